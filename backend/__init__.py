@@ -1,0 +1,1 @@
+"""Everything behind the page: media, the gate, voices, engines and the HTTP API."""

@@ -1,0 +1,1 @@
+"""The gate: a request is resolved and checked once, and leaves as a frozen job."""

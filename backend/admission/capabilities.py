@@ -1,0 +1,37 @@
+"""What one loaded engine can take. The gate checks against it and the page builds its choices from it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Task(StrEnum):
+    """The values are vLLM-Omni's names for them."""
+
+    PRESET = "CustomVoice"
+    CLONE = "Base"
+    DESIGN = "VoiceDesign"
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    family: str
+    model: str = ""  # what is really loaded, which a fallback can make differ from the profile
+    note: str = ""  # something that the owner and visitors should know about it
+    languages: tuple[str, ...] = ()  # empty when unknown
+
+    context_tokens: int = 8192
+    placeholders: tuple[str, ...] = ()  # text that the model would take for media or for its template
+    takes_system_prompt: bool = True
+    max_pictures: int = 0
+    picture_tokens: int = 0
+    max_clips: int = 0
+    shortest_clip_seconds: float = 0.5
+    longest_clip_seconds: float = 30
+    clip_tokens_per_second: float = 0
+    clip_tokens_at_least: int = 0
+
+    task: Task | None = None  # one checkpoint does one task
+    presets: tuple[str, ...] = ()
+    takes_instructions: bool = False
+    takes_speed: bool = True
+    resemblance_only: bool = False

@@ -1,0 +1,75 @@
+"""Every failure that reaches a person. Each message names the cause and the next step."""
+
+
+class BoothError(Exception):
+    status = 500
+    code = "internal_error"
+
+    def __init__(self, message: str, *, param: str | None = None, code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.param = param
+        self.code = code or self.code
+
+    def as_openai(self) -> dict[str, object]:
+        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
+
+
+class BadInput(BoothError):
+    status = 400
+    code = "bad_input"
+
+
+class Incompatible(BadInput):
+    """The request is sound, but no loaded engine can do it."""
+
+    code = "incompatible"
+
+
+class ContextOverflow(BadInput):
+    code = "context_length_exceeded"
+
+
+class Unauthorized(BoothError):
+    status = 401
+    code = "unauthorized"
+
+
+class Forbidden(BoothError):
+    status = 403
+    code = "consent_required"
+
+
+class NotFound(BoothError):
+    status = 404
+    code = "not_found"
+
+
+class TooLarge(BoothError):
+    status = 413
+    code = "too_large"
+
+
+class Full(BoothError):
+    status = 429
+    code = "full"
+
+
+class EngineFailed(BoothError):
+    """The engine is alive, but could not finish this job."""
+
+    status = 502
+    code = "engine_failed"
+
+
+class EngineDown(BoothError):
+    status = 503
+    code = "engine_down"
+
+
+class SetupError(Exception):
+    """Something that the owner must fix: a profile, a download, the hardware."""
+
+
+UNEXPECTED = "Something went wrong on our side. Try again; the details are in the server's log."

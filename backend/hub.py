@@ -1,0 +1,116 @@
+"""Model files, from the Hugging Face Hub or from a folder, with progress."""
+
+import hashlib
+import io
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import cached_assets_path, errors, get_token, snapshot_download
+from tqdm import tqdm
+
+from backend.errors import SetupError
+
+# Told what is happening, and how far along it is (0 to 1) where that is known.
+Report = Callable[[str, float | None], None]
+
+_CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.py", "*.tiktoken")
+_OTHER_FORMATS = ("onnx/*", "original/*", "runs/*")
+
+
+def is_folder(model: str) -> bool:
+    return Path(model).expanduser().is_dir()
+
+
+def fetch_checkpoint(model: str, report: Report) -> Path:
+    """A transformers checkpoint, without the copies in other formats that many repositories carry."""
+    folder = fetch(model, [*_CHECKPOINT_FILES, "*.safetensors"], report, _OTHER_FORMATS)
+    if not any(folder.glob("*.safetensors")):
+        folder = fetch(model, [*_CHECKPOINT_FILES, "pytorch_model*.bin"], report, _OTHER_FORMATS)
+    return folder
+
+
+def fetch(model: str, patterns: Sequence[str], report: Report, ignore: Sequence[str] = ()) -> Path:
+    """The folder that holds these files of a model. Once they are here, the network is left alone."""
+    if is_folder(model):
+        return Path(model).expanduser()
+    wanted: dict[str, Any] = {"allow_patterns": list(patterns), "ignore_patterns": list(ignore)}
+    try:
+        if folder := _cached(model, patterns, wanted):
+            return folder
+        report(f"Downloading {model}", None)
+        folder = Path(snapshot_download(model, tqdm_class=_reporting_bar(model, report), **wanted))
+        _receipt(model, patterns).touch()
+    except errors.GatedRepoError as error:
+        raise SetupError(_gated(model)) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise SetupError(
+            f'"{model}" is neither a folder nor a model that the Hub will give you. '
+            "Check the name; a private model needs HF_TOKEN."
+        ) from error
+    except Exception as error:  # the Hub's client passes on whatever its transport raises
+        reason = str(error).strip().partition("\n")[0][:160]
+        raise SetupError(
+            f"{model} could not be downloaded ({reason}). Check the network and the disk, "
+            "or name a local folder in the profile."
+        ) from error
+    return folder
+
+
+def _gated(model: str) -> str:
+    accept = f"accept its terms at https://huggingface.co/{model}"
+    if get_token():
+        return f"{model} is gated and your token has no access to it: {accept}, then start again."
+    return f"{model} is gated and no token is set: {accept}, set HF_TOKEN to your token, then start again."
+
+
+def _receipt(model: str, patterns: Sequence[str]) -> Path:
+    """Marks a finished download. The Hub's cache alone cannot always tell one from a broken-off one."""
+    name = hashlib.sha256(repr((model, list(patterns))).encode()).hexdigest()[:24]
+    return cached_assets_path("omnibooth", "downloaded") / name
+
+
+def _cached(model: str, patterns: Sequence[str], wanted: dict[str, Any]) -> Path | None:
+    if not _receipt(model, patterns).exists():
+        return None
+    try:
+        return Path(snapshot_download(model, local_files_only=True, **wanted))
+    except (errors.LocalEntryNotFoundError, errors.IncompleteSnapshotError):
+        return None
+
+
+def _reporting_bar(model: str, report: Report) -> type[tqdm]:
+    class ReportingBar(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"file": io.StringIO(), "disable": False, "mininterval": 0.5})
+
+        def display(self, *args: Any, **options: Any) -> None:
+            if self.unit == "B" and self.total and self.n:
+                sizes = f"{self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"
+                report(f"Downloading {model}: {sizes}", min(self.n / self.total, 1))
+
+    return ReportingBar
+
+
+def derived(name: str, build: Callable[[Path], None]) -> Path:
+    """A cached folder of files that `build` makes once. It appears whole or not at all."""
+    folder = cached_assets_path("omnibooth", "derived") / name
+    if not folder.exists():
+        draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".draft-"))
+        try:
+            build(draft)
+            draft.rename(folder)
+        except OSError:
+            if not folder.exists():  # otherwise another process finished first
+                raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    return folder
+
+
+def fingerprint(*files: Path) -> str:
+    """Changes when one of these model files is replaced, without reading them."""
+    facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

@@ -1,0 +1,92 @@
+"""Cuts a reply into clauses that can be spoken while the rest is still being written."""
+
+import re
+import textwrap
+
+from backend.media.speakable import BREAK, CJK_PAUSES, CJK_STOPS, SpeakableWords, is_punctuated
+
+LONGEST_CLAUSE = 240
+# A lone word or digit makes some voices ramble, so it waits for its neighbour.
+_SHORTEST_CLAUSE = 10
+# The length from which a clause may end at a comma, and before a joining word. The first clauses are
+# short so that sound starts soon; each buys the time in which a longer one is made.
+_CUT_LENGTHS = [(14, 24), (24, 48), (40, 80), (70, 150)]
+
+_JOINING_WORDS = frozenset(
+    "and but or because which that while when where who with so if although as by for from in into on at".split()
+)
+_ABBREVIATION = re.compile(
+    r"(?i:mr|mrs|ms|dr|prof|sr|jr|st|mt|ft|vs|etc|inc|ltd|co|corp|approx|dept|fig|vol|gen|sgt|capt|rev|ave"
+    r"|jan|feb|apr|aug|sept?|oct|nov|dec)\.|No\.|(?:[A-Za-z]{1,2}\.){2,}|[A-Z]\."
+)
+_SENTENCE_END = re.compile(rf"[.!?…{CJK_STOPS}][\"'”’)]*$")
+_PAUSE = re.compile(rf"(?:\D[,;:]|[{CJK_PAUSES}—])[\"'”’)]*$")  # not the comma of "May 4, 1883"
+
+
+class ClauseSplitter:
+    def __init__(self) -> None:
+        self._words = SpeakableWords()
+        self._pending = ""
+        self._ready: list[str] = []
+        self._count = 0
+
+    def feed(self, delta: str) -> list[str]:
+        return self._take(self._words.feed(delta))
+
+    def finish(self) -> list[str]:
+        clauses = self._take(self._words.finish())
+        self._cut()
+        return clauses + self._take([])
+
+    def _take(self, words: list[str]) -> list[str]:
+        for word in words:
+            if word == BREAK:
+                self._end_line()
+            else:
+                for part in textwrap.wrap(word, LONGEST_CLAUSE - 1, break_on_hyphens=False):
+                    self._add(part)
+        ready, self._ready = self._ready, []
+        return ready
+
+    def _add(self, word: str) -> None:
+        at_comma, at_joint = _CUT_LENGTHS[min(self._count, len(_CUT_LENGTHS) - 1)]
+        if len(self._pending) + len(word) + 2 > LONGEST_CLAUSE:
+            self._cut()
+        elif word in _JOINING_WORDS and spoken_length(self._pending) >= at_joint:
+            self._cut()
+        joins_directly = not self._pending or self._pending[-1] in CJK_STOPS + CJK_PAUSES or _is_only_punctuation(word)
+        self._pending += word if joins_directly else " " + word
+        length = spoken_length(self._pending)
+        ends_sentence = _SENTENCE_END.search(word) and not _ABBREVIATION.fullmatch(word.lstrip("(\"'"))
+        if (ends_sentence and length >= _SHORTEST_CLAUSE) or (_PAUSE.search(word) and length >= at_comma):
+            self._cut()
+
+    def _end_line(self) -> None:
+        if self._pending and not is_punctuated(self._pending):
+            self._pending += "."
+        if spoken_length(self._pending) >= _SHORTEST_CLAUSE:
+            self._cut()
+
+    def _cut(self) -> None:
+        if any(character.isalnum() for character in self._pending):
+            self._ready.append(self._pending)
+            self._count += 1
+        self._pending = ""
+
+
+def split_clauses(text: str) -> list[str]:
+    """The clauses of a finished text. Its end is known, so a short last one can join the one before."""
+    splitter = ClauseSplitter()
+    clauses = splitter.feed(text) + splitter.finish()
+    if len(clauses) > 1 and spoken_length(clauses[-1]) < _SHORTEST_CLAUSE:
+        clauses[-2:] = [" ".join(clauses[-2:])]
+    return clauses
+
+
+def spoken_length(text: str) -> int:
+    """Length in Latin letters' worth of speech: a Chinese, Japanese or Korean character is a syllable."""
+    return sum(3 if character >= "\u2e80" else 1 for character in text)
+
+
+def _is_only_punctuation(word: str) -> bool:
+    return not word.strip(".,!?;:)")

@@ -1,0 +1,35 @@
+"""Media inside JSON. The app never fetches a link or opens a path that a request names."""
+
+import binascii
+from base64 import b64decode, b64encode
+
+from backend.errors import BadInput, TooLarge
+
+
+def to_base64(data: bytes) -> str:
+    return b64encode(data).decode()
+
+
+def to_data_url(data: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{to_base64(data)}"
+
+
+def from_data_url(url: str, param: str) -> bytes:
+    if not url[:5].lower().startswith("data:"):
+        raise BadInput(f"{param} must be a data: URL. Links and paths are never opened.", param=param)
+    return from_base64(url, param)
+
+
+def from_base64(text: str, param: str) -> bytes:
+    """Base64 as people produce it: bare or in a data: URL, wrapped in lines, with or without padding."""
+    body = "".join(text.rpartition(",")[2].split()).rstrip("=")
+    try:
+        return b64decode(body + "=" * (-len(body) % 4), altchars=b"-_", validate=True)
+    except (binascii.Error, ValueError) as error:
+        raise BadInput(f"{param} is not valid base64. Encode the file's bytes and send it again.", param=param) from error
+
+
+def check_size(data: bytes, max_bytes: int) -> bytes:
+    if len(data) > max_bytes:
+        raise TooLarge(f"This file is larger than {max_bytes // 2**20} MB. Send a smaller or shorter one.")
+    return data

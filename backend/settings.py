@@ -1,0 +1,69 @@
+"""Settings, read once at start-up from flags and OMNIBOOTH_* variables."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+Consent = Literal["attested", "spoken"]
+
+
+def on_a_space() -> bool:
+    return "SPACE_ID" in os.environ
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="OMNIBOOTH_", env_ignore_empty=True, frozen=True)
+
+    host: str = Field(default_factory=lambda: "0.0.0.0" if on_a_space() else "127.0.0.1")
+    port: int = Field(7860, ge=1, le=65535)
+    profile: str = "auto"
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("omnibooth"))
+    api_key: SecretStr | None = None
+    auth: SecretStr | None = None
+    share: bool = False
+    consent: Consent | None = None
+
+    max_upload_mb: PositiveInt = 50
+    max_clip_seconds: PositiveInt = 600
+    max_megapixels: PositiveInt = 120
+    max_pictures: PositiveInt = 4
+    max_text_characters: PositiveInt = 20_000
+    max_voices: PositiveInt = 20
+    max_turns: PositiveInt = 64
+    max_waiting: NonNegativeInt = 128
+    restart_wait_seconds: PositiveFloat = 90
+    public_voice_hours: PositiveFloat = 24
+
+    @field_validator("auth")
+    @classmethod
+    def _has_user_and_password(cls, auth: SecretStr | None) -> SecretStr | None:
+        if auth is not None and not all(auth.get_secret_value().partition(":")):
+            raise ValueError("write it as USER:PASSWORD")
+        return auth
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @property
+    def public(self) -> bool:
+        """Whether strangers can reach this deployment."""
+        return self.share or on_a_space()
+
+    @property
+    def consent_mode(self) -> Consent:
+        return self.consent or ("spoken" if self.public else "attested")
+
+    @property
+    def max_upload_bytes(self) -> int:
+        return self.max_upload_mb * 2**20
+
+    @property
+    def fits_dir(self) -> Path:
+        """Where the embedded worker keeps what it has fitted to a reference clip."""
+        return self.data_dir / "fits"

@@ -1,0 +1,1 @@
+"""Stored voices: reference checks, consent and the store."""
