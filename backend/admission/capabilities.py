@@ -32,6 +32,7 @@ class Capabilities:
 
     task: Task | None = None  # one checkpoint does one task
     presets: tuple[str, ...] = ()
+    preset_languages: tuple[str, ...] = ()  # one for each preset, where a preset speaks only its own
     takes_instructions: bool = False
     takes_speed: bool = True
     resemblance_only: bool = False

@@ -1,0 +1,83 @@
+"""The requests that models receive, read from vLLM's and vLLM-Omni's JSON."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from PIL import Image
+from pydantic import BaseModel, Field
+
+from backend.errors import BadInput
+from backend.media.audio import Samples, decode_audio
+from backend.media.data_urls import from_base64, from_data_url
+
+LONGEST_AUDIO_SECONDS = 600
+
+
+class ChatBody(BaseModel):
+    messages: list[dict[str, Any]] = Field(min_length=1)
+    max_tokens: int = Field(512, ge=1)
+    temperature: float = Field(0, ge=0)
+    top_p: float = Field(1, gt=0, le=1)
+    seed: int | None = None
+    stream: bool = False
+
+
+class SpeechBody(BaseModel):
+    input: str = Field(min_length=1)
+    task_type: Literal["Base", "CustomVoice", "VoiceDesign"]
+    voice: str | None = None
+    ref_audio: str | None = None
+    ref_text: str | None = None
+    speed: float = Field(1, ge=0.25, le=4)
+    stream: bool = False
+    priority: float = 0  # as in vLLM, lower goes first; the app sends the Unix time at which sound is needed
+
+
+@dataclass(frozen=True)
+class EncodedPicture:
+    data: bytes
+
+    @property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.data).digest()
+
+    def open(self) -> Image.Image:
+        return Image.open(io.BytesIO(self.data)).convert("RGB")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Messages as chat templates want them, with the media taken out."""
+
+    messages: list[dict[str, Any]]
+    pictures: list[EncodedPicture]
+    clips: list[Samples]
+
+    def as_plain_text(self) -> list[dict[str, str]]:
+        return [
+            {"role": message["role"], "content": "\n".join(part["text"] for part in message["content"])}
+            for message in self.messages
+        ]
+
+
+def read_prompt(body: ChatBody, max_pictures: int, max_clips: int) -> Prompt:
+    prompt = Prompt([], [], [])
+    for message in body.messages:
+        content, parts = message["content"], []
+        for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+            if part["type"] == "image_url":
+                prompt.pictures.append(EncodedPicture(from_data_url(part["image_url"]["url"], "image_url")))
+                parts.append({"type": "image"})
+            elif part["type"] == "input_audio":
+                audio = from_base64(part["input_audio"]["data"], "input_audio")
+                prompt.clips.append(decode_audio(audio, LONGEST_AUDIO_SECONDS))
+                parts.append({"type": "audio"})
+            else:
+                parts.append({"type": "text", "text": part["text"]})
+        prompt.messages.append({"role": message["role"], "content": parts})
+    for modality, count, most in (("image", len(prompt.pictures), max_pictures), ("audio", len(prompt.clips), max_clips)):
+        if count > most:
+            raise BadInput(f"At most {most} {modality}(s) may be provided in one prompt.", param=modality)
+    return prompt

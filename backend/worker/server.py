@@ -1,0 +1,153 @@
+"""The worker's routes, in the dialect of vLLM and vLLM-Omni."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Form, Header, Request, UploadFile
+from fastapi.responses import JSONResponse, Response
+from prometheus_client import generate_latest
+
+from backend.errors import BoothError, EngineDown, Unauthorized
+from backend.http import EventStream, sse, unless_disconnected
+from backend.media.audio import decode_audio
+from backend.media.data_urls import to_base64
+from backend.media.output import to_pcm
+from backend.profile import Role
+from backend.worker.requests import LONGEST_AUDIO_SECONDS, ChatBody, SpeechBody
+from backend.worker.runner import Runner
+from backend.worker.speaking import Step
+
+
+@dataclass
+class WorkerState:
+    name: str
+    runner: Runner | None = None  # None until the model has loaded
+
+    def ready(self) -> Runner:
+        if self.runner is None or self.runner.model.activity.stuck:
+            raise EngineDown("The model is not ready.")
+        return self.runner
+
+    async def results(self, *request: object) -> AsyncGenerator[Any, None]:
+        """Check and prepare a request now, so that a bad one is refused before any stream starts."""
+        runner = self.ready()
+        model: Any = runner.model
+        return runner.results(await asyncio.to_thread(model.prepare, *request))
+
+
+def create_worker_app(state: WorkerState, role: Role, api_key: str) -> FastAPI:
+    async def check_key(authorization: Annotated[str, Header()] = "") -> None:
+        if not secrets.compare_digest(authorization.encode(), f"Bearer {api_key}".encode()):
+            raise Unauthorized("This engine answers only the app that started it.")
+
+    app = FastAPI(openapi_url=None, dependencies=[Depends(check_key)])
+
+    @app.exception_handler(BoothError)
+    async def refuse(_: Request, error: BoothError) -> Response:
+        return JSONResponse(error.as_openai(), error.status)
+
+    @app.get("/health")
+    async def health() -> Response:
+        state.ready()
+        return Response()
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(state.ready().model.activity.registry), media_type="text/plain")
+
+    @app.get("/activity")
+    async def activity() -> dict[str, object]:
+        runner = state.ready()
+        return {"load": runner.load, "batches": [asdict(batch) for batch in list(runner.model.activity.recent)]}
+
+    @app.get("/v1/models")
+    async def models() -> dict[str, object]:
+        can = state.ready().model.capabilities
+        return {"object": "list", "data": [{"id": state.name, "root": can.model, "capabilities": asdict(can)}]}
+
+    app.include_router({"listen": _listen_routes, "respond": _respond_routes, "speak": _speak_routes}[role](state))
+    return app
+
+
+def _listen_routes(state: WorkerState) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/v1/audio/transcriptions")
+    async def transcribe(
+        request: Request, file: UploadFile, language: Annotated[str | None, Form()] = None
+    ) -> dict[str, str]:
+        samples = await asyncio.to_thread(decode_audio, await file.read(), LONGEST_AUDIO_SECONDS)
+        (transcript,) = await _collect(request, await state.results(samples, language))
+        return {"text": transcript.text, "language": transcript.language}
+
+    return router
+
+
+def _respond_routes(state: WorkerState) -> APIRouter:
+    router = APIRouter()
+
+    def ending(result: Any) -> tuple[dict[str, str], dict[str, int]]:
+        usage = {"prompt_tokens": result.prompt_tokens, "completion_tokens": result.completion_tokens}
+        return {"finish_reason": result.reason}, usage
+
+    async def events(results: AsyncGenerator[Any, None]) -> AsyncGenerator[str, None]:
+        async with aclosing(results):
+            try:
+                async for result in results:
+                    if isinstance(result, str):
+                        yield sse({"choices": [{"index": 0, "delta": {"content": result}, "finish_reason": None}]})
+                    else:
+                        reason, usage = ending(result)
+                        yield sse({"choices": [{"index": 0, "delta": {}, **reason}]}) + sse({"choices": [], "usage": usage})
+            except BoothError as error:
+                yield sse(error.as_openai())
+        yield sse("[DONE]")
+
+    @router.post("/v1/chat/completions")
+    async def chat(request: Request, body: ChatBody) -> Response:
+        results = await state.results(body)
+        if body.stream:
+            return EventStream(events(results))
+        *words, last = await _collect(request, results)
+        reason, usage = ending(last)
+        message = {"role": "assistant", "content": "".join(words)}
+        return JSONResponse({"choices": [{"index": 0, "message": message, **reason}], "usage": usage})
+
+    return router
+
+
+def _speak_routes(state: WorkerState) -> APIRouter:
+    router = APIRouter()
+
+    async def events(results: AsyncGenerator[Any, None]) -> AsyncGenerator[str, None]:
+        async with aclosing(results):
+            try:
+                async for result in results:
+                    if isinstance(result, Step):  # our one addition to vLLM-Omni's events
+                        yield sse({"type": "speech.progress", **asdict(result)})
+                    else:
+                        yield sse({"type": "speech.audio.delta", "audio": to_base64(to_pcm(result))})
+                yield sse({"type": "speech.audio.done"})
+            except BoothError as error:
+                yield sse({"type": "speech.audio.error", **error.as_openai()})
+
+    @router.post("/v1/audio/speech")
+    async def speak(request: Request, body: SpeechBody) -> Response:
+        results = await state.results(body)
+        if body.stream:
+            return EventStream(events(results))
+        pieces = [to_pcm(piece) for piece in await _collect(request, results) if not isinstance(piece, Step)]
+        return Response(b"".join(pieces), media_type="audio/pcm")
+
+    return router
+
+
+async def _collect(request: Request, results: AsyncGenerator[Any, None]) -> list[Any]:
+    async def collect() -> list[Any]:
+        return [result async for result in results]
+
+    return await unless_disconnected(request, collect())

@@ -1,0 +1,77 @@
+"""What every speech model shares: whoever needs sound soonest goes next."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from backend.admission.capabilities import Capabilities, Task
+from backend.errors import BadInput
+from backend.media.audio import SPEAK_RATE, Samples
+from backend.worker.activity import Activity
+from backend.worker.requests import SpeechBody
+from backend.worker.runner import Work, together_or_alone
+
+
+@dataclass(frozen=True)
+class Step:
+    """Progress in learning a voice."""
+
+    label: str
+    fraction: float
+
+
+@dataclass(eq=False)
+class Utterance:
+    pieces: Iterator[Samples | Step]
+    needed_at: float
+
+
+class Speaker(ABC):
+    def __init__(self, capabilities: Capabilities) -> None:
+        self.capabilities, self.activity = capabilities, Activity()
+
+    @abstractmethod
+    def speak(self, body: SpeechBody) -> Iterator[Samples | Step]:
+        """24 kHz sound, in as many pieces as is natural. Other requests may run between two."""
+
+    def prepare(self, body: SpeechBody) -> Utterance:
+        can = self.capabilities
+        if body.task_type != can.task:
+            raise BadInput(f"This {can.task} checkpoint does not support task_type='{body.task_type}'.", param="task_type")
+        if can.task == Task.PRESET and body.voice not in can.presets:
+            raise BadInput(f"The voice must be one of: {', '.join(can.presets)}.", param="voice")
+        if can.task == Task.CLONE and not (body.ref_audio and body.ref_text):
+            raise BadInput("Cloning needs ref_audio and ref_text.", param="ref_audio")
+        return Utterance(self._recorded(body), body.priority or time.time())
+
+    def _recorded(self, body: SpeechBody) -> Iterator[Samples | Step]:
+        with self.activity.batch([len(body.input)], "characters"):
+            yield from self.speak(body)
+
+    def step(self, active: list[Work[Utterance]]) -> None:
+        if active:
+            together_or_alone([min(active, key=lambda work: work.request.needed_at)], self._advance)
+
+    def _advance(self, batch: list[Work[Utterance]]) -> None:
+        (work,) = batch
+        piece = next(work.request.pieces, None)
+        if piece is None:
+            work.finish()
+            return
+        work.emit(piece)
+        if isinstance(piece, Step):  # learning a voice takes long, and must not hold up those who have one
+            work.request.needed_at = time.time() + 1
+
+
+def levelled(samples: Samples, loudness: float = 0.08) -> Samples:
+    """At one steady loudness, so that clauses and voices match."""
+    gain = min(loudness / (np.sqrt(np.mean(samples**2)) + 1e-9), 0.98 / (np.abs(samples).max() + 1e-9))
+    return np.asarray(samples * gain, np.float32)
+
+
+def pause_after(text: str) -> Samples:
+    seconds = 0.2 if text.rstrip("\"'”’)").endswith((".", "!", "?")) else 0.05
+    return np.zeros(int(seconds * SPEAK_RATE), np.float32)

@@ -1,0 +1,142 @@
+"""Whisper on CTranslate2, in 8-bit integers, with a window that fits the clip."""
+
+import json
+import subprocess
+import sys
+import time
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import ctranslate2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from tokenizers import Tokenizer
+
+from backend.admission.families import FAMILIES
+from backend.errors import BadInput, SetupError
+from backend.hub import Report, derived, fingerprint
+from backend.media.audio import LISTEN_RATE, Samples
+from backend.profile import EngineSpec
+from backend.worker.activity import Activity
+from backend.worker.cores import usable_cores
+from backend.worker.runner import Work, together_or_alone
+from backend.worker.scheduler import Waiting, pick_batch
+
+_FULL_WINDOW = 30
+# Whisper was trained on 30 s. Less is much quicker, but it needs some silence after the speech.
+_WINDOWS = (8, 12, 16, 22, _FULL_WINDOW)
+_SILENCE_AFTER = 3
+_BATCH_SECONDS = 40
+_SECONDS_PER_SECOND_WAITED = 4
+_DOUBTFUL_SCORE = -0.6  # mean log-probability of a token
+_FFT, _HOP = 400, 160
+
+
+@dataclass(eq=False)
+class Listening:
+    samples: Samples
+    language: str | None
+    window: int
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / LISTEN_RATE
+
+
+@dataclass(frozen=True)
+class Transcript:
+    text: str
+    language: str
+    doubtful: bool
+
+
+class Whisper:
+    def __init__(self, spec: EngineSpec, folder: Path, report: Report) -> None:
+        weights = sorted([*folder.glob("*.safetensors"), *folder.glob("*.bin")])
+        report("Preparing the model", None)
+        converted = derived(f"whisper-{fingerprint(*weights)}", lambda target: _convert(folder, target))
+        # The processor is the default even beside a GPU: that memory is planned for the larger models.
+        device = "cuda" if spec.device == "cuda" else "cpu"
+        self._model = ctranslate2.models.Whisper(
+            str(converted), device, compute_type="int8" if spec.int8 else "float32", intra_threads=usable_cores()
+        )
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._mel_filters = np.load(converted / "mel_filters.npy")
+        known = json.loads((converted / "config.json").read_bytes())["lang_ids"] if self._model.is_multilingual else []
+        languages = tuple(self._tokenizer.id_to_token(token).strip("<|>") for token in known) or ("en",)
+        self.capabilities = replace(FAMILIES["whisper"].can, model=spec.model, languages=languages)
+        self.activity = Activity()
+
+    def prepare(self, samples: Samples, language: str | None) -> Listening:
+        seconds = len(samples) / LISTEN_RATE
+        if seconds > _FULL_WINDOW:
+            raise BadInput(f"Whisper hears {_FULL_WINDOW} s at a time. Split the clip.", param="file")
+        if language and language not in self.capabilities.languages:
+            raise BadInput(f'This model does not know the language "{language}".', param="language")
+        # The window comes from the clip alone, so that its batch cannot change its words.
+        window = next((size for size in _WINDOWS if size >= seconds + _SILENCE_AFTER), _FULL_WINDOW)
+        return Listening(samples, language, window)
+
+    def step(self, active: list[Work[Listening]]) -> None:
+        waiting = [Waiting(w.request.window, time.monotonic() - w.arrived, shape=w.request.window) for w in active]
+        if batch := [active[index] for index in pick_batch(waiting, _BATCH_SECONDS, _SECONDS_PER_SECOND_WAITED)]:
+            together_or_alone(batch, self._run)
+
+    def _run(self, batch: list[Work[Listening]]) -> None:
+        clips = [work.request for work in batch]
+        with self.activity.batch([clip.seconds for clip in clips], "seconds", padded_to=clips[0].window):
+            transcripts = self.transcribe(clips)
+        for work, transcript in zip(batch, transcripts, strict=True):
+            if transcript.doubtful and work.request.window < _FULL_WINDOW:
+                work.request.window = _FULL_WINDOW  # it stays in line, to be heard as Whisper was trained to
+            else:
+                work.emit(transcript)
+                work.finish()
+
+    def transcribe(self, clips: list[Listening]) -> list[Transcript]:
+        """Clips that share one window."""
+        window = clips[0].window
+        features = np.stack([self._log_mel(clip.samples, window) for clip in clips])
+        encoded = self._model.encode(ctranslate2.StorageView.from_array(features))
+        languages = [clip.language or "en" for clip in clips]
+        prompts = [["<|startoftranscript|>", "<|notimestamps|>"] for _ in clips]
+        if self._model.is_multilingual:
+            if not all(clip.language for clip in clips):
+                guesses = [ranked[0][0].strip("<|>") for ranked in self._model.detect_language(encoded)]
+                languages = [clip.language or guess for clip, guess in zip(clips, guesses, strict=True)]
+            for prompt, language in zip(prompts, languages, strict=True):
+                prompt[1:1] = [f"<|{language}|>", "<|transcribe|>"]
+        # CTranslate2 writes at most half of max_length. A short window's cap ends a loop early.
+        most_tokens = min(224, 8 * window)
+        results = self._model.generate(encoded, prompts, beam_size=1, max_length=2 * most_tokens, return_scores=True)
+        transcripts = []
+        for result, language in zip(results, languages, strict=True):
+            tokens = result.sequences_ids[0]
+            text = self._tokenizer.decode(tokens).strip()
+            doubtful = len(tokens) >= most_tokens - 1 or _repeats(text) or result.scores[0] < _DOUBTFUL_SCORE
+            transcripts.append(Transcript(text, language, doubtful))
+        return transcripts
+
+    def _log_mel(self, samples: Samples, window: int) -> Samples:
+        padded = np.pad(np.pad(samples, (0, window * LISTEN_RATE - len(samples))), _FFT // 2, mode="reflect")
+        frames = sliding_window_view(padded, _FFT)[::_HOP][:-1] * np.hanning(_FFT + 1)[:-1].astype(np.float32)
+        mel = np.log10(np.maximum(self._mel_filters.T @ (np.abs(np.fft.rfft(frames)) ** 2).T, 1e-10))
+        return np.ascontiguousarray((np.maximum(mel, mel.max() - 8) + 4) / 4, np.float32)
+
+
+def _repeats(text: str) -> bool:
+    """Whether a transcript is empty or loops, as a short window sometimes makes it."""
+    words = ["".join(filter(str.isalnum, word)) for word in text.lower().split()]
+    triples = list(zip(words, words[1:], words[2:], strict=False))
+    doubled = len(words) > 1 and words[: len(words) // 2] == words[len(words) // 2 :]
+    raw = text.encode()
+    return not text or doubled or len(set(triples)) < len(triples) or len(raw) > 2 * len(zlib.compress(raw))
+
+
+def _convert(folder: Path, target: Path) -> None:
+    # In a process of its own, because it needs torch and transformers, and listening does not.
+    command = [sys.executable, "-P", "-m", "backend.worker.convert_whisper", str(folder), str(target)]
+    if (run := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
+        reason = run.stderr.strip().rpartition("\n")[2][:200]
+        raise SetupError(f"{folder} could not be prepared as a Whisper model ({reason}). Check the profile.")
