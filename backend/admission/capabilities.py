@@ -1,5 +1,6 @@
 """What one loaded engine can take. The gate checks against it and the page builds its choices from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -33,6 +34,12 @@ class Capabilities:
     task: Task | None = None  # one checkpoint does one task
     presets: tuple[str, ...] = ()
     preset_languages: tuple[str, ...] = ()  # one for each preset, where a preset speaks only its own
+    server_voices: tuple[str, ...] = ()  # stored on the server itself, so their task is clone
     takes_instructions: bool = False
+    takes_x_vector: bool = False  # can clone without the words of the reference
     takes_speed: bool = True
     resemblance_only: bool = False
+
+
+# The engines of one role whose capabilities are known, by name, in the profile's order.
+Loaded = Mapping[str, Capabilities]

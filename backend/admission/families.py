@@ -15,6 +15,7 @@ class Family:
     path_names: tuple[str, ...] = ()  # whole, delimited parts of a checkpoint's name
     processor_options: dict[str, object] = field(default_factory=dict)
     vllm_flags: tuple[str, ...] = ()
+    dies_on_uneven_clips: bool = False  # on a vLLM before 0.28
 
     @property
     def name(self) -> str:
@@ -64,6 +65,7 @@ _ROWS = [
         ),
         ("gemma3n",),
         ("gemma-3n", "gemma3n"),
+        dies_on_uneven_clips=True,
     ),
     Family(
         "respond",
@@ -77,6 +79,7 @@ _ROWS = [
         ),
         ("gemma4",),
         ("gemma-4", "gemma4"),
+        dies_on_uneven_clips=True,
     ),
     Family(
         "respond",

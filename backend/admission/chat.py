@@ -1,0 +1,175 @@
+"""The gate for chat: picks a responder, and fits the conversation inside every limit that it has."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from backend.admission.capabilities import Capabilities, Loaded
+from backend.admission.jobs import ChatJob, JobMessage
+from backend.admission.requests import ChatRequest, Message
+from backend.admission.text import check_length, defuse, estimate_tokens
+from backend.errors import BadInput, ContextOverflow, Incompatible
+from backend.media.audio import LISTEN_RATE, Samples
+from backend.media.languages import LANGUAGES
+from backend.media.output import to_wav
+from backend.settings import Settings
+
+_DEFAULT_REPLY_TOKENS = 512
+_SHORTEST_REPLY_TOKENS = 32
+_TOKENS_A_MESSAGE = 8
+_TOKENS_A_TEMPLATE = 40  # some templates add a system prompt of their own
+_DESCRIBE = "Describe this picture."
+
+
+def check_chat(request: ChatRequest, limits: Settings) -> None:
+    """The app's own limits, which hold for any engine."""
+    for message in request.messages:
+        check_length(message.text, limits.max_text_characters, "messages")
+        check_picture_count(len(message.pictures), limits)
+    question = request.messages[-1]
+    if question.role != "user":
+        raise BadInput("The last message must be the user's. Add a question to answer.", param="messages")
+    if not (question.text.strip() or question.clips or question.pictures or question.transcript):
+        raise BadInput("There is nothing to answer yet. Speak, type or add a picture.", param="messages", code="empty")
+
+
+def check_picture_count(count: int, limits: Settings) -> None:
+    if count > limits.max_pictures:
+        raise BadInput(
+            f"A turn can have {limits.max_pictures} pictures, and this has {count}. Send fewer.",
+            param="messages",
+            code="too_many_pictures",
+        )
+
+
+def route_chat(loaded: Loaded, messages: Sequence[Message]) -> str:
+    """The first responder that can take the turn's media."""
+    if not loaded:
+        raise Incompatible('No engine here answers questions. Add one with role "respond" to the profile.')
+    question = messages[-1]
+    able = [name for name, can in loaded.items() if can.max_pictures >= len(question.pictures)]
+    if not able:
+        most = max(can.max_pictures for can in loaded.values())
+        cure = f"Send at most {most}." if most else "Ask without it, or use a model that sees, such as Gemma 4."
+        raise Incompatible(
+            f"{', '.join(loaded)} cannot take {len(question.pictures)} picture(s). {cure}", param="messages"
+        )
+    if any(message.pictures for message in messages):
+        able = [name for name in able if loaded[name].max_pictures] or able
+    if question.clips:
+        able = [name for name in able if loaded[name].max_clips] or able
+    return able[0]
+
+
+def audio_to_send(messages: Sequence[Message], can: Capabilities) -> dict[int, list[Samples]]:
+    """The messages whose audio the responder hears itself, newest first. The rest need a transcript."""
+    sent: dict[int, list[Samples]] = {}
+    clips_left, tokens_left = can.max_clips, can.context_tokens // 2
+    for index in reversed(range(len(messages))):
+        if not clips_left:
+            break
+        if clips := messages[index].clips:
+            pieces = [p for clip in clips for p in clip.pieces(can.longest_clip_seconds, can.shortest_clip_seconds)]
+            clips_left -= len(pieces)
+            tokens_left -= sum(_clip_tokens(len(piece), can) for piece in pieces)
+            if clips_left < 0 or tokens_left < 0:
+                break
+            sent[index] = pieces
+    return sent
+
+
+def admit_chat(request: ChatRequest, engine: str, can: Capabilities, share_for_history: float = 1) -> ChatJob:
+    notes: list[str] = []
+    rendered = _render(request.messages, can, notes)
+    system = [message.text for message in rendered if message.role == "system"]
+    if can.takes_system_prompt:
+        in_language = f"Answer in {LANGUAGES[request.language]}." if request.language in LANGUAGES else ""
+        system = [defuse(request.house_prompt, can.placeholders), *system, in_language]
+    opening = [JobMessage("system", text)] if (text := "\n".join(filter(None, system))) else []
+    *history, question = _alternating([message for message in rendered if message.role != "system"])
+
+    needed = _TOKENS_A_TEMPLATE + sum(_tokens(message, can) for message in (*opening, question))
+    room = can.context_tokens - needed
+    wanted = request.sampling.max_tokens or _DEFAULT_REPLY_TOKENS
+    if room < min(wanted, _SHORTEST_REPLY_TOKENS):
+        raise ContextOverflow(
+            f"This question is too long for {engine}: about {needed:,} tokens, where it holds "
+            f"{can.context_tokens:,} with the answer. Shorten it, or send fewer pictures.",
+            param="messages",
+        )
+    # A huge max_tokens means "no limit", and must not push the whole conversation out.
+    kept = _recent_turns(history, int((room - min(wanted, room // 2)) * share_for_history), can)
+    if len(kept) < len(history):
+        notes.append("The start of this conversation no longer fits the model's memory, and was left out.")
+    max_tokens = min(wanted, room - sum(_tokens(message, can) for message in kept))
+    sampling = replace(request.sampling, max_tokens=max_tokens)
+    return ChatJob(engine, (*opening, *kept, question), sampling, tuple(dict.fromkeys(notes)))
+
+
+def _render(messages: Sequence[Message], can: Capabilities, notes: list[str]) -> list[JobMessage]:
+    """Each message as the responder gets it. The newest media keeps its place, and older gives way."""
+    audio = audio_to_send(messages, can)
+    rendered, pictures_left = [], can.max_pictures
+    for index, message in reversed(list(enumerate(messages))):
+        is_question = index == len(messages) - 1
+        lines = [message.text]
+        if index not in audio and message.transcript:
+            lines.append(message.transcript)
+            if is_question and message.clips and can.max_clips:
+                notes.append("This recording is longer than the model can hear, so it answered from the transcript.")
+        elif index not in audio and message.clips:
+            if is_question:
+                raise Incompatible(
+                    'The model cannot hear this recording, and no engine transcribes. Add one with role "listen".'
+                )
+            lines.append("(an earlier recording)")
+            notes.append("An earlier recording was left out: the model cannot hear that many.")
+        shown = message.pictures[len(message.pictures) - min(pictures_left, len(message.pictures)) :]
+        pictures_left -= len(shown)
+        if len(shown) < len(message.pictures):
+            lines.insert(0, "(an earlier picture)")
+            notes.append(f"An earlier picture was left out: the model sees {can.max_pictures} at a time.")
+        text = "\n".join(line for line in lines if line.strip())
+        if shown and not text and index not in audio:
+            text = _DESCRIBE
+        wavs = tuple(to_wav(piece, LISTEN_RATE) for piece in audio.get(index, ()))
+        rendered.append(JobMessage(message.role, defuse(text, can.placeholders), tuple(p.jpeg for p in shown), wavs))
+    return rendered[::-1]
+
+
+def _alternating(messages: list[JobMessage]) -> list[JobMessage]:
+    """Gemma's template refuses a conversation unless the user starts it and the two sides take turns."""
+    merged: list[JobMessage] = []
+    for message in messages:
+        if not (message.text or message.jpegs or message.wavs):
+            continue
+        if merged and merged[-1].role == message.role:
+            last = merged.pop()
+            text = f"{last.text}\n{message.text}".strip()
+            message = JobMessage(message.role, text, last.jpegs + message.jpegs, last.wavs + message.wavs)
+        merged.append(message)
+    return merged if merged[0].role == "user" else [JobMessage("user", "Hello."), *merged]
+
+
+def _recent_turns(history: list[JobMessage], room: int, can: Capabilities) -> list[JobMessage]:
+    """As many question-and-answer pairs as fit, newest first. The latest picture outlives turns about it."""
+    turns = [history[at : at + 2] for at in range(0, len(history), 2)]
+    with_pictures = [index for index, turn in enumerate(turns) if turn[0].jpegs][-1:]
+    kept = set()
+    for index in [*with_pictures, *reversed(range(len(turns)))]:
+        cost = 0 if index in kept else sum(_tokens(message, can) for message in turns[index])
+        if cost <= room:
+            room -= cost
+            kept.add(index)
+        elif index not in with_pictures:
+            break
+    return [message for index in sorted(kept) for message in turns[index]]
+
+
+def _tokens(message: JobMessage, can: Capabilities) -> int:
+    clips = sum(_clip_tokens(len(wav) // 2, can) for wav in message.wavs)
+    return _TOKENS_A_MESSAGE + estimate_tokens(message.text) + len(message.jpegs) * can.picture_tokens + clips
+
+
+def _clip_tokens(samples: int, can: Capabilities) -> int:
+    return 6 + max(can.clip_tokens_at_least, math.ceil(samples / LISTEN_RATE * can.clip_tokens_per_second))

@@ -1,0 +1,23 @@
+"""The gate for speech to text."""
+
+from backend.admission.capabilities import Loaded
+from backend.admission.jobs import ListenJob
+from backend.errors import BadInput, Incompatible
+from backend.media.audio import LISTEN_RATE
+from backend.media.clip import Clip
+from backend.media.output import to_wav
+
+
+def route_listening(loaded: Loaded, language: str | None) -> str:
+    if not loaded:
+        raise Incompatible('No engine here turns speech into text. Add one with role "listen" to the profile.')
+    for name, can in loaded.items():
+        if not language or not can.languages or language in can.languages:
+            return name
+    raise BadInput(f'No loaded model hears the language "{language}". Leave it on automatic.', param="language")
+
+
+def admit_listening(clip: Clip, engine: str, loaded: Loaded, language: str | None) -> list[ListenJob]:
+    can = loaded[engine]
+    pieces = clip.pieces(can.longest_clip_seconds, can.shortest_clip_seconds)
+    return [ListenJob(engine, to_wav(piece, LISTEN_RATE), language) for piece in pieces]

@@ -1,0 +1,168 @@
+"""The gate for speech: resolve the task, check it against the checkpoints, and only then freeze it."""
+
+from dataclasses import dataclass, replace
+
+from backend.admission.capabilities import Capabilities, Loaded, Task
+from backend.admission.jobs import Reference, SpeechJob, Voicing
+from backend.admission.requests import VoiceRequest
+from backend.admission.text import check_length, defuse
+from backend.errors import BadInput, Incompatible
+from backend.media.clauses import spoken_length
+from backend.media.languages import clear_language, language_names
+
+LONGEST_INSTRUCTIONS = 500
+
+_DOES = {
+    Task.PRESET: "preset voices (CustomVoice)",
+    Task.CLONE: "cloned voices (Base)",
+    Task.DESIGN: "voices designed from a description (VoiceDesign)",
+}
+_TO_LOAD = {
+    Task.PRESET: "Piper or a Qwen3-TTS CustomVoice checkpoint",
+    Task.CLONE: "the voice match, Pocket TTS or a Qwen3-TTS Base checkpoint",
+    Task.DESIGN: "a Qwen3-TTS VoiceDesign checkpoint",
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where a request goes, and as what."""
+
+    engine: str
+    task: Task
+    label: str | None
+
+
+def route_speech(request: VoiceRequest, is_stored: bool, loaded: Loaded, named: Loaded) -> Route:
+    """`loaded` is every speech engine, and `named` those that the request allows.
+
+    `is_stored` says that the voice is one of the visitor's or a bundled one.
+    """
+    if not loaded:
+        raise Incompatible('No engine here speaks. Add one with role "speak" to the profile.', param="voice")
+    task, label = _effective_task(request, is_stored, loaded, named)
+    _check_fields(request, task, label)
+    able = {name: can for name, can in named.items() if can.task == task}
+    if label:
+        able = {name: can for name, can in able.items() if label in _labels(can, task)}
+    if not able:
+        cure = "Leave out \"model\"" if _any_can(loaded, task, label) else f"Load {_TO_LOAD[task]}"
+        raise Incompatible(f"This needs {_DOES[task]}. {describe(named)} {cure}, or choose another voice.", param="voice")
+    objections = {name: _objection(request, can, label) for name, can in able.items()}
+    for name, objection in objections.items():
+        if objection is None:
+            preset = _default_preset(able[name], request.language) if task == Task.PRESET else None
+            return Route(name, task, label or preset)
+    raise next(objection for objection in objections.values() if objection)
+
+
+def freeze_voicing(request: VoiceRequest, route: Route, can: Capabilities, reference: Reference | None) -> Voicing:
+    """`reference` is that of the stored, inline or default bundled voice, where the route clones one."""
+    if reference and request.x_vector_only and can.takes_x_vector:
+        reference = replace(reference, text=None)
+    elif reference and reference.text:
+        reference = replace(reference, text=defuse(reference.text, can.placeholders))
+    instructions = defuse(request.instructions, can.placeholders) if request.instructions else None
+    languages = _languages(can, route.label)
+    return Voicing(route.engine, route.task, route.label, reference, instructions, request.speed, request.language, languages)
+
+
+def admit_clause(voicing: Voicing, clause: str) -> SpeechJob:
+    # Digits are read in the language that the engine is told, and otherwise in the reference's.
+    language = voicing.language or clear_language(clause)
+    if voicing.languages and language not in voicing.languages:
+        language = None
+    # Slow speech takes about 0.1 s a letter. Digits, symbols and capitals may each be a word.
+    spelled_out = sum(not (character.islower() or character in " .,") and character < "\u2e80" for character in clause)
+    longest = (3 + 0.15 * spoken_length(clause) + 0.7 * spelled_out) / min(voicing.speed, 1)
+    return SpeechJob(voicing, defuse(clause, ()), language, longest)
+
+
+def describe(loaded: Loaded) -> str:
+    parts = []
+    for name, can in loaded.items():
+        voices = f": {', '.join(can.presets)}" if can.presets else ""
+        parts.append(f"{name} ({can.model}), which does {_DOES[can.task] if can.task else 'nothing'}{voices}")
+    return f"Loaded: {'; '.join(parts) or 'nothing yet'}."
+
+
+def _effective_task(request: VoiceRequest, is_stored: bool, loaded: Loaded, named: Loaded) -> tuple[Task, str | None]:
+    """The task that the voice implies, and the label to send. A stated task may agree, never overrule."""
+    label = (request.voice or "default").lower()
+    if request.ref_audio is not None:
+        if is_stored:
+            raise BadInput("Give either a stored voice or ref_audio, not both.", param="ref_audio")
+        # The recording is the voice. Any label beside it stays here: servers have keyed caches on it.
+        task, kind, sent = Task.CLONE, "A reference recording", None
+    elif label == "default":
+        return request.task or _default_task(request, named), None
+    elif _any_can(loaded, Task.PRESET, label):
+        task, kind, sent = Task.PRESET, f'The preset "{label}"', label
+    elif is_stored:
+        task, kind, sent = Task.CLONE, "A stored voice", None
+    elif any(label in can.server_voices for can in loaded.values()):
+        task, kind, sent = Task.CLONE, "A voice stored on the server", label
+    else:
+        raise Incompatible(
+            f'There is no voice "{label[:60]}". {describe(loaded)} Use "default", or one of GET /v1/audio/voices.',
+            param="voice",
+            code="unknown_voice",
+        )
+    if request.task not in (None, task):
+        raise BadInput(
+            f"{kind} means task_type {task}, but {request.task} was asked for. Change one, or leave task_type out.",
+            param="task_type",
+            code="task_contradicts_voice",
+        )
+    return task, sent
+
+
+def _default_task(request: VoiceRequest, named: Loaded) -> Task:
+    """The default voice is whatever the loaded engines can offer with nothing but this request."""
+    offered = {can.task for can in named.values() if can.takes_instructions or not request.instructions}
+    return next((task for task in Task if task in offered), next(iter(named.values())).task or Task.PRESET)
+
+
+def _check_fields(request: VoiceRequest, task: Task, label: str | None) -> None:
+    if request.ref_text and request.ref_audio is None:
+        raise BadInput("ref_text holds the words of ref_audio. Send both, or neither.", param="ref_text")
+    if request.x_vector_only and (task != Task.CLONE or label):
+        raise BadInput("x_vector_only_mode is for cloning from a recording. Leave it out.", param="x_vector_only_mode")
+    if task == Task.DESIGN and not request.instructions:
+        raise BadInput(
+            "A designed voice needs a description. Say how it should sound, in instructions.", param="instructions"
+        )
+    check_length(request.instructions or "", LONGEST_INSTRUCTIONS, "instructions")
+
+
+def _objection(request: VoiceRequest, can: Capabilities, label: str | None) -> Incompatible | None:
+    """An option that this engine would ignore or refuse."""
+    if request.instructions and not can.takes_instructions:
+        return Incompatible(f"{can.model} cannot follow style instructions. Leave them out.", param="instructions")
+    if request.speed != 1 and not can.takes_speed:
+        return Incompatible(f"{can.model} speaks at one speed only. Leave speed out.", param="speed")
+    languages = _languages(can, label)
+    if request.language and languages and request.language not in languages:
+        return Incompatible(
+            f"This voice speaks {language_names(languages)}, not {language_names([request.language])}. "
+            "Choose another voice or language.",
+            param="language",
+        )
+    return None
+
+
+def _any_can(loaded: Loaded, task: Task, label: str | None) -> bool:
+    return any(can.task == task and (not label or label in _labels(can, task)) for can in loaded.values())
+
+
+def _labels(can: Capabilities, task: Task) -> tuple[str, ...]:
+    return can.presets if task == Task.PRESET else can.server_voices
+
+
+def _languages(can: Capabilities, preset: str | None) -> tuple[str, ...]:
+    own = dict(zip(can.presets, can.preset_languages, strict=False)).get(preset or "")
+    return (own,) if own else can.languages
+
+
+def _default_preset(can: Capabilities, language: str | None) -> str:
+    return next((preset for preset in can.presets if language in _languages(can, preset)), can.presets[0])

@@ -1,0 +1,44 @@
+"""Text on its way to a model: kept as text, and measured without a tokenizer."""
+
+import re
+from functools import lru_cache
+
+from backend.errors import BadInput
+
+# How nearly every chat template writes its control tokens: <|this|>, <|this> or <this|>.
+_CONTROL_TOKEN = r"<[|｜][^<>\s]{1,48}>|<[^<>\s]{1,48}[|｜]>"
+_LOOK_ALIKES = str.maketrans("<>[]", "‹›⟦⟧")
+_TOKEN_GUESS = re.compile(r" ?[A-Z]?[a-z]{1,5}|[\x00-\x7f]")
+
+
+def defuse(text: str, placeholders: tuple[str, ...]) -> str:
+    """Swap the brackets of anything that a model would take for a control token.
+
+    A typed audio placeholder kills an Ultravox server. Deleting one could join its neighbours into
+    another; look-alike brackets cannot, and the model still reads what was typed.
+    """
+    return _pattern(placeholders).sub(lambda token: token.group().translate(_LOOK_ALIKES), well_formed(text))
+
+
+def well_formed(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which no tokenizer and no file accepts."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+@lru_cache(maxsize=32)
+def _pattern(placeholders: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join([_CONTROL_TOKEN, *map(re.escape, placeholders)]))
+
+
+def estimate_tokens(text: str) -> int:
+    """On the high side for prose, code, digits and any script. Only random letters come out low."""
+    return len(_TOKEN_GUESS.findall(text)) + len(text.encode(errors="replace")) - len(text.encode("ascii", "ignore"))
+
+
+def check_length(text: str, most: int, param: str) -> None:
+    if len(text) > most:
+        raise BadInput(
+            f"This text has {len(text):,} characters, and the limit is {most:,}. Send it in shorter parts.",
+            param=param,
+            code="text_too_long",
+        )

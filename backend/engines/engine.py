@@ -1,0 +1,162 @@
+"""An engine is one or more replicas of a model. This picks one for a job, and tries again when it dies."""
+
+import asyncio
+import hashlib
+import logging
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from dataclasses import astuple, dataclass, field
+from typing import Literal, TypeVar
+
+from cachetools import TTLCache
+
+from backend.admission.capabilities import Capabilities
+from backend.admission.jobs import Job
+from backend.engines.client import Busy, EngineClient, Lost, Unreachable
+from backend.errors import EngineDown, EngineFailed, SetupError
+from backend.events import Progress
+from backend.profile import EngineSpec
+
+log = logging.getLogger(__name__)
+Item = TypeVar("Item")
+State = Literal["waiting", "loading", "ready", "restarting", "down", "failed"]
+
+_SERVICE = {"listen": "speech recognition", "respond": "answering", "speak": "speech"}
+_BEST_FIRST: tuple[State, ...] = ("ready", "loading", "restarting", "waiting", "down", "failed")
+_QUARANTINE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    detail: str = ""
+    progress: float | None = None
+
+
+@dataclass(eq=False)
+class Replica:
+    client: EngineClient
+    status: Status = Status("waiting", "Waiting for its turn to start")
+    pid: int | None = None
+    load: int = 0
+    restarts: int = 0
+    lost_at: float | None = None
+    check_now: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def report(self, state: State, detail: str = "", progress: float | None = None) -> None:
+        if state != self.status.state:
+            level = logging.INFO if state in ("loading", "ready") else logging.WARNING
+            log.log(level, "%s: %s%s", self.client.name, state, f". {detail}" if detail else "")
+            if "ready" in (state, self.status.state):
+                self.lost_at = None if state == "ready" else time.monotonic()
+        self.status = Status(state, detail, progress)
+
+
+class Engine:
+    def __init__(self, name: str, spec: EngineSpec, replicas: list[Replica], patience: float) -> None:
+        self.name, self.spec, self.replicas = name, spec, replicas
+        self.capabilities: Capabilities | None = None  # known once it has been ready
+        self._patience = patience
+        # A speech server dies of too many requests where a chat server queues them.
+        most = spec.max_requests or (8 if spec.role == "speak" and spec.kind != "embedded" else 256)
+        self._most_a_replica = most
+        self._places = asyncio.Semaphore(most * len(replicas))
+        self._homes: TTLCache[str, Replica] = TTLCache(4096, 1800)
+        self._killers: TTLCache[bytes, bool] = TTLCache(256, _QUARANTINE_SECONDS)
+
+    @property
+    def status(self) -> Status:
+        return min((replica.status for replica in self.replicas), key=lambda status: _BEST_FIRST.index(status.state))
+
+    async def run(
+        self, job: Job, send: Callable[[EngineClient], AsyncGenerator[Item, None]], affinity: str = ""
+    ) -> AsyncGenerator[Item | Progress, None]:
+        """The results of a job. One that is lost before its first result is sent once more."""
+        if self._killers and _digest(job) in self._killers:
+            raise self._killed_twice()
+        losses = deaths = 0
+        async with self._places:
+            give_up_at = time.monotonic() + self._patience
+            while True:
+                announced = False
+                while (replica := self._pick(affinity)) is None:
+                    if self._hopeless(give_up_at):
+                        raise self.unavailable()
+                    if not announced and self.status.state != "ready":
+                        announced = True
+                        yield Progress(f"Waiting for the {_SERVICE[self.spec.role]} engine to come back")
+                    await asyncio.sleep(0.1)
+                produced = False
+                replica.load += 1
+                try:
+                    async with aclosing(send(replica.client)) as results:
+                        async for result in results:
+                            produced |= not isinstance(result, Progress)
+                            yield result
+                    return
+                except (Busy, Lost) as error:
+                    died = await self._has_died(replica)
+                    if produced:
+                        raise EngineDown(f"The {self._title} stopped in the middle of this. Try again.") from error
+                    if isinstance(error, Busy | Unreachable):
+                        if time.monotonic() > give_up_at:
+                            raise EngineDown(f"The {self._title} is too busy. Try again in a minute.") from error
+                        await asyncio.sleep(0 if died else 0.25)
+                        continue
+                    log.warning("%s lost a request: %s", self.name, error)
+                    losses, deaths, give_up_at = losses + 1, deaths + died, time.monotonic() + self._patience
+                    if deaths == 2:
+                        self._killers[_digest(job)] = True
+                        raise self._killed_twice() from error
+                    if losses == 2:
+                        raise EngineFailed(f"The {self._title} failed twice on this. Try again.") from error
+                finally:
+                    replica.load -= 1
+
+    def unavailable(self) -> EngineDown:
+        status = self.status
+        if status.state == "failed":
+            return EngineDown(f"The {self._title} cannot start. {status.detail}")
+        if self.capabilities is None and status.state in ("waiting", "loading"):
+            return EngineDown(f"The {self._title} is still loading. Try again when it is ready.")
+        return EngineDown(f"The {self._title} is down. Try again in a minute.")
+
+    @property
+    def _title(self) -> str:
+        return f'{_SERVICE[self.spec.role]} engine "{self.name}"'
+
+    def _pick(self, affinity: str) -> Replica | None:
+        """A conversation stays where its prefix is cached. Anything else goes to the least loaded."""
+        free = [r for r in self.replicas if r.status.state == "ready" and r.load < self._most_a_replica]
+        home = self._homes.get(affinity)
+        replica = home if home in free else min(free, key=lambda replica: replica.load, default=None)
+        if affinity and replica and len(self.replicas) > 1:
+            self._homes[affinity] = replica
+        return replica
+
+    def _hopeless(self, give_up_at: float) -> bool:
+        """An engine that has been gone for the whole of our patience is not waited for again."""
+        now = time.monotonic()
+        long_gone = all(r.lost_at is not None and now - r.lost_at > self._patience for r in self.replicas)
+        return self.status.state == "failed" or now > give_up_at or long_gone
+
+    @staticmethod
+    async def _has_died(replica: Replica) -> bool:
+        with suppress(SetupError):
+            if replica.status.state == "ready" and await replica.client.healthy() is not False:
+                return False
+        if replica.status.state == "ready":
+            replica.report("down", "It stopped answering.")
+            replica.check_now.set()
+        return True
+
+    def _killed_twice(self) -> EngineDown:
+        return EngineDown(
+            f"The {self._title} stopped twice while working on this, so it is not sent again. Ask in another way.",
+            code="request_quarantined",
+        )
+
+
+def _digest(job: Job) -> bytes:
+    return hashlib.sha256(repr(astuple(job)).encode()).digest()

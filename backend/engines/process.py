@@ -1,0 +1,93 @@
+"""A child process in a group of its own, whose output is logged and whose end is certain."""
+
+import asyncio
+import logging
+import logging.handlers
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from backend.errors import SetupError
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: Sequence[str]
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Child:
+    process: asyncio.subprocess.Process
+    last_lines: deque[str]
+
+
+class Children:
+    def __init__(self, log_folder: Path) -> None:
+        self._log_folder = log_folder
+        self._reaper: subprocess.Popen[bytes] | None = None
+
+    def log_file(self, name: str) -> Path:
+        return self._log_folder / f"{name}.log"
+
+    @asynccontextmanager
+    async def run(self, name: str, command: Command, on_line: Callable[[str], None]) -> AsyncIterator[Child]:
+        """Start a command. On leaving, it and everything that it started are killed."""
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command.arguments,
+                env={**os.environ, **command.environment},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                process_group=0,
+            )
+        except OSError as error:
+            raise SetupError(f"{command.arguments[0]} cannot be run: {error.strerror}.") from error
+        self._tell_reaper(f"+{process.pid}")
+        last_lines: deque[str] = deque(maxlen=400)
+        reading = asyncio.create_task(self._read(name, process, last_lines, on_line))
+        try:
+            yield Child(process, last_lines)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            self._tell_reaper(f"-{process.pid}")
+            await asyncio.wait([reading, asyncio.create_task(process.wait())], timeout=10)
+            reading.cancel()
+
+    def close(self) -> None:
+        if self._reaper:
+            self._reaper.communicate()
+
+    def _tell_reaper(self, line: str) -> None:
+        if self._reaper is None:
+            script = Path(__file__).with_name("reaper.py")
+            self._reaper = subprocess.Popen([sys.executable, "-IS", script], stdin=subprocess.PIPE, bufsize=0, process_group=0)
+        assert self._reaper.stdin
+        with suppress(BrokenPipeError):
+            self._reaper.stdin.write(f"{line}\n".encode())
+
+    async def _read(
+        self, name: str, process: asyncio.subprocess.Process, last_lines: deque[str], on_line: Callable[[str], None]
+    ) -> None:
+        assert process.stdout
+        self._log_folder.mkdir(parents=True, exist_ok=True)
+        file = logging.handlers.RotatingFileHandler(self.log_file(name), maxBytes=5_000_000, backupCount=1, encoding="utf-8")
+        pending = b""
+        try:
+            while chunk := await process.stdout.read(65536):
+                *lines, pending = re.split(rb"[\r\n]", pending[-65536:] + chunk)  # progress bars end in \r
+                for line in filter(None, (line.decode(errors="replace") for line in lines)):
+                    file.emit(logging.makeLogRecord({"msg": line}))
+                    last_lines.append(line)
+                    on_line(line)
+        finally:
+            file.close()
