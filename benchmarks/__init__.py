@@ -1,0 +1,1 @@
+"""Measurements of the running app, and the script that makes the examples."""
