@@ -23,7 +23,7 @@ QUESTIONS = {
     "capital.flac": ("john", "What is the capital of France?"),
     "sky.flac": ("ljspeech", "Why is the sky blue?"),
     "bridge.flac": ("john", "Tell me about the Golden Gate Bridge."),
-    "colour.flac": ("ljspeech", "What color is the house?"),
+    "colour.flac": ("john", "What color is the house?"),
 }
 WIDTH, HEIGHT = 1024, 768
 OVERSAMPLING = 3  # Pillow does not smooth the edges of shapes
