@@ -100,10 +100,12 @@ def _mix(channels: Samples) -> Samples:
     channels -= channels.mean(axis=1, keepdims=True)
     if len(channels) == 1:
         return np.asarray(channels[0])
-    mix = channels.mean(axis=0)
-    strongest = max(channels, key=np.linalg.norm)
-    # Channels in opposite phase cancel, and a dead channel halves the level.
-    return np.array(strongest if np.linalg.norm(mix) < 0.6 * np.linalg.norm(strongest) else mix)
+    # Channels in opposite phase would cancel. Keeping only the stronger would lose a speaker who is on the other.
+    left, right = channels
+    mix: Samples = left - right if left @ right < 0 else left + right
+    if peak := np.abs(mix).max():
+        mix *= max(channels.max(), -channels.min()) / peak  # halving it would be wrong for a dead channel
+    return mix
 
 
 def _is_cut_off_wav(data: bytes) -> bool:

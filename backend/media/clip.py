@@ -6,7 +6,9 @@ import numpy as np
 
 from backend.errors import BadInput
 from backend.media.audio import LISTEN_RATE, Samples, decode_audio
-from backend.media.vad import FRAME, FRAME_SECONDS, speech_chances, speech_spans
+from backend.media.vad import FRAME, FRAME_SECONDS, SPEECH_CHANCE, speech_chances, speech_spans
+
+NO_SPEECH = "No speech was heard. Check the microphone, or the file, and try again."
 
 _MARGIN_FRAMES = 16  # half a second around speech keeps soft first and last sounds
 _LONG_PAUSE_FRAMES = 125  # four seconds; models invent words for longer silences
@@ -27,7 +29,8 @@ class Clip:
         kept = np.flatnonzero(self._worth_hearing())
         frames = np.pad(self.samples, (0, -len(self.samples) % FRAME)).reshape(-1, FRAME)
         pieces = []
-        while len(kept):
+        # A cut can leave only the quiet end over, and a model would invent words for it.
+        while (self.chances[kept] > SPEECH_CHANCE).any():
             cut = len(kept) if len(kept) <= longest else quietest_frame(self.chances[kept], longest // 2, longest)
             piece, kept = frames[kept[:cut]].ravel(), kept[cut:]
             pieces.append(np.pad(piece, (0, max(0, int(shortest_seconds * LISTEN_RATE) - len(piece)))))
@@ -54,9 +57,7 @@ def quietest_frame(chances: Samples, first: int, last: int) -> int:
 def make_clip(samples: Samples) -> Clip:
     chances = speech_chances(samples)
     if not speech_spans(chances):
-        raise BadInput(
-            "No speech was heard. Check the microphone, or the file, and try again.", code="no_speech"
-        )
+        raise BadInput(NO_SPEECH, code="no_speech")
     return Clip(samples * np.float32(0.9 / np.abs(samples).max()), chances)
 
 

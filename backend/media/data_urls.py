@@ -26,7 +26,9 @@ def from_base64(text: str, param: str) -> bytes:
     try:
         return b64decode(body + "=" * (-len(body) % 4), altchars=b"-_", validate=True)
     except (binascii.Error, ValueError) as error:
-        raise BadInput(f"{param} is not valid base64. Encode the file's bytes and send it again.", param=param) from error
+        raise BadInput(
+            f"{param} is not valid base64. Encode the file's bytes and send it again.", param=param
+        ) from error
 
 
 def check_size(data: bytes, max_bytes: int) -> bytes:

@@ -11,6 +11,7 @@ from backend.media.audio import LISTEN_RATE, Samples
 
 FRAME = 512
 FRAME_SECONDS = FRAME / LISTEN_RATE
+SPEECH_CHANCE = 0.25  # a frame above this may hold speech
 _CONTEXT = 64
 _BLOCK_FRAMES = 512
 _LEVEL_FRAMES = 48
@@ -55,7 +56,7 @@ def speech_chances(samples: Samples) -> Samples:
 
 def speech_spans(chances: Samples) -> list[tuple[int, int]]:
     """Runs of frames that hold speech, as (first, past the last)."""
-    edges = np.flatnonzero(np.diff(chances > 0.25, prepend=False, append=False)).tolist()
+    edges = np.flatnonzero(np.diff(chances > SPEECH_CHANCE, prepend=False, append=False)).tolist()
     runs = zip(edges[::2], edges[1::2], strict=True)
     # A cough or a click scores high for a frame or two; a word does for longer.
     return [(start, end) for start, end in runs if (chances[start:end] > 0.5).sum() >= 3]
