@@ -49,10 +49,11 @@ class ClauseSplitter:
         return ready
 
     def _add(self, word: str) -> None:
+        if not self._pending and _is_only_punctuation(word):  # what it followed was not for saying
+            return
         at_comma, at_joint = _CUT_LENGTHS[min(self._count, len(_CUT_LENGTHS) - 1)]
-        if len(self._pending) + len(word) + 2 > LONGEST_CLAUSE:
-            self._cut()
-        elif word in _JOINING_WORDS and spoken_length(self._pending) >= at_joint:
+        is_full = len(self._pending) + len(word) + 2 > LONGEST_CLAUSE
+        if is_full or (word in _JOINING_WORDS and spoken_length(self._pending) >= at_joint):
             self._cut()
         joins_directly = not self._pending or self._pending[-1] in CJK_STOPS + CJK_PAUSES or _is_only_punctuation(word)
         self._pending += word if joins_directly else " " + word

@@ -19,14 +19,17 @@ HIDDEN_REASONING = {
 }
 _HIDDEN = HIDDEN_REASONING | {"```": "```", "~~~": "~~~"}
 _MARKER = re.compile("(" + "|".join(map(re.escape, sorted({*_HIDDEN, *_HIDDEN.values()}))) + ")")
-_EMOJI = re.compile("[\U0001f000-\U0001faff\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\u200d\u20e3\U000e0020-\U000e007f]+")
+_EMOJI = re.compile(
+    "[\U0001f000-\U0001faff\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\u200d\u20e3\U000e0020-\U000e007f]+"
+)
 _PLAIN_CODE_WORD = re.compile(r"`([A-Za-z]+|[\d.]+)`")
 _REWRITES = [
     (re.compile(r"\]\([^\s)]*\)"), ""),  # a link keeps its words
     (re.compile(r"<?https?://(?:www\.)?([\w.-]*\w)\S*?([.,;:!?]*)$"), r"\1\2"),
     (re.compile(r"</?(?:a|b|i|u|p|em|br|li|ul|ol|div|span|strong|code|sup|sub|h\d)/?>"), " "),
     (re.compile(r"(?<=\d)\*(?=\d)"), "×"),
-    (re.compile(r"!?\[|[\]*`\\]|~~|^[#>]+$|^:?[-=]{3,}:?$"), ""),
+    (re.compile(r"!?\[|[\]*`\\]|~~|^#+$"), ""),
+    (re.compile(r"(?<![^|]):?[-=]{3,}:?(?![^|])"), ""),  # a rule, alone or in a table
     (re.compile(r"[_|\x00-\x1f]+"), " "),
 ]
 _BULLETS = ("-", "+", "•", "*")
@@ -90,6 +93,8 @@ class SpeakableWords:
         return [word for part in held for word in self._plain(part)]
 
     def _plain(self, word: str) -> list[str]:
+        if self._line_start and not word.strip(">"):  # a quoted line starts after its marks
+            return []
         line_start, self._line_start = self._line_start, False
         if line_start and word in _BULLETS:
             return []

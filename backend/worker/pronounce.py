@@ -2,7 +2,8 @@
 
 import re
 
-_MONEY = re.compile(r"([$€£])(\d(?:[\d,]*\d)?)(?:\.(\d+))?(?: (thousand|million|billion|trillion)\b)?")
+_MONEY = re.compile(r"([$€£])(\d(?:[\d,]*\d)?)(?:\.(\d+))?( (?:thousand|million|billion|trillion)\b|(?:[kKmMB]|bn)\b)?")
+_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 _UNITS = {"$": ("dollar", "cent", "cents"), "€": ("euro", "cent", "cents"), "£": ("pound", "penny", "pence")}
 _YEAR = re.compile(r"(?<![\d,.$€£])\b(1[1-9])(\d\d)(?=s?\b)(?![.,]\d)")
 _BEFORE_A_YEAR = re.compile(r"(?i)\b(?:in|since|until|from|to|by|of|and|year|around|the|[a-z]+ \d\d?,) $")
@@ -16,10 +17,12 @@ def _money(match: re.Match[str]) -> str:
     symbol, whole, fraction, scale = match.groups()
     unit, one_part, parts = _UNITS[symbol]
     if scale or (fraction and len(fraction) != 2):
-        return f"{whole}{'.' + fraction if fraction else ''} {scale + ' ' if scale else ''}{unit}s"
+        scale = _SCALES.get(scale.lower(), scale.strip()) + " " if scale else ""
+        return f"{whole}{'.' + fraction if fraction else ''} {scale}{unit}s"
     said = f"{whole} {unit}{'' if whole == '1' else 's'}"
     if hundredths := int(fraction or 0):
-        said += f" and {hundredths} {one_part if hundredths == 1 else parts}"
+        change = f"{hundredths} {one_part if hundredths == 1 else parts}"
+        return change if whole == "0" else f"{said} and {change}"
     return said
 
 
