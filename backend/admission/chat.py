@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from backend.admission.capabilities import Capabilities, Loaded
 from backend.admission.jobs import ChatJob, JobMessage
@@ -10,6 +11,7 @@ from backend.admission.requests import ChatRequest, Message
 from backend.admission.text import check_length, defuse, estimate_tokens
 from backend.errors import BadInput, ContextOverflow, Incompatible
 from backend.media.audio import LISTEN_RATE, Samples
+from backend.media.clip import NO_SPEECH
 from backend.media.languages import LANGUAGES
 from backend.media.output import to_wav
 from backend.settings import Settings
@@ -19,6 +21,7 @@ _SHORTEST_REPLY_TOKENS = 32
 _TOKENS_A_MESSAGE = 8
 _TOKENS_A_TEMPLATE = 40  # some templates add a system prompt of their own
 _DESCRIBE = "Describe this picture."
+_LEFT_OUT = "The start of this conversation no longer fits the model's memory, and was left out."
 
 
 def check_chat(request: ChatRequest, limits: Settings) -> None:
@@ -26,10 +29,10 @@ def check_chat(request: ChatRequest, limits: Settings) -> None:
     for message in request.messages:
         check_length(message.text, limits.max_text_characters, "messages")
         check_picture_count(len(message.pictures), limits)
-    question = request.messages[-1]
+    question = request.messages[-1] if request.messages else Message("user")
     if question.role != "user":
         raise BadInput("The last message must be the user's. Add a question to answer.", param="messages")
-    if not (question.text.strip() or question.clips or question.pictures or question.transcript):
+    if not (question.text.strip() or question.clips or question.pictures or (question.transcript or "").strip()):
         raise BadInput("There is nothing to answer yet. Speak, type or add a picture.", param="messages", code="empty")
 
 
@@ -86,12 +89,20 @@ def admit_chat(request: ChatRequest, engine: str, can: Capabilities, share_for_h
         in_language = f"Answer in {LANGUAGES[request.language]}." if request.language in LANGUAGES else ""
         system = [defuse(request.house_prompt, can.placeholders), *system, in_language]
     opening = [JobMessage("system", text)] if (text := "\n".join(filter(None, system))) else []
-    *history, question = _alternating([message for message in rendered if message.role != "system"])
+    exchanges = [message for message in rendered if message.role != "system"]
+    *history, question = _alternating(exchanges)
 
-    needed = _TOKENS_A_TEMPLATE + sum(_tokens(message, can) for message in (*opening, question))
-    room = can.context_tokens - needed
     wanted = request.sampling.max_tokens or _DEFAULT_REPLY_TOKENS
-    if room < min(wanted, _SHORTEST_REPLY_TOKENS):
+    least = min(wanted, _SHORTEST_REPLY_TOKENS)
+    overhead = _TOKENS_A_TEMPLATE + sum(_tokens(message, can) for message in opening)
+    if overhead + _tokens(question, can) + least > can.context_tokens:
+        # Questions whose answers were empty have been merged into this one. They are old turns all the same.
+        newest = list(takewhile(lambda message: message.role == "user", reversed(exchanges)))
+        (question,) = _alternating(newest[::-1])
+        notes.append(_LEFT_OUT)
+    needed = overhead + _tokens(question, can)
+    room = can.context_tokens - needed
+    if room < least:
         raise ContextOverflow(
             f"This question is too long for {engine}: about {needed:,} tokens, where it holds "
             f"{can.context_tokens:,} with the answer. Shorten it, or send fewer pictures.",
@@ -100,7 +111,7 @@ def admit_chat(request: ChatRequest, engine: str, can: Capabilities, share_for_h
     # A huge max_tokens means "no limit", and must not push the whole conversation out.
     kept = _recent_turns(history, int((room - min(wanted, room // 2)) * share_for_history), can)
     if len(kept) < len(history):
-        notes.append("The start of this conversation no longer fits the model's memory, and was left out.")
+        notes.append(_LEFT_OUT)
     max_tokens = min(wanted, room - sum(_tokens(message, can) for message in kept))
     sampling = replace(request.sampling, max_tokens=max_tokens)
     return ChatJob(engine, (*opening, *kept, question), sampling, tuple(dict.fromkeys(notes)))
@@ -113,7 +124,7 @@ def _render(messages: Sequence[Message], can: Capabilities, notes: list[str]) ->
     for index, message in reversed(list(enumerate(messages))):
         is_question = index == len(messages) - 1
         lines = [message.text]
-        if index not in audio and message.transcript:
+        if index not in audio and message.transcript is not None:
             lines.append(message.transcript)
             if is_question and message.clips and can.max_clips:
                 notes.append("This recording is longer than the model can hear, so it answered from the transcript.")
@@ -128,10 +139,11 @@ def _render(messages: Sequence[Message], can: Capabilities, notes: list[str]) ->
         pictures_left -= len(shown)
         if len(shown) < len(message.pictures):
             lines.insert(0, "(an earlier picture)")
-            notes.append(f"An earlier picture was left out: the model sees {can.max_pictures} at a time.")
+            sight = f"sees {can.max_pictures} at a time" if can.max_pictures else "cannot see"
+            notes.append(f"An earlier picture was left out: the model {sight}.")
         text = "\n".join(line for line in lines if line.strip())
-        if shown and not text and index not in audio:
-            text = _DESCRIBE
+        if is_question and not (text or shown or index in audio):  # the listener found no words in it
+            raise BadInput(NO_SPEECH, code="no_speech")
         wavs = tuple(to_wav(piece, LISTEN_RATE) for piece in audio.get(index, ()))
         rendered.append(JobMessage(message.role, defuse(text, can.placeholders), tuple(p.jpeg for p in shown), wavs))
     return rendered[::-1]
@@ -148,6 +160,7 @@ def _alternating(messages: list[JobMessage]) -> list[JobMessage]:
             text = f"{last.text}\n{message.text}".strip()
             message = JobMessage(message.role, text, last.jpegs + message.jpegs, last.wavs + message.wavs)
         merged.append(message)
+    merged = [message if message.text or message.wavs else replace(message, text=_DESCRIBE) for message in merged]
     return merged if merged[0].role == "user" else [JobMessage("user", "Hello."), *merged]
 
 
