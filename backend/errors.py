@@ -1,5 +1,7 @@
 """Every failure that reaches a person. Each message names the cause and the next step."""
 
+import logging
+
 
 class BoothError(Exception):
     status = 500
@@ -72,4 +74,9 @@ class SetupError(Exception):
     """Something that the owner must fix: a profile, a download, the hardware."""
 
 
-UNEXPECTED = "Something went wrong on our side. Try again; the details are in the server's log."
+def as_booth_error(error: Exception) -> BoothError:
+    """What to tell a visitor. A fault of ours is logged whole, and they get a sentence."""
+    if isinstance(error, BoothError):
+        return error
+    logging.getLogger(__name__).error("A request failed", exc_info=error)
+    return BoothError("Something went wrong on our side. Try again; the details are in the server's log.")

@@ -85,6 +85,7 @@ class _ProfileFile(Strict):
 class Profile:
     name: str
     engines: dict[str, EngineSpec]
+    why: str = ""  # when it was picked by hardware
 
 
 def load_profile(name_or_file: str) -> Profile:

@@ -56,6 +56,10 @@ class Settings(BaseSettings):
         return self.share or on_a_space()
 
     @property
+    def on_loopback(self) -> bool:
+        return self.host in ("localhost", "::1") or self.host.startswith("127.")
+
+    @property
     def consent_mode(self) -> Consent:
         return self.consent or ("spoken" if self.public else "attested")
 

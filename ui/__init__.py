@@ -1,1 +1,2 @@
-"""The Gradio page."""
+def mount_page(app, booth):
+    return app

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from backend.admission.capabilities import Capabilities, Loaded, Task
 from backend.admission.jobs import Reference, SpeechJob, Voicing
 from backend.admission.requests import VoiceRequest
-from backend.admission.text import check_length, defuse
+from backend.admission.text import check_length, defuse, well_formed
 from backend.errors import BadInput, Incompatible
-from backend.media.clauses import spoken_length
-from backend.media.languages import clear_language, language_names
+from backend.media.clauses import split_clauses, spoken_length
+from backend.media.languages import clear_language, foreign_language, language_names
 
 LONGEST_INSTRUCTIONS = 500
 
@@ -65,6 +65,20 @@ def freeze_voicing(request: VoiceRequest, route: Route, can: Capabilities, refer
     instructions = defuse(request.instructions, can.placeholders) if request.instructions else None
     languages = _languages(can, route.label)
     return Voicing(route.engine, route.task, route.label, reference, instructions, request.speed, request.language, languages)
+
+
+def admit_text(text: str, voicing: Voicing) -> list[str]:
+    """The clauses of a finished text. A stated language is believed."""
+    clauses = split_clauses(well_formed(text))
+    if not clauses:
+        raise BadInput("This text has nothing to read aloud: no words outside code and emoji. Add some.", param="input")
+    if not voicing.language and (foreign := foreign_language(" ".join(clauses), voicing.languages)):
+        raise Incompatible(
+            f"This voice speaks {language_names(voicing.languages)}, and the text looks like "
+            f"{language_names([foreign])}. Choose another voice, or state the language if that is wrong.",
+            param="input",
+        )
+    return clauses
 
 
 def admit_clause(voicing: Voicing, clause: str) -> SpeechJob:

@@ -1,1 +1,37 @@
-"""The OpenAI-compatible routes."""
+"""OpenAI's routes, on the page's port."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from backend.api.audio import audio_routes
+from backend.api.body_limit import BodyLimit
+from backend.api.chat import chat_routes
+from backend.api.plumbing import answer_error
+from backend.api.status import status_routes
+from backend.api.voices import voice_routes
+from backend.booth import Booth
+from backend.errors import BoothError, NotFound
+
+
+def create_api(booth: Booth) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with booth.running():
+            yield
+
+    app = FastAPI(openapi_url=None, lifespan=lifespan)
+    for routes in (status_routes, chat_routes, audio_routes, voice_routes):
+        app.include_router(routes(booth))
+
+    @app.api_route("/v1/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
+    async def unknown() -> None:  # or the page would answer
+        raise NotFound("There is no such route, or not with this method. The routes are listed in docs/api.md.")
+
+    for kind in (BoothError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, answer_error)
+    app.add_middleware(BodyLimit, most_bytes=booth.settings.max_upload_bytes)
+    return app

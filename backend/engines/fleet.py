@@ -45,6 +45,11 @@ class Fleet:
     def has(self, role: Role) -> bool:
         return any(engine.spec.role == role for engine in self.engines.values())
 
+    def is_loading(self, role: Role) -> bool:
+        """Whether an engine of this role has yet to say what it can do."""
+        engines = (engine for engine in self.engines.values() if engine.spec.role == role)
+        return any(not engine.capabilities and engine.status.state in ("waiting", "loading") for engine in engines)
+
     def loaded(self, role: Role) -> dict[str, Capabilities]:
         return {name: e.capabilities for name, e in self.engines.items() if e.spec.role == role and e.capabilities}
 

@@ -1,0 +1,140 @@
+"""POST /v1/chat/completions."""
+
+import asyncio
+import hashlib
+import secrets
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse, Response
+
+from backend.admission.chat import check_picture_count
+from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
+from backend.api.bodies import AudioPart, ChatBody, MessageBody, PicturePart, TextPart
+from backend.api.plumbing import begun, collect, read_json, visitor_of
+from backend.booth import Booth, Events
+from backend.errors import BadInput, as_booth_error
+from backend.events import Event, Heard, Note, Sound, Text, Timings, Written
+from backend.http import EventStream, sse, unless_disconnected
+from backend.media.data_urls import from_base64, from_data_url, to_base64
+from backend.media.languages import language_code
+from backend.media.output import speech_file
+
+_MOST_MEDIA = 256
+_FULL_CLIPS_A_REQUEST = 3
+
+
+def chat_routes(booth: Booth) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/v1/chat/completions")
+    async def chat(request: Request) -> Response:
+        body = await read_json(request, ChatBody)
+        question = await unless_disconnected(request, _read_request(booth, body))
+        events = booth.chat(question, visitor_of(request))
+        head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.model or "default"}
+        if body.stream:
+            return EventStream(_chunks(await begun(request, events, Text, Written), head, body))
+        return JSONResponse(await asyncio.to_thread(_completion, await collect(request, events), head, body))
+
+    return router
+
+
+async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
+    if sum(not isinstance(part, TextPart) for message in body.messages for part in message.content) > _MOST_MEDIA:
+        raise BadInput(f"A request can hold {_MOST_MEDIA} clips and pictures. Leave out older turns.", param="messages")
+    messages, seconds_left = [], _FULL_CLIPS_A_REQUEST * float(booth.settings.max_clip_seconds)
+    for message in body.messages:
+        messages.append(await _read_message(booth, message, seconds_left))
+        seconds_left -= sum(clip.seconds for clip in messages[-1].clips)
+    opening = next((message for message in body.messages if message.role == "user"), body.messages[0])
+    return ChatRequest(
+        tuple(messages),
+        body.model,
+        Sampling(body.max_completion_tokens or body.max_tokens, body.temperature, body.top_p, body.seed),
+        language_code(body.language),
+        voice=VoiceRequest(body.spoken.voice) if body.spoken else None,
+        live=bool(body.stream),
+        affinity=hashlib.sha256(repr(opening).encode(errors="replace")).hexdigest(),  # a conversation's own mark
+    )
+
+
+async def _read_message(booth: Booth, message: MessageBody, seconds_left: float) -> Message:
+    texts = [part.text for part in message.content if isinstance(part, TextPart)]
+    urls = [part.image_url.url for part in message.content if isinstance(part, PicturePart)]
+    recordings = [part.input_audio.data for part in message.content if isinstance(part, AudioPart)]
+    if (urls or recordings) and message.role != "user":
+        raise BadInput("Only the user's messages can hold clips and pictures. Move them there.", param="messages")
+    check_picture_count(len(urls), booth.settings)
+    pictures = [await booth.read_picture(from_data_url(url, "image_url")) for url in urls]
+    clips = []
+    for recording in recordings:
+        clips.append(await booth.read_clip(from_base64(recording, "input_audio")))
+        if sum(clip.seconds for clip in clips) > seconds_left:
+            raise BadInput("These clips are too long together. Send older turns as text.", param="messages")
+    role = "system" if message.role == "developer" else message.role
+    return Message(role, "\n".join(texts), tuple(pictures), tuple(clips))
+
+
+async def _chunks(events: Events, head: dict[str, Any], body: ChatBody) -> AsyncGenerator[str, None]:
+    def chunk(delta: dict[str, Any], finish_reason: str | None = None, **extra: object) -> str:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return sse({**head, "object": "chat.completion.chunk", "choices": [choice], **extra})
+
+    written, space = None, ""
+    async with aclosing(events):
+        yield chunk({"role": "assistant", "content": ""})
+        try:
+            async for event in events:
+                if isinstance(event, Text):
+                    yield chunk({"content": event.delta})
+                elif isinstance(event, Sound):
+                    transcript, space = space + event.text if event.text else "", " "
+                    yield chunk({"audio": {"id": head["id"], "data": to_base64(event.pcm), "transcript": transcript}})
+                elif isinstance(event, Heard | Note):
+                    yield chunk({}, omnibooth=_extras([event]))
+                elif isinstance(event, Written):
+                    written, head = event, {**head, "model": event.engine}
+                elif isinstance(event, Timings) and written:
+                    yield chunk({}, written.finish_reason, omnibooth=_extras([event]))
+                    if body.stream_options and body.stream_options.include_usage:
+                        yield sse({**head, "object": "chat.completion.chunk", "choices": [], "usage": _usage(written)})
+        except Exception as error:
+            yield sse(as_booth_error(error).as_openai())
+    yield sse("[DONE]")
+
+
+def _completion(events: list[Event], head: dict[str, Any], body: ChatBody) -> dict[str, Any]:
+    written = next(event for event in events if isinstance(event, Written))
+    text = "".join(event.delta for event in events if isinstance(event, Text))
+    message: dict[str, Any] = {"role": "assistant", "content": text}
+    if body.spoken and (sounds := [event for event in events if isinstance(event, Sound)]):
+        message["audio"] = {
+            "id": head["id"],
+            "data": to_base64(speech_file(b"".join(sound.pcm for sound in sounds), body.spoken.format)),
+            "transcript": " ".join(sound.text for sound in sounds if sound.text),
+            "expires_at": head["created"],  # nothing is kept
+        }
+    return {
+        **head,
+        "object": "chat.completion",
+        "model": written.engine,
+        "choices": [{"index": 0, "message": message, "finish_reason": written.finish_reason}],
+        "usage": _usage(written),
+        "omnibooth": _extras(events),
+    }
+
+
+def _usage(written: Written) -> dict[str, int]:
+    prompt, completion = written.prompt_tokens, written.completion_tokens
+    return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+
+
+def _extras(events: list[Event]) -> dict[str, Any]:
+    """What OpenAI's shape has no place for."""
+    extras: dict[str, Any] = {"notes": [event.message for event in events if isinstance(event, Note)]}
+    extras |= {"heard": event.text for event in events if isinstance(event, Heard)}
+    return extras | {"timings": event.seconds for event in events if isinstance(event, Timings)}

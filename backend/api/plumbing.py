@@ -1,0 +1,93 @@
+"""What the routes share: who is asking, reading a body, and errors in OpenAI's shape."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import TypeVar
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+
+from backend.booth import Events
+from backend.errors import BadInput, BoothError, Full, as_booth_error
+from backend.events import Event
+from backend.http import unless_disconnected
+from backend.profile import explain
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+def bearer_token(request: HTTPConnection) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def visitor_of(request: HTTPConnection) -> str:
+    """Whose voices these are. Empty for a client that has not said."""
+    return request.headers.get("x-visitor", "").strip() or bearer_token(request)
+
+
+async def read_json(request: Request, schema: type[Body]) -> Body:
+    """Whatever the declared type, and with or without the byte-order mark that Windows adds."""
+    try:
+        return schema.model_validate(await request.json())
+    except ValidationError as error:
+        raise _invalid(list(error.errors())) from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput("The body is not valid JSON. Send one JSON object, in UTF-8.") from error
+
+
+async def collect(request: Request, events: Events) -> list[Event]:
+    async def everything() -> list[Event]:
+        async with aclosing(events):
+            return [event async for event in events]
+
+    return await unless_disconnected(request, everything())
+
+
+async def begun(request: Request, events: Events, *firsts: type[Event]) -> Events:
+    """The same events, once the first result has come. Until then a failure can still have its own status."""
+    early: list[Event] = []
+
+    async def wait() -> None:
+        async for event in events:
+            early.append(event)
+            if isinstance(event, firsts):
+                return
+
+    async def replay() -> AsyncGenerator[Event, None]:
+        async with aclosing(events):
+            for event in early:
+                yield event
+            async for event in events:
+                yield event
+
+    await unless_disconnected(request, wait())
+    return replay()
+
+
+def refusal(error: BoothError) -> Response:
+    headers = {"Retry-After": "5"} if isinstance(error, Full) else {}
+    # The official client would send the request again by itself, and it has had its second try.
+    headers |= {"X-Should-Retry": "false"} if error.status >= 500 else {}
+    return JSONResponse(error.as_openai(), error.status, headers)
+
+
+async def answer_error(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return refusal(_invalid([{**problem, "loc": problem["loc"][1:]} for problem in error.errors()]))
+    if isinstance(error, HTTPException):
+        if isinstance(error.__cause__, BoothError):  # raised while the framework was reading the body
+            return refusal(error.__cause__)
+        plain = BoothError(f"{str(error.detail).rstrip('.')}. The routes are listed in docs/api.md.", code="bad_request")
+        plain.status = error.status_code
+        return refusal(plain)
+    return refusal(as_booth_error(error))
+
+
+def _invalid(problems: list[object]) -> BadInput:
+    place = problems[0]["loc"]  # type: ignore[index]
+    return BadInput(explain(problems), param=".".join(map(str, place)) or None)

@@ -1,0 +1,114 @@
+"""The facade. The page and the API ask the booth, and nothing behind it."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from backend.admission.chat import check_chat
+from backend.admission.requests import ChatRequest, VoiceRequest
+from backend.admission.speech import admit_text
+from backend.admission.text import check_length
+from backend.engines.fleet import Fleet
+from backend.events import Event, Heard
+from backend.media.clip import Clip, decode_clip
+from backend.media.data_urls import check_size
+from backend.media.languages import identifier
+from backend.media.pictures import Picture, decode_picture
+from backend.profile import Profile
+from backend.settings import Settings
+from backend.turns.casting import Casting
+from backend.turns.chat import ChatTurn
+from backend.turns.conversations import Conversations
+from backend.turns.hearing import Hearing
+from backend.turns.narration import Narrator
+from backend.turns.outbox import Outbox, cancel
+from backend.turns.waiting_room import WaitingRoom
+from backend.voices.catalogue import VoiceChoice, voice_choices
+
+Events = AsyncGenerator[Event, None]
+Decoded = TypeVar("Decoded")
+
+
+class Booth:
+    def __init__(self, settings: Settings, profile: Profile) -> None:
+        self.settings, self.profile = settings, profile
+        self.fleet = Fleet(profile, settings)
+        self.room = WaitingRoom(settings.max_turns, settings.max_waiting)
+        self.conversations = Conversations(settings.max_pictures)
+        self._hearing = Hearing(self.fleet)
+        self._casting = Casting(self.fleet)
+        # A large picture takes half a gigabyte while it is decoded, so only a few files are open at once.
+        self._decoders = ThreadPoolExecutor(3, "decode")
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self.fleet.running():
+            housekeeping = asyncio.create_task(self._keep_house())
+            try:
+                yield
+            finally:
+                await cancel(housekeeping)
+
+    async def read_clip(self, data: bytes) -> Clip:
+        return await self._decode(decode_clip, data, self.settings.max_clip_seconds)
+
+    async def read_picture(self, data: bytes) -> Picture:
+        return await self._decode(decode_picture, data, self.settings.max_megapixels)
+
+    def transcribe(self, clip: Clip, language: str | None = None, model: str | None = None) -> Events:
+        async def work(outbox: Outbox) -> None:
+            outbox.tell(Heard(await self._hearing.transcribe(clip, language, outbox.tell, model)))
+
+        return self._turn(work)
+
+    def chat(self, request: ChatRequest, visitor: str) -> Events:
+        check_chat(request, self.settings)
+
+        async def work(outbox: Outbox) -> None:
+            cast = partial(self._casting.cast, request.voice, visitor, outbox) if request.voice else None
+            await ChatTurn(self.fleet, self._hearing, request, outbox).run(cast)
+
+        return self._turn(work)
+
+    def converse(self, request: ChatRequest, visitor: str, conversation: str, continues: bool) -> Events:
+        """A turn of a conversation that the booth remembers. The request holds only the new question."""
+        key, (question,) = (visitor, conversation), request.messages
+        messages = (*self.conversations.history(key, continues), question)
+        events = self.chat(replace(request, messages=messages, affinity=conversation), visitor)
+        return self.conversations.recording(key, question, events)
+
+    def speak(self, text: str, voice: VoiceRequest, visitor: str, live: bool = True) -> Events:
+        check_length(text, self.settings.max_text_characters, "input")
+
+        async def work(outbox: Outbox) -> None:
+            voicing = await self._casting.cast(voice, visitor, outbox)
+            narrator = Narrator(self.fleet.engines[voicing.engine], voicing, outbox, live)
+            for clause in await asyncio.to_thread(admit_text, text, voicing):
+                await narrator.say(clause)
+
+        return self._turn(work)
+
+    async def voice_choices(self, visitor: str) -> list[VoiceChoice]:
+        return voice_choices(self.fleet.loaded("speak"))
+
+    def _turn(self, work: Callable[[Outbox], Awaitable[None]]) -> Events:
+        async def in_its_place(outbox: Outbox) -> None:
+            async with self.room.place(outbox):
+                await work(outbox)
+
+        return Outbox().stream(in_its_place)
+
+    async def _decode(self, decode: Callable[[bytes, int], Decoded], data: bytes, limit: int) -> Decoded:
+        self.room.check_space()
+        check_size(data, self.settings.max_upload_bytes)
+        return await asyncio.get_running_loop().run_in_executor(self._decoders, decode, data, limit)
+
+    async def _keep_house(self) -> None:
+        await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply
+        while True:
+            self.conversations.expire()
+            await asyncio.sleep(60)

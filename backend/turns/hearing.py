@@ -1,0 +1,61 @@
+"""Clips to words."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from contextlib import aclosing
+
+from cachetools import TTLCache
+
+from backend.admission.jobs import ListenJob
+from backend.admission.listening import admit_listening, route_listening
+from backend.engines.fleet import Fleet
+from backend.errors import BadInput
+from backend.events import Progress
+from backend.media.clip import Clip
+from backend.turns.outbox import all_of
+
+Tell = Callable[[Progress], object]
+
+
+class Hearing:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._recent: TTLCache[tuple[bytes, str | None], str] = TTLCache(1024, 600)
+
+    async def transcribe(self, clip: Clip, language: str | None, tell: Tell, model: str | None = None) -> str:
+        fleet = self._fleet
+        name = await fleet.choose("listen", model, lambda loaded: route_listening(loaded, language), tell)
+        engine = fleet.engines[name]
+        jobs = await asyncio.to_thread(admit_listening, clip, name, fleet.loaded("listen"), language)
+        # A long upload hands in a few pieces at a time, so that others' short questions get between them.
+        at_a_time = asyncio.Semaphore(1 if engine.spec.kind == "embedded" else 8)
+        finished = 0
+
+        async def hear(job: ListenJob) -> str:
+            nonlocal finished
+            words = ""
+            async with at_a_time, aclosing(engine.run(job, lambda client: client.transcribe(job))) as results:
+                async for result in results:
+                    if isinstance(result, Progress):
+                        tell(result)
+                    else:
+                        words = result
+            finished += 1
+            if finished < len(jobs):
+                tell(Progress("Listening", finished / len(jobs)))
+            return words
+
+        text = " ".join(filter(None, await all_of([hear(job) for job in jobs])))
+        if not any(character.isalnum() for character in text):
+            raise BadInput("No speech was heard. Check the microphone, or the file, and try again.", code="no_speech")
+        self._recent[_key(clip, language)] = text
+        return text
+
+    async def recall(self, clip: Clip, language: str | None, tell: Tell) -> str:
+        """For a clip that an API client sends again with every request: its history, or a reference."""
+        return self._recent.get(_key(clip, language)) or await self.transcribe(clip, language, tell)
+
+
+def _key(clip: Clip, language: str | None) -> tuple[bytes, str | None]:
+    return hashlib.sha256(clip.samples.data).digest(), language

@@ -1,0 +1,106 @@
+"""Real servers for tests: the app as its owner starts it, in a process of its own."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import openai
+import psutil
+
+ROOT = Path(__file__).parents[1]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60, what="a condition"):
+    """The limit only ends a test that would hang. It is no measure of speed."""
+    give_up_at = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < give_up_at, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+def write_profile(folder, **engines):
+    path = Path(folder, "profile.toml")
+    lines = []
+    for name, keys in engines.items():
+        lines += [f"[engines.{name}]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
+    path.write_text("\n".join(lines))
+    return path
+
+
+@dataclass
+class App:
+    url: str
+    process: subprocess.Popen
+    data_dir: Path
+
+    @property
+    def log(self):
+        return (self.data_dir / "output.log").read_text()
+
+    def client(self, visitor="a-visitor"):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=visitor, max_retries=0, timeout=300)
+
+    def health(self):
+        assert self.process.poll() is None, self.log
+        try:
+            return httpx.get(f"{self.url}/health", timeout=30).json()
+        except httpx.TransportError:
+            return None
+
+    def wait_until_ready(self, seconds=900):
+        def ready():
+            health = self.health()
+            assert not health or all(e["state"] != "failed" for e in health["engines"].values()), health
+            time.sleep(0.2)
+            return health and health["status"] == "ready"
+
+        wait_until(ready, seconds, "every engine")
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def engine_process(self, name):
+        return next(child for child in self.children() if child.status() != "zombie" and name in child.cmdline())
+
+
+@contextmanager
+def running_app(profile, data_dir, *flags, env=None, command=None, cwd=None, ready=True):
+    data_dir, port = Path(data_dir), free_port()
+    data_dir.mkdir(parents=True, exist_ok=True)
+    arguments = ["--profile", str(profile), "--port", str(port), "--data-dir", str(data_dir), *flags]
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(env or {})}
+    with (data_dir / "output.log").open("w") as log:
+        process = subprocess.Popen(
+            [*(command or [sys.executable, ROOT / "app.py"]), *arguments],
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            cwd=cwd,
+        )
+    app = App(f"http://127.0.0.1:{port}", process, data_dir)
+    try:
+        wait_until(app.health, 120, "the port")
+        if ready:
+            app.wait_until_ready()
+        yield app
+    finally:
+        process.terminate()
+        try:
+            process.wait(20)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            raise
