@@ -36,13 +36,14 @@ def run(settings: Settings) -> None:
     from backend.api import create_api
     from backend.booth import Booth
     from backend.serving import serve, take_port
+    from backend.showcase import load_showcase
     from ui import mount_page
 
     port = take_port(settings)
     profile = choose_profile(settings.profile)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")
     booth = Booth(settings, profile)
-    serve(mount_page(create_api(booth), booth), port, settings)
+    serve(mount_page(create_api(booth), booth, load_showcase()), port, settings)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from backend.admission.chat import check_chat
-from backend.admission.requests import ChatRequest, VoiceRequest
+from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.admission.speech import admit_text
 from backend.admission.text import check_length
 from backend.engines.fleet import Fleet
@@ -80,6 +80,11 @@ class Booth:
         messages = (*self.conversations.history(key, continues), question)
         events = self.chat(replace(request, messages=messages, affinity=conversation), visitor)
         return self.conversations.recording(key, question, events)
+
+    def look_ahead(self, picture: Picture, conversation: str) -> Events:
+        """Has a picture encoded and cached now, so that the question about it is answered sooner."""
+        request = ChatRequest((Message("user", pictures=(picture,)),), sampling=Sampling(1), affinity=conversation)
+        return self.chat(request, "")
 
     def speak(self, text: str, voice: VoiceRequest, visitor: str, live: bool = True) -> Events:
         check_length(text, self.settings.max_text_characters, "input")

@@ -47,7 +47,9 @@ class EventStream(StreamingResponse):
     """Closes its source as soon as the client hangs up. Starlette's own notices only at the next write."""
 
     def __init__(self, source: AsyncGenerator[str | bytes, None], media_type: str = "text/event-stream") -> None:
-        super().__init__(source, media_type=media_type, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
+        super().__init__(
+            source, media_type=media_type, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        )
         self._source = source
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

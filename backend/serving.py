@@ -49,4 +49,6 @@ def _tunnel(host: str, port: int) -> str:
     try:
         return str(setup_tunnel(host, port, secrets.token_urlsafe(32), None, None))
     except Exception as error:  # Gradio raises plain RuntimeError and whatever its transport does
-        raise SetupError(f"--share could not open Gradio's tunnel ({error}). Check the network, or leave it out.") from error
+        raise SetupError(
+            f"--share could not open Gradio's tunnel ({error}). Check the network, or leave it out."
+        ) from error

@@ -46,8 +46,10 @@ def route_speech(request: VoiceRequest, is_stored: bool, loaded: Loaded, named: 
     if label:
         able = {name: can for name, can in able.items() if label in _labels(can, task)}
     if not able:
-        cure = "Leave out \"model\"" if _any_can(loaded, task, label) else f"Load {_TO_LOAD[task]}"
-        raise Incompatible(f"This needs {_DOES[task]}. {describe(named)} {cure}, or choose another voice.", param="voice")
+        cure = 'Leave out "model"' if _any_can(loaded, task, label) else f"Load {_TO_LOAD[task]}"
+        raise Incompatible(
+            f"This needs {_DOES[task]}. {describe(named)} {cure}, or choose another voice.", param="voice"
+        )
     objections = {name: _objection(request, can, label) for name, can in able.items()}
     for name, objection in objections.items():
         if objection is None:
@@ -64,7 +66,9 @@ def freeze_voicing(request: VoiceRequest, route: Route, can: Capabilities, refer
         reference = replace(reference, text=defuse(reference.text, can.placeholders))
     instructions = defuse(request.instructions, can.placeholders) if request.instructions else None
     languages = _languages(can, route.label)
-    return Voicing(route.engine, route.task, route.label, reference, instructions, request.speed, request.language, languages)
+    return Voicing(
+        route.engine, route.task, route.label, reference, instructions, request.speed, request.language, languages
+    )
 
 
 def admit_text(text: str, voicing: Voicing) -> list[str]:

@@ -19,7 +19,9 @@ class BodyLimit:
         headers = Headers(scope=scope)
         is_base64 = not headers.get("content-type", "").startswith("multipart/")
         room = self._most_bytes * (4 if is_base64 else 3) // 3 + _AROUND_THE_FILE
-        too_large = TooLarge(f"This upload is larger than {self._most_bytes // 2**20} MB. Send a smaller or shorter one.")
+        too_large = TooLarge(
+            f"This upload is larger than {self._most_bytes // 2**20} MB. Send a smaller or shorter one."
+        )
         if int(headers.get("content-length") or 0) > room:
             return await refusal(too_large)(scope, receive, send)
 

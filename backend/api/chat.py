@@ -35,7 +35,11 @@ def chat_routes(booth: Booth) -> APIRouter:
         body = await read_json(request, ChatBody)
         question = await unless_disconnected(request, _read_request(booth, body))
         events = booth.chat(question, visitor_of(request))
-        head = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": body.model or "default"}
+        head = {
+            "id": f"chatcmpl-{secrets.token_hex(12)}",
+            "created": int(time.time()),
+            "model": body.model or "default",
+        }
         if body.stream:
             return EventStream(_chunks(await begun(request, events, Text, Written), head, body))
         return JSONResponse(await asyncio.to_thread(_completion, await collect(request, events), head, body))

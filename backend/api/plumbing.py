@@ -82,7 +82,9 @@ async def answer_error(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         if isinstance(error.__cause__, BoothError):  # raised while the framework was reading the body
             return refusal(error.__cause__)
-        plain = BoothError(f"{str(error.detail).rstrip('.')}. The routes are listed in docs/api.md.", code="bad_request")
+        plain = BoothError(
+            f"{str(error.detail).rstrip('.')}. The routes are listed in docs/api.md.", code="bad_request"
+        )
         plain.status = error.status_code
         return refusal(plain)
     return refusal(as_booth_error(error))

@@ -94,7 +94,9 @@ async def _media_cap(client: EngineClient, modality: str) -> int | None:
     """How many of a kind of media fit in one prompt, read from the refusal of too many."""
     if modality == "audio":
         # Never empty or very short: that kills some engines.
-        message = JobMessage("user", "Hi", wavs=(to_wav(np.zeros(LISTEN_RATE, np.float32), LISTEN_RATE),) * _MEDIA_PROBE)
+        message = JobMessage(
+            "user", "Hi", wavs=(to_wav(np.zeros(LISTEN_RATE, np.float32), LISTEN_RATE),) * _MEDIA_PROBE
+        )
     else:
         Image.new("RGB", (64, 64), "white").save(jpeg := io.BytesIO(), "JPEG")
         message = JobMessage("user", "Hi", jpegs=(jpeg.getvalue(),) * _MEDIA_PROBE)
@@ -128,7 +130,9 @@ async def _speaker(spec: EngineSpec, client: EngineClient, metadata: Metadata, p
     task = identify.task_from_metadata(spec, metadata)
     answered = await _task_by_asking(client)
     if task and answered and task != answered:
-        raise SetupError(f"The server of {client.name} is {answered}, but the profile's model is {task}. Fix the profile.")
+        raise SetupError(
+            f"The server of {client.name} is {answered}, but the profile's model is {task}. Fix the profile."
+        )
     task = task or answered or next(filter(None, map(identify.task_from_path, paths)), None)
     if task is None:
         raise SetupError(

@@ -83,7 +83,9 @@ class Fleet:
         fitting = ", ".join(["default", *(name for name, e in self.engines.items() if e.spec.role == role)])
         engine = self.engines.get(str(model))
         if engine is None:
-            raise NotFound(f'There is no model "{str(model)[:80]}". Use one of: {fitting}.', param="model", code="model_not_found")
+            raise NotFound(
+                f'There is no model "{str(model)[:80]}". Use one of: {fitting}.', param="model", code="model_not_found"
+            )
         if engine.spec.role != role:
             raise BadInput(f'"{model}" has the role "{engine.spec.role}". Use one of: {fitting}.', param="model")
         return [engine]

@@ -70,7 +70,9 @@ class Children:
     def _tell_reaper(self, line: str) -> None:
         if self._reaper is None:
             script = Path(__file__).with_name("reaper.py")
-            self._reaper = subprocess.Popen([sys.executable, "-IS", script], stdin=subprocess.PIPE, bufsize=0, process_group=0)
+            self._reaper = subprocess.Popen(
+                [sys.executable, "-IS", script], stdin=subprocess.PIPE, bufsize=0, process_group=0
+            )
         assert self._reaper.stdin
         with suppress(BrokenPipeError):
             self._reaper.stdin.write(f"{line}\n".encode())
@@ -80,7 +82,9 @@ class Children:
     ) -> None:
         assert process.stdout
         self._log_folder.mkdir(parents=True, exist_ok=True)
-        file = logging.handlers.RotatingFileHandler(self.log_file(name), maxBytes=5_000_000, backupCount=1, encoding="utf-8")
+        file = logging.handlers.RotatingFileHandler(
+            self.log_file(name), maxBytes=5_000_000, backupCount=1, encoding="utf-8"
+        )
         pending = b""
         try:
             while chunk := await process.stdout.read(65536):

@@ -14,6 +14,9 @@ class Casting:
     async def cast(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
         fleet = self._fleet
         route = await fleet.choose(
-            "speak", request.model, lambda named: route_speech(request, False, fleet.loaded("speak"), named), outbox.tell
+            "speak",
+            request.model,
+            lambda named: route_speech(request, False, fleet.loaded("speak"), named),
+            outbox.tell,
         )
         return freeze_voicing(request, route, fleet.loaded("speak")[route.engine], None)

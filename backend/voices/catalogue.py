@@ -15,9 +15,11 @@ class VoiceChoice:
 
 
 def voice_choices(loaded: Loaded) -> list[VoiceChoice]:
-    choices = [VoiceChoice(name, _title(name), "preset", Task.PRESET) for can in loaded.values() for name in can.presets]
+    choices = [
+        VoiceChoice(name, _title(name), "preset", Task.PRESET) for can in loaded.values() for name in can.presets
+    ]
     return list({choice.id: choice for choice in choices}.values())
 
 
 def _title(name: str) -> str:
-    return name.replace("_", " ").title()
+    return {"ljspeech": "LJ Speech"}.get(name) or name.replace("_", " ").title()

@@ -63,7 +63,10 @@ def _speaker(spec: EngineSpec, fits_dir: Path, report: Report) -> Model:
         from backend.worker.piper import Piper
 
         piper = Piper(spec, report)
-        _rehearse(piper, piper.prepare(SpeechBody(input="Hello.", task_type="CustomVoice", voice=piper.capabilities.presets[0])))
+        _rehearse(
+            piper,
+            piper.prepare(SpeechBody(input="Hello.", task_type="CustomVoice", voice=piper.capabilities.presets[0])),
+        )
         return piper
     raise SetupError(
         f'The embedded worker cannot speak with {spec.model}. Set family to "piper", "voice-match" or '

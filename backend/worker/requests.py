@@ -77,7 +77,10 @@ def read_prompt(body: ChatBody, max_pictures: int, max_clips: int) -> Prompt:
             else:
                 parts.append({"type": "text", "text": part["text"]})
         prompt.messages.append({"role": message["role"], "content": parts})
-    for modality, count, most in (("image", len(prompt.pictures), max_pictures), ("audio", len(prompt.clips), max_clips)):
+    for modality, count, most in (
+        ("image", len(prompt.pictures), max_pictures),
+        ("audio", len(prompt.clips), max_clips),
+    ):
         if count > most:
             raise BadInput(f"At most {most} {modality}(s) may be provided in one prompt.", param=modality)
     return prompt

@@ -102,7 +102,9 @@ def _respond_routes(state: WorkerState) -> APIRouter:
                         yield sse({"choices": [{"index": 0, "delta": {"content": result}, "finish_reason": None}]})
                     else:
                         reason, usage = ending(result)
-                        yield sse({"choices": [{"index": 0, "delta": {}, **reason}]}) + sse({"choices": [], "usage": usage})
+                        yield sse({"choices": [{"index": 0, "delta": {}, **reason}]}) + sse(
+                            {"choices": [], "usage": usage}
+                        )
             except BoothError as error:
                 yield sse(error.as_openai())
         yield sse("[DONE]")

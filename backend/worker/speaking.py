@@ -40,7 +40,9 @@ class Speaker(ABC):
     def prepare(self, body: SpeechBody) -> Utterance:
         can = self.capabilities
         if body.task_type != can.task:
-            raise BadInput(f"This {can.task} checkpoint does not support task_type='{body.task_type}'.", param="task_type")
+            raise BadInput(
+                f"This {can.task} checkpoint does not support task_type='{body.task_type}'.", param="task_type"
+            )
         if can.task == Task.PRESET and body.voice not in can.presets:
             raise BadInput(f"The voice must be one of: {', '.join(can.presets)}.", param="voice")
         if can.task == Task.CLONE and not (body.ref_audio and body.ref_text):

@@ -1,0 +1,7 @@
+// The Talk tab.
+
+import { Conversation } from "./conversation.js";
+
+export function mount(root, channel) {
+  new Conversation(root, channel);
+}

@@ -1,0 +1,137 @@
+"""The routes, on real models, through the official client."""
+
+from base64 import b64decode
+
+import httpx
+import numpy as np
+import openai
+import psutil
+import pytest
+
+from backend.media.output import SYNTHETIC_TAG
+from tests.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, user, words
+from tests.samples import encoded, example, noise, shared, silence, speech, wav_bytes
+
+
+def test_health_and_models_name_what_is_loaded(cpu_app, client):
+    assert httpx.get(f"{cpu_app.url}/health").status_code == 200
+    models = {model.id: model.capabilities for model in client.models.list()}
+    assert models["whisper"]["model"] == "openai/whisper-base"
+    assert (models["smollm"]["max_pictures"], models["smolvlm"]["max_pictures"]) == (0, 4)
+    assert {"john", "cori"} <= set(httpx.get(f"{cpu_app.url}/v1/audio/voices").json()["voices"])
+
+
+def test_the_web_process_holds_no_torch(cpu_app, client):
+    answer(client, clip("capital.flac"), max_tokens=1)
+    assert not [m.path for m in psutil.Process(cpu_app.process.pid).memory_maps() if "libtorch" in m.path]
+
+
+@pytest.mark.parametrize(("container", "codec"), [("webm", "libopus"), ("mp4", "aac")])
+def test_fault_03_a_browsers_own_format_is_heard(client, container, codec):
+    assert words(transcribe(client, encoded(speech(), container, codec))) == words("What is the capital of France?")
+
+
+@pytest.mark.parametrize("samples", [silence(3), noise(3)])
+def test_fault_01_silence_and_noise_are_refused(client, samples):
+    for request in (transcribe, lambda client, data: answer(client, clip(data))):
+        with pytest.raises(openai.BadRequestError, match="No speech was heard"):
+            request(client, wav_bytes(samples))
+
+
+def test_fault_02_a_question_after_thirty_seconds_is_heard(client):
+    filler = np.tile(np.concatenate([speech("bridge.flac"), silence(1.5), speech("sky.flac"), silence(1.5)]), 5)
+    assert len(filler) > 31 * 16_000
+    assert words(transcribe(client, wav_bytes(np.concatenate([filler, speech()]))))[-3:] == ["capital", "of", "france"]
+
+
+def test_fault_07_a_stated_language_is_obeyed(client):
+    german = shared("data/speech/fleurs-de-001.ogg").read_bytes()
+    assert transcribe(client, german, language="de") == transcribe(client, german)
+    assert transcribe(client, german, language="en") != transcribe(client, german)
+
+
+def test_a_spoken_question_gets_a_spoken_answer(client):
+    turn = ask_aloud(client, clip("capital.flac"), voice="John", max_tokens=40)
+    assert "france" in words(turn.heard)
+    assert "paris" in words(turn.text)
+    assert words(turn.transcript) == words(turn.text)
+    assert "paris" in words(transcribe(client, as_wav(turn.pcm)))
+
+
+def test_speech_starts_while_the_reply_is_being_written(client):
+    order = ask_aloud(client, "Tell me a long story about a fox.", max_tokens=70).order
+    assert "text" in order[order.index("sound") :]
+
+
+def test_a_whole_reply_comes_with_its_audio_file(client):
+    reply = ask(
+        client, "What is the capital of Italy?", modalities=["text", "audio"], audio={"voice": "john", "format": "mp3"}
+    )
+    assert reply.model == "smollm"
+    assert reply.usage.completion_tokens > 0
+    assert "rome" in words(transcribe(client, b64decode(reply.choices[0].message.audio.data)))
+
+
+def test_fault_09_many_spoken_turns_keep_their_history(client):
+    history = [user("My dog is called Biscuit."), {"role": "assistant", "content": "What a nice name."}]
+    history += [user(clip("capital.flac")), {"role": "assistant", "content": "Paris."}] * 5
+    assert "biscuit" in words(answer(client, "What is my dog called?", history=history))
+
+
+def test_a_picture_goes_to_the_model_that_sees_and_stays_for_a_follow_up(client):
+    first = ask(client, image("house.png"), clip("colour.flac"))
+    assert (first.model, "red" in words(first.choices[0].message.content)) == ("smolvlm", True)
+    history = [user(image("house.png"), clip("colour.flac")), first.choices[0].message]
+    assert "green" in words(answer(client, "What color is the tree?", history=history))
+
+
+def test_fault_19_a_long_text_is_spoken_to_its_last_word(client):
+    text = "The museum opens early on market days, and the guides are happy to answer questions. " * 7
+    sound = say(client, text + "The last word is pineapple.", voice="JOHN")
+    heard = words(transcribe(client, sound))
+    assert (heard[-1], heard.count("museum")) == ("pineapple", 7)
+    assert SYNTHETIC_TAG.encode() in sound
+
+
+def test_fault_22_a_price_is_said_whole(client):
+    heard = transcribe(client, say(client, "It costs $1,250.75.", voice="john")).replace(",", "")
+    assert "1250" in heard
+    assert "75" in heard
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "cure"),
+    [
+        ("chat/completions", {"messages": []}, 400, "messages"),
+        ("chat/completions", {"messages": [user("Hi")], "model": "gpt"}, 404, "smollm"),
+        ("chat/completions", {"messages": [user("Hi")], "model": "piper"}, 400, "smollm"),
+        ("chat/completions", {"messages": [user("Hi")], "tools": [{}]}, 400, "Leave it out"),
+        ("chat/completions", {"messages": [user("x" * 20_001)]}, 400, "20,000"),
+        ("chat/completions", {"messages": [user(*[image("house.png")] * 5)]}, 400, "4 pictures"),
+        ("chat/completions", {"messages": [user(image("house.png"))], "model": "smollm"}, 400, "cannot take"),
+        ("chat/completions", {"messages": [user(image(b"words"))]}, 400, "cannot be read as a picture"),
+        ("chat/completions", {"messages": [user({"type": "image_url", "image_url": "house.png"})]}, 400, "data: URL"),
+        (
+            "chat/completions",
+            {"messages": [user("Hi")], "stream": True, "modalities": ["audio"], "audio": {"voice": "x"}},
+            400,
+            "john",
+        ),
+        ("audio/speech", {"input": "🎉"}, 400, "nothing to read"),
+        ("audio/speech", {"input": "Hello.", "speaker_embedding": [0.1]}, 400, "speaker_embedding"),
+        ("audio/speech", {"input": "Il fait très beau aujourd'hui, et nous allons à la plage."}, 400, "French"),
+        ("audio/transcriptions", {}, 400, "file"),
+        ("embeddings", {}, 404, "docs/api.md"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_requests_say_what_to_do(cpu_app, path, body, status, cure):
+    response = httpx.post(f"{cpu_app.url}/v1/{path}", json=body, timeout=60)
+    assert response.status_code == status
+    assert set(response.json()["error"]) == {"message", "type", "param", "code"}
+    assert cure in response.json()["error"]["message"]
+
+
+def test_a_files_name_and_declared_type_do_not_matter(client):
+    file = ("notes.png", example("sky.flac").read_bytes(), "image/png")
+    assert "blue" in words(client.audio.transcriptions.create(model="whisper", file=file, response_format="text"))

@@ -1,0 +1,145 @@
+"""Stand-in engines, for the faults that a real model cannot be made to have, and an app to hold them."""
+
+import asyncio
+import threading
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from types import SimpleNamespace
+
+import numpy as np
+import openai
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse, Response
+
+from backend.admission.families import FAMILIES
+from backend.api import create_api
+from backend.booth import Booth
+from backend.http import EventStream, sse
+from backend.media.data_urls import to_base64
+from backend.media.output import to_pcm
+from backend.profile import EngineSpec, Profile
+from backend.settings import Settings
+from tests.servers import free_port, wait_until
+
+
+def tone(seconds, level=0.3, hertz=440):
+    return to_pcm(level * np.sin(2 * np.pi * hertz * np.arange(round(seconds * 24_000)) / 24_000))
+
+
+@contextmanager
+def serving(app, port):
+    config = uvicorn.Config(app, "127.0.0.1", port, log_level="critical", timeout_graceful_shutdown=0.1)
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    wait_until(lambda: server.started)
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(20)
+
+
+class FakeEngine:
+    """Answers each request with what `script(body)` yields: text, PCM, a pause in seconds, or a raw event."""
+
+    def __init__(self, family, script, **capabilities):
+        self.role, self.script = FAMILIES[family].role, script
+        self.can = replace(FAMILIES[family].can, model=f"fake-{family}", **capabilities)
+        self.port, self.requests, self.headers = free_port(), [], []
+        self.active = self.most_active = 0
+        self.refuse = lambda body: None
+        self.healthy = True
+        self._running = ExitStack()
+
+    def spec(self, **keys):
+        urls = [f"http://127.0.0.1:{self.port}/v1"]
+        keys = {"urls": urls, "family": self.can.family, **keys}
+        return EngineSpec(role=self.role, kind="remote", model="/", **keys)
+
+    def start(self):
+        app = FastAPI()
+        app.get("/health")(lambda: Response(status_code=200 if self.healthy else 503))
+        app.get("/v1/models")(lambda: {"data": [{"id": "fake", "capabilities": asdict(self.can)}]})
+        app.post("/v1/audio/transcriptions")(self._transcribe)
+        app.post("/v1/chat/completions")(self._stream)
+        app.post("/v1/audio/speech")(self._stream)
+        self._running.enter_context(serving(app, self.port))
+        return self
+
+    def stop(self):
+        self._running.close()
+
+    async def _transcribe(self, request: Request):
+        form = dict(await request.form())
+        self.requests.append(form)
+        return {"text": "".join([piece async for piece in self._play(form)])}
+
+    async def _stream(self, request: Request):
+        body = await request.json()
+        self.requests.append(body)
+        self.headers.append(request.headers)
+        if refusal := self.refuse(body):
+            return JSONResponse({"error": refusal}, refusal["code"])
+        return EventStream(self._events(body))
+
+    async def _play(self, body):
+        self.active += 1
+        self.most_active = max(self.most_active, self.active)
+        try:
+            for piece in self.script(body):
+                if isinstance(piece, int | float):
+                    await asyncio.sleep(piece)
+                else:
+                    yield piece
+        finally:
+            self.active -= 1
+
+    async def _events(self, body):
+        async for piece in self._play(body):
+            if isinstance(piece, str):
+                piece = {"choices": [{"delta": {"content": piece}}]}
+            elif isinstance(piece, bytes):
+                piece = {"type": "speech.audio.delta", "audio": to_base64(piece)}
+            yield sse(piece)
+            if "error" in piece:
+                return
+        yield sse({"type": "speech.audio.done", "choices": [{"delta": {}, "finish_reason": "stop"}]})
+
+
+def fake_listener(text="What did I say?"):
+    return FakeEngine("whisper", lambda _: [text])
+
+
+def fake_responder(*pieces, family="text", **capabilities):
+    return FakeEngine(family, lambda _: pieces or ["This is the answer."], **capabilities)
+
+
+def fake_speaker(script=lambda _: [tone(0.3)]):
+    return FakeEngine("piper", script, presets=("anna",), languages=("en",))
+
+
+@contextmanager
+def app_with(data_dir, engines, page=False, specs=None, **settings):
+    """The real app, in this process, on these fake engines."""
+    port = free_port()
+    specs = specs or {name: engine.spec() for name, engine in engines.items()}
+    booth = Booth(Settings(data_dir=data_dir, port=port, **settings), Profile("fake", specs))
+    app = create_api(booth)
+    if page:
+        from backend.showcase import load_showcase
+        from ui import mount_page
+
+        app = mount_page(app, booth, load_showcase())
+    with ExitStack() as running:
+        for engine in engines.values():
+            running.callback(engine.start().stop)
+        running.enter_context(serving(app, port))
+        wait_until(lambda: all(r.status.state == "ready" for e in booth.fleet.engines.values() for r in e.replicas))
+        url = f"http://127.0.0.1:{port}"
+
+        def client(visitor="a-visitor"):
+            return openai.OpenAI(base_url=f"{url}/v1", api_key=visitor, max_retries=0, timeout=60)
+
+        yield SimpleNamespace(url=url, booth=booth, client=client, data_dir=data_dir)

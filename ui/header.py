@@ -1,0 +1,37 @@
+"""The top of the page: the mark, and how each model is doing."""
+
+from dataclasses import asdict
+
+from backend.booth import Booth
+from backend.media.data_urls import to_base64
+from backend.media.output import wav_header
+from backend.showcase import Showcase
+from ui.panel import panel
+from ui.streams import Json, visitor_of
+
+_JOBS = {"listen": "Listens", "respond": "Answers", "speak": "Speaks"}
+
+
+def header(booth: Booth, showcase: Showcase) -> None:
+    settings = booth.settings
+
+    async def status(data: Json) -> Json:
+        engines = [
+            {
+                "name": engine.name,
+                "job": _JOBS[engine.spec.role],
+                "model": engine.capabilities.model if engine.capabilities else engine.spec.model,
+                "note": engine.capabilities.note if engine.capabilities else "",
+                **asdict(engine.status),
+            }
+            for engine in booth.fleet.engines.values()
+        ]
+        return {"engines": engines, "voices": [asdict(voice) for voice in await booth.voice_choices(visitor_of(data))]}
+
+    limits = {
+        "uploadMb": settings.max_upload_mb,
+        "clipSeconds": settings.max_clip_seconds,
+        "pictures": settings.max_pictures,
+        "wavHeader": to_base64(wav_header(0)),
+    }
+    panel("header", [status], showcase=showcase, profile=booth.profile, limits=limits)

@@ -1,0 +1,14 @@
+"""The Pictures tab."""
+
+from backend.booth import Booth
+from backend.media.languages import LANGUAGES
+from backend.showcase import Showcase
+from ui.asking import Asking
+from ui.panel import panel
+
+
+def pictures_tab(booth: Booth, showcase: Showcase) -> None:
+    asking = Asking(booth, showcase)
+    panel(
+        "pictures", [asking.picture, asking.forget], [asking.ask, asking.look], showcase=showcase, languages=LANGUAGES
+    )
