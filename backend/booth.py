@@ -1,6 +1,7 @@
 """The facade. The page and the API ask the booth, and nothing behind it."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -23,11 +24,13 @@ from backend.settings import Settings
 from backend.turns.casting import Casting
 from backend.turns.chat import ChatTurn
 from backend.turns.conversations import Conversations
+from backend.turns.enrolment import Enrolment
 from backend.turns.hearing import Hearing
 from backend.turns.narration import Narrator
 from backend.turns.outbox import Outbox, cancel
 from backend.turns.waiting_room import WaitingRoom
 from backend.voices.catalogue import VoiceChoice, voice_choices
+from backend.voices.store import VoiceStore
 
 Events = AsyncGenerator[Event, None]
 Decoded = TypeVar("Decoded")
@@ -40,7 +43,9 @@ class Booth:
         self.room = WaitingRoom(settings.max_turns, settings.max_waiting)
         self.conversations = Conversations(settings.max_pictures)
         self._hearing = Hearing(self.fleet)
-        self._casting = Casting(self.fleet)
+        self.voices = VoiceStore(settings)
+        self.enrolment = Enrolment(settings, self.fleet, self._hearing, self.voices, self._decode)
+        self._casting = Casting(self.fleet, self.voices, self.enrolment)
         # A large picture takes half a gigabyte while it is decoded, so only a few files are open at once.
         self._decoders = ThreadPoolExecutor(3, "decode")
 
@@ -54,9 +59,11 @@ class Booth:
                 await cancel(housekeeping)
 
     async def read_clip(self, data: bytes) -> Clip:
+        self.room.check_space()
         return await self._decode(decode_clip, data, self.settings.max_clip_seconds)
 
     async def read_picture(self, data: bytes) -> Picture:
+        self.room.check_space()
         return await self._decode(decode_picture, data, self.settings.max_megapixels)
 
     def transcribe(self, clip: Clip, language: str | None = None, model: str | None = None) -> Events:
@@ -98,7 +105,17 @@ class Booth:
         return self._turn(work)
 
     async def voice_choices(self, visitor: str) -> list[VoiceChoice]:
-        return voice_choices(self.fleet.loaded("speak"))
+        return voice_choices(self.fleet.loaded("speak"), await asyncio.to_thread(self.voices.entries, visitor))
+
+    def enrol(self, visitor: str, audio: bytes, name: str, consent: str, text: str | None = None) -> Events:
+        return self._turn(partial(self.enrolment.enrol, visitor, audio, name, consent, text))
+
+    def import_voice(self, visitor: str, file: bytes, consent: str) -> Events:
+        return self._turn(partial(self.enrolment.import_file, visitor, file, consent))
+
+    async def erase(self, visitor: str) -> None:
+        self.conversations.forget(visitor)
+        await asyncio.to_thread(self.voices.erase, visitor)
 
     def _turn(self, work: Callable[[Outbox], Awaitable[None]]) -> Events:
         async def in_its_place(outbox: Outbox) -> None:
@@ -107,13 +124,17 @@ class Booth:
 
         return Outbox().stream(in_its_place)
 
-    async def _decode(self, decode: Callable[[bytes, int], Decoded], data: bytes, limit: int) -> Decoded:
-        self.room.check_space()
+    async def _decode(self, decode: Callable[..., Decoded], data: bytes, *limits: float) -> Decoded:
         check_size(data, self.settings.max_upload_bytes)
-        return await asyncio.get_running_loop().run_in_executor(self._decoders, decode, data, limit)
+        return await asyncio.get_running_loop().run_in_executor(self._decoders, decode, data, *limits)
 
     async def _keep_house(self) -> None:
         await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply
         while True:
             self.conversations.expire()
+            self._hearing.expire()
+            try:
+                await asyncio.to_thread(self.voices.sweep)
+            except OSError:
+                logging.getLogger(__name__).exception("Expired voices could not be removed")
             await asyncio.sleep(60)

@@ -45,10 +45,20 @@ class Written:
 
 
 @dataclass(frozen=True)
+class Enrolled:
+    """A voice has been stored."""
+
+    id: str
+    name: str
+    ref_text: str
+    expires_at: float | None
+
+
+@dataclass(frozen=True)
 class Timings:
     """The turn's last event: seconds from its start to each milestone that it had."""
 
     seconds: dict[str, float]
 
 
-Event = Progress | Heard | Text | Sound | Note | Written | Timings
+Event = Progress | Heard | Text | Sound | Note | Written | Enrolled | Timings

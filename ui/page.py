@@ -18,7 +18,8 @@ _TABS = {"talk": ("Talk", talk_tab), "pictures": ("Pictures", pictures_tab)}
 
 
 def build_page(booth: Booth, showcase: Showcase) -> gr.Blocks:
-    with gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True) as page:
+    page = gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True)
+    with page:
         header(booth, showcase)
         with gr.Tabs(elem_id="tabs"):
             for name, (label, build) in _TABS.items():

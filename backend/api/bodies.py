@@ -73,10 +73,10 @@ class ChatBody(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_what_is_not_done(cls, body: Any) -> Any:
-        harmless = (None, False, [], 0, {"type": "text"})
+        harmless: tuple[object, ...] = (None, 0, [], {}, {"type": "text"})
         names = "stop tools functions logprobs logit_bias response_format frequency_penalty presence_penalty n"
         for name in names.split() if isinstance(body, dict) else ():
-            if body.get(name) not in ((None, 1) if name == "n" else (*harmless, {})):
+            if body.get(name) not in ((None, 1) if name == "n" else harmless):
                 raise BadInput(f'"{name}" is not supported. Leave it out.', param=name, code="unsupported_parameter")
         return body
 

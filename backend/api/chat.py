@@ -140,5 +140,9 @@ def _usage(written: Written) -> dict[str, int]:
 def _extras(events: list[Event]) -> dict[str, Any]:
     """What OpenAI's shape has no place for."""
     extras: dict[str, Any] = {"notes": [event.message for event in events if isinstance(event, Note)]}
-    extras |= {"heard": event.text for event in events if isinstance(event, Heard)}
-    return extras | {"timings": event.seconds for event in events if isinstance(event, Timings)}
+    for event in events:
+        if isinstance(event, Heard):
+            extras["heard"] = event.text
+        elif isinstance(event, Timings):
+            extras["timings"] = event.seconds
+    return extras

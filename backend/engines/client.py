@@ -98,7 +98,8 @@ class EngineClient:
         yield str(text).strip()
 
     async def chat(self, job: ChatJob) -> AsyncGenerator[Text | Written, None]:
-        finish_reason, usage = None, {}
+        finish_reason = None
+        usage: dict[str, int] = {}
         async with self._post("/v1/chat/completions", json={"model": self.served_model, **chat_body(job)}) as response:
             async for event in self._events(response):
                 usage = event.get("usage") or usage

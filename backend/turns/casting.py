@@ -1,22 +1,43 @@
 """Settles who speaks: finds the voice that a request names, and takes it through the gate."""
 
-from backend.admission.jobs import Voicing
+import asyncio
+
+from backend.admission.capabilities import Task
+from backend.admission.jobs import Reference, Voicing
 from backend.admission.requests import VoiceRequest
-from backend.admission.speech import freeze_voicing, route_speech
+from backend.admission.speech import Route, freeze_voicing, route_speech
 from backend.engines.fleet import Fleet
+from backend.turns.enrolment import Enrolment
 from backend.turns.outbox import Outbox
+from backend.voices.catalogue import bundled_voices
+from backend.voices.store import VoiceStore
 
 
 class Casting:
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, fleet: Fleet, store: VoiceStore, enrolment: Enrolment) -> None:
+        self._fleet, self._store, self._enrolment = fleet, store, enrolment
 
     async def cast(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
-        fleet = self._fleet
-        route = await fleet.choose(
+        if request.ref_audio is not None:
+            self._enrolment.check_foreign_references_allowed()
+        fleet, stored = self._fleet, await self._stored((request.voice or "").lower(), visitor)
+        route: Route = await fleet.choose(
             "speak",
             request.model,
-            lambda named: route_speech(request, False, fleet.loaded("speak"), named),
+            lambda named: route_speech(request, stored is not None, fleet.loaded("speak"), named),
             outbox.tell,
         )
-        return freeze_voicing(request, route, fleet.loaded("speak")[route.engine], None)
+        can, reference = fleet.loaded("speak")[route.engine], None
+        if request.ref_audio is not None:
+            reference = await self._enrolment.inline_reference(request, can, outbox)
+        elif route.task == Task.CLONE and not route.label:
+            reference = stored or next(iter(bundled_voices().values())).reference
+        return freeze_voicing(request, route, can, reference)
+
+    async def _stored(self, name: str, visitor: str) -> Reference | None:
+        if name in bundled_voices():
+            return bundled_voices()[name].reference
+        on_a_server = any(name in (*can.presets, *can.server_voices) for can in self._fleet.loaded("speak").values())
+        if name.startswith("voice_") and not on_a_server:
+            return (await asyncio.to_thread(self._store.get, visitor, name)).reference
+        return None

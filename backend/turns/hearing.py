@@ -49,13 +49,13 @@ class Hearing:
         text = " ".join(filter(None, await all_of([hear(job) for job in jobs])))
         if not any(character.isalnum() for character in text):
             raise BadInput("No speech was heard. Check the microphone, or the file, and try again.", code="no_speech")
-        self._recent[_key(clip, language)] = text
         return text
 
     async def recall(self, clip: Clip, language: str | None, tell: Tell) -> str:
         """For a clip that an API client sends again with every request: its history, or a reference."""
-        return self._recent.get(_key(clip, language)) or await self.transcribe(clip, language, tell)
+        key = hashlib.sha256(clip.samples.data).digest(), language
+        self._recent[key] = text = self._recent.get(key) or await self.transcribe(clip, language, tell)
+        return text
 
-
-def _key(clip: Clip, language: str | None) -> tuple[bytes, str | None]:
-    return hashlib.sha256(clip.samples.data).digest(), language
+    def expire(self) -> None:
+        self._recent.expire()

@@ -46,7 +46,7 @@ class Llama:
         config = decoder.config
         self._heads, self._memory_heads = config.num_attention_heads, config.num_key_value_heads
         self._channels, self._epsilon, self._dtype = config.head_dim, config.rms_norm_eps, dtype
-        self._embeddings = decoder.embed_tokens.weight.detach().clone()
+        self._embeddings: Tensor = decoder.embed_tokens.weight.detach().clone()
         self._rotary = decoder.rotary_emb
         self._layers = [_Layer(decoder.layers.pop(0), int8, dtype) for _ in range(len(decoder.layers))]
         self._norm = decoder.norm.weight.detach().to(dtype)

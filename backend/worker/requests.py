@@ -66,7 +66,8 @@ def read_prompt(body: ChatBody, max_pictures: int, max_clips: int) -> Prompt:
     prompt = Prompt([], [], [])
     for message in body.messages:
         content, parts = message["content"], []
-        for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        given: list[Any] = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        for part in given:
             if part["type"] == "image_url":
                 prompt.pictures.append(EncodedPicture(from_data_url(part["image_url"]["url"], "image_url")))
                 parts.append({"type": "image"})

@@ -64,7 +64,7 @@ class Whisper:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._mel_filters = np.load(converted / "mel_filters.npy")
         known = json.loads((converted / "config.json").read_bytes())["lang_ids"] if self._model.is_multilingual else []
-        languages = tuple(self._tokenizer.id_to_token(token).strip("<|>") for token in known) or ("en",)
+        languages = tuple(str(self._tokenizer.id_to_token(token)).strip("<|>") for token in known) or ("en",)
         self.capabilities = replace(FAMILIES["whisper"].can, model=spec.model, languages=languages)
         self.activity = Activity()
 

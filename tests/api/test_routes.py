@@ -3,6 +3,7 @@
 from base64 import b64decode
 
 import httpx
+import jiwer
 import numpy as np
 import openai
 import psutil
@@ -11,6 +12,15 @@ import pytest
 from backend.media.output import SYNTHETIC_TAG
 from tests.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, user, words
 from tests.samples import encoded, example, noise, shared, silence, speech, wav_bytes
+
+LONG_TEXT = (
+    "The museum opens early on market days, and the guides are happy to answer questions. Visitors usually begin "
+    "in the great hall, where a wooden ship hangs from the ceiling. A narrow staircase leads to the library, which "
+    "holds maps of rivers that dried up long ago. Children prefer the garden behind the kitchen, because they are "
+    "allowed to feed the birds there. In winter the building closes before dark, so bring a warm coat and come in "
+    "the morning. Before you leave, stop at the little shop beside the gate and ask the owner to show you his famous "
+    "painting of a very old and very happy elephant."
+)
 
 
 def test_health_and_models_name_what_is_loaded(cpu_app, client):
@@ -65,11 +75,11 @@ def test_speech_starts_while_the_reply_is_being_written(client):
 
 def test_a_whole_reply_comes_with_its_audio_file(client):
     reply = ask(
-        client, "What is the capital of Italy?", modalities=["text", "audio"], audio={"voice": "john", "format": "mp3"}
+        client, "What is the capital of France?", modalities=["text", "audio"], audio={"voice": "john", "format": "mp3"}
     )
     assert reply.model == "smollm"
     assert reply.usage.completion_tokens > 0
-    assert "rome" in words(transcribe(client, b64decode(reply.choices[0].message.audio.data)))
+    assert "paris" in words(transcribe(client, b64decode(reply.choices[0].message.audio.data)))
 
 
 def test_fault_09_many_spoken_turns_keep_their_history(client):
@@ -86,15 +96,15 @@ def test_a_picture_goes_to_the_model_that_sees_and_stays_for_a_follow_up(client)
 
 
 def test_fault_19_a_long_text_is_spoken_to_its_last_word(client):
-    text = "The museum opens early on market days, and the guides are happy to answer questions. " * 7
-    sound = say(client, text + "The last word is pineapple.", voice="JOHN")
+    sound = say(client, LONG_TEXT, voice="LJSpeech")
     heard = words(transcribe(client, sound))
-    assert (heard[-1], heard.count("museum")) == ("pineapple", 7)
+    assert heard[-1] == "elephant"
+    assert jiwer.wer(" ".join(words(LONG_TEXT)), " ".join(heard)) < 0.15
     assert SYNTHETIC_TAG.encode() in sound
 
 
 def test_fault_22_a_price_is_said_whole(client):
-    heard = transcribe(client, say(client, "It costs $1,250.75.", voice="john")).replace(",", "")
+    heard = transcribe(client, say(client, "It costs $1,250.75.", voice="cori")).replace(",", "")
     assert "1250" in heard
     assert "75" in heard
 

@@ -1,0 +1,165 @@
+"""Voices on disk: a folder for each owner, a file for each voice. To anyone else a voice does not exist."""
+
+import hashlib
+import logging
+import os
+import re
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from backend.errors import BadInput, BoothError, NotFound
+from backend.settings import Settings
+from backend.voices.voice import Voice, from_file, to_file
+
+log = logging.getLogger(__name__)
+
+_ID = re.compile(r"voice_[0-9a-f]{24}")
+_LEFTOVER_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A voice without its recording."""
+
+    id: str
+    name: str
+    digest: str
+    created: float
+    expires: float | None
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and self.expires <= time.time()
+
+
+def new_id() -> str:
+    return f"voice_{secrets.token_hex(12)}"
+
+
+class VoiceStore:
+    def __init__(self, settings: Settings) -> None:
+        self._root, self._fits, self._most = settings.data_dir / "voices", settings.fits_dir, settings.max_voices
+        self._changing = threading.RLock()
+
+    def entries(self, owner: str) -> list[Entry]:
+        found = filter(None, map(_entry, self._folder(owner).glob("voice_*.json")))
+        return sorted((entry for entry in found if not entry.expired), key=lambda entry: entry.created)
+
+    def get(self, owner: str, voice_id: str) -> Voice:
+        with suppress(FileNotFoundError):
+            voice = from_file(self._path(owner, voice_id).read_bytes())
+            if voice.expires is None or voice.expires > time.time():
+                return replace(voice, id=voice_id)
+        raise _no_such_voice()
+
+    def check_room(self, owner: str) -> None:
+        if len(self.entries(owner)) >= self._most:
+            raise BadInput(
+                f"You have {self._most} voices, which is the limit. Delete one first.", code="too_many_voices"
+            )
+
+    def add(self, owner: str, voice: Voice) -> None:
+        with self._changing:
+            self.check_room(owner)
+            self._write(owner, voice)
+
+    def change(self, owner: str, voice_id: str, edit: Callable[[Voice], Voice]) -> Voice:
+        with self._changing:
+            self._write(owner, voice := edit(self.get(owner, voice_id)))
+        return voice
+
+    def delete(self, owner: str, voice_id: str) -> None:
+        with self._changing:
+            if not (path := self._path(owner, voice_id)).exists():
+                raise _no_such_voice()
+            self._remove(path)
+
+    def erase(self, owner: str) -> None:
+        with self._changing:
+            for path in self._folder(owner).glob("voice_*.json"):
+                self._remove(path)
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self._folder(owner))
+
+    def sweep(self) -> None:
+        """Removes expired voices, drafts that a kill left behind, and fits of references that nobody stored."""
+        with self._changing:
+            in_use = set()
+            for path in list(self._root.glob("*/voice_*.json")):
+                if (entry := _entry(path)) and entry.expired:
+                    self._remove(path)
+                elif entry:
+                    in_use.add(entry.digest)
+            for draft in list(self._root.glob("*/*.draft")):
+                draft.unlink()
+            for fit in self._fits.glob("*"):
+                with suppress(FileNotFoundError):
+                    if fit.name[:64] not in in_use and time.time() - fit.stat().st_mtime > _LEFTOVER_SECONDS:
+                        fit.unlink()
+
+    def _write(self, owner: str, voice: Voice) -> None:
+        path = self._path(owner, voice.id)
+        draft = path.with_suffix(".draft")
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.write(to_file(voice))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        except OSError as error:
+            raise BoothError(
+                f"The voice could not be saved ({error.strerror}). Tell the booth's owner, and try again.",
+                code="storage_failed",
+            ) from error
+
+    def _remove(self, path: Path) -> None:
+        if entry := _entry(path):
+            for fit in self._fits.glob(f"{entry.digest}*"):
+                fit.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.parent.rmdir()
+
+    def _folder(self, owner: str) -> Path:
+        # A token is a secret, and may hold any character.
+        return self._root / hashlib.sha256(owner.encode(errors="surrogatepass")).hexdigest()
+
+    def _path(self, owner: str, voice_id: str) -> Path:
+        if not _ID.fullmatch(voice_id):
+            raise _no_such_voice()
+        return self._folder(owner) / f"{voice_id}.json"
+
+
+def _no_such_voice() -> NotFound:
+    return NotFound(
+        "You have no such voice: it may have expired or been deleted. Choose another, or record it again.",
+        param="voice",
+        code="voice_not_found",
+    )
+
+
+def _entry(path: Path) -> Entry | None:
+    try:
+        stat = path.stat()
+        return _read_entry(path, stat.st_ino, stat.st_mtime_ns)
+    except FileNotFoundError:
+        return None
+
+
+@lru_cache(maxsize=8192)
+def _read_entry(path: Path, *_version: int) -> Entry | None:
+    """The page lists voices every few seconds, and a file is most of a megabyte."""
+    try:
+        voice = from_file(path.read_bytes())
+    except BadInput as error:
+        log.warning("%s is left as it is and not listed: %s", path, error.message)
+        return None
+    return Entry(path.stem, voice.name, voice.reference.digest, voice.created, voice.expires)
