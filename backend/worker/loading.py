@@ -1,5 +1,7 @@
 """Picks the code that runs a profile's model. Imports wait until then: each role needs other libraries."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,9 @@ from backend.profile import EngineSpec
 from backend.worker.cores import usable_cores
 from backend.worker.requests import ChatBody, SpeechBody
 from backend.worker.runner import Model, Work
+from backend.worker.speaking import Speaker
+
+log = logging.getLogger(__name__)
 
 
 def load_model(spec: EngineSpec, fits_dir: Path, report: Report) -> Model:
@@ -56,9 +61,34 @@ def _responder(spec: EngineSpec, report: Report) -> Model:
 
 
 def _speaker(spec: EngineSpec, fits_dir: Path, report: Report) -> Model:
+    try:
+        return _load_speaker(spec, fits_dir, report)
+    except SetupError as error:
+        if not spec.fallback:
+            raise
+        log.warning("Using %s instead of %s: %s", spec.fallback, spec.model, error)
+        instead = spec.model_copy(update={"model": spec.fallback, "family": None, "fallback": None})
+        speaker = _load_speaker(instead, fits_dir, report)
+        can = speaker.capabilities
+        in_use = "Kokoro's voice match, which gives a resemblance" if can.resemblance_only else can.model
+        speaker.capabilities = replace(can, note=f"In use: {in_use}. {error}")
+        return speaker
+
+
+def _load_speaker(spec: EngineSpec, fits_dir: Path, report: Report) -> Speaker:
     folder = Path(spec.model).expanduser()
     family = family_from_metadata(spec, read_metadata(folder) if is_folder(spec.model) else {})
     family = family or family_from_path(spec.model, "speak")
+    if family and family.name == "voice-match":
+        from backend.worker.voice_match.speaker import VoiceMatch
+
+        return VoiceMatch(spec, fits_dir, report)
+    if family and family.name == "pocket-tts":
+        from backend.worker.pocket import Pocket
+
+        pocket = Pocket(spec, fits_dir, report)
+        pocket.check(report)
+        return pocket
     if (family and family.name == "piper") or (not family and any(folder.rglob("*.onnx.json"))):
         from backend.worker.piper import Piper
 

@@ -1,0 +1,69 @@
+"""Kokoro in two halves, so that the pitch can be changed between planning a phrase and sounding it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from backend.errors import SetupError
+from backend.hub import Report, derived, fetch, fingerprint
+from backend.media.audio import Samples
+from backend.worker.cores import onnx_session
+
+PITCH_RATE = 80  # values a second, in a plan's pitch and energy; its content has half as many
+_WEIGHTS = "onnx/model.onnx"
+_CONTENT, _PITCH, _ENERGY = "/encoder/MatMul_1_output_0", "/encoder/Reshape_output_0", "/encoder/Reshape_1_output_0"
+# Kokoro plans a long silence at both ends, which is as slow to sound as speech. Only a margin of it stays.
+_SILENT_ENERGY = -3
+_MARGIN_FRAMES = 3
+
+
+@dataclass(frozen=True)
+class Plan:
+    style: Samples
+    content: Samples
+    pitch: Samples  # Hz, and near 0 where there is no voice
+    energy: Samples
+
+
+class Kokoro:
+    def __init__(self, model: str, report: Report) -> None:
+        folder = fetch(model, [_WEIGHTS, "tokenizer.json"], report)
+        if not ((folder / _WEIGHTS).exists() and (folder / "tokenizer.json").exists()):
+            raise SetupError(f"{model} lacks {_WEIGHTS} or tokenizer.json. Name Kokoro 1.0's ONNX export.")
+        report("Preparing the model", None)
+        self.fingerprint = fingerprint(folder / _WEIGHTS)
+        halves = derived(f"kokoro-{self.fingerprint}", lambda target: _cut_in_two(folder / _WEIGHTS, target))
+        self._planner, self._decoder = onnx_session(halves / "planner.onnx"), onnx_session(halves / "decoder.onnx")
+        self._tokens: dict[str, int] = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+
+    def plan(self, phonemes: str, pack: Samples, speed: float = 1) -> Plan:
+        tokens = [self._tokens[phoneme] for phoneme in phonemes if phoneme in self._tokens]
+        style = pack[None, len(tokens)]
+        inputs = {"input_ids": np.array([[0, *tokens, 0]], np.int64), "style": style, "speed": np.float32([speed])}
+        content, pitch, energy = self._planner.run([_CONTENT, _PITCH, _ENERGY], inputs)
+        audible = energy[0, ::2] > _SILENT_ENERGY
+        start = max(audible.argmax() - _MARGIN_FRAMES, 0)
+        end = len(audible) - audible[::-1].argmax() + _MARGIN_FRAMES
+        return Plan(style, content[..., start:end], pitch[0, 2 * start : 2 * end], energy[0, 2 * start : 2 * end])
+
+    def sound(self, plan: Plan) -> Samples:
+        inputs = {"style": plan.style, _CONTENT: plan.content, _PITCH: plan.pitch[None], _ENERGY: plan.energy[None]}
+        return np.ravel(self._decoder.run(None, inputs)[0])
+
+
+def _cut_in_two(weights: Path, target: Path) -> None:
+    import onnx.utils  # only the first start needs it
+
+    model = onnx.load(weights)
+    seam = [_CONTENT, _PITCH, _ENERGY]
+    if not set(seam) <= {name for node in model.graph.node for name in node.output}:
+        raise SetupError(f"{weights} is not the float32 export of Kokoro 1.0, and the voice match works with no other.")
+    del model.graph.value_info[:]
+    model.graph.value_info.extend(
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in seam
+    )
+    graph = onnx.utils.Extractor(model)
+    onnx.save(graph.extract_model(["input_ids", "style", "speed"], seam), target / "planner.onnx")
+    onnx.save(graph.extract_model(["style", *seam], [model.graph.output[0].name]), target / "decoder.onnx")

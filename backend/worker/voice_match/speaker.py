@@ -1,0 +1,45 @@
+"""The voice match, as a speech model of the worker."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from backend.admission.families import FAMILIES
+from backend.hub import Report
+from backend.media.audio import Samples
+from backend.profile import EngineSpec
+from backend.worker.requests import SpeechBody
+from backend.worker.runner import Work
+from backend.worker.speaking import Speaker, Step, Utterance, levelled, pause_after
+from backend.worker.voice_match.blend import Blender
+from backend.worker.voice_match.encoder import SpeakerEncoder
+from backend.worker.voice_match.fits import Fits, Reference
+from backend.worker.voice_match.kokoro import Kokoro
+from backend.worker.voice_match.packs import load_packs
+from backend.worker.voice_match.phonemes import phrases_of
+from backend.worker.voice_match.voice import Mimic, Voice
+
+_FIT_FORMAT = 1  # raise it when old fits no longer suit the code
+# Far below Kokoro's 510, because nothing of a phrase is heard until all of it is made.
+_LONGEST_PHRASE = 120
+
+
+class VoiceMatch(Speaker):
+    def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
+        super().__init__(replace(FAMILIES["voice-match"].can, model=spec.model))
+        kokoro, blender = Kokoro(spec.model, report), Blender(load_packs(spec, report))
+        self._mimic = Mimic(kokoro, SpeakerEncoder(report), blender)
+        self._fits = Fits(fits_dir, f"voice-match {_FIT_FORMAT} {kokoro.fingerprint}", self._mimic.learn)
+        report("Warming up", None)
+        kokoro.sound(kokoro.plan(phrases_of("Hello.", _LONGEST_PHRASE)[0], blender.average_pack()))
+
+    def speak(self, body: SpeechBody) -> Iterator[Samples | Step]:
+        voice = Voice.from_fit((yield from self._fits.get(Reference.of(body))))
+        for phrase in phrases_of(body.input, _LONGEST_PHRASE):
+            yield np.concatenate([levelled(self._mimic.say(phrase, voice, body.speed)), pause_after(phrase)])
+
+    def step(self, active: list[Work[Utterance]]) -> None:
+        self._fits.forget_abandoned()
+        super().step(active)
