@@ -4,6 +4,8 @@ import re
 from base64 import b64decode
 from types import SimpleNamespace
 
+import httpx
+
 from backend.media.data_urls import to_base64, to_data_url
 from backend.media.output import wav_header
 from tests.samples import example
@@ -69,3 +71,9 @@ def as_wav(pcm):
 
 def words(text):
     return re.findall(r"[\w']+", text.lower())
+
+
+def enrol(app, visitor, audio, **fields):
+    form = {"name": "Mine", "consent": "yes", **fields}
+    route, headers = f"{app.url}/v1/audio/voices", {"X-Visitor": visitor}
+    return httpx.post(route, data=form, files={"audio_sample": audio}, headers=headers, timeout=120)

@@ -12,6 +12,7 @@ import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 
+from backend.admission.capabilities import Task
 from backend.admission.families import FAMILIES
 from backend.api import create_api
 from backend.booth import Booth
@@ -118,6 +119,10 @@ def fake_responder(*pieces, family="text", **capabilities):
 
 def fake_speaker(script=lambda _: [tone(0.3)]):
     return FakeEngine("piper", script, presets=("anna",), languages=("en",))
+
+
+def fake_cloner():
+    return FakeEngine("qwen3-tts", lambda _: [tone(0.3)], task=Task.CLONE, takes_x_vector=True)
 
 
 @contextmanager

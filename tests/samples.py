@@ -11,6 +11,7 @@ import soundfile
 from PIL import Image
 
 from assets import ASSETS
+from backend.media.audio import decode_audio
 
 EXAMPLES = ASSETS / "examples"
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -91,3 +92,12 @@ def picture_difference(seen, original):
 def as_seen(decoded):
     """A decoded Picture, as an engine opens it."""
     return Image.open(io.BytesIO(decoded.jpeg))
+
+
+def median_pitch(audio_file):
+    """In hertz, by autocorrelation over the loudest frames."""
+    samples = decode_audio(audio_file, 600)
+    frames = samples[: len(samples) // 800 * 800].reshape(-1, 800)
+    frames = frames[np.argsort(frames.std(axis=1))[-len(frames) // 3 :]]
+    echoes = np.fft.irfft(np.abs(np.fft.rfft(frames, 1600)) ** 2)
+    return float(np.median(RATE / (45 + echoes[:, 45:260].argmax(axis=1))))

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from backend.admission.capabilities import Loaded, Task
 from backend.booth import Booth
 from backend.media.data_urls import to_base64
 from backend.media.output import wav_header
@@ -9,6 +10,7 @@ from backend.showcase import Showcase
 from ui.panel import panel
 from ui.streams import Json, visitor_of
 
+_MODES: dict[Task | None, str] = {Task.CLONE: "clone", Task.PRESET: "preset", Task.DESIGN: "design"}
 _JOBS = {"listen": "Listens", "respond": "Answers", "speak": "Speaks"}
 
 
@@ -26,7 +28,11 @@ def header(booth: Booth, showcase: Showcase) -> None:
             }
             for engine in booth.fleet.engines.values()
         ]
-        return {"engines": engines, "voices": [asdict(voice) for voice in await booth.voice_choices(visitor_of(data))]}
+        voices = [asdict(voice) for voice in await booth.voice_choices(visitor_of(data))]
+        return {"engines": engines, "voices": voices, "modes": _modes(booth.fleet.loaded("speak"))}
+
+    async def erase(data: Json) -> None:
+        await booth.erase(visitor_of(data))
 
     limits = {
         "uploadMb": settings.max_upload_mb,
@@ -34,4 +40,14 @@ def header(booth: Booth, showcase: Showcase) -> None:
         "pictures": settings.max_pictures,
         "wavHeader": to_base64(wav_header(0)),
     }
-    panel("header", [status], showcase=showcase, profile=booth.profile, limits=limits)
+    panel("header", [status, erase], showcase=showcase, profile=booth.profile, limits=limits)
+
+
+def _modes(loaded: Loaded) -> Json:
+    """The kinds of voice that some engine can do. A job goes to the first that can, so that one is described."""
+    modes: Json = {}
+    for can in loaded.values():
+        resemblance = "You get a resemblance, not a faithful copy. " if can.resemblance_only else ""
+        mode = {"resemblance": can.resemblance_only, "about": resemblance + can.note, "styled": False}
+        modes.setdefault(_MODES.get(can.task, ""), mode)["styled"] |= can.takes_instructions
+    return modes

@@ -13,8 +13,9 @@ from ui.header import header
 from ui.pictures import pictures_tab
 from ui.talk import talk_tab
 from ui.theme import accent_css, theme
+from ui.voices import voices_tab
 
-_TABS = {"talk": ("Talk", talk_tab), "pictures": ("Pictures", pictures_tab)}
+_TABS = {"talk": ("Talk", talk_tab), "pictures": ("Pictures", pictures_tab), "voices": ("Voices", voices_tab)}
 
 
 def build_page(booth: Booth, showcase: Showcase) -> gr.Blocks:

@@ -23,13 +23,14 @@ export function mount(root, channel) {
     if (part(root, "summary").textContent !== text) part(root, "summary").textContent = text;
   }
 
-  function show({ engines, voices }) {
+  function show({ engines, voices, modes }) {
     const ready = engines.filter((engine) => engine.state === "ready").length;
     const broken = engines.some((engine) => ["down", "failed"].includes(engine.state));
     if (ready === engines.length) summarise("ready", "Ready");
     else summarise(broken ? "trouble" : "loading", `${ready} of ${engines.length} ready`);
     part(root, "engines").replaceChildren(...engines.map(row));
     announce("voices", voices);
+    announce("modes", modes);
   }
 
   async function poll() {
@@ -49,6 +50,19 @@ export function mount(root, channel) {
     remembered.set("theme", document.body.classList.toggle("dark") ? "dark" : "light"),
   );
   if (remembered.get("theme")) document.body.classList.toggle("dark", remembered.get("theme") === "dark");
+  async function erase(onError) {
+    try {
+      await channel.call("erase");
+      // A new token, so that nothing ties the next visitor at this browser to the last.
+      for (const key of ["visitor", "voice", "language"]) remembered.set(key, "");
+      announce("erased");
+      poll();
+    } catch (error) {
+      onError(error.message);
+    }
+  }
+
+  listen("erase", erase);
   listen("refresh", poll);
   poll();
 }

@@ -50,6 +50,7 @@ export class Reply {
   handle(event) {
     if (event.type === "progress") {
       this.wait(event.fraction == null ? event.label : `${event.label}: ${Math.round(100 * event.fraction)}%`);
+      if (event.fraction != null) this.#status.append(make("progress", { value: event.fraction, "aria-hidden": "true" }));
     } else if (event.type === "text") {
       this.wait();
       this.#words.textContent = this.text += event.delta;

@@ -137,6 +137,8 @@ def _effective_task(request: VoiceRequest, is_stored: bool, loaded: Loaded, name
 
 def _default_task(request: VoiceRequest, named: Loaded) -> Task:
     """The default voice is whatever the loaded engines can offer with nothing but this request."""
+    if request.x_vector_only:
+        return Task.CLONE
     offered = {can.task for can in named.values() if can.takes_instructions or not request.instructions}
     return next((task for task in Task if task in offered), next(iter(named.values())).task or Task.PRESET)
 

@@ -22,7 +22,7 @@ from backend.voices.store import VoiceStore, new_id
 from backend.voices.voice import Voice, clean_name, from_file
 
 # Five seconds of talk hold about this much once its pauses are taken out.
-_SPEECH_TO_ENROL = 3.2
+_SPEECH_TO_ENROL = 2.8
 _SPEECH_INLINE = 0.7
 _SLOW_READING_SECONDS = 20  # the consent passage must fit the reference whole
 _LONGEST_TEXT = 1000

@@ -10,6 +10,8 @@ import psutil
 import pytest
 
 from backend.media.output import SYNTHETIC_TAG
+from backend.voices.consent import Challenge, is_read_aloud
+from backend.voices.reference import choose_piece
 from tests.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, user, words
 from tests.samples import encoded, example, noise, shared, silence, speech, wav_bytes
 
@@ -145,3 +147,11 @@ def test_bad_requests_say_what_to_do(cpu_app, path, body, status, cure):
 def test_a_files_name_and_declared_type_do_not_matter(client):
     file = ("notes.png", example("sky.flac").read_bytes(), "image/png")
     assert "blue" in words(client.audio.transcriptions.create(model="whisper", file=file, response_format="text"))
+
+
+def test_spoken_consent_on_a_real_transcriber(client):
+    """The challenge is read by a preset voice, and heard by Whisper as the enrolment would hear it."""
+    challenge = Challenge("id", ("banana", "river", "window", "garden", "telephone"))
+    heard = transcribe(client, choose_piece(say(client, challenge.passage, "cori"), 60, 2.8, 20).wav, language="en")
+    assert is_read_aloud(challenge, heard)
+    assert not is_read_aloud(Challenge("id", ("apple", "piano", "tiger", "lemon", "doctor")), heard)
