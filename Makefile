@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-install workstation
+.PHONY: run test lint test-install test-vllm test-by-hand bench workstation
 
 run: .venv/.app
 	$(BIN)/python app.py $(ARGS)
@@ -21,6 +21,16 @@ lint: .venv/.dev
 test-install: .venv/.dev
 	$(BIN)/python -m pytest -m install tests/install
 
+test-vllm: .venv/.dev .venv-vllm/.built
+	$(BIN)/python -m pytest -m vllm tests/vllm $(ARGS)
+
+test-by-hand: .venv/.dev .venv-vllm/.built
+	$(BIN)/python -m pytest -m by_hand $(ARGS)
+
+bench: .venv/.dev
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
 workstation: .venv/.app
 	$(BIN)/pip install --editable ".[workstation]"
 
@@ -33,3 +43,6 @@ workstation: .venv/.app
 .venv/.dev: .venv/.app
 	$(BIN)/pip install --editable ".[dev]"
 	touch $@
+
+.venv-vllm/.built: requirements-gpu.txt tests/vllm/build_environment.sh
+	tests/vllm/build_environment.sh .venv-vllm

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from backend.errors import SetupError
-from backend.hardware import choose_profile
+from backend.hardware import choose_profile, find_card
 from backend.profile import explain
 from backend.settings import Settings
 
@@ -40,9 +40,10 @@ def run(settings: Settings) -> None:
     from ui import mount_page
 
     port = take_port(settings)
-    profile = choose_profile(settings.profile)
+    card = find_card()
+    profile = choose_profile(settings.profile, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")
-    booth = Booth(settings, profile)
+    booth = Booth(settings, profile, card)
     serve(mount_page(create_api(booth), booth, load_showcase()), port, settings)
 
 

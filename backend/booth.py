@@ -14,7 +14,9 @@ from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequ
 from backend.admission.speech import admit_text
 from backend.admission.text import check_length
 from backend.engines.fleet import Fleet
+from backend.errors import BoothError
 from backend.events import Event, Heard
+from backend.hardware import Card
 from backend.media.clip import Clip, decode_clip
 from backend.media.data_urls import check_size
 from backend.media.languages import identifier
@@ -26,6 +28,7 @@ from backend.turns.chat import ChatTurn
 from backend.turns.conversations import Conversations
 from backend.turns.enrolment import Enrolment
 from backend.turns.hearing import Hearing
+from backend.turns.metrics import Metrics
 from backend.turns.narration import Narrator
 from backend.turns.outbox import Outbox, cancel
 from backend.turns.waiting_room import WaitingRoom
@@ -37,10 +40,11 @@ Decoded = TypeVar("Decoded")
 
 
 class Booth:
-    def __init__(self, settings: Settings, profile: Profile) -> None:
+    def __init__(self, settings: Settings, profile: Profile, card: Card | None = None) -> None:
         self.settings, self.profile = settings, profile
-        self.fleet = Fleet(profile, settings)
+        self.fleet = Fleet(profile, settings, card)
         self.room = WaitingRoom(settings.max_turns, settings.max_waiting)
+        self.metrics = Metrics(self.fleet, self.room)
         self.conversations = Conversations(settings.max_pictures)
         self._hearing = Hearing(self.fleet)
         self.voices = VoiceStore(settings)
@@ -77,9 +81,9 @@ class Booth:
 
         async def work(outbox: Outbox) -> None:
             cast = partial(self._casting.cast, request.voice, visitor, outbox) if request.voice else None
-            await ChatTurn(self.fleet, self._hearing, request, outbox).run(cast)
+            await ChatTurn(self.fleet, self._hearing, self.room, request, outbox).run(cast)
 
-        return self._turn(work)
+        return self._turn(work, "first_sound" if request.voice else "first_word")
 
     def converse(self, request: ChatRequest, visitor: str, conversation: str, continues: bool) -> Events:
         """A turn of a conversation that the booth remembers. The request holds only the new question."""
@@ -98,11 +102,11 @@ class Booth:
 
         async def work(outbox: Outbox) -> None:
             voicing = await self._casting.cast(voice, visitor, outbox)
-            narrator = Narrator(self.fleet.engines[voicing.engine], voicing, outbox, live)
+            narrator = Narrator(self.fleet.engines[voicing.engine], voicing, outbox, self.room, live)
             for clause in await asyncio.to_thread(admit_text, text, voicing):
                 await narrator.say(clause)
 
-        return self._turn(work)
+        return self._turn(work, "first_sound")
 
     async def voice_choices(self, visitor: str) -> list[VoiceChoice]:
         return voice_choices(self.fleet.loaded("speak"), await asyncio.to_thread(self.voices.entries, visitor))
@@ -117,12 +121,21 @@ class Booth:
         self.conversations.forget(visitor)
         await asyncio.to_thread(self.voices.erase, visitor)
 
-    def _turn(self, work: Callable[[Outbox], Awaitable[None]]) -> Events:
+    def _turn(self, work: Callable[[Outbox], Awaitable[None]], awaits: str = "done") -> Events:
         async def in_its_place(outbox: Outbox) -> None:
-            async with self.room.place(outbox):
-                await work(outbox)
+            outcome = "cancelled"
+            try:
+                async with self.room.place(outbox):
+                    await work(outbox)
+                outcome = "done"
+                outbox.mark("done")
+            except Exception as error:
+                outcome = error.code if isinstance(error, BoothError) else BoothError.code
+                raise
+            finally:
+                self.metrics.record(outcome, outbox.milestones)
 
-        return Outbox().stream(in_its_place)
+        return Outbox(awaits).stream(in_its_place)
 
     async def _decode(self, decode: Callable[..., Decoded], data: bytes, *limits: float) -> Decoded:
         check_size(data, self.settings.max_upload_bytes)

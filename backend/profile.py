@@ -54,6 +54,10 @@ class EngineSpec(Strict):
     fallback: str | None = None
     voice_packs: str | None = None
 
+    @property
+    def runs_on_vllm(self) -> bool:
+        return self.kind in ("vllm", "vllm-omni")
+
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
         for key in sorted(self.model_fields_set & _KINDS_THAT_READ.keys()):

@@ -26,6 +26,7 @@ class Settings(BaseSettings):
     auth: SecretStr | None = None
     share: bool = False
     consent: Consent | None = None
+    vllm_env: Path | None = None
 
     max_upload_mb: PositiveInt = 50
     max_clip_seconds: PositiveInt = 600

@@ -104,3 +104,23 @@ def running_app(profile, data_dir, *flags, env=None, command=None, cwd=None, rea
         except subprocess.TimeoutExpired:
             process.kill()
             raise
+
+
+@contextmanager
+def running_server(command_for_port, path="/health", env=None):
+    """Any other program that serves HTTP. Gives its URL once it answers."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    with subprocess.Popen(command_for_port(str(port)), cwd=ROOT, env=os.environ | (env or {})) as process:
+
+        def answers():
+            assert process.poll() is None, "the server ended"
+            try:
+                return httpx.get(url + path).is_success
+            except httpx.TransportError:
+                return False
+
+        try:
+            wait_until(answers, 600, "the server")
+            yield url
+        finally:
+            process.kill()

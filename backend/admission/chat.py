@@ -18,6 +18,7 @@ from backend.settings import Settings
 
 _DEFAULT_REPLY_TOKENS = 512
 _SHORTEST_REPLY_TOKENS = 32
+_TURNS_DROPPED_AT_ONCE = 8
 _TOKENS_A_MESSAGE = 8
 _TOKENS_A_TEMPLATE = 40  # some templates add a system prompt of their own
 _DESCRIBE = "Describe this picture."
@@ -175,6 +176,9 @@ def _recent_turns(history: list[JobMessage], room: int, can: Capabilities) -> li
             room -= cost
             kept.add(index)
         elif index not in with_pictures:
+            # Dropping several at a time keeps the prompt's start, and so its cache, for the next few turns.
+            step = _TURNS_DROPPED_AT_ONCE if len(kept) >= 2 * _TURNS_DROPPED_AT_ONCE else 1
+            kept = {at for at in kept if at // step > index // step or at in with_pictures}
             break
     return [message for index in sorted(kept) for message in turns[index]]
 

@@ -14,6 +14,7 @@ class Family:
     model_types: tuple[str, ...] = ()  # config.json's "model_type"
     path_names: tuple[str, ...] = ()  # whole, delimited parts of a checkpoint's name
     processor_options: dict[str, object] = field(default_factory=dict)
+    clip_options: dict[str, object] = field(default_factory=dict)  # for transformers' own processor
     vllm_flags: tuple[str, ...] = ()
     dies_on_uneven_clips: bool = False  # on a vLLM before 0.28
 
@@ -65,6 +66,8 @@ _ROWS = [
         ),
         ("gemma3n",),
         ("gemma-3n", "gemma3n"),
+        # Its encoder reads a little past a clip's end, so padding to the batch's longest would change the result.
+        clip_options={"padding": "max_length"},
         dies_on_uneven_clips=True,
     ),
     Family(
@@ -105,7 +108,7 @@ _ROWS = [
     Family("respond", Capabilities("text"), ("llama", "gemma3_text"), ("smollm2",)),
     Family(
         "speak",
-        # The task, the presets and whether instructions count depend on the variant: see variants.py.
+        # The task, the presets and whether instructions count depend on the variant: see engines/discovery.py.
         Capabilities("qwen3-tts", languages=("en", "zh", "fr", "de", "it", "ja", "ko", "pt", "ru", "es")),
         ("qwen3_tts",),
         ("qwen3-tts",),

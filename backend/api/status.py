@@ -1,9 +1,10 @@
-"""GET /health and /v1/models."""
+"""GET /health, /metrics and /v1/models."""
 
 from dataclasses import asdict
 
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from backend.booth import Booth
 from backend.engines.engine import Engine
@@ -22,6 +23,10 @@ def status_routes(booth: Booth) -> APIRouter:
         engines = {name: {"role": e.spec.role, **asdict(e.status)} for name, e in booth.fleet.engines.items()}
         ready = all(engine["state"] == "ready" for engine in engines.values())
         return JSONResponse({"status": "ready" if ready else "not_ready", "engines": engines}, 200 if ready else 503)
+
+    @router.get("/metrics")
+    async def metrics() -> Response:
+        return Response(await booth.metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 
     @router.get("/v1/models")
     async def models() -> dict[str, object]:

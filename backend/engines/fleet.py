@@ -12,10 +12,14 @@ from backend.admission.capabilities import Capabilities, Loaded
 from backend.engines.client import EngineClient
 from backend.engines.engine import Engine, Replica
 from backend.engines.launchers import EmbeddedLauncher
+from backend.engines.memory_plan import plan_memory
 from backend.engines.process import Children
 from backend.engines.supervisor import LocalSupervisor, watch_remote
+from backend.engines.vllm import VllmLauncher
+from backend.engines.vllm_environment import VllmEnvironment
 from backend.errors import BadInput, Incompatible, NotFound, SetupError
 from backend.events import Progress
+from backend.hardware import Card
 from backend.profile import EngineSpec, Profile, Role
 from backend.settings import Settings
 
@@ -23,9 +27,12 @@ Choice = TypeVar("Choice")
 
 
 class Fleet:
-    def __init__(self, profile: Profile, settings: Settings) -> None:
+    def __init__(self, profile: Profile, settings: Settings, card: Card | None) -> None:
         self._settings = settings
+        self.shares = plan_memory(profile, card, own_build=settings.vllm_env is not None)
         self._children = Children(settings.data_dir / "logs")
+        self._vllm = VllmEnvironment(settings, self._children)
+        self._card_in_use = asyncio.Lock()  # a starting server measures the whole card, so they take turns
         self._own_key = secrets.token_urlsafe()  # other users of this machine can reach loopback too
         self.engines = {name: self._engine(name, spec) for name, spec in profile.engines.items()}
 
@@ -100,5 +107,9 @@ class Fleet:
     def _supervision(self, engine: Engine) -> list[Coroutine[None, None, None]]:
         if engine.spec.kind == "remote":
             return [watch_remote(engine, replica) for replica in engine.replicas]
-        launcher = EmbeddedLauncher(engine.name, engine.spec, self._settings.fits_dir)
-        return [LocalSupervisor(engine, launcher, self._children, self._own_key, None).run()]
+        name, spec, children = engine.name, engine.spec, self._children
+        if spec.runs_on_vllm:
+            vllm = VllmLauncher(name, spec, self.shares.get(name), self._vllm, children)
+            return [LocalSupervisor(engine, vllm, children, self._own_key, self._card_in_use).run()]
+        embedded = EmbeddedLauncher(name, spec, self._settings.fits_dir)
+        return [LocalSupervisor(engine, embedded, children, self._own_key, None).run()]

@@ -34,22 +34,24 @@ class EmbeddedLauncher:
         return {}  # the worker downloads for itself, and describes itself
 
     def command(self, port: int) -> Command:
-        root = str(Path(__file__).parents[2])
         spec = self._spec.model_dump_json(exclude_unset=True)
-        return Command(
-            [sys.executable, "-P", "-m", "backend.worker", self._name, str(port), str(self._fits_dir), spec],
-            {
-                "PYTHONPATH": os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")])),
-                "HF_HUB_DISABLE_TELEMETRY": "1",
-                "TOKENIZERS_PARALLELISM": "false",
-                # Workers share the cores, so a thread that spins while it waits takes time from another.
-                "GOMP_SPINCOUNT": "10000",
-                "OPENBLAS_NUM_THREADS": "1",
-            },
-        )
+        return our_module("backend.worker", self._name, str(port), str(self._fits_dir), spec)
 
     def progress(self, line: str) -> tuple[str, float | None] | None:
         return read_progress(line)
 
     def diagnose(self, last_lines: Sequence[str]) -> str | None:
         return next(filter(None, map(read_failure, last_lines)), None)
+
+
+def our_module(module: str, *arguments: str) -> Command:
+    root = str(Path(__file__).parents[2])
+    environment = {
+        "PYTHONPATH": os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")])),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "TOKENIZERS_PARALLELISM": "false",
+        # Workers share the cores, so a thread that spins while it waits takes time from another.
+        "GOMP_SPINCOUNT": "10000",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    return Command([sys.executable, "-P", "-m", module, *arguments], environment)

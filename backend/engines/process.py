@@ -63,6 +63,12 @@ class Children:
             await asyncio.wait([reading, asyncio.create_task(process.wait())], timeout=10)
             reading.cancel()
 
+    async def finish(self, name: str, command: Command, on_line: Callable[[str], None]) -> tuple[int, list[str]]:
+        """Run a command to its end, and give its exit status and last lines."""
+        async with self.run(name, command, on_line) as child:
+            status = await child.process.wait()
+        return status, list(child.last_lines)
+
     def close(self) -> None:
         if self._reaper:
             self._reaper.communicate()

@@ -60,10 +60,11 @@ class LocalSupervisor:
     async def _serve(self) -> str:
         """Run the server until it is of no more use, and say why."""
         engine, replica = self._engine, self._replica
+        metadata = await self._launcher.prepare(self._progress)
         async with AsyncExitStack() as running:
+            self._progress("Waiting for its turn to start", None)
             async with self._one_at_a_time:
                 self._progress("Starting", None)
-                metadata = await self._launcher.prepare(self._progress)
                 command = self._launcher.command(await replica.client.move_to_free_port())
                 command = Command(command.arguments, {**command.environment, "VLLM_API_KEY": self._api_key})
                 child = await running.enter_async_context(self._children.run(engine.name, command, self._on_line))

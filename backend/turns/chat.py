@@ -16,14 +16,16 @@ from backend.media.clauses import ClauseSplitter
 from backend.turns.hearing import Hearing
 from backend.turns.narration import Narrator, in_the_voices_language
 from backend.turns.outbox import Outbox, cancel
+from backend.turns.waiting_room import WaitingRoom
 
 # The gate counts tokens by estimate. Where the engine counts more, less of the history is offered.
 _SHARES_FOR_HISTORY = (1, 0.5, 0)
 
 
 class ChatTurn:
-    def __init__(self, fleet: Fleet, hearing: Hearing, request: ChatRequest, outbox: Outbox) -> None:
-        self._fleet, self._hearing, self._request, self._outbox = fleet, hearing, request, outbox
+    def __init__(self, fleet: Fleet, hearing: Hearing, room: WaitingRoom, request: ChatRequest, outbox: Outbox) -> None:
+        self._fleet, self._hearing, self._room = fleet, hearing, room
+        self._request, self._outbox = request, outbox
         self._clauses: asyncio.Queue[str | None] = asyncio.Queue()
 
     async def run(self, cast: Callable[[], Awaitable[Voicing]] | None) -> None:
@@ -95,7 +97,7 @@ class ChatTurn:
 
     async def _speak(self, casting: Awaitable[Voicing]) -> None:
         voicing = await casting
-        narrator = Narrator(self._fleet.engines[voicing.engine], voicing, self._outbox, self._request.live)
+        narrator = Narrator(self._fleet.engines[voicing.engine], voicing, self._outbox, self._room, self._request.live)
         async for clause in in_the_voices_language(self._written_clauses(), voicing, self._outbox):
             await narrator.say(clause)
 

@@ -13,24 +13,31 @@ from backend.events import Note, Progress, Sound
 from backend.media.languages import foreign_language, language_names
 from backend.media.output import PCM_BYTES_PER_SECOND
 from backend.turns.outbox import Outbox
+from backend.turns.waiting_room import WaitingRoom
 
 _HOLD_SECONDS = 0.25
+_SPARE_SECONDS = 1
 _ENOUGH_TO_TELL_A_LANGUAGE = 120
 
 
 class Narrator:
-    def __init__(self, engine: Engine, voicing: Voicing, outbox: Outbox, live: bool) -> None:
+    def __init__(self, engine: Engine, voicing: Voicing, outbox: Outbox, room: WaitingRoom, live: bool) -> None:
+        self._room = room
         self._engine, self._voicing, self._outbox, self._live = engine, voicing, outbox, live
         self._playing_until = time.time()  # when a listener who plays all of it at once will run dry
+        self._seconds_a_character = 0.0  # how long this engine took last time
         self._held = b""
         self._clause = ""  # until its first sound has left
 
     async def say(self, clause: str) -> None:
         await self._outbox.caught_up()
+        await self._give_way(clause)
         job = admit_clause(self._voicing, clause)
         self._clause = clause
         for tries_left in (1, 0):
+            began = time.monotonic()
             if await self._stays_within_its_length(job):
+                self._seconds_a_character = (time.monotonic() - began) / len(clause)
                 return
             if tries_left and not self._clause:
                 self._outbox.tell(Note("The voice rambled on, so one sentence is said again."))
@@ -39,6 +46,13 @@ class Narrator:
             "Try other words, or another voice.",
             code="runaway_speech",
         )
+
+    async def _give_way(self, clause: str) -> None:
+        """Embedded engines share the cores, so sound that is not needed soon waits for those who have had none."""
+        needs = _SPARE_SECONDS + self._seconds_a_character * len(clause)
+        shares_cores = self._engine.spec.kind == "embedded"
+        while shares_cores and self._room.someone_has_had_nothing_yet and self._playing_until - time.time() > needs:
+            await asyncio.sleep(0.05)
 
     async def _stays_within_its_length(self, job: SpeechJob) -> bool:
         """Sound is held back until the listener needs it, so that a runaway can usually be dropped unheard."""

@@ -13,7 +13,8 @@ _MILESTONES = {Heard: "heard", Text: "first_word", Written: "written", Sound: "f
 
 
 class Outbox:
-    def __init__(self) -> None:
+    def __init__(self, awaits: str) -> None:
+        self.awaits = awaits  # the milestone at which the visitor stops waiting
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._began = time.monotonic()
         self.milestones: dict[str, float] = {}
@@ -41,7 +42,6 @@ class Outbox:
             working.result()
         finally:
             await cancel(working)
-        self.mark("done")
         yield Timings(self.milestones)
 
 

@@ -16,6 +16,10 @@ class WaitingRoom:
         self.line: list[Outbox] = []
         self._moved = asyncio.Event()
 
+    @property
+    def someone_has_had_nothing_yet(self) -> bool:
+        return any(turn.awaits not in turn.milestones for turn in self.running)
+
     def check_space(self) -> None:
         if len(self.running) + len(self.line) >= self._most_running + self._most_waiting:
             raise Full("The booth is full, and so is the line. Try again in a few seconds.")

@@ -73,10 +73,13 @@ class PaddedChat:
             media |= self._checkpoint.family.processor_options
         if prompts[0].clips:
             media["audio"] = [clip for prompt in prompts for clip in prompt.clips]
+            media["audio_kwargs"] = dict(self._checkpoint.family.clip_options)
+        options = {"padding": True, "add_special_tokens": False}
         with self._tokenizing:
-            inputs = (processor or tokenizer)(
-                text=texts, padding=True, add_special_tokens=False, return_tensors="pt", **media
-            )
+            if processor:
+                inputs = processor(text=texts, text_kwargs=options, return_tensors="pt", **media)
+            else:
+                inputs = tokenizer(texts, return_tensors="pt", **options)
         inputs = inputs.to(self._checkpoint.device)
         return inputs.to(self._checkpoint.dtype) if processor else inputs
 

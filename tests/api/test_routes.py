@@ -155,3 +155,8 @@ def test_spoken_consent_on_a_real_transcriber(client):
     heard = transcribe(client, choose_piece(say(client, challenge.passage, "cori"), 60, 2.8, 20).wav, language="en")
     assert is_read_aloud(challenge, heard)
     assert not is_read_aloud(Challenge("id", ("apple", "piano", "tiger", "lemon", "doctor")), heard)
+
+
+def test_fault_10_a_clip_with_no_text_is_answered_by_its_content(client):
+    question = clip(shared("data/speech/question-brooklyn-bridge.flac").read_bytes())
+    assert {"brooklyn", "bridge"} <= set(words(answer(client, question)))

@@ -1,0 +1,110 @@
+"""Batching and survival, on the real models."""
+
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import httpx
+import jiwer
+import numpy as np
+import openai
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.soak import Soak
+from tests.asking import answer, ask, ask_aloud, image, transcribe, user, words
+from tests.samples import example, silence, speech, wav_bytes
+from tests.servers import wait_until
+
+
+def metric(app, name, **labels):
+    families = text_string_to_metric_families(httpx.get(f"{app.url}/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
+
+
+def shared_batches(app, engine):
+    return metric(app, "omnibooth_batch_size_sum", engine=engine) - metric(
+        app, "omnibooth_batch_size_count", engine=engine
+    )
+
+
+def same_together_as_alone(app, engine, work, inputs):
+    before = shared_batches(app, engine)
+    with ThreadPoolExecutor(len(inputs)) as pool:
+        together = list(pool.map(work, inputs))
+    assert shared_batches(app, engine) > before
+    assert jiwer.wer([work(each) for each in inputs], together) <= 0.02
+
+
+def test_transcripts_do_not_depend_on_their_batch(cpu_app, client):
+    names = ["capital.flac", "sky.flac", "bridge.flac", "colour.flac"]
+    clips = [example(name).read_bytes() for name in names * 2]
+    clips.append(wav_bytes(np.concatenate([part for name in names for part in (speech(name), silence(1))])))
+    same_together_as_alone(cpu_app, "whisper", lambda clip: transcribe(client, clip), clips)
+    assert metric(cpu_app, "omnibooth_batch_padding_total", engine="whisper") > 0
+
+
+def test_answers_do_not_depend_on_their_batch(cpu_app, client):
+    questions = ["Describe rain.", "Tell me about the history of bread in Europe. " * 3, "Name three birds.", "Hi!"]
+    same_together_as_alone(cpu_app, "smollm", lambda question: answer(client, question, max_tokens=16), questions)
+
+
+def test_picture_answers_do_not_depend_on_their_batch_and_reuse_the_picture(cpu_app, client):
+    questions = ["Describe the tree.", "Describe the sky.", "Describe the roof."]
+    same_together_as_alone(
+        cpu_app, "smolvlm", lambda q: answer(client, image("house.png"), q, max_tokens=10), questions
+    )
+    before = metric(cpu_app, "omnibooth_reused_tokens_total", engine="smolvlm")
+    history = [user(image("house.png"), questions[0]), {"role": "assistant", "content": "It is green."}]
+    tokens = ask(client, "And the sun?", history=history, max_tokens=1).usage.prompt_tokens
+    assert metric(cpu_app, "omnibooth_reused_tokens_total", engine="smolvlm") - before > 0.85 * tokens
+
+
+def test_a_newcomer_joins_a_running_batch_and_a_cancelled_turn_leaves_it(cpu_app, client):
+    with ask(client, "Write a very long story about a fox.", stream=True, max_tokens=2000):
+        assert "paris" in words(answer(client, "What is the capital of France?"))
+        assert metric(cpu_app, "omnibooth_engine_requests", engine="smollm") == 1
+    wait_until(lambda: metric(cpu_app, "omnibooth_engine_requests", engine="smollm") == 0)
+    before = shared_batches(cpu_app, "smollm")
+    answer(client, "Describe snow.")
+    assert shared_batches(cpu_app, "smollm") - before <= 2
+
+
+def test_a_turn_waits_for_a_killed_engine_and_is_answered(cpu_app, client):
+    before = metric(cpu_app, "omnibooth_engine_restarts_total", engine="whisper")
+    cpu_app.engine_process("whisper").kill()
+    assert "blue" in words(transcribe(client, example("sky.flac").read_bytes()))
+    assert metric(cpu_app, "omnibooth_engine_restarts_total", engine="whisper") == before + 1
+    assert metric(cpu_app, "omnibooth_stage_seconds_count", stage="listening") > 0
+
+
+def test_a_turn_on_a_frozen_engine_is_retried_on_its_successor_and_text_goes_on(cpu_app, client):
+    frozen, turn = cpu_app.engine_process("piper"), SimpleNamespace(text="")
+    frozen.suspend()
+    with ThreadPoolExecutor(1) as pool:
+        spoken = pool.submit(ask_aloud, client, "What is the capital of France?", voice="john", into=turn)
+        wait_until(lambda: "Paris" in turn.text)
+        assert not turn.pcm
+        assert spoken.result().pcm
+    assert not frozen.is_running()
+
+
+def test_a_reply_that_its_engine_leaves_midway_ends_clearly_and_keeps_its_text(cpu_app, client):
+    text = ""
+    with pytest.raises(openai.APIError, match='"smollm" stopped in the middle'):
+        for chunk in ask(client, "Write a very long story about a fox.", stream=True, max_tokens=2000):
+            if chunk.choices[0].delta.content and not text:
+                cpu_app.engine_process("smollm").kill()
+            text += chunk.choices[0].delta.content or ""
+    assert text
+    assert httpx.get(cpu_app.url).status_code == 200
+    assert httpx.get(f"{cpu_app.url}/health").status_code == 503
+
+
+def test_a_short_soak(cpu_app, client):
+    processes = len(cpu_app.children())
+    outcomes = Soak(cpu_app).run(turns=24, visitors=12, kills=["whisper"]).outcomes
+    assert not [outcome for outcome in outcomes if outcome[0].isupper()]
+    assert sum(outcomes.values()) == 24
+    wait_until(lambda: metric(cpu_app, "omnibooth_turns_running") == 0)
+    assert len(cpu_app.children()) == processes

@@ -1,0 +1,139 @@
+"""A full booth, an engine that dies, and requests that are too large."""
+
+import io
+import resource
+import struct
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import numpy as np
+import openai
+import psutil
+import pytest
+import soundfile
+
+from tests.asking import answer, ask, image, user
+from tests.fakes import app_with, fake_responder
+from tests.page_client import page_turn
+from tests.servers import running_app, wait_until, write_profile
+
+DEAD = {"error": {"message": "EngineCore encountered an issue.", "code": 500}}
+
+
+def until(released):
+    def script(_):
+        while not released:
+            yield 0.02
+        yield "Done."
+
+    return script
+
+
+def test_past_capacity_visitors_see_their_place_and_the_api_gets_429(tmp_path):
+    chat, released = fake_responder(), []
+    chat.script = until(released)
+    with (
+        app_with(tmp_path, {"chat": chat}, page=True, max_turns=1, max_waiting=2) as app,
+        ThreadPoolExecutor(3) as pool,
+    ):
+        turns = []
+        for waiting, take_turn in enumerate(
+            [lambda: answer(app.client(), "Hi")] * 2 + [lambda: page_turn(app.url, "Hi")]
+        ):
+            turns.append(pool.submit(take_turn))
+            wait_until(lambda waiting=waiting: chat.active and len(app.booth.room.line) == waiting)
+        with pytest.raises(openai.RateLimitError) as refusal:
+            answer(app.client(), "Hi")
+        assert refusal.value.response.headers["Retry-After"]
+        assert "omnibooth_queue_depth 2.0" in httpx.get(f"{app.url}/metrics").text
+        released.append(True)
+        places = [event["label"] for event in turns[2].result() if event["type"] == "progress"]
+        assert "number 2 in line" in places[0]
+        assert (turns[0].result(), turns[1].result(), chat.most_active) == ("Done.", "Done.", 1)
+
+
+def test_nothing_serialises_visitors_of_the_page(tmp_path):
+    """Gradio stops at 40 unless told otherwise, in a way that it does not document."""
+    chat, released = fake_responder(), []
+    chat.script = until(released)
+    with app_with(tmp_path, {"chat": chat}, page=True) as app, ThreadPoolExecutor(60) as pool:
+        turns = [pool.submit(page_turn, app.url, "Hi") for _ in range(60)]
+        try:
+            wait_until(lambda: chat.active == 60, what="60 turns at once")
+        finally:
+            released.append(True)
+        assert all(turn.result()[-1]["type"] == "timings" for turn in turns)
+
+
+def test_a_request_that_was_in_flight_for_two_deaths_is_not_sent_again(tmp_path):
+    chat = fake_responder()
+
+    def dies_of_poison(body):
+        chat.healthy = "poison" not in str(body)
+        return ["Fine."] if chat.healthy else [DEAD]
+
+    chat.script = dies_of_poison
+    with app_with(tmp_path, {"chat": chat}) as app, ThreadPoolExecutor(1) as pool:
+        poisoned = pool.submit(answer, app.client(), "poison")
+        for deaths in (1, 2):
+            wait_until(
+                lambda n=deaths: len(chat.requests) == n and app.booth.fleet.engines["chat"].status.state == "down"
+            )
+            chat.healthy = True
+        for attempt in (poisoned.result, lambda: answer(app.client(), "poison")):
+            with pytest.raises(openai.InternalServerError, match="not sent again"):
+                attempt()
+        assert (answer(app.client(), "Hello."), len(chat.requests)) == ("Fine.", 3)
+
+
+def test_a_client_that_hangs_up_frees_the_engine(tmp_path):
+    chat = fake_responder("So far", 3600)
+    with app_with(tmp_path, {"chat": chat}) as app:
+        ask(app.client(), "Hi", stream=True).close()
+        with pytest.raises(openai.APITimeoutError):
+            ask(app.client(), "Hi", timeout=1)
+        wait_until(lambda: len(chat.requests) == 2 and not chat.active and not app.booth.room.running)
+
+
+def picture_bomb(edge):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    header = struct.pack(">IIBBBBB", edge, edge, 1, 0, 0, 0, 0)
+    rows = zlib.compress(bytes((edge // 8 + 1) * edge), 1)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+
+
+def hours_of_silence():
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", 8000, 1, format="FLAC") as flac:
+        for _ in range(180):
+            flac.write(np.zeros(480_000, np.int16))
+    return file.getvalue()
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="caps memory in Linux's way")
+def test_each_limit_is_refused_before_its_memory_is_spent(tmp_path):
+    chat = fake_responder(family="vision").start()
+    profile = write_profile(tmp_path, chat=chat.spec().model_dump(exclude_unset=True))
+    with running_app(profile, tmp_path / "data", env={"MALLOC_ARENA_MAX": "1"}) as app:
+        answer(app.client(), image("house.png"))
+        room = psutil.Process(app.process.pid).memory_info().data + 300 * 2**20
+        resource.prlimit(app.process.pid, resource.RLIMIT_DATA, (room, room))
+
+        def refusal(path, **content):
+            response = httpx.post(f"{app.url}/v1/{path}", timeout=60, **content)
+            return response.status_code, response.json()["error"]["code"]
+
+        def asking(*parts):
+            return refusal("chat/completions", json={"messages": [user(*parts)]})
+
+        assert refusal("audio/transcriptions", files={"file": bytes(51 * 2**20)}) == (413, "too_large")
+        assert refusal("chat/completions", content=(bytes(2**20) for _ in range(400))) == (413, "too_large")
+        assert refusal("audio/transcriptions", files={"file": hours_of_silence()}) == (400, "clip_too_long")
+        assert asking(image(picture_bomb(30_000))) == (400, "picture_too_large")
+        assert asking(*[image(picture_bomb(10_000))] * 5) == (400, "too_many_pictures")
+        assert asking("word " * 2_000_000) == (400, "text_too_long")
+        assert answer(app.client(), "Still there?") == "This is the answer."
+    chat.stop()
