@@ -13,7 +13,6 @@ from backend.worker.voice_match.analysis import CEPSTRA, Frames
 _SHAPE_CEPSTRA = 20  # enough to tell one sound from another
 _NEIGHBOURS = {-4: 0.4, -2: 0.6, 0: 1.0, 2: 0.6, 4: 0.4}  # frames away, and weight
 _ROUGH_RIDGE, _RIDGE = 1.5, 0.5
-_BOLDNESS = 1.2  # regression shrinks towards the average, and this undoes some of that
 _LOUDNESS_SHARE = 0.75
 
 
@@ -30,7 +29,7 @@ class Correction:
     widening: Samples  # gives them the person's range around that centre
 
     def changes(self, frames: Frames) -> Samples:
-        corrected = frames.cepstra + self.average + _BOLDNESS * self.departures(frames)
+        corrected = frames.cepstra + self.average + self.departures(frames)
         departures = self.centre + self.widening * (corrected - self.centre) - frames.cepstra - self.average
         departures[:, 0] *= _LOUDNESS_SHARE
         # Nothing was learned about pauses, so they get only the average change.
@@ -49,7 +48,7 @@ def learn_correction(person: Frames, twin: Frames, log_pitch: float) -> Correcti
     # Roughly corrected, the twin is more like the person, and so lines up better with them.
     closer = replace(twin, cepstra=twin.cepstra + rough.average + rough.departures(twin))
     fine = _regress(person, twin, closer, log_pitch, _RIDGE)
-    corrected = (twin.cepstra + fine.average + _BOLDNESS * fine.departures(twin))[twin.speaking]
+    corrected = (twin.cepstra + fine.average + fine.departures(twin))[twin.speaking]
     widening = np.clip(person.cepstra[person.speaking].std(axis=0) / corrected.std(axis=0), 0.8, 1.5)
     widening[0] = 1
     return replace(fine, centre=corrected.mean(axis=0), widening=widening)

@@ -41,7 +41,8 @@ class Kokoro:
     def plan(self, phonemes: str, pack: Samples, speed: float = 1) -> Plan:
         tokens = [self._tokens[phoneme] for phoneme in phonemes if phoneme in self._tokens]
         style = pack[None, len(tokens)]
-        inputs = {"input_ids": np.array([[0, *tokens, 0]], np.int64), "style": style, "speed": np.float32([speed])}
+        padded = np.array([[0, *tokens, 0]], np.int64)
+        inputs = {"input_ids": padded, "style": style, "speed": np.array([speed], np.float32)}
         content, pitch, energy = self._planner.run([_CONTENT, _PITCH, _ENERGY], inputs)
         audible = energy[0, ::2] > _SILENT_ENERGY
         start = max(audible.argmax() - _MARGIN_FRAMES, 0)

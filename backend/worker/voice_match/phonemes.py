@@ -3,12 +3,20 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from unicodedata import category
 
 from piper.phonemize_espeak import EspeakPhonemizer
 
 from backend.worker.pronounce import say_in_english
 
 _SHORTEST_PART = 12
+# Kokoro learned American English in a spelling of its own: one sign for each glide and affricate, and no lengths.
+_RESPELLINGS = {
+    **{"eɪ": "A", "aɪ": "I", "oʊ": "O", "aʊ": "W", "ɔɪ": "Y", "tʃ": "ʧ", "dʒ": "ʤ"},
+    **{"ɜːɹ": "ɜɹ", "ɜː": "ɜɹ", "ɚɹ": "əɹ", "ɚ": "əɹ", "o": "ɔ", "r": "ɹ", "x": "k", "ɾ": "T", "ː": ""},
+    **{"ʔˌn\u0329": "tᵊn", "ʔn\u0329": "tᵊn"},
+}
+_RESPELT = re.compile("|".join(sorted(_RESPELLINGS, key=len, reverse=True)))
 
 
 @cache
@@ -17,10 +25,13 @@ def _espeak() -> EspeakPhonemizer:
 
 
 def phrases_of(text: str, longest: int) -> list[str]:
+    if all(category(character)[0] in "PZC" for character in text):
+        return []  # espeak-ng would say the name of a lone mark
     # espeak-ng reads C strings, and would stop at a NUL.
     sentences = _espeak().phonemize("en-us", say_in_english(text).replace("\0", " "))
-    phrases = (phrase for sentence in sentences for phrase in _halved("".join(sentence).strip(), longest))
-    return [phrase.replace("r", "ɹ") for phrase in phrases if any(map(str.isalpha, phrase))]
+    respelt = (_RESPELT.sub(lambda found: _RESPELLINGS[found[0]], "".join(sentence)) for sentence in sentences)
+    phrases = (phrase for sentence in respelt for phrase in _halved(sentence.strip(), longest))
+    return [phrase for phrase in phrases if any(map(str.isalpha, phrase))]
 
 
 def _halved(phonemes: str, longest: int) -> Iterator[str]:

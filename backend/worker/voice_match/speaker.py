@@ -21,7 +21,7 @@ from backend.worker.voice_match.packs import load_packs
 from backend.worker.voice_match.phonemes import phrases_of
 from backend.worker.voice_match.voice import Mimic, Voice
 
-_FIT_FORMAT = 1  # raise it when old fits no longer suit the code
+_FIT_FORMAT = 2  # raise it when old fits no longer suit the code
 # Far below Kokoro's 510, because nothing of a phrase is heard until all of it is made.
 _LONGEST_PHRASE = 120
 
