@@ -1,62 +1,102 @@
 """Omnibooth: flags, then settings, then the backend, then the page and the API."""
 
 import argparse
+import asyncio
 import logging
 import sys
-from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from backend.errors import SetupError
-from backend.hardware import choose_profile, find_card
 from backend.profile import explain
 from backend.settings import Settings
 
 
-def parse_flags(arguments: list[str] | None) -> dict[str, str]:
+def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
+    # Only the flags that were given appear, so that the variables can fill in the rest.
+    flags = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    flags.add_argument("--host", help="the address to serve on (127.0.0.1; all addresses on a Space)")
+    flags.add_argument("--port", help="the port to serve on (7860)")
+    flags.add_argument("--profile", metavar="NAME|FILE", help="auto, cpu, workstation, gpu, gpu-full or a TOML file")
+    flags.add_argument("--showcase", metavar="FILE", help="a TOML file with the page's title, logo, examples and more")
+    flags.add_argument("--data-dir", metavar="DIR", help="where voices and logs are kept")
+    flags.add_argument("--api-key", metavar="KEY", help="let in only those who give this key")
+    flags.add_argument("--auth", metavar="USER:PASSWORD", help="let in only those who log in")
+    flags.add_argument("--share", action="store_true", help="make a public HTTPS link through Gradio's tunnel")
+    flags.add_argument("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")
+    flags.add_argument("--tls-key", metavar="FILE", help="its key, unless that is in the same file")
+    flags.add_argument("--consent", choices=["attested", "spoken"], help="how a visitor consents to cloning")
+
     parser = argparse.ArgumentParser(
         prog="omnibooth",
-        description="Talk to open speech and vision models in the browser.",
+        parents=[flags],
+        description="Talk to open speech and vision models in the browser. With no command, it serves.",
         epilog="Each flag is also a variable: --data-dir is OMNIBOOTH_DATA_DIR.",
-        argument_default=argparse.SUPPRESS,
     )
-    parser.add_argument("--host", help="the address to serve on (127.0.0.1; all addresses on a Space)")
-    parser.add_argument("--port", help="the port to serve on (7860)")
-    parser.add_argument("--profile", metavar="NAME|FILE", help="auto, cpu, workstation, gpu, gpu-full or a TOML file")
-    parser.add_argument("--data-dir", metavar="DIR", help="where voices and logs are kept")
-    parser.add_argument("--api-key", metavar="KEY", help="let in only those who give this key")
-    parser.add_argument("--auth", metavar="USER:PASSWORD", help="let in only those who log in")
-    parser.add_argument("--share", action="store_true", help="make a public HTTPS link through Gradio's tunnel")
-    parser.add_argument("--consent", choices=["attested", "spoken"], help="how a visitor consents to cloning")
+    commands = parser.add_subparsers(dest="command")
+    commands.add_parser("doctor", parents=[flags], help="check this machine, and run a turn through every engine")
+    commands.add_parser("download", parents=[flags], help="fetch all that the profile needs to run with no network")
+    space = commands.add_parser("space", parents=[flags], help="publish as a Hugging Face Space")
+    space.add_argument("name", metavar="OWNER/NAME")
+    space.add_argument("--gpu", action="store_true", help="a Docker Space for a GPU, not a Gradio Space for a CPU")
+    space.add_argument("--private", action="store_true", help="create it as a private Space")
+    space.add_argument("--dry-run", metavar="DIR", type=Path, help="write its files here and publish nothing")
     return vars(parser.parse_args(arguments))
 
 
-def run(settings: Settings) -> None:
-    # These imports take seconds, and --help should not.
+def _serve(settings: Settings) -> None:
     from backend.api import create_api
     from backend.booth import Booth
-    from backend.serving import serve, take_port
+    from backend.hardware import choose_profile, find_card
+    from backend.serving import check_certificate, join_address, serve, take_port
     from backend.showcase import load_showcase
-    from ui import mount_page
 
-    port = take_port(settings)
-    card = find_card()
+    check_certificate(settings)
+    port, showcase, card = take_port(settings), load_showcase(settings.showcase), find_card()
     profile = choose_profile(settings.profile, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")
-    booth = Booth(settings, profile, card)
-    serve(mount_page(create_api(booth), booth, load_showcase()), port, settings)
+    booth = Booth(settings, profile, card, showcase)
+    from ui import mount_page
+
+    join_at = join_address(settings)
+    serve(mount_page(create_api(booth), booth, join_at), port, settings, join_at)
+
+
+def _run(flags: dict[str, Any]) -> bool:
+    """Whether it went well. Each command imports its own: they take seconds, and --help should not."""
+    command = flags.pop("command")
+    own_flags = {name: flags.pop(name) for name in ("name", "gpu", "private", "dry_run") if name in flags}
+    settings = Settings(**flags)
+    logging.basicConfig(level="ERROR" if command else "INFO", format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    if command == "doctor":
+        from backend.commands.doctor import Doctor
+
+        return asyncio.run(Doctor(settings).examine())
+    if command == "download":
+        from backend.commands.download import download
+
+        return asyncio.run(download(settings))
+    if command == "space":
+        from backend.commands.space import space
+
+        space(settings, **own_flags)
+    else:
+        _serve(settings)
+    return True
 
 
 def main(arguments: list[str] | None = None) -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("httpx").setLevel(logging.WARNING)
     try:
-        with suppress(KeyboardInterrupt):
-            run(Settings(**parse_flags(arguments)))  # type: ignore[arg-type]
+        sys.exit(0 if _run(_parse_flags(arguments)) else 1)
     except ValidationError as error:
         sys.exit(f"omnibooth: {explain(error.errors())} See omnibooth --help.")
     except SetupError as error:
         sys.exit(f"omnibooth: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 if __name__ == "__main__":

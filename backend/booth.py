@@ -23,6 +23,7 @@ from backend.media.languages import identifier
 from backend.media.pictures import Picture, decode_picture
 from backend.profile import Profile
 from backend.settings import Settings
+from backend.showcase import Showcase, load_showcase
 from backend.turns.casting import Casting
 from backend.turns.chat import ChatTurn
 from backend.turns.conversations import Conversations
@@ -31,6 +32,7 @@ from backend.turns.hearing import Hearing
 from backend.turns.metrics import Metrics
 from backend.turns.narration import Narrator
 from backend.turns.outbox import Outbox, cancel
+from backend.turns.rate_limit import RateLimit
 from backend.turns.waiting_room import WaitingRoom
 from backend.voices.catalogue import VoiceChoice, voice_choices
 from backend.voices.store import VoiceStore
@@ -40,8 +42,11 @@ Decoded = TypeVar("Decoded")
 
 
 class Booth:
-    def __init__(self, settings: Settings, profile: Profile, card: Card | None = None) -> None:
-        self.settings, self.profile = settings, profile
+    def __init__(
+        self, settings: Settings, profile: Profile, card: Card | None = None, showcase: Showcase | None = None
+    ) -> None:
+        self.settings, self.profile, self.showcase = settings, profile, showcase or load_showcase()
+        self._rate = RateLimit(settings.public_turns_a_minute if settings.public else None)
         self.fleet = Fleet(profile, settings, card)
         self.room = WaitingRoom(settings.max_turns, settings.max_waiting)
         self.metrics = Metrics(self.fleet, self.room)
@@ -70,11 +75,11 @@ class Booth:
         self.room.check_space()
         return await self._decode(decode_picture, data, self.settings.max_megapixels)
 
-    def transcribe(self, clip: Clip, language: str | None = None, model: str | None = None) -> Events:
+    def transcribe(self, clip: Clip, visitor: str, language: str | None = None, model: str | None = None) -> Events:
         async def work(outbox: Outbox) -> None:
             outbox.tell(Heard(await self._hearing.transcribe(clip, language, outbox.tell, model)))
 
-        return self._turn(work)
+        return self._turn(visitor, work)
 
     def chat(self, request: ChatRequest, visitor: str) -> Events:
         check_chat(request, self.settings)
@@ -83,7 +88,7 @@ class Booth:
             cast = partial(self._casting.cast, request.voice, visitor, outbox) if request.voice else None
             await ChatTurn(self.fleet, self._hearing, self.room, request, outbox).run(cast)
 
-        return self._turn(work, "first_sound" if request.voice else "first_word")
+        return self._turn(visitor, work, "first_sound" if request.voice else "first_word")
 
     def converse(self, request: ChatRequest, visitor: str, conversation: str, continues: bool) -> Events:
         """A turn of a conversation that the booth remembers. The request holds only the new question."""
@@ -92,10 +97,10 @@ class Booth:
         events = self.chat(replace(request, messages=messages, affinity=conversation), visitor)
         return self.conversations.recording(key, question, events)
 
-    def look_ahead(self, picture: Picture, conversation: str) -> Events:
+    def look_ahead(self, picture: Picture, visitor: str, conversation: str) -> Events:
         """Has a picture encoded and cached now, so that the question about it is answered sooner."""
         request = ChatRequest((Message("user", pictures=(picture,)),), sampling=Sampling(1), affinity=conversation)
-        return self.chat(request, "")
+        return self.chat(request, visitor)
 
     def speak(self, text: str, voice: VoiceRequest, visitor: str, live: bool = True) -> Events:
         check_length(text, self.settings.max_text_characters, "input")
@@ -106,22 +111,24 @@ class Booth:
             for clause in await asyncio.to_thread(admit_text, text, voicing):
                 await narrator.say(clause)
 
-        return self._turn(work, "first_sound")
+        return self._turn(visitor, work, "first_sound")
 
     async def voice_choices(self, visitor: str) -> list[VoiceChoice]:
         return voice_choices(self.fleet.loaded("speak"), await asyncio.to_thread(self.voices.entries, visitor))
 
     def enrol(self, visitor: str, audio: bytes, name: str, consent: str, text: str | None = None) -> Events:
-        return self._turn(partial(self.enrolment.enrol, visitor, audio, name, consent, text))
+        return self._turn(visitor, partial(self.enrolment.enrol, visitor, audio, name, consent, text))
 
     def import_voice(self, visitor: str, file: bytes, consent: str) -> Events:
-        return self._turn(partial(self.enrolment.import_file, visitor, file, consent))
+        return self._turn(visitor, partial(self.enrolment.import_file, visitor, file, consent))
 
     async def erase(self, visitor: str) -> None:
         self.conversations.forget(visitor)
         await asyncio.to_thread(self.voices.erase, visitor)
 
-    def _turn(self, work: Callable[[Outbox], Awaitable[None]], awaits: str = "done") -> Events:
+    def _turn(self, visitor: str, work: Callable[[Outbox], Awaitable[None]], awaits: str = "done") -> Events:
+        self._rate.count(visitor)
+
         async def in_its_place(outbox: Outbox) -> None:
             outcome = "cancelled"
             try:

@@ -56,6 +56,7 @@ class TooLarge(BoothError):
 class Full(BoothError):
     status = 429
     code = "full"
+    retry_after = 5
 
 
 class EngineFailed(BoothError):

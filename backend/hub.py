@@ -4,7 +4,8 @@ import hashlib
 import io
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,17 +33,38 @@ def fetch_checkpoint(model: str, report: Report) -> Path:
     return folder
 
 
+def bytes_to_download(model: str) -> int:
+    """What a checkpoint still needs. It fails as its download would, for a gated model too."""
+    patterns = [*_CHECKPOINT_FILES, "*.safetensors"]
+    wanted: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": list(_OTHER_FORMATS)}
+    with _explained(model):
+        if is_folder(model) or _cached(model, patterns, wanted):
+            return 0
+        files = snapshot_download(model, dry_run=True, tqdm_class=_reporting_bar(model, lambda *_: None), **wanted)
+        return sum(file.file_size for file in files if file.will_download)
+
+
 def fetch(model: str, patterns: Sequence[str], report: Report, ignore: Sequence[str] = ()) -> Path:
     """The folder that holds these files of a model. Once they are here, the network is left alone."""
     if is_folder(model):
         return Path(model).expanduser()
     wanted: dict[str, Any] = {"allow_patterns": list(patterns), "ignore_patterns": list(ignore)}
-    try:
+    with _explained(model):
         if folder := _cached(model, patterns, wanted):
             return folder
         report(f"Downloading {model}", None)
         folder = Path(snapshot_download(model, tqdm_class=_reporting_bar(model, report), **wanted))
         _receipt(model, patterns).touch()
+    return folder
+
+
+@contextmanager
+def _explained(model: str) -> Iterator[None]:
+    try:
+        try:
+            yield
+        except errors.DryRunError as error:
+            raise error.__cause__ or error from None
     except errors.GatedRepoError as error:
         raise SetupError(_gated(model)) from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
@@ -56,7 +78,6 @@ def fetch(model: str, patterns: Sequence[str], report: Report, ignore: Sequence[
             f"{model} could not be downloaded ({reason}). Check the network and the disk, "
             "or name a local folder in the profile."
         ) from error
-    return folder
 
 
 def _gated(model: str) -> str:

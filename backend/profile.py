@@ -105,7 +105,7 @@ def read_toml(path: Path, schema: type[Schema]) -> Schema:
         raw = path.read_bytes()
         # Windows editors add a byte-order mark, and PowerShell writes UTF-16.
         text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return schema.model_validate(tomllib.loads(text))
+        return schema.model_validate(tomllib.loads(text), context=path.parent)
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:

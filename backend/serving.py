@@ -1,14 +1,16 @@
-"""Puts the app on its port, and says where it is."""
+"""Puts the app on its port, and works out the address that others can join at."""
 
 import logging
 import os
 import secrets
 import socket
+import ssl
 import sys
 import webbrowser
 
+import psutil
+import segno
 import uvicorn
-from gradio.networking import setup_tunnel
 from starlette.types import ASGIApp
 
 from backend.errors import SetupError
@@ -17,6 +19,7 @@ from backend.settings import Settings, on_a_space
 log = logging.getLogger(__name__)
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
+_VIRTUAL_ADAPTERS = ("lo", "docker", "br-", "veth", "virbr", "utun", "tun")
 
 
 def take_port(settings: Settings) -> socket.socket:
@@ -31,24 +34,87 @@ def take_port(settings: Settings) -> socket.socket:
         ) from error
 
 
-def serve(app: ASGIApp, port: socket.socket, settings: Settings) -> None:
-    host = "127.0.0.1" if settings.host in _EVERY_ADDRESS else settings.host
-    address = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
-    log.info("Omnibooth is at %s", address)
+def check_certificate(settings: Settings) -> None:
+    if settings.tls_key and not settings.tls_cert:
+        raise SetupError("--tls-key needs --tls-cert beside it.")
+    if settings.tls_cert and settings.share:
+        raise SetupError("--share brings HTTPS of its own. Leave out either it or --tls-cert.")
+    if settings.tls_cert:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert, settings.tls_key, lambda: "")
+        except OSError as error:
+            raise SetupError(
+                f"The certificate cannot be used ({error.strerror}). "
+                "Give --tls-cert and --tls-key a matching pair of PEM files, with no password."
+            ) from error
+
+
+def phone_problem(settings: Settings) -> str | None:
+    """Why a phone will get no microphone, if it will not."""
+    if settings.public:
+        return None
+    if settings.on_loopback:
+        return "Only this machine can open the page. For phones, use --share, or --host 0.0.0.0 with --tls-cert."
+    if not settings.tls_cert:
+        return "Phones can open the page, but get no microphone over plain HTTP. Use --share, or --tls-cert for HTTPS."
+    return None
+
+
+def join_address(settings: Settings) -> str | None:
+    """Where other devices reach the page. With --share, this opens the tunnel."""
     if settings.share:
-        log.info("Anyone can reach it at %s", _tunnel(host, settings.port))
-    elif not settings.on_loopback and not on_a_space():
-        log.warning("Browsers on other machines give a plain HTTP page no microphone. Use --share, or HTTPS.")
+        return _tunnel(settings)
+    if on_a_space():
+        return f"https://{os.environ['SPACE_HOST'].partition(',')[0]}" if "SPACE_HOST" in os.environ else None
+    if settings.on_loopback:
+        return None
+    host = _address_on_the_network() if settings.host in _EVERY_ADDRESS else settings.host
+    return _url(host, settings) if host else None
+
+
+def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | None) -> None:
+    address = _url(_own_host(settings), settings)
+    log.info("Omnibooth is at %s", address)
+    if join_at:
+        log.info("Others can join at %s", join_at)
+        if sys.stdout.isatty():
+            segno.make(join_at, micro=False).terminal(compact=True)
+    if problem := phone_problem(settings):
+        log.info("%s", problem)
     if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
         webbrowser.open(address)
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, timeout_keep_alive=30)
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        timeout_graceful_shutdown=2,
+        timeout_keep_alive=30,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+        ws_per_message_deflate=False,  # sound does not compress, and trying takes the cores
+    )
     uvicorn.Server(config).run([port])
 
 
-def _tunnel(host: str, port: int) -> str:
+def _own_host(settings: Settings) -> str:
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+
+
+def _url(host: str, settings: Settings) -> str:
+    return f"{'https' if settings.tls_cert else 'http'}://{f'[{host}]' if ':' in host else host}:{settings.port}"
+
+
+def _address_on_the_network() -> str | None:
+    adapters = (found for name, found in psutil.net_if_addrs().items() if not name.startswith(_VIRTUAL_ADAPTERS))
+    return next((each.address for found in adapters for each in found if each.family == socket.AF_INET), None)
+
+
+def _tunnel(settings: Settings) -> str:
+    from gradio.networking import setup_tunnel
+
     try:
-        return str(setup_tunnel(host, port, secrets.token_urlsafe(32), None, None))
+        return str(setup_tunnel(_own_host(settings), settings.port, secrets.token_urlsafe(32), None, None))
     except Exception as error:  # Gradio raises plain RuntimeError and whatever its transport does
+        reason = str(error).strip().partition("\n")[0][:160]
         raise SetupError(
-            f"--share could not open Gradio's tunnel ({error}). Check the network, or leave it out."
+            f"--share could not open its tunnel ({reason}). Check the network, or leave it out."
         ) from error

@@ -26,6 +26,10 @@ class Settings(BaseSettings):
     auth: SecretStr | None = None
     share: bool = False
     consent: Consent | None = None
+    showcase: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    hosts: str = ""
     vllm_env: Path | None = None
 
     max_upload_mb: PositiveInt = 50
@@ -37,6 +41,7 @@ class Settings(BaseSettings):
     max_turns: PositiveInt = 64
     max_waiting: NonNegativeInt = 128
     restart_wait_seconds: PositiveFloat = 90
+    public_turns_a_minute: PositiveInt = 30
     public_voice_hours: PositiveFloat = 24
 
     @field_validator("auth")
@@ -45,6 +50,13 @@ class Settings(BaseSettings):
         if auth is not None and not all(auth.get_secret_value().partition(":")):
             raise ValueError("write it as USER:PASSWORD")
         return auth
+
+    @field_validator("api_key")
+    @classmethod
+    def _is_not_blank(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and not key.get_secret_value().strip():
+            raise ValueError("it is empty, which would lock nothing; give a key or leave the flag out")
+        return key
 
     @field_validator("data_dir")
     @classmethod
@@ -55,6 +67,10 @@ class Settings(BaseSettings):
     def public(self) -> bool:
         """Whether strangers can reach this deployment."""
         return self.share or on_a_space()
+
+    @property
+    def locked(self) -> bool:
+        return bool(self.auth or self.api_key)
 
     @property
     def on_loopback(self) -> bool:

@@ -1,12 +1,24 @@
+import subprocess
+import sys
+
 import pytest
 
-from tests.servers import running_app
+from tests.servers import ROOT, free_port, running_app
+
+pytest_plugins = ["tests.browser.chromium"]
 
 
 @pytest.fixture(scope="session")
 def cpu_app(tmp_path_factory):
-    """The cpu profile with its real models, started once for the whole run."""
-    with running_app("cpu", tmp_path_factory.mktemp("cpu")) as app:
+    """The cpu profile with its real models, started once for the whole run.
+
+    It is downloaded first and then served with every way out leading nowhere, as at a venue with no network.
+    """
+    folder = tmp_path_factory.mktemp("cpu")
+    subprocess.run([sys.executable, ROOT / "app.py", "download", "--profile", "cpu", "--data-dir", folder], check=True)
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    ways_out = "HF_ENDPOINT PIP_INDEX_URL npm_config_registry HTTP_PROXY HTTPS_PROXY http_proxy https_proxy".split()
+    with running_app("cpu", folder, env=dict.fromkeys(ways_out, nowhere)) as app:
         yield app
 
 

@@ -21,6 +21,7 @@ from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
 from backend.profile import EngineSpec, Profile
 from backend.settings import Settings
+from backend.showcase import load_showcase
 from tests.servers import free_port, wait_until
 
 
@@ -130,13 +131,17 @@ def app_with(data_dir, engines, page=False, specs=None, **settings):
     """The real app, in this process, on these fake engines."""
     port = free_port()
     specs = specs or {name: engine.spec() for name, engine in engines.items()}
-    booth = Booth(Settings(data_dir=data_dir, port=port, **settings), Profile("fake", specs))
+    booth = Booth(
+        Settings(data_dir=data_dir, port=port, **settings),
+        Profile("fake", specs),
+        None,
+        load_showcase(settings.get("showcase")),
+    )
     app = create_api(booth)
     if page:
-        from backend.showcase import load_showcase
         from ui import mount_page
 
-        app = mount_page(app, booth, load_showcase())
+        app = mount_page(app, booth)
     with ExitStack() as running:
         for engine in engines.values():
             running.callback(engine.start().stop)
@@ -148,3 +153,13 @@ def app_with(data_dir, engines, page=False, specs=None, **settings):
             return openai.OpenAI(base_url=f"{url}/v1", api_key=visitor, max_retries=0, timeout=60)
 
         yield SimpleNamespace(url=url, booth=booth, client=client, data_dir=data_dir)
+
+
+@contextmanager
+def gated_hub(home):
+    """Variables that point the Hub's client at a server where every model is gated."""
+    hub, port = FastAPI(), free_port()
+    refuse = hub.api_route("/{anything:path}", methods=["GET", "HEAD"])
+    refuse(lambda: JSONResponse({}, 401, {"X-Error-Code": "GatedRepo"}))
+    with serving(hub, port):
+        yield {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home), "HF_TOKEN": ""}

@@ -10,11 +10,20 @@ from gradio_client.utils import apply_diff
 _HTTP = httpx.Client(timeout=600, limits=httpx.Limits(max_connections=None, max_keepalive_connections=0))
 
 
+def _panel(config, name):
+    return next(each["id"] for each in config["components"] if each["props"].get("elem_id") == name)
+
+
 @cache
 def _talks_event(url):
     config = _HTTP.get(f"{url}/config").json()
-    panel = next(each["id"] for each in config["components"] if each["props"].get("elem_id") == "talk")
-    return next(each["id"] for each in config["dependencies"] if each["targets"][0][0] == panel)
+    return next(each["id"] for each in config["dependencies"] if each["targets"][0][0] == _panel(config, "talk"))
+
+
+def page_call(url, panel, name, **data):
+    component = _panel(_HTTP.get(f"{url}/config").json(), panel)
+    call = {"component_id": component, "fn_name": name, "session_hash": "a", "data": {"visitor": "a", **data}}
+    return _HTTP.post(f"{url}/gradio_api/component_server/", json=call).json()
 
 
 def page_turn(url, text, **fields):

@@ -57,7 +57,7 @@ class App:
     def health(self):
         assert self.process.poll() is None, self.log
         try:
-            return httpx.get(f"{self.url}/health", timeout=30).json()
+            return httpx.get(f"{self.url}/health", timeout=30, verify=False).json()
         except httpx.TransportError:
             return None
 
@@ -91,7 +91,7 @@ def running_app(profile, data_dir, *flags, env=None, command=None, cwd=None, rea
             env=environment,
             cwd=cwd,
         )
-    app = App(f"http://127.0.0.1:{port}", process, data_dir)
+    app = App(f"{'https' if '--tls-cert' in flags else 'http'}://127.0.0.1:{port}", process, data_dir)
     try:
         wait_until(app.health, 120, "the port")
         if ready:

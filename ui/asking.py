@@ -11,7 +11,6 @@ from backend.booth import Booth, Events
 from backend.events import Event, Text, Written
 from backend.media.data_urls import from_base64, to_data_url
 from backend.media.languages import language_code
-from backend.showcase import Showcase
 from ui.streams import Json, visitor_of
 
 # A model's words get no markup of their own, and cannot make the browser fetch or follow anything.
@@ -20,8 +19,8 @@ _MARKDOWN.disable(["link", "image", "autolink", "reference"])
 
 
 class Asking:
-    def __init__(self, booth: Booth, showcase: Showcase) -> None:
-        self._booth, self._showcase = booth, showcase
+    def __init__(self, booth: Booth) -> None:
+        self._booth = booth
 
     async def ask(self, data: Json) -> AsyncGenerator[Event | Json, None]:
         request = await self.read_request(data)
@@ -36,7 +35,7 @@ class Asking:
 
     async def look(self, data: Json) -> AsyncGenerator[Event | Json, None]:
         picture = await self._booth.read_picture(from_base64(data["picture"], "picture"))
-        async with aclosing(self._booth.look_ahead(picture, str(data["conversation"]))) as events:
+        async with aclosing(self._booth.look_ahead(picture, visitor_of(data), str(data["conversation"]))) as events:
             async for event in events:
                 yield event
 
@@ -51,7 +50,7 @@ class Asking:
         return ChatRequest(
             (Message("user", data["text"], tuple(pictures), tuple(clips)),),
             language=language_code(data["language"]),
-            house_prompt=self._showcase.system_prompt,
+            house_prompt=booth.showcase.system_prompt,
             voice=VoiceRequest(data["voice"]) if data["voice"] and booth.fleet.has("speak") else None,
         )
 

@@ -1,12 +1,15 @@
 """The top of the page: the mark, and how each model is doing."""
 
 from dataclasses import asdict
+from urllib.parse import urlsplit
+
+import segno
 
 from backend.admission.capabilities import Loaded, Task
 from backend.booth import Booth
 from backend.media.data_urls import to_base64
 from backend.media.output import wav_header
-from backend.showcase import Showcase
+from backend.serving import phone_problem
 from ui.panel import panel
 from ui.streams import Json, visitor_of
 
@@ -14,7 +17,7 @@ _MODES: dict[Task | None, str] = {Task.CLONE: "clone", Task.PRESET: "preset", Ta
 _JOBS = {"listen": "Listens", "respond": "Answers", "speak": "Speaks"}
 
 
-def header(booth: Booth, showcase: Showcase) -> None:
+def header(booth: Booth, join_at: str | None) -> None:
     settings = booth.settings
 
     async def status(data: Json) -> Json:
@@ -34,13 +37,25 @@ def header(booth: Booth, showcase: Showcase) -> None:
     async def erase(data: Json) -> None:
         await booth.erase(visitor_of(data))
 
+    async def join(data: Json) -> Json:
+        """A page that was opened under a real name knows the address better than the server does."""
+        opened_at = str(data["address"])[:500]
+        is_local = urlsplit(opened_at).hostname in ("localhost", "127.0.0.1", "::1")
+        address = join_at if is_local else opened_at
+        code = segno.make(address, micro=False).svg_data_uri(scale=8, light="white") if address else None
+        return {
+            "address": address,
+            "code": code,
+            "problem": None if str(address).startswith("https") else phone_problem(settings),
+        }
+
     limits = {
         "uploadMb": settings.max_upload_mb,
         "clipSeconds": settings.max_clip_seconds,
         "pictures": settings.max_pictures,
         "wavHeader": to_base64(wav_header(0)),
     }
-    panel("header", [status, erase], showcase=showcase, profile=booth.profile, limits=limits)
+    panel("header", [status, erase, join], showcase=booth.showcase, profile=booth.profile, limits=limits)
 
 
 def _modes(loaded: Loaded) -> Json:

@@ -8,31 +8,48 @@ from fastapi.staticfiles import StaticFiles
 from assets import ASSETS
 from backend.booth import Booth
 from backend.errors import NotFound
-from backend.showcase import Showcase
+from ui.compare import compare_tab, responders
+from ui.engine_room import engine_room_tab
 from ui.header import header
 from ui.pictures import pictures_tab
 from ui.talk import talk_tab
 from ui.theme import accent_css, theme
 from ui.voices import voices_tab
 
-_TABS = {"talk": ("Talk", talk_tab), "pictures": ("Pictures", pictures_tab), "voices": ("Voices", voices_tab)}
+_TABS = {
+    "talk": ("Talk", talk_tab),
+    "pictures": ("Pictures", pictures_tab),
+    "voices": ("Voices", voices_tab),
+    "compare": ("Compare", compare_tab),
+    "engine_room": ("Engine room", engine_room_tab),
+}
 
 
-def build_page(booth: Booth, showcase: Showcase) -> gr.Blocks:
-    page = gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True)
+def build_page(booth: Booth, join_at: str | None) -> gr.Blocks:
+    possible = {"compare": len(responders(booth)) > 1, "voices": booth.fleet.has("speak")}
+    page = gr.Blocks(title=booth.showcase.title, analytics_enabled=False, fill_width=True)
     with page:
-        header(booth, showcase)
+        header(booth, join_at)
         with gr.Tabs(elem_id="tabs"):
-            for name, (label, build) in _TABS.items():
-                with gr.Tab(label, id=name):
-                    build(booth, showcase)
+            for name in dict.fromkeys(booth.showcase.tabs):
+                label, build = _TABS[name]
+                if possible.get(name, True):
+                    with gr.Tab(label, id=name):
+                        build(booth)
     # Gradio caps even async events at max_threads. The booth's own waiting room must be the only line.
     page.max_threads = 2 * (booth.settings.max_turns + booth.settings.max_waiting)
     page.queue(default_concurrency_limit=None, api_open=False)
     return page
 
 
-def mount_page(app: FastAPI, booth: Booth, showcase: Showcase) -> FastAPI:
+def mount_page(app: FastAPI, booth: Booth, join_at: str | None = None) -> FastAPI:
+    showcase = booth.showcase
+    logo = showcase.logo or ASSETS / "page" / "mark.svg"
+
+    @app.get("/page/logo")
+    async def logo_file() -> FileResponse:
+        return FileResponse(logo)
+
     @app.get("/page/examples/{index}/{kind}")
     async def example_file(index: int, kind: str) -> FileResponse:
         if not (0 <= index < len(showcase.examples) and kind in ("audio", "picture")):
@@ -44,12 +61,12 @@ def mount_page(app: FastAPI, booth: Booth, showcase: Showcase) -> FastAPI:
     app.mount("/page", StaticFiles(directory=ASSETS / "page"))
     mounted: FastAPI = gr.mount_gradio_app(
         app,
-        build_page(booth, showcase),
+        build_page(booth, join_at),
         path="/",
         theme=theme(),
         css=accent_css(showcase.accent),
         css_paths=sorted((ASSETS / "page").glob("*.css")),
-        favicon_path=str(ASSETS / "page" / "mark.svg"),
+        favicon_path=str(logo),
         footer_links=[],
         ssr_mode=False,  # its Node proxy would hide the API
         run_history=False,

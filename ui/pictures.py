@@ -2,13 +2,16 @@
 
 from backend.booth import Booth
 from backend.media.languages import LANGUAGES
-from backend.showcase import Showcase
 from ui.asking import Asking
 from ui.panel import panel
 
 
-def pictures_tab(booth: Booth, showcase: Showcase) -> None:
-    asking = Asking(booth, showcase)
+def pictures_tab(booth: Booth) -> None:
+    asking = Asking(booth)
     panel(
-        "pictures", [asking.picture, asking.forget], [asking.ask, asking.look], showcase=showcase, languages=LANGUAGES
+        "pictures",
+        [asking.picture, asking.forget],
+        [asking.ask, asking.look],
+        showcase=booth.showcase,
+        languages=LANGUAGES,
     )

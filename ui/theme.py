@@ -13,6 +13,7 @@ def theme() -> gr.themes.Base:
 
 def accent_css(accent: str) -> str:
     """The accent, and whichever of black and white can be read on it."""
-    channels = [(int(accent[at : at + 2], 16) / 255) ** 2.2 for at in (1, 3, 5)]
+    digits = accent[1:] if len(accent) == 7 else "".join(2 * digit for digit in accent[1:])
+    channels = [(value / 255) ** 2.2 for value in bytes.fromhex(digits)]
     luminance = sum(weight * channel for weight, channel in zip((0.2126, 0.7152, 0.0722), channels, strict=True))
     return f":root {{ --accent: {accent}; --on-accent: {'#000' if luminance > 0.18 else '#fff'}; }}"

@@ -10,14 +10,13 @@ from backend.events import Event
 from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.data_urls import from_base64, to_base64
 from backend.media.output import to_pcm
-from backend.showcase import Showcase
 from backend.voices.consent import PASSAGE
 from backend.voices.voice import to_file
 from ui.panel import panel
 from ui.streams import Json, visitor_of
 
 
-def voices_tab(booth: Booth, showcase: Showcase) -> None:
+def voices_tab(booth: Booth) -> None:
     spoken = booth.settings.consent_mode == "spoken"
 
     async def passage(data: Json) -> Json:

@@ -3,9 +3,9 @@
 import { encode } from "./channel.js";
 import { wireLanguage, wireVoice } from "./choices.js";
 import { Composer } from "./composer.js";
-import { control, icon, make, part, tool } from "./dom.js";
+import { control, make, part } from "./dom.js";
 import { silence } from "./player.js";
-import { Reply } from "./reply.js";
+import { Question, Reply } from "./reply.js";
 import { listen, randomId } from "./store.js";
 
 export class Conversation {
@@ -65,25 +65,15 @@ export class Conversation {
 
   /** Adds a question and an empty answer to the page. */
   show({ text, clip, pictures }) {
-    const transcript = make("span", { class: "transcript" }, "…");
-    const again = tool("restart", "Send this recording again, for example in another language", () =>
-      this.composer.restore({ text: "", clip, pictures: [] }),
-    );
-    const question = make(
-      "div",
-      { class: "question" },
-      ...pictures.map((src) => make("img", { src, alt: "Your picture" })),
-      text && make("p", {}, text),
-      clip && make("p", { class: "heard" }, icon("wave"), transcript, clip instanceof Blob && again),
-    );
+    const question = new Question({ text, clip, pictures }, () => this.composer.restore({ text: "", clip, pictures: [] }));
     const reply = new Reply(() => (this.composer.busy = [...this.#replies].some((each) => each.busy)));
-    const element = make("div", { class: "turn" }, question.children.length && question, reply.element);
+    const element = make("div", { class: "turn" }, question.element, reply.element);
     this.#replies.add(reply);
     this.#following = this.composer.busy = true;
     part(this.#root, "welcome").hidden = true;
     part(this.#root, "turns").append(element);
     const handle = (event) => {
-      if (event.type === "heard") transcript.textContent = event.text;
+      question.handle(event);
       if (event.type === "heard" && !reply.text) reply.wait("Thinking");
       if (event.type === "text") this.continues = true;
       // What the model no longer remembers is said once, not under every answer.

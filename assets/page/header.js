@@ -1,6 +1,7 @@
 // The top of the page. It asks how the models are doing, and passes that on to the tabs.
 
-import { control, make, part } from "./dom.js";
+import { mountBoothMode } from "./booth_mode.js";
+import { control, make, part, say } from "./dom.js";
 import { announce, listen, remembered } from "./store.js";
 
 const STATES = { waiting: "Waiting", loading: "Loading", restarting: "Restarting", down: "Down", failed: "Failed" };
@@ -62,6 +63,17 @@ export function mount(root, channel) {
     }
   }
 
+  async function showJoinCode() {
+    const asked = channel.call("join", { address: location.origin + location.pathname });
+    const { address, code, problem } = await asked.catch((error) => ({ problem: error.message }));
+    Object.assign(part(root, "code"), { hidden: !code }, code && { src: code });
+    say(part(root, "address"), address);
+    say(part(root, "problem"), problem);
+    root.querySelector("dialog").showModal();
+  }
+
+  control(root, "join").addEventListener("click", showJoinCode);
+  mountBoothMode(root);
   listen("erase", erase);
   listen("refresh", poll);
   poll();

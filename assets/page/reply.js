@@ -1,6 +1,6 @@
-// One answer on the page: its words as they come, its sound, its notes and where its time went.
+// A question on the page, and its answer: the words as they come, the sound, the notes and where the time went.
 
-import { make, say, tool } from "./dom.js";
+import { icon, make, say, tool } from "./dom.js";
 import { Speech } from "./player.js";
 
 const STAGES = [
@@ -9,6 +9,26 @@ const STAGES = [
   ["first_word", "thinking"],
   ["first_sound", "voicing"],
 ];
+
+export class Question {
+  #transcript = make("span", { class: "transcript" }, "…");
+
+  constructor({ text, clip, pictures }, sendAgain) {
+    const label = "Send this recording again, for example in another language";
+    const again = sendAgain && clip instanceof Blob && tool("restart", label, sendAgain);
+    this.element = make(
+      "div",
+      { class: "question", hidden: !text && !clip && !pictures.length },
+      ...pictures.map((src) => make("img", { src, alt: "Your picture" })),
+      text && make("p", {}, text),
+      clip && make("p", { class: "heard" }, icon("wave"), this.#transcript, again),
+    );
+  }
+
+  handle(event) {
+    if (event.type === "heard") this.#transcript.textContent = event.text;
+  }
+}
 
 export class Reply {
   #words = make("div", { class: "words" });

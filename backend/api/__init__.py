@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from backend.api.access import Access
 from backend.api.audio import audio_routes
 from backend.api.body_limit import BodyLimit
 from backend.api.chat import chat_routes
@@ -34,4 +35,5 @@ def create_api(booth: Booth) -> FastAPI:
     for kind in (BoothError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, answer_error)
     app.add_middleware(BodyLimit, most_bytes=booth.settings.max_upload_bytes)
+    app.add_middleware(Access, settings=booth.settings)
     return app

@@ -70,7 +70,7 @@ async def begun(request: Request, events: Events, *firsts: type[Event]) -> Event
 
 
 def refusal(error: BoothError) -> Response:
-    headers = {"Retry-After": "5"} if isinstance(error, Full) else {}
+    headers = {"Retry-After": str(error.retry_after)} if isinstance(error, Full) else {}
     # The official client would send the request again by itself, and it has had its second try.
     headers |= {"X-Should-Retry": "false"} if error.status >= 500 else {}
     return JSONResponse(error.as_openai(), error.status, headers)

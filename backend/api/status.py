@@ -21,6 +21,8 @@ def status_routes(booth: Booth) -> APIRouter:
     @router.get("/health")
     async def health() -> Response:
         engines = {name: {"role": e.spec.role, **asdict(e.status)} for name, e in booth.fleet.engines.items()}
+        if booth.settings.locked:  # anyone may ask this, and a detail can name a path
+            engines = {name: {"role": each["role"], "state": each["state"]} for name, each in engines.items()}
         ready = all(engine["state"] == "ready" for engine in engines.values())
         return JSONResponse({"status": "ready" if ready else "not_ready", "engines": engines}, 200 if ready else 503)
 

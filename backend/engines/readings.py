@@ -8,8 +8,10 @@ from prometheus_client import Metric
 from prometheus_client.parser import text_string_to_metric_families
 
 from backend.engines.client import Lost
-from backend.engines.engine import Replica
+from backend.engines.engine import Engine, Replica
 from backend.errors import SetupError
+
+_VLLM_GAUGES = ("vllm:num_requests_running", "vllm:num_requests_waiting", "vllm:kv_cache_usage_perc")
 
 
 async def read_metrics(replica: Replica) -> list[Metric]:
@@ -17,6 +19,18 @@ async def read_metrics(replica: Replica) -> list[Metric]:
     with suppress(ValueError):
         return list(text_string_to_metric_families(response.text)) if response else []
     return []
+
+
+async def read_activity(engine: Engine) -> dict[str, object]:
+    """The embedded worker lists its batches. vLLM counts what it is running, in its own metrics."""
+    if engine.spec.kind == "embedded":
+        response = await _ask(engine.replicas[0], "/activity")
+        return {"batches": response.json()["batches"] if response else [], "vllm": None}
+    readings = await asyncio.gather(*map(read_metrics, engine.replicas))
+    samples = [sample for families in readings for family in families for sample in family.samples]
+    running, waiting, cache = ([each.value for each in samples if each.name == name] for name in _VLLM_GAUGES)
+    vllm = {"running": int(sum(running)), "waiting": int(sum(waiting)), "cache": max(cache, default=0)}
+    return {"batches": [], "vllm": vllm if running else None}
 
 
 async def _ask(replica: Replica, path: str) -> httpx.Response | None:

@@ -98,7 +98,8 @@ class VllmLauncher:
             if found := re.search(pattern, output):
                 return cure.format(*found.groups(), model=self._spec.model)
         if errors := re.findall(r"\b\w+Error: .*", output):  # the first is the cause, and the rest follow from it
-            return f"vLLM could not start {self._spec.model} ({errors[0][:200]}). See {self._children.log_file(self._name)}."
+            log = self._children.log_file(self._name)
+            return f"vLLM could not start {self._spec.model} ({errors[0][:200]}). See {log}."
         return None
 
     async def _download(self, model: str, report: Report) -> Path:

@@ -14,7 +14,7 @@ from backend.engines.discovery import discover
 from backend.errors import SetupError
 from backend.profile import EngineSpec
 from tests.asking import answer, ask, clip, say, user
-from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, serving, tone
+from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, gated_hub, serving, tone
 from tests.servers import free_port, running_app, wait_until, write_profile
 
 DEAD = {"error": {"message": "EngineCore encountered an issue.", "code": 500}}
@@ -114,13 +114,9 @@ def test_an_old_vllm_is_refused_for_gemma_and_a_servers_own_cap_is_learned():
 
 
 def test_a_gated_model_says_how_to_get_it_before_anything_is_installed(tmp_path):
-    hub, port = FastAPI(), free_port()
-    hub.api_route("/{anything:path}", methods=["GET", "HEAD"])(
-        lambda: JSONResponse({}, 401, {"X-Error-Code": "GatedRepo"})
-    )
     profile = write_profile(tmp_path, gemma={"role": "respond", "kind": "vllm", "model": "maker/gated"})
-    variables = {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(tmp_path), "HF_TOKEN": ""}
-    variables["OMNIBOOTH_VLLM_ENV"] = str(tmp_path / "missing")
-    with serving(hub, port), running_app(profile, tmp_path / "data", env=variables, ready=False) as app:
-        wait_until(lambda: app.health()["engines"]["gemma"]["state"] == "failed")
-        assert "no token is set" in app.health()["engines"]["gemma"]["detail"]
+    with gated_hub(tmp_path) as variables:
+        variables["OMNIBOOTH_VLLM_ENV"] = str(tmp_path / "missing")
+        with running_app(profile, tmp_path / "data", env=variables, ready=False) as app:
+            wait_until(lambda: app.health()["engines"]["gemma"]["state"] == "failed")
+            assert "no token is set" in app.health()["engines"]["gemma"]["detail"]

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -22,7 +23,7 @@ def test_each_gemma_takes_its_media_through_the_app(tmp_path, tiny, workstation)
             questions = [["Hi <|audio|> <start_of_image>"], ["Hi", image("house.png")]]
             questions += [] if name == "gemma3" else [["Hi", image("house.png"), clip("sky.flac")]]
             tokens = [ask(app.client(), *parts, model=name, max_tokens=3).usage.prompt_tokens for parts in questions]
-            assert all(more > fewer + 30 for fewer, more in zip(tokens, tokens[1:], strict=False)), name
+            assert all(more > fewer + 30 for fewer, more in pairwise(tokens)), name
 
 
 @pytest.mark.parametrize("name", ["gemma3n", "gemma4"])

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.asking import answer, ask, clip, image, user, words
+from tests.page_client import page_call
 from tests.samples import picture, picture_bytes, speech, wav_bytes
 from tests.servers import running_app, wait_until, write_profile
 from tests.vllm.conftest import VARIABLES
@@ -83,6 +84,7 @@ def test_gemma_4_hears_whole_clips_of_any_length(tmp_path, tiny):
         assert replies[45].usage.prompt_tokens - replies[5].usage.prompt_tokens == pytest.approx(25 * 40, abs=50)
         assert "france" in words(replies[3].omnibooth["heard"])
         survives_typed_placeholders(app)
+        assert page_call(app.url, "engine_room", "readings")["result"]["engines"][0]["vllm"]["running"] == 0
 
         history = [user(talk_of(1), image("chart.png")), {"role": "assistant", "content": "Yes."}] * 6
         notes = ask(client, talk_of(1), image("house.png"), history=history, max_tokens=1).omnibooth["notes"]

@@ -1,0 +1,18 @@
+# For an NVIDIA GPU: docker run --gpus all -p 7860:7860 IMAGE. The wheels bring CUDA, and the host its driver.
+# Not the slim image: vLLM compiles kernels when it starts.
+FROM python:3.11-bookworm
+
+# A Space runs as user 1000.
+RUN useradd --create-home --uid 1000 booth
+USER booth
+WORKDIR /home/booth/omnibooth
+
+COPY --chown=booth requirements-gpu.txt ./
+RUN python -m venv ../vllm && ../vllm/bin/pip install --no-cache-dir --requirement requirements-gpu.txt
+COPY --chown=booth requirements.txt ./
+RUN python -m venv ../app && ../app/bin/pip install --no-cache-dir --requirement requirements.txt
+COPY --chown=booth . .
+
+ENV OMNIBOOTH_HOST=0.0.0.0 OMNIBOOTH_VLLM_ENV=/home/booth/vllm NVIDIA_DRIVER_CAPABILITIES=compute,utility
+EXPOSE 7860
+CMD ["/home/booth/app/bin/python", "app.py"]

@@ -1,0 +1,98 @@
+"""Who gets in. It stands in front of every route, file and socket, the page's included."""
+
+import binascii
+import ipaddress
+import re
+import secrets
+from base64 import b64decode
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from backend.api.plumbing import bearer_token, refusal
+from backend.errors import BoothError, Forbidden, NotFound, Unauthorized
+from backend.settings import Settings
+
+# Gradio also has routes that serve files, take uploads and follow links. The page uses only these.
+_GRADIO_ROUTES = re.compile(r"/gradio_api/(queue/(join|data)|component_server/?|info/?|app_id/?|heartbeat/\w+)")
+# Nobody can register a name under these, and so point it at a stranger's machine.
+_PRIVATE_ENDINGS = (".localhost", ".local", ".test", ".internal", ".home.arpa")
+
+
+class Access:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        if error := self._objection(HTTPConnection(scope)):
+            response = refusal(error)
+            if isinstance(error, Unauthorized):
+                response.headers["WWW-Authenticate"] = 'Basic realm="Omnibooth", charset="UTF-8"'
+            return await response(scope, receive, send)
+
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers["X-Content-Type-Options"] = "nosniff"
+                if not self._settings.public:  # a public booth may be embedded, as every Space is
+                    headers.append("Content-Security-Policy", "frame-ancestors 'self'")
+            await send(message)
+
+        await self._app(scope, receive, send_guarded)
+
+    def _objection(self, request: HTTPConnection) -> BoothError | None:
+        path = request.scope["path"]
+        if path == "/health":
+            return None
+        if _is_from_another_site(request):
+            return Forbidden("Another site's page cannot use this booth. Open the booth's own.", code="cross_site")
+        if self._settings.locked and not self._has_credentials(request):
+            return Unauthorized(
+                "This booth is locked. Log in, or send its API key as a bearer token or as the password."
+            )
+        if not self._answers_to(request.headers.get("host", "")):
+            message = "This booth does not answer to that name. Its owner can add it to OMNIBOOTH_HOSTS."
+            return Forbidden(message, code="unknown_host")
+        if path.startswith("/gradio_api/") and not _GRADIO_ROUTES.fullmatch(path):
+            return NotFound("There is no such route. The routes are listed in docs/api.md.")
+        return None
+
+    def _has_credentials(self, request: HTTPConnection) -> bool:
+        scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+        given = [bearer_token(request).encode("latin-1")]
+        if scheme.lower() == "basic":
+            try:
+                given = [login := b64decode(encoded), login.partition(b":")[2]]
+            except (binascii.Error, ValueError):
+                return False
+        known = [
+            secret.get_secret_value().encode() for secret in (self._settings.auth, self._settings.api_key) if secret
+        ]
+        return any(secrets.compare_digest(each, secret) for each in given for secret in known)
+
+    def _answers_to(self, host: str) -> bool:
+        """A site can point its own name at 127.0.0.1, and would then count as this booth's page."""
+        settings = self._settings
+        if settings.public or settings.locked or not settings.on_loopback:
+            return True
+        name = re.sub(r":\d+$", "", host.lower()).strip("[]")
+        try:
+            return bool(ipaddress.ip_address(name))
+        except ValueError:
+            named = settings.hosts.lower().replace(",", " ").split()
+            return "." not in name or name.endswith(_PRIVATE_ENDINGS) or name in named
+
+
+def _is_from_another_site(request: HTTPConnection) -> bool:
+    """Browsers set both headers themselves. A program that is no browser sends neither."""
+    headers = request.headers
+    if (origin := headers.get("origin")) is None or headers.get("sec-fetch-site") == "same-origin":
+        return False
+    try:
+        return urlsplit(origin).netloc not in filter(None, (headers.get("host"), headers.get("x-forwarded-host")))
+    except ValueError:
+        return True

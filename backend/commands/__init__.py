@@ -1,0 +1,1 @@
+"""The subcommands: doctor, download and space."""

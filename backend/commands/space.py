@@ -1,0 +1,120 @@
+"""omnibooth space: the app as a Hugging Face Space."""
+
+import json
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import tomlkit
+from huggingface_hub import HfApi, get_token
+
+from assets import ASSETS
+from backend.errors import SetupError
+from backend.profile import Profile, load_profile
+from backend.settings import Settings
+from backend.showcase import Showcase, load_showcase
+
+_SECRETS = ("api_key", "auth")
+# The rest of the settings describe this machine, not the Space.
+_TRAVELLING = re.compile(r"consent|max_\w+|restart_wait_seconds|public_\w+")
+
+
+def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path | None) -> None:
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII):
+        raise SetupError(f'"{name}" cannot name a Space. Write it as OWNER/NAME.')
+    chosen = settings.profile if settings.profile != "auto" else "gpu" if gpu else "cpu"
+    profile, showcase = load_profile(chosen), load_showcase(settings.showcase)
+    if not gpu and any(spec.runs_on_vllm for spec in profile.engines.values()):
+        raise SetupError(f'The profile "{profile.name}" needs a GPU. Add --gpu.')
+    if dry_run and dry_run.exists() and not (dry_run.is_dir() and not any(dry_run.iterdir())):
+        raise SetupError(f"{dry_run} is not an empty folder. Name a new one.")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = dry_run or Path(scratch)
+        _write_files(folder, profile, showcase, gpu)
+        variables = {
+            key: str(getattr(settings, key)) for key in settings.model_fields_set if _TRAVELLING.fullmatch(key)
+        }
+        variables["profile"] = chosen
+        if Path(chosen).expanduser().is_file():
+            variables["profile"] = Path(shutil.copy(Path(chosen).expanduser(), folder / "profile.toml")).name
+        secrets = {key: secret.get_secret_value() for key in _SECRETS if (secret := getattr(settings, key))}
+        if dry_run:
+            print(f"Wrote {folder}.")
+        else:
+            _publish(name, folder, gpu, private, variables, secrets)
+            print(f"Published https://huggingface.co/spaces/{name}.")
+    listed = [*(f"{_variable(key)}={value}" for key, value in variables.items()), *map(_variable, secrets)]
+    print(f"{'Publishing would set' if dry_run else 'It has'} these variables and secrets: {', '.join(listed)}.")
+    if gpu:
+        print("Choose a card of 24 GB or more in the Space's settings. It is paid for, so that is left to you.")
+    if keys := [spec.api_key_env for spec in profile.engines.values() if spec.api_key_env]:
+        print(f"Add the secrets of your remote engines there yourself: {', '.join(keys)}.")
+
+
+def _write_files(folder: Path, profile: Profile, showcase: Showcase, gpu: bool) -> None:
+    root = ASSETS.parent
+    for package in ("assets", "backend", "ui"):
+        shutil.copytree(root / package, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(root / "app.py", folder)
+    for name in ("LICENSE", "requirements.txt", *(["Dockerfile"] if gpu else [])):
+        shutil.copy(ASSETS / "space" / name, folder)
+    if gpu:
+        shutil.copy(ASSETS / "requirements-gpu.txt", folder)
+    _write_showcase(folder / "assets", showcase)
+    (folder / "README.md").write_text(_front_page(profile, showcase, gpu), "utf-8")
+
+
+def _write_showcase(assets: Path, showcase: Showcase) -> None:
+    """The owner's showcase becomes the Space's own, with its files beside it."""
+    keys = showcase.model_dump(mode="json", exclude_none=True)
+    for number, table in enumerate([keys, *keys["examples"]]):
+        for key in table.keys() & {"logo", "audio", "picture"}:
+            source = Path(table[key])
+            if source.is_relative_to(ASSETS):
+                table[key] = source.relative_to(ASSETS).as_posix()
+            else:
+                table[key] = f"examples/{key}-{number}{source.suffix}"
+                shutil.copy(source, assets / table[key])
+    (assets / "showcase.toml").write_text(tomlkit.dumps(keys), "utf-8")
+
+
+def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
+    pins = dict(re.findall(r"^([\w-]+)==(\S+)", (ASSETS / "space" / "requirements.txt").read_text(), re.MULTILINE))
+    models = [model for spec in profile.engines.values() for model in (spec.model, spec.fallback) if model]
+    matter: dict[str, object] = {"title": showcase.title, "emoji": "🎙️", "colorFrom": "indigo", "colorTo": "purple"}
+    if gpu:
+        matter |= {"sdk": "docker", "app_port": 7860, "suggested_hardware": "l4x1", "startup_duration_timeout": "1h"}
+    else:
+        matter |= {"sdk": "gradio", "sdk_version": pins["gradio"], "python_version": "3.11", "app_file": "app.py"}
+    matter["models"] = [model for model in models if re.fullmatch(r"[\w.-]+/[\w.-]+", model)]
+    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in matter.items()]  # JSON is YAML
+    return "\n".join(["---", *lines, "---", "", "Talk to open speech and vision models. Made with Omnibooth.", ""])
+
+
+def _publish(
+    name: str, folder: Path, gpu: bool, private: bool, variables: dict[str, str], secrets: dict[str, str]
+) -> None:
+    if not get_token():
+        raise SetupError("Publishing needs a token that may write. Set HF_TOKEN, or run `hf auth login`.")
+    hub = HfApi()
+    try:
+        hub.create_repo(
+            name, repo_type="space", space_sdk="docker" if gpu else "gradio", private=private, exist_ok=True
+        )
+        # Before the files, so that a locked booth never runs unlocked.
+        for key, value in secrets.items():
+            hub.add_space_secret(name, _variable(key), value)
+        for key, value in variables.items():
+            hub.add_space_variable(name, _variable(key), value)
+        outdated = ["assets/*", "backend/*", "ui/*"]
+        hub.upload_folder(repo_id=name, repo_type="space", folder_path=folder, delete_patterns=outdated)
+    except Exception as error:  # the Hub's client passes on whatever its transport raises
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise SetupError(
+            f"The Hub did not take {name} ({reason}). Check the name, your token and the network."
+        ) from error
+
+
+def _variable(setting: str) -> str:
+    return f"OMNIBOOTH_{setting.upper()}"

@@ -1,0 +1,143 @@
+"""Compare, the Engine room, branding, booth mode, and the page as a whole."""
+
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse
+from playwright.sync_api import expect
+
+from backend.voices.catalogue import bundled_voices
+from tests.browser.steps import as_file, finished_reply, open_tab, type_and_send
+from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker, serving
+from tests.samples import example
+from tests.servers import free_port, wait_until
+
+ADA = bundled_voices()["ada"].reference
+
+
+def test_two_real_models_answer_one_clip_side_by_side(cpu_app, visit):
+    tab = open_tab(visit(cpu_app.url), "Compare")
+    tab.get_by_role("button", name="What is the capital of France?").click()
+    expect(tab.locator(".transcript")).to_contain_text("France")
+    for side, engine in enumerate(["smollm", "smolvlm"]):
+        expect(finished_reply(tab, side)).to_have_attribute("data-engine", engine)
+        expect(finished_reply(tab, side)).to_contain_text("Paris")
+        expect(finished_reply(tab, side)).to_contain_text("First word in")
+
+
+def test_the_engine_room_shows_a_crowd_being_batched_and_none_of_its_words(cpu_app, visit):
+    page = visit(cpu_app.url)
+    tab = open_tab(page, "Engine room", "engine_room")
+    tab.get_by_role("button", name="Simulate a crowd").click()
+    page.wait_for_function("document.querySelector('[data-engine=smollm] .steps')?.dataset.most > 2")
+    expect(tab.locator("[data-engine=whisper] .batch:has(.bar + .bar)").first).to_be_visible()
+    expect(tab.get_by_role("status")).to_contain_text("8 answers began")
+    expect(tab.get_by_role("row", name="VoiceDesign")).to_contain_text("Nothing loaded")
+    expect(tab).not_to_contain_text("France")
+
+
+@pytest.fixture(scope="module")
+def axe(tmp_path_factory):
+    if not shutil.which("npm"):
+        pytest.skip("needs npm, to fetch axe-core")
+    folder = tmp_path_factory.mktemp("axe")
+    subprocess.run(["npm", "pack", "--silent", "axe-core@4.10.3"], cwd=folder, check=True, capture_output=True)
+    with tarfile.open(next(folder.glob("*.tgz"))) as package:
+        return package.extractfile("package/axe.min.js").read().decode()
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1366), ("dark", 375)])
+def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path, visit, axe, scheme, width):
+    engines = {"ears": fake_listener(ADA.text), "one": fake_responder(), "two": fake_responder(family="vision")}
+    engines |= {"presets": fake_speaker(), "clone": fake_cloner()}
+    with app_with(tmp_path, engines, page=True, api_key="key") as app:
+        login = {"username": "", "password": "key"}
+        page = visit(
+            "about:blank", color_scheme=scheme, viewport={"width": width, "height": 800}, http_credentials=login
+        )
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(app.url)
+        page.evaluate(axe)
+
+        def check():
+            page.mouse.move(0, 0)
+            found = page.evaluate("axe.run('.panel')")["violations"]
+            assert [
+                (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
+            ] == []
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+        for label in ("Talk", "Pictures", "Compare"):
+            tab = open_tab(page, label)
+            check()
+            tab.locator(".example").first.click()
+            finished_reply(tab, 0)
+            check()
+        tab = open_tab(page, "Voices")
+        tab.get_by_label("This is my voice").check()
+        tab.locator("[data-part=audio-file]").set_input_files(as_file("me.wav", ADA.wav))
+        expect(tab.get_by_label("Words heard")).to_be_visible()
+        check()
+        page.locator(".pill").click()
+        expect(open_tab(page, "Engine room", "engine_room").locator(".lane")).to_have_count(5)
+        check()
+    assert [url for url in requests if not url.startswith((app.url, "data:", "blob:"))] == []
+
+
+def test_a_showcase_file_brands_the_page_and_booth_mode_forgets_each_visitor(tmp_path, visit):
+    shutil.copy(example("house.png"), tmp_path / "our logo.png")
+    (showcase := tmp_path / "show.toml").write_text(r"""
+        title = "<b>Acme</b> ${1+1} {{x}} `a` \\n @children"
+        logo = "our logo.png"
+        accent = "#fc0"
+        system_prompt = "You sell anvils."
+        tabs = ["talk", "voices", "compare"]
+        booth_mode = true
+        idle_seconds = 4
+        examples = [{ label = "How heavy is it?" }]
+    """)
+    engines = {"ears": fake_listener(ADA.text), "chat": (chat := fake_responder()), "clone": fake_cloner()}
+    with app_with(tmp_path / "data", engines, page=True, showcase=showcase) as app:
+        page = visit(app.url)
+        expect(page.get_by_role("heading", level=1)).to_have_text(r"<b>Acme</b> ${1+1} {{x}} `a` \n @children")
+        expect(page.get_by_role("tab")).to_have_text(["Talk", "Voices"])  # one responder has nothing to compare with
+        expect(page.locator("img.mark")).to_have_js_property("naturalWidth", 1024)
+        expect(page.locator("#talk .mic")).to_have_css("background-color", "rgb(255, 204, 0)")
+        for leaves_by_button in (True, False):
+            voices = open_tab(page, "Voices")
+            voices.get_by_label("This is my voice").check()
+            voices.locator("[data-part=audio-file]").set_input_files(as_file("me.wav", ADA.wav))
+            expect(voices.get_by_label("Words heard")).to_be_visible()
+            talk = open_tab(page, "Talk")
+            talk.get_by_role("button", name="How heavy is it?").click()
+            finished_reply(talk, 0)
+            assert [message["content"] for message in chat.requests[-1]["messages"]] == [
+                "You sell anvils.",
+                "How heavy is it?",
+            ]
+            if leaves_by_button:
+                page.get_by_role("button", name="Next visitor").click()
+            expect(talk.locator(".turn")).to_have_count(0)
+            assert not list(app.data_dir.glob("voices/*"))
+
+
+def test_another_sites_page_can_neither_send_to_a_local_booth_nor_frame_it(tmp_path, visit):
+    site, port, chat = FastAPI(), free_port(), fake_responder()
+    with app_with(tmp_path, {"chat": chat}, page=True) as app, serving(site, port):
+        site.get("/")(lambda: HTMLResponse(f'<iframe src="{app.url}"></iframe>'))
+        page = visit(f"http://localhost:{port}")
+        body = '{"messages": [{"role": "user", "content": "Hi"}]}'
+        send = "([url, body]) => fetch(url, { method: 'POST', mode: 'no-cors', body }).then(() => {}, () => {})"
+        page.evaluate(send, [f"{app.url}/v1/chat/completions", body])
+        assert not chat.requests
+        assert page.frames[1].url != f"{app.url}/"
+
+        page.goto(app.url)
+        type_and_send(open_tab(page, "Talk"), "Hi")
+        wait_until(lambda: chat.requests)
+        page.get_by_role("button", name="Join on your phone").click()
+        expect(page.get_by_role("dialog")).to_contain_text("--share")
