@@ -46,7 +46,7 @@ class Booth:
         self, settings: Settings, profile: Profile, card: Card | None = None, showcase: Showcase | None = None
     ) -> None:
         self.settings, self.profile, self.showcase = settings, profile, showcase or load_showcase()
-        self._rate = RateLimit(settings.public_turns_a_minute if settings.public else None)
+        self.rate = RateLimit(settings.public_turns_a_minute if settings.public else None)
         self.fleet = Fleet(profile, settings, card)
         self.room = WaitingRoom(settings.max_turns, settings.max_waiting)
         self.metrics = Metrics(self.fleet, self.room)
@@ -80,6 +80,15 @@ class Booth:
             outbox.tell(Heard(await self._hearing.transcribe(clip, language, outbox.tell, model)))
 
         return self._turn(visitor, work)
+
+    def start_transcript(self, clip: Clip, language: str | None) -> asyncio.Task[str] | None:
+        """For a live line, which begins one in each pause. Whoever keeps it counts it as a turn."""
+
+        async def transcript() -> str:
+            async with self.room.place(Outbox(awaits="heard")):
+                return await self._hearing.transcribe(clip, language, lambda _: None)
+
+        return asyncio.create_task(transcript()) if self.fleet.has("listen") else None
 
     def chat(self, request: ChatRequest, visitor: str) -> Events:
         check_chat(request, self.settings)
@@ -127,7 +136,7 @@ class Booth:
         await asyncio.to_thread(self.voices.erase, visitor)
 
     def _turn(self, visitor: str, work: Callable[[Outbox], Awaitable[None]], awaits: str = "done") -> Events:
-        self._rate.count(visitor)
+        self.rate.count(visitor)
 
         async def in_its_place(outbox: Outbox) -> None:
             outcome = "cancelled"

@@ -13,7 +13,7 @@ class BoothError(Exception):
         self.param = param
         self.code = code or self.code
 
-    def as_openai(self) -> dict[str, object]:
+    def as_openai(self) -> dict[str, dict[str, str | None]]:
         kind = "server_error" if self.status >= 500 else "invalid_request_error"
         return {"error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}}
 

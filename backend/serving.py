@@ -90,6 +90,7 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
         timeout_keep_alive=30,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
+        ws_max_size=settings.max_upload_bytes * 4 // 3 + 2**20,  # a picture, in base64
         ws_per_message_deflate=False,  # sound does not compress, and trying takes the cores
     )
     uvicorn.Server(config).run([port])

@@ -47,8 +47,18 @@ export class Composer {
     say(part(this.#root, "alert"), message);
   }
 
-  clear() {
+  stopRecording() {
     this.#microphone.discard();
+  }
+
+  takePictures() {
+    const pictures = this.#pictures.splice(0);
+    this.#draw();
+    return pictures;
+  }
+
+  clear() {
+    this.stopRecording();
     this.#take();
     this.alert();
   }
@@ -106,8 +116,7 @@ export class Composer {
       if (picture) this.addPictures([await download(picture)]);
       await this.#opening;
       // What the visitor has begun to type stays in the box.
-      this.#handlers.onSend({ text, clip, pictures: this.#pictures.splice(0) });
-      this.#draw();
+      this.#handlers.onSend({ text, clip, pictures: this.takePictures() });
     } catch {
       this.alert("The example could not be loaded. Check the connection and try again.");
     }

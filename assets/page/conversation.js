@@ -8,7 +8,8 @@ import { silence } from "./player.js";
 import { Question, Reply } from "./reply.js";
 import { listen, randomId } from "./store.js";
 
-export class Conversation {
+/** It dispatches "stop" before it stops, and "forgotten" once it has a new id. */
+export class Conversation extends EventTarget {
   #root;
   #channel;
   #tab;
@@ -22,6 +23,7 @@ export class Conversation {
 
   /** A tab that keeps a picture on show gives `onPicture`, `subject` and `onRestart`. */
   constructor(root, channel, tab = {}) {
+    super();
     this.#root = root;
     this.#channel = channel;
     this.#tab = tab;
@@ -38,7 +40,12 @@ export class Conversation {
     this.#followTheEnd();
   }
 
+  get busy() {
+    return [...this.#replies].some((reply) => reply.busy);
+  }
+
   stop() {
+    this.dispatchEvent(new Event("stop"));
     this.#turn.abort();
     silence();
   }
@@ -53,6 +60,7 @@ export class Conversation {
     this.#replies.clear();
     part(this.#root, "turns").replaceChildren();
     part(this.#root, "welcome").hidden = false;
+    this.dispatchEvent(new Event("forgotten"));
   }
 
   /** Lets the model study a picture while the visitor is still thinking of a question. */
@@ -66,7 +74,7 @@ export class Conversation {
   /** Adds a question and an empty answer to the page. */
   show({ text, clip, pictures }) {
     const question = new Question({ text, clip, pictures }, () => this.composer.restore({ text: "", clip, pictures: [] }));
-    const reply = new Reply(() => (this.composer.busy = [...this.#replies].some((each) => each.busy)));
+    const reply = new Reply(() => (this.composer.busy = this.busy));
     const element = make("div", { class: "turn" }, question.element, reply.element);
     this.#replies.add(reply);
     this.#following = this.composer.busy = true;

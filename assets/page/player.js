@@ -19,6 +19,7 @@ export function unlock() {
 }
 
 export const silence = () => current?.stop();
+export const isSounding = () => Boolean(current?.playing);
 
 export class Speech {
   #pieces = [];

@@ -36,8 +36,8 @@ export class Reply {
   #notes = make("div", { class: "notes" });
   #timings = make("div", { class: "timings" });
   #sound;
-  #writing = true;
   #onChange;
+  writing = true;
   text = "";
 
   constructor(onChange = () => {}) {
@@ -56,7 +56,7 @@ export class Reply {
   }
 
   get busy() {
-    return this.#writing || this.speech.playing;
+    return this.writing || this.speech.playing;
   }
 
   wait(label) {
@@ -89,7 +89,7 @@ export class Reply {
   }
 
   end() {
-    this.#writing = false;
+    this.writing = false;
     this.wait();
     this.element.setAttribute("aria-busy", "false");
     this.#changed();

@@ -1,5 +1,6 @@
 """What the page and the API ask for, before the gate has looked at it."""
 
+from asyncio import Future
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,8 @@ class Message:
     pictures: tuple[Picture, ...] = ()
     clips: tuple[Clip, ...] = ()
     transcript: str | None = None  # of its clips, which a conversation does not keep once it has this
+    transcribing: Future[str] | None = None  # the transcript, where it was begun before the turn
+    id: str = ""  # in a conversation that the booth keeps
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from backend.api.audio import audio_routes
 from backend.api.body_limit import BodyLimit
 from backend.api.chat import chat_routes
 from backend.api.plumbing import answer_error
+from backend.api.realtime import realtime_routes
 from backend.api.status import status_routes
 from backend.api.voices import voice_routes
 from backend.booth import Booth
@@ -25,7 +26,7 @@ def create_api(booth: Booth) -> FastAPI:
             yield
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
-    for routes in (status_routes, chat_routes, audio_routes, voice_routes):
+    for routes in (status_routes, chat_routes, audio_routes, voice_routes, realtime_routes):
         app.include_router(routes(booth))
 
     @app.api_route("/v1/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])

@@ -19,10 +19,15 @@ from backend.profile import explain
 
 Body = TypeVar("Body", bound=BaseModel)
 
+_TOKEN_PROTOCOL = "openai-insecure-api-key."
+
 
 def bearer_token(request: HTTPConnection) -> str:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else ""
+    if scheme.lower() == "bearer":
+        return token.strip()
+    offered: list[str] = request.scope.get("subprotocols", [])  # a browser's WebSocket can send no header
+    return next((name.removeprefix(_TOKEN_PROTOCOL) for name in offered if name.startswith(_TOKEN_PROTOCOL)), "")
 
 
 def visitor_of(request: HTTPConnection) -> str:

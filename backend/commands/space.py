@@ -17,7 +17,7 @@ from backend.showcase import Showcase, load_showcase
 
 _SECRETS = ("api_key", "auth")
 # The rest of the settings describe this machine, not the Space.
-_TRAVELLING = re.compile(r"consent|max_\w+|restart_wait_seconds|public_\w+")
+_TRAVELLING = re.compile(r"consent|max_\w+|\w+_seconds|public_\w+")
 
 
 def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path | None) -> None:

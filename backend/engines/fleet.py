@@ -64,7 +64,7 @@ class Fleet:
         self, role: Role, model: str | None, gate: Callable[[Loaded], Choice], tell: Callable[[Progress], object]
     ) -> Choice:
         """Ask the gate about the engines that a request allows. A refusal waits for any that are still loading."""
-        allowed = self._allowed(role, model)
+        allowed = self.allowed(role, model)
         give_up_at = time.monotonic() + self._settings.restart_wait_seconds
         told = False
         while True:
@@ -84,7 +84,7 @@ class Fleet:
                 tell(Progress("Waiting for the model to load"))
             await asyncio.sleep(0.2)
 
-    def _allowed(self, role: Role, model: str | None) -> list[Engine]:
+    def allowed(self, role: Role, model: str | None) -> list[Engine]:
         if model in (None, "", "default"):
             return [engine for engine in self.engines.values() if engine.spec.role == role]
         fitting = ", ".join(["default", *(name for name, e in self.engines.items() if e.spec.role == role)])

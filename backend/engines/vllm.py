@@ -93,7 +93,7 @@ class VllmLauncher:
         return None
 
     def diagnose(self, last_lines: Sequence[str]) -> str | None:
-        output = "\n".join(last_lines)
+        output = "\n".join(line for line in last_lines if "WARNING" not in line)  # some quote errors that may come
         for pattern, cure in _CURES:
             if found := re.search(pattern, output):
                 return cure.format(*found.groups(), model=self._spec.model)

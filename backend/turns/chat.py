@@ -58,7 +58,10 @@ class ChatTurn:
             return message
         is_question = message is self._request.messages[-1]
         hear = self._hearing.transcribe if is_question else self._hearing.recall
-        text = " ".join([await hear(clip, self._request.language, self._outbox.tell) for clip in message.clips])
+        if message.transcribing:
+            text = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
+        else:
+            text = " ".join([await hear(clip, self._request.language, self._outbox.tell) for clip in message.clips])
         if is_question:
             self._outbox.tell(Heard(text))
         return replace(message, transcript=text)

@@ -1,5 +1,6 @@
-"""The page's conversations. They live in memory, and each belongs to one visitor."""
+"""The conversations of the page and of open lines. They live in memory, and each belongs to one visitor."""
 
+import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -30,21 +31,36 @@ class Conversations:
             )
         return self._kept.get(key, ())
 
+    def put(self, key: Key, message: Message, starts: bool = False) -> None:
+        """Replace the message of this id, or add it. Only `starts` revives a conversation that was erased."""
+        if starts or key in self._kept:
+            messages = self._kept.get(key, ())
+            if any(old.id == message.id for old in messages):
+                self._kept[key] = tuple(message if old.id == message.id else old for old in messages)
+            else:
+                self._kept[key] = self._trimmed((*messages, message))
+
+    def remove(self, key: Key, message_id: str) -> None:
+        if key in self._kept:
+            self._kept[key] = tuple(message for message in self._kept[key] if message.id != message_id)
+
     async def recording(
         self, key: Key, question: Message, events: AsyncGenerator[Event, None]
     ) -> AsyncGenerator[Event, None]:
         """Pass a turn's events on, and keep the turn as far as it gets. One with no answer leaves no trace."""
-        history, answer = self._kept.get(key, ()), ""
-        question = replace(question, clips=(), transcript="(a recording)" if question.clips else None)
+        transcript = "(a recording)" if question.clips else None
+        question = replace(question, clips=(), transcript=transcript, id=secrets.token_hex(8))
+        answer = Message("assistant", id=secrets.token_hex(8))
         async with aclosing(events):
             async for event in events:
-                was_erased = bool(answer or history) and key not in self._kept
                 if isinstance(event, Heard):
                     question = replace(question, transcript=event.text)
+                    if answer.text:  # the responder heard the clip itself, and was quicker
+                        self.put(key, question)
                 elif isinstance(event, Text):
-                    answer += event.delta
-                if answer and isinstance(event, Heard | Text) and not was_erased:
-                    self._kept[key] = self._trimmed((*history, question, Message("assistant", answer)))
+                    if not answer.text:
+                        self.put(key, question, starts=True)
+                    self.put(key, answer := replace(answer, text=answer.text + event.delta))
                 yield event
 
     def forget(self, visitor: str, conversation: str | None = None) -> None:

@@ -1,0 +1,32 @@
+"""WS /v1/realtime: the core of OpenAI's Realtime protocol."""
+
+from fastapi import APIRouter, WebSocket
+
+from backend.api.plumbing import refusal, visitor_of
+from backend.api.realtime.line import Line
+from backend.booth import Booth
+from backend.errors import BoothError, Full, Unauthorized
+
+
+def realtime_routes(booth: Booth) -> APIRouter:
+    router, lines = APIRouter(), set[Line]()
+
+    @router.websocket("/v1/realtime")
+    async def realtime(socket: WebSocket, model: str = "default", conversation: str = "") -> None:
+        visitor = visitor_of(socket)
+        try:
+            booth.fleet.allowed("respond", model)
+            if conversation and not visitor:
+                raise Unauthorized("A named conversation needs an owner. Send an X-Visitor header or a bearer token.")
+            if len(lines) >= booth.settings.max_turns + booth.settings.max_waiting:
+                raise Full("Every line is taken. Try again in a moment.")
+        except BoothError as error:
+            return await socket.send_denial_response(refusal(error))
+        lines.add(line := Line(booth, socket, visitor, model, conversation))
+        try:
+            await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
+            await line.serve()
+        finally:
+            lines.discard(line)
+
+    return router

@@ -1,0 +1,242 @@
+"""One open line: reads the client's events in order, and takes turns with the speaker."""
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+
+from cachetools import LRUCache
+from fastapi import WebSocket, WebSocketDisconnect
+
+from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
+from backend.admission.text import check_length
+from backend.api.realtime.items import Items
+from backend.api.realtime.protocol import Item, Json, Session, Truncation, new_id, read
+from backend.api.realtime.response import Response
+from backend.booth import Booth
+from backend.errors import BadInput, BoothError, as_booth_error
+from backend.media.audio import Samples
+from backend.media.clip import Clip, make_clip
+from backend.media.data_urls import from_base64
+from backend.media.languages import language_code
+from backend.media.output import PCM_BYTES_PER_SECOND, from_pcm
+from backend.media.turn_taking import Detection, Moment, TurnTaking
+from backend.turns.outbox import cancel
+
+_LONGEST_EARLY_CLIP = 30 * 16_000  # hearing a longer one again at every pause would cost more than it saves
+
+
+class Line:
+    def __init__(self, booth: Booth, socket: WebSocket, visitor: str, model: str, conversation: str) -> None:
+        self._booth, self._socket, self._visitor = booth, socket, visitor
+        self._session = Session(model=model, output_modalities=["audio" if booth.fleet.has("speak") else "text"])
+        self._items = Items(booth, visitor, conversation, self._send)
+        self._turn_taking = TurnTaking(booth.settings.max_clip_seconds)
+        self._half_a_sample = b""
+        self._speech_id = new_id("item")
+        self._early: tuple[Clip, asyncio.Task[str] | None] | None = None  # begun in a pause that may be the end
+        self._response: Response | None = None
+        self._spoken: LRUCache[str, Response] = LRUCache(16)
+        self._active_at = time.monotonic()
+        self._handlers = {
+            "session.update": self._update,
+            "input_audio_buffer.append": self._append,
+            "input_audio_buffer.commit": self._commit,
+            "input_audio_buffer.clear": self._clear,
+            "conversation.item.create": self._create_item,
+            "conversation.item.delete": self._delete_item,
+            "conversation.item.truncate": self._truncate,
+            "response.create": self._respond,
+            "response.cancel": self._cancel,
+        }
+
+    async def serve(self) -> None:
+        try:
+            await self._send_session("session.created", omnibooth={"resumed": bool(self._items.messages)})
+            while (frame := await self._next_frame()) is not None:
+                await self._handle(frame)
+        finally:
+            await self._drop_early_transcript()
+            await self._interrupt("client_cancelled")
+            await self._items.close()
+
+    async def _next_frame(self) -> str | bytes | None:
+        """None once the client has gone, or has sent nothing but silence for too long."""
+        patience = self._booth.settings.line_idle_seconds
+        while (left := self._active_at + patience - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                frame = await asyncio.wait_for(self._socket.receive(), left)
+                return (
+                    None if frame["type"] == "websocket.disconnect" else frame.get("text") or frame.get("bytes") or ""
+                )
+        idle = BadInput(
+            f"Nobody has spoken for {patience:g} seconds, so the line was closed. Open it again.", code="idle"
+        )
+        await self._send("error", **idle.as_openai())
+        await self._socket.close()
+        return None
+
+    async def _handle(self, frame: str | bytes) -> None:
+        event: Json = {}
+        try:
+            event = _parsed(frame)
+            if (handler := self._handlers.get(str(event.get("type")))) is None:
+                supported = ", ".join(self._handlers)
+                raise BadInput(
+                    f"This event is not supported. Use one of: {supported}.", param="type", code="unsupported_event"
+                )
+            await handler(event)
+        except Exception as error:
+            await self._send_error(as_booth_error(error), event.get("event_id"))
+
+    async def _update(self, event: Json) -> None:
+        self._session = self._checked(self._session.updated(event.get("session")))
+        await self._send_session("session.updated")
+
+    async def _append(self, event: Json) -> None:
+        if not isinstance(event.get("audio"), str):
+            raise BadInput("This event needs audio: 24 kHz mono 16-bit PCM, in base64.", param="audio")
+        pcm = self._half_a_sample + from_base64(event["audio"], "audio")
+        pcm, self._half_a_sample = pcm[: len(pcm) // 2 * 2], pcm[len(pcm) // 2 * 2 :]
+        vad = self._session.audio.input.turn_detection
+        detection = Detection(vad.threshold, vad.prefix_padding_ms, vad.silence_duration_ms) if vad else None
+        feed, samples = self._turn_taking.feed, from_pcm(pcm)
+        # A live microphone's few milliseconds are quicker done here than handed to a thread.
+        is_short = len(pcm) < PCM_BYTES_PER_SECOND
+        for moment in feed(samples, detection) if is_short else await asyncio.to_thread(feed, samples, detection):
+            self._active_at = time.monotonic()
+            try:
+                await self._react(moment)
+            except BoothError as error:
+                await self._send_error(error, event.get("event_id"))
+
+    async def _react(self, moment: Moment) -> None:
+        vad = self._session.audio.input.turn_detection
+        assert vad
+        if moment.kind == "started":
+            await self._send("input_audio_buffer.speech_started", audio_start_ms=moment.at_ms, item_id=self._speech_id)
+            if vad.interrupt_response:
+                await self._interrupt("turn_detected")
+        elif moment.samples is None:
+            await self._drop_early_transcript()
+        elif moment.kind == "stopped":
+            await self._send("input_audio_buffer.speech_stopped", audio_end_ms=moment.at_ms, item_id=self._speech_id)
+            await self._commit_speech(moment.samples)
+            if vad.create_response:
+                await self._respond({})
+        elif len(moment.samples) < _LONGEST_EARLY_CLIP:
+            with suppress(BadInput):  # too little so far; the whole is judged at its end
+                self._early = await self._hear(moment.samples)
+
+    async def _commit(self, _: Json) -> None:
+        await self._drop_early_transcript()
+        if not len(samples := self._turn_taking.take()):
+            raise BadInput("The audio buffer is empty. Append some first.", code="input_audio_buffer_commit_empty")
+        await self._commit_speech(samples)
+
+    async def _commit_speech(self, samples: Samples) -> None:
+        item_id, early = self._speech_id, self._early
+        self._speech_id, self._early = new_id("item"), None
+        clip, transcript = early or await self._hear(samples)
+        await self._send("input_audio_buffer.committed", item_id=item_id, previous_item_id=self._items.last_id)
+        await self._items.add_speech(Message("user", id=item_id), clip, transcript, [{"type": "input_audio"}])
+
+    async def _hear(self, samples: Samples) -> tuple[Clip, asyncio.Task[str] | None]:
+        clip = await asyncio.to_thread(make_clip, samples)
+        return clip, self._booth.start_transcript(clip, _language(self._session))
+
+    async def _drop_early_transcript(self) -> None:
+        early, self._early = self._early, None
+        await cancel(early[1] if early else None)
+
+    async def _clear(self, _: Json) -> None:
+        self._turn_taking.take()
+        await self._drop_early_transcript()
+        await self._send("input_audio_buffer.cleared")
+
+    async def _create_item(self, event: Json) -> None:
+        if event.get("previous_item_id") not in (None, self._items.last_id):
+            raise BadInput("Items can only be added at the end. Leave this out.", param="previous_item_id")
+        await self._items.add(read(Item, event.get("item")), _language(self._session))
+
+    async def _delete_item(self, event: Json) -> None:
+        await self._stop_writing(item_id := str(event.get("item_id")))
+        self._items.remove(item_id)
+        self._spoken.pop(item_id, None)
+        await self._send("conversation.item.deleted", item_id=item_id)
+
+    async def _truncate(self, event: Json) -> None:
+        truncation = read(Truncation, event)
+        if (response := self._spoken.get(truncation.item_id)) is None:
+            raise BadInput("Only one of this line's recent spoken answers can be truncated.", param="item_id")
+        await self._stop_writing(truncation.item_id)
+        response.truncate(truncation.audio_end_ms)
+        await self._send("conversation.item.truncated", **truncation.model_dump())
+
+    async def _respond(self, event: Json) -> None:
+        if self._response and not self._response.over:
+            raise BadInput("An answer is under way. Cancel it first.", code="conversation_already_has_active_response")
+        await self._interrupt("client_cancelled")  # it is over, but its last events go out first
+        session = self._checked(self._session.updated(event.get("response") or {}))
+        spoken, output = "audio" in session.output_modalities, session.audio.output
+        instructions = (Message("system", session.instructions),) if session.instructions else ()
+        request = ChatRequest(
+            (*instructions, *self._items.messages),
+            session.model,
+            Sampling(None if session.max_output_tokens == "inf" else session.max_output_tokens),
+            _language(session),
+            house_prompt=self._booth.showcase.system_prompt if session.instructions is None else "",
+            voice=VoiceRequest(output.voice, speed=output.speed) if spoken else None,
+            affinity=self._items.name,
+        )
+        self._response = Response(
+            self._booth.chat(request, self._visitor), spoken, self._send, self._items.remember_answer
+        )
+        if spoken:
+            self._spoken[self._response.item_id] = self._response
+        await self._response.start(self._items.last_id)
+
+    async def _cancel(self, event: Json) -> None:
+        if not self._response or self._response.over or event.get("response_id") not in (None, self._response.id):
+            raise BadInput("No such answer is under way.", code="response_cancel_not_active")
+        await self._interrupt("client_cancelled")
+
+    async def _stop_writing(self, item_id: str) -> None:
+        if self._response and self._response.item_id == item_id:
+            await self._interrupt("client_cancelled")
+
+    async def _interrupt(self, reason: str) -> None:
+        if self._response:
+            await self._response.cancel(reason)
+
+    def _checked(self, session: Session) -> Session:
+        check_length(session.instructions or "", self._booth.settings.max_text_characters, "instructions")
+        self._booth.fleet.allowed("respond", session.model)
+        _language(session)
+        return session
+
+    async def _send_session(self, kind: str, **extras: object) -> None:
+        await self._send(kind, session={"object": "realtime.session", **self._session.model_dump()}, **extras)
+
+    async def _send_error(self, error: BoothError, cause: object) -> None:
+        await self._send(
+            "error", error=error.as_openai()["error"] | {"event_id": cause if isinstance(cause, str) else None}
+        )
+
+    async def _send(self, kind: str, **fields: object) -> None:
+        if kind != "error":
+            self._active_at = time.monotonic()
+        with suppress(WebSocketDisconnect, RuntimeError):  # the client has gone, and the reading side will hear of it
+            await self._socket.send_text(json.dumps({"type": kind, "event_id": new_id("event"), **fields}))
+
+
+def _parsed(frame: str | bytes) -> Json:
+    with suppress(ValueError, RecursionError):
+        if isinstance(event := json.loads(frame), dict):
+            return event
+    raise BadInput("Each message must be one JSON object with a type.", code="invalid_json")
+
+
+def _language(session: Session) -> str | None:
+    transcription = session.audio.input.transcription
+    return language_code(transcription.language) if transcription else None
