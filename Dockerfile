@@ -5,6 +5,7 @@ FROM python:3.11-bookworm
 # A Space runs as user 1000.
 RUN useradd --create-home --uid 1000 booth
 USER booth
+RUN mkdir /home/booth/.cache /home/booth/.local
 WORKDIR /home/booth/omnibooth
 
 COPY --chown=booth requirements-gpu.txt ./

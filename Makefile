@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-install test-vllm test-by-hand bench workstation
+.PHONY: run test lint test-slow test-install test-vllm test-by-hand bench workstation
 
 run: .venv/.app
 	$(BIN)/python app.py $(ARGS)
@@ -17,6 +17,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-slow: .venv/.dev
+	$(BIN)/python -m pytest -m slow $(ARGS)
 
 test-install: .venv/.dev
 	$(BIN)/python -m pytest -m install tests/install

@@ -15,7 +15,11 @@ import psutil
 
 from assets import ASSETS
 from backend.media.data_urls import to_data_url
+from benchmarks.browser import browser
+from benchmarks.growth import growth
+from benchmarks.lines import lines
 from benchmarks.load import REPLY_TOKENS, client_for, crowd, questions, record, show, spoken, take_turn
+from benchmarks.peers import peers
 from tests.servers import ROOT, App, running_app, running_server
 
 TEXTS = questions()  # one supply for the whole run, so that no question meets a warm cache
@@ -136,11 +140,8 @@ async def memory(app: App, client: httpx.AsyncClient) -> None:
 
 
 async def main(folder: Path, chosen: list[str]) -> None:
-    from benchmarks.browser import browser
-    from benchmarks.growth import growth
-
     every: list[Callable[[App, httpx.AsyncClient], Awaitable[None]]]
-    every = [targets, overhead, sweep, cloned, browser, memory, growth]
+    every = [targets, overhead, sweep, cloned, browser, lines, memory, growth, peers]
     parts = {part.__name__: part for part in every}
     if unknown := set(chosen) - parts.keys():
         sys.exit(f"There is no part {', '.join(unknown)}. Choose from: {', '.join(parts)}.")

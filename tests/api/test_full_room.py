@@ -15,6 +15,8 @@ from tests.asking import answer, ask, ask_aloud, image, transcribe, user, words
 from tests.samples import example, silence, speech, wav_bytes
 from tests.servers import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def metric(app, name, **labels):
     families = text_string_to_metric_families(httpx.get(f"{app.url}/metrics").text)

@@ -28,6 +28,7 @@ def test_two_real_models_answer_one_clip_side_by_side(cpu_app, visit):
         expect(finished_reply(tab, side)).to_contain_text("First word in")
 
 
+@pytest.mark.slow
 def test_the_engine_room_shows_a_crowd_being_batched_and_none_of_its_words(cpu_app, visit):
     page = visit(cpu_app.url)
     tab = open_tab(page, "Engine room", "engine_room")

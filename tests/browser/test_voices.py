@@ -16,6 +16,7 @@ from tests.samples import median_pitch
 MILO = bundled_voices()["milo"].reference
 
 
+@pytest.mark.slow
 def test_a_recorded_voice_answers_a_question_about_a_picture(cpu_app, client, visit):
     page = visit(cpu_app.url, says=decode_audio(MILO.wav, 60))
     tab = open_tab(page, "Voices")

@@ -62,7 +62,8 @@ def test_the_history_keeps_only_what_was_heard_and_an_interruption_frees_the_eng
     app.chat.script = lambda _: [LONG + " And ", 3600]
     with open_line(app) as line:
         line.speak(speech())
-        item = [line.until("output_audio.delta") for _ in range(3)][0].item_id
+        for _ in range(3):
+            item = line.until("output_audio.delta").item_id
         line.speak(speech()[:8000], then_silence=0)  # a quarter of a second of voice is enough
         assert line.until("response.done").response.status == "cancelled"
         wait_until(lambda: not app.chat.active)

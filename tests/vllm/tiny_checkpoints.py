@@ -39,7 +39,7 @@ def template(**media):
 def tokenizer_with(**roles):
     """Special tokens go last and in this order, because Gemma 3n embeds them by their offset."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(LLAMA)
-    tokenizer.add_tokens(["\n\n", "\n\n\n", "\n\n\n\n"])  # vLLM looks these up by their text
+    tokenizer.add_tokens(["\n" * count for count in range(1, 5)])  # vLLM looks these up by their text
     tokenizer.add_tokens(list(roles.values()), special_tokens=True)
     tokenizer._set_model_specific_special_tokens({f"{role}_token": token for role, token in roles.items()})
     return tokenizer, {f"{role}_token_id": tokenizer.convert_tokens_to_ids(token) for role, token in roles.items()}

@@ -29,7 +29,7 @@ _LONGEST_EARLY_CLIP = 30 * 16_000  # hearing a longer one again at every pause w
 class Line:
     def __init__(self, booth: Booth, socket: WebSocket, visitor: str, model: str, conversation: str) -> None:
         self._booth, self._socket, self._visitor = booth, socket, visitor
-        self._session = Session(model=model, output_modalities=["audio" if booth.fleet.has("speak") else "text"])
+        self._session = Session(model=model, output_modalities=("audio" if booth.fleet.has("speak") else "text",))
         self._items = Items(booth, visitor, conversation, self._send)
         self._turn_taking = TurnTaking(booth.settings.max_clip_seconds)
         self._half_a_sample = b""

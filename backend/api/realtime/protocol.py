@@ -11,7 +11,7 @@ from backend.profile import Strict, explain
 
 Json = dict[str, Any]
 Schema = TypeVar("Schema", bound=BaseModel)
-Modalities = Annotated[list[Literal["text", "audio"]], Field(min_length=1)]
+Modalities = Annotated[tuple[Literal["text", "audio"], ...], Field(min_length=1)]
 
 
 class Pcm(Strict):
@@ -56,7 +56,7 @@ class Session(Strict):
     type: Literal["realtime"] = "realtime"
     model: str = "default"
     instructions: str | None = None
-    output_modalities: Modalities = ["audio"]
+    output_modalities: Modalities = ("audio",)
     max_output_tokens: PositiveInt | Literal["inf"] = "inf"
     audio: Audio = Audio()
     tools: tuple[()] = ()
