@@ -50,10 +50,11 @@ def _serve(settings: Settings) -> None:
     from backend.api import create_api
     from backend.booth import Booth
     from backend.hardware import choose_profile, find_card
-    from backend.serving import check_certificate, join_address, serve, take_port
+    from backend.serving import check_certificate, check_data_dir, join_address, serve, take_port
     from backend.showcase import load_showcase
 
     check_certificate(settings)
+    check_data_dir(settings)
     port, showcase, card = take_port(settings), load_showcase(settings.showcase), find_card()
     profile = choose_profile(settings.profile, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")

@@ -1,13 +1,11 @@
-"""The facade. The page and the API ask the booth, and nothing behind it."""
+"""The facade. Every turn of the page and of the API starts here, and they find its parts here too."""
 
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from backend.admission.chat import check_chat
 from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
@@ -17,10 +15,9 @@ from backend.engines.fleet import Fleet
 from backend.errors import BoothError
 from backend.events import Event, Heard
 from backend.hardware import Card
-from backend.media.clip import Clip, decode_clip
-from backend.media.data_urls import check_size
+from backend.media.clip import Clip
 from backend.media.languages import identifier
-from backend.media.pictures import Picture, decode_picture
+from backend.media.pictures import Picture
 from backend.profile import Profile
 from backend.settings import Settings
 from backend.showcase import Showcase, load_showcase
@@ -33,12 +30,12 @@ from backend.turns.metrics import Metrics
 from backend.turns.narration import Narrator
 from backend.turns.outbox import Outbox, cancel
 from backend.turns.rate_limit import RateLimit
+from backend.turns.reading import Reading
 from backend.turns.waiting_room import WaitingRoom
 from backend.voices.catalogue import VoiceChoice, voice_choices
 from backend.voices.store import VoiceStore
 
 Events = AsyncGenerator[Event, None]
-Decoded = TypeVar("Decoded")
 
 
 class Booth:
@@ -51,12 +48,12 @@ class Booth:
         self.room = WaitingRoom(settings.max_turns, settings.max_waiting)
         self.metrics = Metrics(self.fleet, self.room)
         self.conversations = Conversations(settings.max_pictures)
+        self.read = Reading(settings, self.room)
         self._hearing = Hearing(self.fleet)
         self.voices = VoiceStore(settings)
-        self.enrolment = Enrolment(settings, self.fleet, self._hearing, self.voices, self._decode)
+        self.enrolment = Enrolment(settings, self.fleet, self._hearing, self.voices, self.read.decode)
         self._casting = Casting(self.fleet, self.voices, self.enrolment)
-        # A large picture takes half a gigabyte while it is decoded, so only a few files are open at once.
-        self._decoders = ThreadPoolExecutor(3, "decode")
+        self._turns: dict[asyncio.Future[None], str] = {}  # and whose each is
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -66,14 +63,6 @@ class Booth:
                 yield
             finally:
                 await cancel(housekeeping)
-
-    async def read_clip(self, data: bytes) -> Clip:
-        self.room.check_space()
-        return await self._decode(decode_clip, data, self.settings.max_clip_seconds)
-
-    async def read_picture(self, data: bytes) -> Picture:
-        self.room.check_space()
-        return await self._decode(decode_picture, data, self.settings.max_megapixels)
 
     def transcribe(self, clip: Clip, visitor: str, language: str | None = None, model: str | None = None) -> Events:
         async def work(outbox: Outbox) -> None:
@@ -132,14 +121,18 @@ class Booth:
         return self._turn(visitor, partial(self.enrolment.import_file, visitor, file, consent))
 
     async def erase(self, visitor: str) -> None:
+        await cancel(*(turn for turn, owner in self._turns.items() if owner == visitor))  # or one could store more
         self.conversations.forget(visitor)
+        self._hearing.forget()
         await asyncio.to_thread(self.voices.erase, visitor)
 
     def _turn(self, visitor: str, work: Callable[[Outbox], Awaitable[None]], awaits: str = "done") -> Events:
         self.rate.count(visitor)
 
         async def in_its_place(outbox: Outbox) -> None:
-            outcome = "cancelled"
+            outcome, turn = "cancelled", asyncio.current_task()
+            assert turn
+            self._turns[turn] = visitor
             try:
                 async with self.room.place(outbox):
                     await work(outbox)
@@ -149,13 +142,10 @@ class Booth:
                 outcome = error.code if isinstance(error, BoothError) else BoothError.code
                 raise
             finally:
+                del self._turns[turn]
                 self.metrics.record(outcome, outbox.milestones)
 
         return Outbox(awaits).stream(in_its_place)
-
-    async def _decode(self, decode: Callable[..., Decoded], data: bytes, *limits: float) -> Decoded:
-        check_size(data, self.settings.max_upload_bytes)
-        return await asyncio.get_running_loop().run_in_executor(self._decoders, decode, data, *limits)
 
     async def _keep_house(self) -> None:
         await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply

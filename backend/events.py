@@ -32,6 +32,7 @@ class Note:
     """Something was left out, replaced or not spoken, and the turn goes on."""
 
     message: str
+    lasting: bool = False  # it will hold for the following turns too
 
 
 @dataclass(frozen=True)

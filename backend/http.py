@@ -46,10 +46,14 @@ async def unless_disconnected(request: Request, work: Awaitable[Result]) -> Resu
 class EventStream(StreamingResponse):
     """Closes its source as soon as the client hangs up. Starlette's own notices only at the next write."""
 
-    def __init__(self, source: AsyncGenerator[str | bytes, None], media_type: str = "text/event-stream") -> None:
-        super().__init__(
-            source, media_type=media_type, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        )
+    def __init__(
+        self,
+        source: AsyncGenerator[str | bytes, None],
+        media_type: str = "text/event-stream",
+        headers: dict[str, str] | None = None,
+    ) -> None:
+        unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        super().__init__(source, media_type=media_type, headers=unbuffered | (headers or {}))
         self._source = source
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -6,6 +6,7 @@ import secrets
 import socket
 import ssl
 import sys
+import tempfile
 import webbrowser
 
 import psutil
@@ -31,6 +32,16 @@ def take_port(settings: Settings) -> socket.socket:
         raise SetupError(
             f"Port {settings.port} on {settings.host} cannot be used ({error.strerror}). "
             "Stop what is using it, or choose another with --port."
+        ) from error
+
+
+def check_data_dir(settings: Settings) -> None:
+    try:
+        settings.data_dir.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=settings.data_dir).close()
+    except OSError as error:
+        raise SetupError(
+            f"{settings.data_dir} cannot be written ({error.strerror}). Use another --data-dir."
         ) from error
 
 

@@ -41,7 +41,7 @@ def quiet(seconds: float) -> Samples:
 
 async def one_line(url: str, question: Samples, ends_after: float) -> tuple[float, float]:
     """Seconds from the end of speech to the first sound, and from speaking over that to the server's stop."""
-    async with connect(url, proxy=None) as socket:
+    async with connect(url, proxy=None, max_queue=None) as socket:
         await socket.send(json.dumps({"type": "session.update", "session": {"max_output_tokens": REPLY_TOKENS}}))
         await stream(socket, np.concatenate([quiet(ends_after - len(question) / SPEAK_RATE), question]))
         ended = time.perf_counter()
@@ -80,10 +80,8 @@ async def lines(app: App, client: httpx.AsyncClient) -> None:
             longest = max(map(len, questions)) / SPEAK_RATE
             results += await asyncio.gather(*(one_line(url, question, longest + 0.5) for question in questions))
         waits, stops = zip(*results, strict=True)
-        print(
-            f"{count} lines: first sound after a median of {statistics.median(waits):.2f} s, at most {max(waits):.2f} s; "
-            f"interrupted after a median of {1000 * statistics.median(stops):.0f} ms, at most {1000 * max(stops):.0f} ms"
-        )
+        print(f"{count} lines, first sound: median {statistics.median(waits):.2f} s, at most {max(waits):.2f} s")
+        print(f"{count} lines, interrupted: median {statistics.median(stops):.3f} s, at most {max(stops):.3f} s")
     print(f"An idle line takes {await idle_cost(app, url):.1%} of a core", flush=True)
 
 

@@ -127,7 +127,7 @@ def fake_cloner():
 
 
 @contextmanager
-def app_with(data_dir, engines, page=False, specs=None, **settings):
+def app_with(data_dir, engines, page=False, specs=None, ready=True, **settings):
     """The real app, in this process, on these fake engines."""
     port = free_port()
     specs = specs or {name: engine.spec() for name, engine in engines.items()}
@@ -146,7 +146,11 @@ def app_with(data_dir, engines, page=False, specs=None, **settings):
         for engine in engines.values():
             running.callback(engine.start().stop)
         running.enter_context(serving(app, port))
-        wait_until(lambda: all(r.status.state == "ready" for e in booth.fleet.engines.values() for r in e.replicas))
+        wait_until(
+            lambda: (
+                not ready or all(r.status.state == "ready" for e in booth.fleet.engines.values() for r in e.replicas)
+            )
+        )
         url = f"http://127.0.0.1:{port}"
 
         def client(visitor="a-visitor"):

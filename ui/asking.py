@@ -1,12 +1,12 @@
 """What every tab with a conversation asks of the booth."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from markdown_it import MarkdownIt
 
-from backend.admission.chat import check_picture_count
-from backend.admission.requests import ChatRequest, Message, VoiceRequest
+from backend.admission.requests import ChatRequest, VoiceRequest
 from backend.booth import Booth, Events
 from backend.events import Event, Text, Written
 from backend.media.data_urls import from_base64, to_data_url
@@ -31,10 +31,10 @@ class Asking:
 
     async def picture(self, data: Json) -> str:
         """The picture as the model will see it. Browsers cannot show every format, nor all of them upright."""
-        return to_data_url((await self._booth.read_picture(from_base64(data["file"], "picture"))).jpeg, "image/jpeg")
+        return to_data_url((await self._booth.read.picture(from_base64(data["file"], "picture"))).jpeg, "image/jpeg")
 
     async def look(self, data: Json) -> AsyncGenerator[Event | Json, None]:
-        picture = await self._booth.read_picture(from_base64(data["picture"], "picture"))
+        picture = await self._booth.read.picture(from_base64(data["picture"], "picture"))
         async with aclosing(self._booth.look_ahead(picture, visitor_of(data), str(data["conversation"]))) as events:
             async for event in events:
                 yield event
@@ -44,11 +44,10 @@ class Asking:
 
     async def read_request(self, data: Json) -> ChatRequest:
         booth = self._booth
-        check_picture_count(len(data["pictures"]), booth.settings)
-        pictures = [await booth.read_picture(from_base64(picture, "picture")) for picture in data["pictures"]]
-        clips = [] if data["clip"] is None else [await booth.read_clip(from_base64(data["clip"], "clip"))]
+        pictures = [from_base64(picture, "picture") for picture in data["pictures"]]
+        clips = [] if data["clip"] is None else [await asyncio.to_thread(from_base64, data["clip"], "clip")]
         return ChatRequest(
-            (Message("user", data["text"], tuple(pictures), tuple(clips)),),
+            (await booth.read.message("user", data["text"], pictures, clips),),
             language=language_code(data["language"]),
             house_prompt=booth.showcase.system_prompt,
             voice=VoiceRequest(data["voice"]) if data["voice"] and booth.fleet.has("speak") else None,

@@ -9,6 +9,7 @@ from backend.booth import Booth
 from backend.events import Event
 from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.data_urls import from_base64, to_base64
+from backend.media.languages import LANGUAGES, language_code
 from backend.media.output import to_pcm
 from backend.voices.consent import PASSAGE
 from backend.voices.voice import to_file
@@ -31,7 +32,8 @@ def voices_tab(booth: Booth) -> None:
 
     def speak(data: Json) -> AsyncGenerator[Event, None]:
         task = Task.DESIGN if data["design"] else None
-        voice = VoiceRequest(data["voice"], task=task, instructions=data["instructions"].strip() or None)
+        style, language = data["instructions"].strip() or None, language_code(data["language"])
+        voice = VoiceRequest(data["voice"], task=task, instructions=style, language=language)
         return booth.speak(data["text"], voice, visitor_of(data))
 
     async def details(data: Json) -> Json:
@@ -49,4 +51,11 @@ def voices_tab(booth: Booth) -> None:
         await asyncio.to_thread(booth.voices.delete, visitor_of(data), data["voice"])
 
     hours = booth.settings.public_voice_hours if booth.settings.public else None
-    panel("voices", [passage, details, export, edit, remove], [enrol, import_file, speak], spoken=spoken, hours=hours)
+    panel(
+        "voices",
+        [passage, details, export, edit, remove],
+        [enrol, import_file, speak],
+        spoken=spoken,
+        hours=hours,
+        languages=LANGUAGES,
+    )

@@ -20,7 +20,7 @@ export class Channel {
   }
 
   async call(name, data = {}) {
-    const answer = await this.#server[name]({ ...data, visitor: visitor() }).catch(() => null);
+    const answer = await this.#server[name]({ visitor: visitor(), ...data }).catch(() => null);
     if (!answer || answer.error || !("result" in answer)) throw failure(answer?.error ?? LOST);
     return answer.result;
   }
@@ -30,7 +30,7 @@ export class Channel {
     const id = randomId();
     return new Promise((resolve, reject) => {
       if (signal?.aborted) return resolve();
-      this.#open.set(id, { onEvent, resolve, reject, number: 0, timer: this.#patience(id, UPLOAD_MS) });
+      this.#open.set(id, { onEvent, resolve, reject, visitor: visitor(), number: 0, timer: this.#patience(id, UPLOAD_MS) });
       signal?.addEventListener("abort", () => this.#stop(id));
       this.#submit({ ...data, stream: name, id, visitor: visitor() });
     });
@@ -45,7 +45,7 @@ export class Channel {
     clearTimeout(stream.timer);
     stream.timer = this.#patience(parcel.id, SILENCE_MS);
     for (const event of parcel.events) {
-      if (event.type === "error") return this.#end(parcel.id, event.error);
+      if (event.type === "error") return this.#end(parcel.id, event.error.code === "erased" ? null : event.error);
       stream.onEvent(event);
     }
     if (parcel.over) this.#end(parcel.id);
@@ -56,7 +56,7 @@ export class Channel {
   }
 
   #stop(id, evenIfEnded, error) {
-    if (evenIfEnded || this.#open.has(id)) this.call("stop", { id }).catch(() => {});
+    if (evenIfEnded || this.#open.has(id)) this.call("stop", { id, visitor: this.#open.get(id)?.visitor ?? visitor() }).catch(() => {});
     this.#end(id, error);
   }
 

@@ -45,7 +45,7 @@ export function mountCloning(root, channel, tab) {
         part(root, "result").scrollIntoView({ block: "nearest" });
         const data = { file: await encode(file), name: freeName(), consent };
         await send(stream, data, (event) => event.type === "enrolled" && (voice = event.id));
-        if (!voice) return;
+        if (!voice) return keep([stream, file]); // it was stopped
         remembered.set("voice", voice);
         announce("refresh");
         if (!checkbox) showPassage();

@@ -85,7 +85,7 @@ export class Conversation extends EventTarget {
       if (event.type === "heard" && !reply.text) reply.wait("Thinking");
       if (event.type === "text") this.continues = true;
       // What the model no longer remembers is said once, not under every answer.
-      if (event.type === "note" && event.message.includes("left out")) {
+      if (event.type === "note" && event.lasting) {
         if (this.#noted.has(event.message)) return;
         this.#noted.add(event.message);
       }

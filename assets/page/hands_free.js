@@ -150,13 +150,16 @@ export class HandsFree {
         break;
       case "response.output_audio_transcript.delta":
       case "response.output_text.delta":
-        answer?.handle({ type: "text", delta: event.delta });
+        answer?.handle(event.delta ? { type: "text", delta: event.delta } : { type: "progress", ...event.omnibooth });
         break;
       case "response.output_audio.delta":
         answer?.handle({ type: "sound", pcm: event.delta });
         break;
       case "response.done":
-        event.omnibooth.notes.forEach((message) => answer?.handle({ type: "note", message }));
+        event.omnibooth.notes.forEach((message) => answer?.handle({ type: "note", message, lasting: true }));
+        if (["completed", "incomplete"].includes(event.response.status)) {
+          answer?.handle({ type: "written", finish_reason: event.response.status === "completed" ? "stop" : "length" });
+        }
         answer?.handle({ type: "timings", seconds: event.omnibooth.timings ?? {} });
         answer?.reply.end();
         break;
@@ -168,7 +171,7 @@ export class HandsFree {
 
   #onError({ code, message }) {
     if (code === "idle") return this.#end(message);
-    if (["no_speech", "response_cancel_not_active"].includes(code)) return;
+    if (["no_speech", "erased", "response_cancel_not_active"].includes(code)) return;
     const reply = this.#next?.reply ?? (this.#answer?.reply.writing && this.#answer.reply);
     if (!reply) return this.#conversation.composer.alert(message);
     reply.note(message, "alert");

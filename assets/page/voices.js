@@ -1,6 +1,6 @@
 // The Voices tab: its three modes, and the card on which any voice says any text.
 
-import { wireVoice } from "./choices.js";
+import { wireLanguage, wireVoice } from "./choices.js";
 import { mountCloning } from "./cloning.js";
 import { control, make, part, say } from "./dom.js";
 import { mountOwnVoice } from "./own_voice.js";
@@ -10,6 +10,7 @@ import { announce, follow, listen, remembered } from "./store.js";
 
 export function mount(root, channel) {
   const chosenVoice = wireVoice(part(root, "voice"), { textOnly: false });
+  const language = wireLanguage(part(root, "language"));
   const modeButtons = [...root.querySelectorAll("[data-mode]")];
   let picked; // the mode that the visitor chose, if they have
   let mode;
@@ -41,7 +42,7 @@ export function mount(root, channel) {
     const design = mode === "design";
     const styled = mode === "preset" && !part(root, "style-field").hidden && presets.some(({ id }) => id === voice);
     const instructions = design ? part(root, "description").value : styled ? part(root, "style").value : "";
-    return { text, design, instructions, voice: design ? null : voice };
+    return { text, design, instructions, language: language(), voice: design ? null : voice };
   }
 
   const speak = (text = part(root, "text").value) =>

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from backend.admission.capabilities import Capabilities, Loaded
 from backend.admission.jobs import ChatJob, JobMessage
@@ -19,6 +19,7 @@ from backend.settings import Settings
 _DEFAULT_REPLY_TOKENS = 512
 _SHORTEST_REPLY_TOKENS = 32
 _TURNS_DROPPED_AT_ONCE = 8
+_FULL_TEXTS_A_REQUEST = 100
 _TOKENS_A_MESSAGE = 8
 _TOKENS_A_TEMPLATE = 40  # some templates add a system prompt of their own
 _DESCRIBE = "Describe this picture."
@@ -30,6 +31,8 @@ def check_chat(request: ChatRequest, limits: Settings) -> None:
     for message in request.messages:
         check_length(message.text, limits.max_text_characters, "messages")
         check_picture_count(len(message.pictures), limits)
+    if sum(len(message.text) for message in request.messages) > _FULL_TEXTS_A_REQUEST * limits.max_text_characters:
+        raise BadInput("This conversation is far longer than any model holds. Leave out older turns.", param="messages")
     question = request.messages[-1] if request.messages else Message("user")
     if question.role != "user":
         raise BadInput("The last message must be the user's. Add a question to answer.", param="messages")
@@ -152,15 +155,11 @@ def _render(messages: Sequence[Message], can: Capabilities, notes: list[str]) ->
 
 def _alternating(messages: list[JobMessage]) -> list[JobMessage]:
     """Gemma's template refuses a conversation unless the user starts it and the two sides take turns."""
-    merged: list[JobMessage] = []
-    for message in messages:
-        if not (message.text or message.jpegs or message.wavs):
-            continue
-        if merged and merged[-1].role == message.role:
-            last = merged.pop()
-            text = f"{last.text}\n{message.text}".strip()
-            message = JobMessage(message.role, text, last.jpegs + message.jpegs, last.wavs + message.wavs)
-        merged.append(message)
+    merged = []
+    said = (message for message in messages if message.text or message.jpegs or message.wavs)
+    for role, in_a_row in groupby(said, key=lambda message: message.role):
+        texts, jpegs, wavs = zip(*((each.text, each.jpegs, each.wavs) for each in in_a_row), strict=True)
+        merged.append(JobMessage(role, "\n".join(filter(None, texts)), sum(jpegs, ()), sum(wavs, ())))
     merged = [message if message.text or message.wavs else replace(message, text=_DESCRIBE) for message in merged]
     return merged if merged[0].role == "user" else [JobMessage("user", "Hello."), *merged]
 

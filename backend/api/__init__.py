@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from backend.api.access import Access
 from backend.api.audio import audio_routes
@@ -33,7 +34,7 @@ def create_api(booth: Booth) -> FastAPI:
     async def unknown() -> None:  # or the page would answer
         raise NotFound("There is no such route, or not with this method. The routes are listed in docs/api.md.")
 
-    for kind in (BoothError, RequestValidationError, HTTPException, Exception):
+    for kind in (BoothError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer_error)
     app.add_middleware(BodyLimit, most_bytes=booth.settings.max_upload_bytes)
     app.add_middleware(Access, settings=booth.settings)

@@ -75,9 +75,9 @@ class Access:
         return any(secrets.compare_digest(each, secret) for each in given for secret in known)
 
     def _answers_to(self, host: str) -> bool:
-        """A site can point its own name at 127.0.0.1, and would then count as this booth's page."""
+        """A site can point its own name at this machine, and would then count as this booth's page."""
         settings = self._settings
-        if settings.public or settings.locked or not settings.on_loopback:
+        if settings.public or settings.locked:
             return True
         name = re.sub(r":\d+$", "", host.lower()).strip("[]")
         try:

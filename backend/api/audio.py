@@ -36,7 +36,7 @@ def audio_routes(booth: Booth) -> APIRouter:
         if stream or prompt:
             name = "stream" if stream else "prompt"
             raise BadInput(f'"{name}" is not supported. Leave it out.', param=name, code="unsupported_parameter")
-        clip = await booth.read_clip(await file.read())
+        clip = await booth.read.clip(await file.read())
         events = await collect(request, booth.transcribe(clip, visitor_of(request), language_code(language), model))
         text = next(event.text for event in events if isinstance(event, Heard))
         return PlainTextResponse(text) if response_format == "text" else JSONResponse({"text": text})
@@ -45,19 +45,18 @@ def audio_routes(booth: Booth) -> APIRouter:
     async def speak(request: Request) -> Response:
         body = await read_json(request, SpeechBody)
         is_raw = body.response_format in ("pcm", "pcm16")
-        live = is_raw or body.streamed_as is not None
         events = booth.speak(body.input, _voice_request(body), visitor_of(request), live=body.streamed_as is not None)
         media_type = MEDIA_TYPES[body.response_format]
-        if not live:
+        if not (is_raw or body.streamed_as):
             results = await collect(request, events)
             pcm = b"".join(event.pcm for event in results if isinstance(event, Sound))
             file = await asyncio.to_thread(speech_file, pcm, body.response_format)
             return Response(file, media_type=media_type, headers=_notes_header(results))
-        events = await begun(request, events, Sound)
+        early, events = await begun(request, events, Sound)
         header = b"" if is_raw else wav_header(None)
         if body.streamed_as == "sse":
             return EventStream(_sound_events(events, header))
-        return EventStream(_sound_bytes(events, header), media_type)
+        return EventStream(_sound_bytes(events, header), media_type, _notes_header(early))
 
     return router
 

@@ -45,6 +45,13 @@ def _as_parts(content: object) -> object:
 class MessageBody(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
     content: Annotated[list[Part], BeforeValidator(_as_parts)] = []
+    audio: object = None
+
+    @model_validator(mode="after")
+    def _needs_no_memory(self) -> Self:
+        if self.audio and not self.content:
+            raise BadInput("No reply is kept here. Send its transcript as content, not its id.", param="messages")
+        return self
 
 
 class AudioOptions(BaseModel):

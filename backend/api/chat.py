@@ -1,7 +1,6 @@
 """POST /v1/chat/completions."""
 
 import asyncio
-import hashlib
 import secrets
 import time
 from collections.abc import AsyncGenerator
@@ -11,8 +10,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 
-from backend.admission.chat import check_picture_count
-from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
+from backend.admission.requests import Author, ChatRequest, Sampling, VoiceRequest
 from backend.api.bodies import AudioPart, ChatBody, MessageBody, PicturePart, TextPart
 from backend.api.plumbing import begun, collect, read_json, visitor_of
 from backend.booth import Booth, Events
@@ -24,7 +22,6 @@ from backend.media.languages import language_code
 from backend.media.output import speech_file
 
 _MOST_MEDIA = 256
-_FULL_CLIPS_A_REQUEST = 3
 
 
 def chat_routes(booth: Booth) -> APIRouter:
@@ -41,7 +38,7 @@ def chat_routes(booth: Booth) -> APIRouter:
             "model": body.model or "default",
         }
         if body.stream:
-            return EventStream(_chunks(await begun(request, events, Text, Written), head, body))
+            return EventStream(_chunks((await begun(request, events, Text, Written))[1], head, body))
         return JSONResponse(await asyncio.to_thread(_completion, await collect(request, events), head, body))
 
     return router
@@ -50,11 +47,13 @@ def chat_routes(booth: Booth) -> APIRouter:
 async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
     if sum(not isinstance(part, TextPart) for message in body.messages for part in message.content) > _MOST_MEDIA:
         raise BadInput(f"A request can hold {_MOST_MEDIA} clips and pictures. Leave out older turns.", param="messages")
-    messages, seconds_left = [], _FULL_CLIPS_A_REQUEST * float(booth.settings.max_clip_seconds)
+    messages = []
     for message in body.messages:
-        messages.append(await _read_message(booth, message, seconds_left))
-        seconds_left -= sum(clip.seconds for clip in messages[-1].clips)
-    opening = next((message for message in body.messages if message.role == "user"), body.messages[0])
+        messages.append(await booth.read.message(*await asyncio.to_thread(_unpacked, message)))
+        if messages[-1].clips:
+            booth.read.check_total([clip for each in messages for clip in each.clips])
+    opening = next((message for message in messages if message.role == "user"), messages[0])
+    mark = (opening.text, [len(each.jpeg) for each in opening.pictures], [each.seconds for each in opening.clips])
     return ChatRequest(
         tuple(messages),
         body.model,
@@ -62,25 +61,18 @@ async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
         language_code(body.language),
         voice=VoiceRequest(body.spoken.voice) if body.spoken else None,
         live=bool(body.stream),
-        affinity=hashlib.sha256(repr(opening).encode(errors="replace")).hexdigest(),  # a conversation's own mark
+        affinity=str(hash(repr(mark))),  # every turn of a conversation has the same opening
     )
 
 
-async def _read_message(booth: Booth, message: MessageBody, seconds_left: float) -> Message:
-    texts = [part.text for part in message.content if isinstance(part, TextPart)]
-    urls = [part.image_url.url for part in message.content if isinstance(part, PicturePart)]
-    recordings = [part.input_audio.data for part in message.content if isinstance(part, AudioPart)]
-    if (urls or recordings) and message.role != "user":
-        raise BadInput("Only the user's messages can hold clips and pictures. Move them there.", param="messages")
-    check_picture_count(len(urls), booth.settings)
-    pictures = [await booth.read_picture(from_data_url(url, "image_url")) for url in urls]
-    clips = []
-    for recording in recordings:
-        clips.append(await booth.read_clip(from_base64(recording, "input_audio")))
-        if sum(clip.seconds for clip in clips) > seconds_left:
-            raise BadInput("These clips are too long together. Send older turns as text.", param="messages")
-    role = "system" if message.role == "developer" else message.role
-    return Message(role, "\n".join(texts), tuple(pictures), tuple(clips))
+def _unpacked(message: MessageBody) -> tuple[Author, str, list[bytes], list[bytes]]:
+    parts = message.content
+    return (
+        "system" if message.role == "developer" else message.role,
+        "\n".join(part.text for part in parts if isinstance(part, TextPart)),
+        [from_data_url(part.image_url.url, "image_url") for part in parts if isinstance(part, PicturePart)],
+        [from_base64(part.input_audio.data, "input_audio") for part in parts if isinstance(part, AudioPart)],
+    )
 
 
 async def _chunks(events: Events, head: dict[str, Any], body: ChatBody) -> AsyncGenerator[str, None]:

@@ -9,12 +9,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from backend.booth import Events
 from backend.errors import BadInput, BoothError, Full, as_booth_error
 from backend.events import Event
-from backend.http import unless_disconnected
+from backend.http import Disconnected, unless_disconnected
 from backend.profile import explain
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -38,11 +38,17 @@ def visitor_of(request: HTTPConnection) -> str:
 async def read_json(request: Request, schema: type[Body]) -> Body:
     """Whatever the declared type, and with or without the byte-order mark that Windows adds."""
     try:
-        return schema.model_validate(await request.json())
-    except ValidationError as error:
-        raise _invalid(list(error.errors())) from error
+        data = await request.json()
     except (ValueError, RecursionError) as error:
         raise BadInput("The body is not valid JSON. Send one JSON object, in UTF-8.") from error
+    return validated(schema, data)
+
+
+def validated(schema: type[Body], data: object) -> Body:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        raise _invalid(list(error.errors())) from error
 
 
 async def collect(request: Request, events: Events) -> list[Event]:
@@ -53,8 +59,8 @@ async def collect(request: Request, events: Events) -> list[Event]:
     return await unless_disconnected(request, everything())
 
 
-async def begun(request: Request, events: Events, *firsts: type[Event]) -> Events:
-    """The same events, once the first result has come. Until then a failure can still have its own status."""
+async def begun(request: Request, events: Events, *firsts: type[Event]) -> tuple[list[Event], Events]:
+    """The events up to the first result, and all of them. Until that result a failure can have its own status."""
     early: list[Event] = []
 
     async def wait() -> None:
@@ -71,7 +77,7 @@ async def begun(request: Request, events: Events, *firsts: type[Event]) -> Event
                 yield event
 
     await unless_disconnected(request, wait())
-    return replay()
+    return early, replay()
 
 
 def refusal(error: BoothError) -> Response:
@@ -84,6 +90,8 @@ def refusal(error: BoothError) -> Response:
 async def answer_error(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return refusal(_invalid([{**problem, "loc": problem["loc"][1:]} for problem in error.errors()]))
+    if isinstance(error, ClientDisconnect):
+        return Response(status_code=Disconnected.status)
     if isinstance(error, HTTPException):
         if isinstance(error.__cause__, BoothError):  # raised while the framework was reading the body
             return refusal(error.__cause__)

@@ -3,7 +3,6 @@
 import asyncio
 import platform
 import shutil
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +23,7 @@ from backend.hardware import Card, choose_profile, find_card
 from backend.hub import bytes_to_download
 from backend.media.output import PCM_BYTES_PER_SECOND
 from backend.profile import Profile
-from backend.serving import check_certificate, phone_problem, take_port
+from backend.serving import check_certificate, check_data_dir, phone_problem, take_port
 from backend.settings import Settings
 from backend.showcase import load_showcase
 
@@ -108,11 +107,7 @@ class Doctor:
 
     def _disk(self, profile: Profile, downloads_gb: float) -> str:
         data_dir, findings = self._settings.data_dir, []
-        try:
-            data_dir.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=data_dir).close()
-        except OSError as error:
-            raise SetupError(f"{data_dir} cannot be written ({error.strerror}). Choose another --data-dir.") from error
+        check_data_dir(self._settings)
         installs = any(spec.runs_on_vllm for spec in profile.engines.values()) and not self._settings.vllm_env
         installs = installs and not any(data_dir.glob("vllm-*/.installed"))
         places = [
@@ -150,7 +145,7 @@ class Doctor:
 async def _real_turn(booth: Booth, engine: Engine) -> str:
     can, name, examples = engine.capabilities, engine.name, ASSETS / "examples"
     assert can
-    clip = await booth.read_clip((examples / ("colour.flac" if can.max_pictures else "capital.flac")).read_bytes())
+    clip = await booth.read.clip((examples / ("colour.flac" if can.max_pictures else "capital.flac")).read_bytes())
     events: Events
     if engine.spec.role == "listen":
         events = booth.transcribe(clip, "doctor", model=name)
@@ -159,7 +154,7 @@ async def _real_turn(booth: Booth, engine: Engine) -> str:
         voice = VoiceRequest(model=name, instructions=style, language=next(iter(can.languages), None))
         events = booth.speak("The booth is ready.", voice, "doctor")
     else:
-        pictures = (await booth.read_picture((examples / "house.png").read_bytes()),) if can.max_pictures else ()
+        pictures = (await booth.read.picture((examples / "house.png").read_bytes()),) if can.max_pictures else ()
         typed = "What color is the house?" if pictures else "What is the capital of France?"
         question = Message("user", "", pictures, (clip,)) if can.max_clips else Message("user", typed, pictures)
         events = booth.chat(ChatRequest((question,), name, Sampling(16)), "doctor")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.hardware import choose_profile, find_card
+from backend.serving import check_data_dir
 from backend.settings import Settings
 
 _SECONDS_BETWEEN_REPORTS = 5
@@ -14,6 +15,7 @@ _RESTARTS_BEFORE_GIVING_UP = 2
 
 
 async def download(settings: Settings) -> bool:
+    check_data_dir(settings)
     profile = choose_profile(settings.profile, card := find_card())
     local = {name: spec for name, spec in profile.engines.items() if spec.kind != "remote"}
     if not local:

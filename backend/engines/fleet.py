@@ -25,6 +25,8 @@ from backend.settings import Settings
 
 Choice = TypeVar("Choice")
 
+_NEEDS = ("messages", "voice")
+
 
 class Fleet:
     def __init__(self, profile: Profile, settings: Settings, card: Card | None) -> None:
@@ -55,7 +57,7 @@ class Fleet:
     def is_loading(self, role: Role) -> bool:
         """Whether an engine of this role has yet to say what it can do."""
         engines = (engine for engine in self.engines.values() if engine.spec.role == role)
-        return any(not engine.capabilities and engine.status.state in ("waiting", "loading") for engine in engines)
+        return any(not engine.capabilities and engine.status.state != "failed" for engine in engines)
 
     def loaded(self, role: Role) -> dict[str, Capabilities]:
         return {name: e.capabilities for name, e in self.engines.items() if e.spec.role == role and e.capabilities}
@@ -74,8 +76,9 @@ class Fleet:
             try:
                 if known or not unknown:
                     return gate(known)
-            except Incompatible:
-                if not coming:
+            except Incompatible as refusal:
+                # An engine that could not start may be the one that this needs, and then that is the news.
+                if not coming and not (unknown and refusal.code == Incompatible.code and refusal.param in _NEEDS):
                     raise
             if not coming or time.monotonic() > give_up_at:
                 raise (coming or unknown)[0].unavailable()

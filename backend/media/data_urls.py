@@ -31,7 +31,6 @@ def from_base64(text: str, param: str) -> bytes:
         ) from error
 
 
-def check_size(data: bytes, max_bytes: int) -> bytes:
+def check_size(data: bytes, max_bytes: int) -> None:
     if len(data) > max_bytes:
         raise TooLarge(f"This file is larger than {max_bytes // 2**20} MB. Send a smaller or shorter one.")
-    return data

@@ -20,9 +20,9 @@ _PEAK_DECAY = 0.99
 
 @dataclass(frozen=True)
 class Detection:
-    threshold: float = 0.5
-    prefix_padding_ms: int = 300
-    silence_duration_ms: int = 500
+    threshold: float
+    prefix_padding_ms: int
+    silence_duration_ms: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,7 +87,7 @@ class ChatTurn:
         async with aclosing(engine.run(job, lambda client: client.chat(job), self._request.affinity)) as events:
             async for event in events:
                 while notes and not isinstance(event, Progress):  # only those of a job that the engine took
-                    self._outbox.tell(Note(notes.pop(0)))
+                    self._outbox.tell(Note(notes.pop(0), lasting=True))
                 if isinstance(event, Text) and "first_word" not in self._outbox.milestones:
                     event = Text(event.delta.lstrip())
                     if not event.delta:

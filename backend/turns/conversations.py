@@ -13,7 +13,7 @@ from backend.events import Event, Heard, Text
 
 Key = tuple[str, str]  # the visitor, and their name for the conversation
 
-_MOST_BYTES = 96 * 2**20
+_MOST_BYTES = 160 * 2**20
 _IDLE_SECONDS = 3600
 _MOST_MESSAGES = 2000  # far more than any model's context, so the gate has said that turns were left out
 
@@ -33,6 +33,8 @@ class Conversations:
 
     def put(self, key: Key, message: Message, starts: bool = False) -> None:
         """Replace the message of this id, or add it. Only `starts` revives a conversation that was erased."""
+        if message.clips:  # sound is never kept
+            message = replace(message, clips=(), transcribing=None, transcript=message.transcript or "(a recording)")
         if starts or key in self._kept:
             messages = self._kept.get(key, ())
             if any(old.id == message.id for old in messages):
@@ -48,8 +50,7 @@ class Conversations:
         self, key: Key, question: Message, events: AsyncGenerator[Event, None]
     ) -> AsyncGenerator[Event, None]:
         """Pass a turn's events on, and keep the turn as far as it gets. One with no answer leaves no trace."""
-        transcript = "(a recording)" if question.clips else None
-        question = replace(question, clips=(), transcript=transcript, id=secrets.token_hex(8))
+        question = replace(question, id=secrets.token_hex(8))
         answer = Message("assistant", id=secrets.token_hex(8))
         async with aclosing(events):
             async for event in events:

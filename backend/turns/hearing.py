@@ -12,7 +12,7 @@ from backend.admission.listening import admit_listening, route_listening
 from backend.engines.fleet import Fleet
 from backend.errors import BadInput
 from backend.events import Progress
-from backend.media.clip import Clip
+from backend.media.clip import NO_SPEECH, Clip
 from backend.turns.outbox import all_of
 
 Tell = Callable[[Progress], object]
@@ -48,7 +48,7 @@ class Hearing:
 
         text = " ".join(filter(None, await all_of([hear(job) for job in jobs])))
         if not any(character.isalnum() for character in text):
-            raise BadInput("No speech was heard. Check the microphone, or the file, and try again.", code="no_speech")
+            raise BadInput(NO_SPEECH, code="no_speech")
         return text
 
     async def recall(self, clip: Clip, language: str | None, tell: Tell) -> str:
@@ -56,6 +56,9 @@ class Hearing:
         key = hashlib.sha256(clip.samples.data).digest(), language
         self._recent[key] = text = self._recent.get(key) or await self.transcribe(clip, language, tell)
         return text
+
+    def forget(self) -> None:
+        self._recent.clear()
 
     def expire(self) -> None:
         self._recent.expire()

@@ -50,8 +50,10 @@ class Narrator:
     async def _give_way(self, clause: str) -> None:
         """Embedded engines share the cores, so sound that is not needed soon waits for those who have had none."""
         needs = _SPARE_SECONDS + self._seconds_a_character * len(clause)
-        shares_cores = self._engine.spec.kind == "embedded"
-        while shares_cores and self._room.someone_has_had_nothing_yet and self._playing_until - time.time() > needs:
+        until = self._playing_until - needs
+        if not self._live:  # nobody is playing it, so all of it is waited for
+            until = min(until, time.time() + _SPARE_SECONDS)
+        while self._engine.spec.kind == "embedded" and self._room.someone_has_had_nothing_yet and time.time() < until:
             await asyncio.sleep(0.05)
 
     async def _stays_within_its_length(self, job: SpeechJob) -> bool:

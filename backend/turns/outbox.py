@@ -5,10 +5,12 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from typing import TypeVar
 
+from backend.errors import BadInput
 from backend.events import Event, Heard, Sound, Text, Timings, Written
 
 Result = TypeVar("Result")
 
+_PATIENCE_SECONDS = 120
 _MILESTONES = {Heard: "heard", Text: "first_word", Written: "written", Sound: "first_sound"}
 
 
@@ -29,7 +31,10 @@ class Outbox:
 
     async def caught_up(self) -> None:
         """Wait for a slow reader, so that unread sound does not pile up in memory."""
-        await self._events.join()
+        try:
+            await asyncio.wait_for(self._events.join(), _PATIENCE_SECONDS)
+        except TimeoutError:  # or it would keep its place in the booth for ever
+            raise BadInput("The sound was not read for two minutes, so the rest was not made.", code="unread") from None
 
     async def stream(self, work: Callable[["Outbox"], Awaitable[None]]) -> AsyncGenerator[Event, None]:
         """Everything that the work tells, then its error or its timings. Closing this cancels the work."""
@@ -39,6 +44,8 @@ class Outbox:
             while (event := await self._events.get()) is not None:
                 yield event
                 self._events.task_done()
+            if working.cancelled():
+                raise BadInput("This turn was ended, because its visitor's data was erased.", code="erased")
             working.result()
         finally:
             await cancel(working)

@@ -87,6 +87,7 @@ class VoiceStore:
                 self._remove(path)
             with suppress(FileNotFoundError):
                 shutil.rmtree(self._folder(owner))
+            _read_entry.cache_clear()  # it holds their names
 
     def sweep(self) -> None:
         """Removes expired voices, drafts that a kill left behind, and fits of references that nobody stored."""

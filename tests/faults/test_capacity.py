@@ -13,9 +13,11 @@ import psutil
 import pytest
 import soundfile
 
-from tests.asking import answer, ask, image, user
-from tests.fakes import app_with, fake_responder
-from tests.page_client import page_turn
+from backend.profile import EngineSpec
+from tests.asking import answer, ask, enrol, image, transcribe, user
+from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker
+from tests.page_client import page_call, page_turn
+from tests.samples import speech, wav_bytes
 from tests.servers import running_app, wait_until, write_profile
 
 DEAD = {"error": {"message": "EngineCore encountered an issue.", "code": 500}}
@@ -137,3 +139,43 @@ def test_each_limit_is_refused_before_its_memory_is_spent(tmp_path):
         assert asking("word " * 2_000_000) == (400, "text_too_long")
         assert answer(app.client(), "Still there?") == "This is the answer."
     chat.stop()
+
+
+def test_long_recordings_share_a_budget_of_memory_and_a_short_one_still_gets_in(tmp_path):
+    ears, released = fake_listener(), []
+    ears.script = until(released)
+    long = wav_bytes(np.resize(speech(), 39 * 16_000))
+    with app_with(tmp_path, {"ears": ears}, max_clip_seconds=40) as app, ThreadPoolExecutor(8) as pool:
+        turns = [pool.submit(transcribe, app.client(), long) for _ in range(7)]
+        wait_until(lambda: len(app.booth.room.running) == 7)
+        with pytest.raises(openai.RateLimitError, match="other long recordings"):
+            transcribe(app.client(), long)
+        turns.append(pool.submit(transcribe, app.client(), wav_bytes(speech())))
+        released.append(True)
+        assert all(turn.result() for turn in turns)
+        assert transcribe(app.client(), long)
+
+
+def test_an_engine_that_never_came_up_delays_no_text_and_is_named_to_those_who_need_it(tmp_path):
+    chat, absent = fake_responder(), fake_speaker()
+    broken = EngineSpec(role="respond", kind="embedded", model=str(tmp_path))
+    specs = {"chat": chat.spec(), "voice": absent.spec(), "eyes": broken}
+    with app_with(tmp_path, {"chat": chat}, specs=specs, ready=False, restart_wait_seconds=3600) as app:
+        wait_until(
+            lambda: [each.status.state for each in app.booth.fleet.engines.values()] == ["ready", "down", "failed"]
+        )
+        with ask(app.client(), "Hi", stream=True, modalities=["text", "audio"]) as stream:
+            assert any(chunk.choices[0].delta.content for chunk in stream)
+        with pytest.raises(openai.InternalServerError, match='"eyes" cannot start'):
+            answer(app.client(), image("house.png"))
+
+
+def test_erasing_ends_an_enrolment_that_is_under_way(tmp_path):
+    ears = fake_listener()
+    ears.script = lambda _: [3600]
+    with app_with(tmp_path, {"ears": ears, "clone": fake_cloner()}, page=True) as app, ThreadPoolExecutor(1) as pool:
+        enrolling = pool.submit(enrol, app, "me", wav_bytes(np.tile(speech(), 4)))
+        wait_until(lambda: ears.active)
+        page_call(app.url, "header", "erase", visitor="me")
+        assert enrolling.result().json()["error"]["code"] == "erased"
+    assert not list(tmp_path.glob("voices/*"))

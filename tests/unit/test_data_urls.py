@@ -34,6 +34,6 @@ def test_broken_base64_names_its_field(text):
 
 
 def test_one_byte_over_the_limit_is_too_large():
-    assert len(check_size(bytes(2**20), 2**20)) == 2**20
+    check_size(bytes(2**20), 2**20)
     with pytest.raises(TooLarge, match="1 MB"):
         check_size(bytes(2**20 + 1), 2**20)

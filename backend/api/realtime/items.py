@@ -3,14 +3,10 @@
 import asyncio
 from dataclasses import replace
 
-from backend.admission.chat import check_picture_count
 from backend.admission.requests import Message
-from backend.admission.text import check_length
-from backend.api.realtime.protocol import Item, item_json, new_id
-from backend.api.realtime.response import Send
+from backend.api.realtime.protocol import Item, Send, item_json, new_id
 from backend.booth import Booth
-from backend.errors import BadInput, BoothError, Full, as_booth_error
-from backend.media.clip import Clip
+from backend.errors import BadInput, Full, as_booth_error
 from backend.media.data_urls import from_base64, from_data_url
 from backend.media.output import wav_header
 from backend.turns.outbox import cancel
@@ -37,39 +33,30 @@ class Items:
         return next((message.id or None for message in reversed(self.messages)), None)
 
     async def add(self, item: Item, language: str | None) -> None:
-        booth, parts = self._booth, item.content
-        text = "\n".join(part.text for part in parts if part.type.endswith("_text"))
-        urls = [part.image_url for part in parts if part.type == "input_image"]
-        pcm = b"".join(from_base64(part.audio, "audio") for part in parts if part.type == "input_audio")
         if any(message.id == item.id for message in self.messages):
             raise BadInput("The conversation has an item with this id. Use another, or none.", param="item.id")
-        if (urls or pcm) and item.role != "user":
-            raise BadInput("Only the user's items can hold sound and pictures.", param="item.content")
-        check_length(text, booth.settings.max_text_characters, "item.content")
-        check_picture_count(len(urls), booth.settings)
-        pictures = tuple([await booth.read_picture(from_data_url(url, "image_url")) for url in urls])
-        message = Message(item.role, text, pictures, id=item.id)
-        content = [{"type": part.type, **({"text": part.text} if part.text else {})} for part in parts]
-        if pcm:
-            clip = await booth.read_clip(wav_header(len(pcm)) + pcm)
-            return await self.add_speech(message, clip, booth.start_transcript(clip, language), content)
-        await self._announce(message, content)
-
-    async def add_speech(
-        self, message: Message, clip: Clip, transcript: asyncio.Task[str] | None, content: list[dict[str, str]]
-    ) -> None:
-        try:
-            if len(self._transcribing) >= _MOST_BEING_TRANSCRIBED:
-                raise Full("Speech is arriving faster than it can be heard. Wait for the transcripts.")
+        text = "\n".join(part.text for part in item.content if part.type.endswith("_text"))
+        pictures = [from_data_url(part.image_url, "image_url") for part in item.content if part.type == "input_image"]
+        pcm = b"".join(from_base64(part.audio, "audio") for part in item.content if part.type == "input_audio")
+        clips = [wav_header(len(pcm)) + pcm] if pcm else []
+        message = replace(await self._booth.read.message(item.role, text, pictures, clips), id=item.id)
+        if message.clips:
             self._booth.rate.count(self._visitor)
-        except BoothError:
-            await cancel(transcript)
-            raise
+            await self.add_speech(
+                replace(message, transcribing=self._booth.start_transcript(message.clips[0], language))
+            )
+        else:
+            await self._announce(message)
+
+    async def add_speech(self, message: Message) -> None:
+        if len(self._transcribing) >= _MOST_BEING_TRANSCRIBED:
+            await cancel(message.transcribing)
+            raise Full("Speech is arriving faster than it can be heard. Wait for the transcripts.")
         self._with_audio = {key: old for key, old in self._with_audio.items() if _is_pending(old)}
-        self._with_audio[message.id] = replace(message, clips=(clip,), transcribing=transcript)
-        await self._announce(replace(message, transcript="(a recording)"), content)
-        if transcript:
-            self._transcribing.add(task := asyncio.create_task(self._report(message, clip, transcript)))
+        self._with_audio[message.id] = message
+        await self._announce(message)
+        if message.transcribing:
+            self._transcribing.add(task := asyncio.create_task(self._report(message, message.transcribing)))
             task.add_done_callback(self._transcribing.discard)
 
     def remember_answer(self, item_id: str, text: str) -> None:
@@ -88,25 +75,29 @@ class Items:
         if not self._is_kept:
             self._booth.conversations.forget(*self._key)
 
-    async def _announce(self, message: Message, content: list[dict[str, str]]) -> None:
-        previous, item = self.last_id, item_json(message.id, message.role, list(content))
+    async def _announce(self, message: Message) -> None:
+        kind = "output_text" if message.role == "assistant" else "input_text"
+        content = [{"type": kind, "text": message.text}] if message.text else []
+        content += [{"type": "input_image"}] * len(message.pictures) + [{"type": "input_audio"}] * len(message.clips)
+        previous, item = self.last_id, item_json(message.id, message.role, content)
         self._booth.conversations.put(self._key, message, starts=True)
-        for kind in ("added", "done"):
-            await self._send(f"conversation.item.{kind}", item=item, previous_item_id=previous)
+        for stage in ("added", "done"):
+            await self._send(f"conversation.item.{stage}", item=item, previous_item_id=previous)
 
-    async def _report(self, message: Message, clip: Clip, transcript: asyncio.Task[str]) -> None:
+    async def _report(self, message: Message, transcribing: asyncio.Future[str]) -> None:
         kind, place = "conversation.item.input_audio_transcription", {"item_id": message.id, "content_index": 0}
+        conversations, text = self._booth.conversations, None
         try:
-            text = await transcript
-        except Exception as raised:
-            if (error := as_booth_error(raised)).code == "no_speech":
-                self._booth.conversations.remove(self._key, message.id)
-            return await self._send(f"{kind}.failed", **place, **error.as_openai())
+            text = await transcribing
+        except Exception as error:
+            return await self._send(f"{kind}.failed", **place, **as_booth_error(error).as_openai())
+        finally:
+            if text is None:  # words that were never heard cannot be part of the conversation
+                conversations.remove(self._key, message.id)
         if any(each.id == message.id for each in self.messages):  # unless it was deleted meanwhile
-            self._booth.conversations.put(self._key, replace(message, transcript=text))
-        await self._send(
-            f"{kind}.completed", **place, transcript=text, usage={"type": "duration", "seconds": clip.seconds}
-        )
+            conversations.put(self._key, replace(message, transcript=text))
+        usage = {"type": "duration", "seconds": message.clips[0].seconds}
+        await self._send(f"{kind}.completed", **place, transcript=text, usage=usage)
 
 
 def _is_pending(message: Message) -> bool:

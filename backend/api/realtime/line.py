@@ -10,20 +10,15 @@ from fastapi import WebSocket, WebSocketDisconnect
 
 from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.admission.text import check_length
+from backend.api.plumbing import validated
 from backend.api.realtime.items import Items
-from backend.api.realtime.protocol import Item, Json, Session, Truncation, new_id, read
+from backend.api.realtime.microphone import Microphone
+from backend.api.realtime.protocol import Item, Json, Session, Truncation, new_id
 from backend.api.realtime.response import Response
 from backend.booth import Booth
 from backend.errors import BadInput, BoothError, as_booth_error
-from backend.media.audio import Samples
-from backend.media.clip import Clip, make_clip
 from backend.media.data_urls import from_base64
 from backend.media.languages import language_code
-from backend.media.output import PCM_BYTES_PER_SECOND, from_pcm
-from backend.media.turn_taking import Detection, Moment, TurnTaking
-from backend.turns.outbox import cancel
-
-_LONGEST_EARLY_CLIP = 30 * 16_000  # hearing a longer one again at every pause would cost more than it saves
 
 
 class Line:
@@ -31,10 +26,7 @@ class Line:
         self._booth, self._socket, self._visitor = booth, socket, visitor
         self._session = Session(model=model, output_modalities=("audio" if booth.fleet.has("speak") else "text",))
         self._items = Items(booth, visitor, conversation, self._send)
-        self._turn_taking = TurnTaking(booth.settings.max_clip_seconds)
-        self._half_a_sample = b""
-        self._speech_id = new_id("item")
-        self._early: tuple[Clip, asyncio.Task[str] | None] | None = None  # begun in a pause that may be the end
+        self._microphone = Microphone(booth, self._items, self._send)
         self._response: Response | None = None
         self._spoken: LRUCache[str, Response] = LRUCache(16)
         self._active_at = time.monotonic()
@@ -56,7 +48,7 @@ class Line:
             while (frame := await self._next_frame()) is not None:
                 await self._handle(frame)
         finally:
-            await self._drop_early_transcript()
+            await self._microphone.clear()
             await self._interrupt("client_cancelled")
             await self._items.close()
 
@@ -96,68 +88,35 @@ class Line:
     async def _append(self, event: Json) -> None:
         if not isinstance(event.get("audio"), str):
             raise BadInput("This event needs audio: 24 kHz mono 16-bit PCM, in base64.", param="audio")
-        pcm = self._half_a_sample + from_base64(event["audio"], "audio")
-        pcm, self._half_a_sample = pcm[: len(pcm) // 2 * 2], pcm[len(pcm) // 2 * 2 :]
         vad = self._session.audio.input.turn_detection
-        detection = Detection(vad.threshold, vad.prefix_padding_ms, vad.silence_duration_ms) if vad else None
-        feed, samples = self._turn_taking.feed, from_pcm(pcm)
-        # A live microphone's few milliseconds are quicker done here than handed to a thread.
-        is_short = len(pcm) < PCM_BYTES_PER_SECOND
-        for moment in feed(samples, detection) if is_short else await asyncio.to_thread(feed, samples, detection):
+        moments = await self._microphone.append(from_base64(event["audio"], "audio"), vad)
+        if moments or not vad:  # with no detection any sound may be speech, and the buffer's size bounds it
             self._active_at = time.monotonic()
+        for moment in moments:
+            assert vad
             try:
-                await self._react(moment)
+                await self._microphone.follow(moment, self._session.language)
+                if moment.kind == "started" and vad.interrupt_response:
+                    await self._interrupt("turn_detected")
+                elif moment.kind == "stopped" and vad.create_response:
+                    await self._respond({})
+                elif moment.kind == "stopped":
+                    self._booth.rate.count(self._visitor)
             except BoothError as error:
                 await self._send_error(error, event.get("event_id"))
 
-    async def _react(self, moment: Moment) -> None:
-        vad = self._session.audio.input.turn_detection
-        assert vad
-        if moment.kind == "started":
-            await self._send("input_audio_buffer.speech_started", audio_start_ms=moment.at_ms, item_id=self._speech_id)
-            if vad.interrupt_response:
-                await self._interrupt("turn_detected")
-        elif moment.samples is None:
-            await self._drop_early_transcript()
-        elif moment.kind == "stopped":
-            await self._send("input_audio_buffer.speech_stopped", audio_end_ms=moment.at_ms, item_id=self._speech_id)
-            await self._commit_speech(moment.samples)
-            if vad.create_response:
-                await self._respond({})
-        elif len(moment.samples) < _LONGEST_EARLY_CLIP:
-            with suppress(BadInput):  # too little so far; the whole is judged at its end
-                self._early = await self._hear(moment.samples)
-
     async def _commit(self, _: Json) -> None:
-        await self._drop_early_transcript()
-        if not len(samples := self._turn_taking.take()):
-            raise BadInput("The audio buffer is empty. Append some first.", code="input_audio_buffer_commit_empty")
-        await self._commit_speech(samples)
-
-    async def _commit_speech(self, samples: Samples) -> None:
-        item_id, early = self._speech_id, self._early
-        self._speech_id, self._early = new_id("item"), None
-        clip, transcript = early or await self._hear(samples)
-        await self._send("input_audio_buffer.committed", item_id=item_id, previous_item_id=self._items.last_id)
-        await self._items.add_speech(Message("user", id=item_id), clip, transcript, [{"type": "input_audio"}])
-
-    async def _hear(self, samples: Samples) -> tuple[Clip, asyncio.Task[str] | None]:
-        clip = await asyncio.to_thread(make_clip, samples)
-        return clip, self._booth.start_transcript(clip, _language(self._session))
-
-    async def _drop_early_transcript(self) -> None:
-        early, self._early = self._early, None
-        await cancel(early[1] if early else None)
+        self._booth.rate.count(self._visitor)
+        await self._microphone.commit(self._session.language)
 
     async def _clear(self, _: Json) -> None:
-        self._turn_taking.take()
-        await self._drop_early_transcript()
+        await self._microphone.clear()
         await self._send("input_audio_buffer.cleared")
 
     async def _create_item(self, event: Json) -> None:
         if event.get("previous_item_id") not in (None, self._items.last_id):
             raise BadInput("Items can only be added at the end. Leave this out.", param="previous_item_id")
-        await self._items.add(read(Item, event.get("item")), _language(self._session))
+        await self._items.add(validated(Item, event.get("item")), self._session.language)
 
     async def _delete_item(self, event: Json) -> None:
         await self._stop_writing(item_id := str(event.get("item_id")))
@@ -166,7 +125,7 @@ class Line:
         await self._send("conversation.item.deleted", item_id=item_id)
 
     async def _truncate(self, event: Json) -> None:
-        truncation = read(Truncation, event)
+        truncation = validated(Truncation, event)
         if (response := self._spoken.get(truncation.item_id)) is None:
             raise BadInput("Only one of this line's recent spoken answers can be truncated.", param="item_id")
         await self._stop_writing(truncation.item_id)
@@ -180,11 +139,12 @@ class Line:
         session = self._checked(self._session.updated(event.get("response") or {}))
         spoken, output = "audio" in session.output_modalities, session.audio.output
         instructions = (Message("system", session.instructions),) if session.instructions else ()
+        greeting = (Message("user", "Hello."),) if instructions else ()  # templates need the user to have begun
         request = ChatRequest(
-            (*instructions, *self._items.messages),
+            (*instructions, *(self._items.messages or greeting)),
             session.model,
             Sampling(None if session.max_output_tokens == "inf" else session.max_output_tokens),
-            _language(session),
+            session.language,
             house_prompt=self._booth.showcase.system_prompt if session.instructions is None else "",
             voice=VoiceRequest(output.voice, speed=output.speed) if spoken else None,
             affinity=self._items.name,
@@ -212,7 +172,8 @@ class Line:
     def _checked(self, session: Session) -> Session:
         check_length(session.instructions or "", self._booth.settings.max_text_characters, "instructions")
         self._booth.fleet.allowed("respond", session.model)
-        _language(session)
+        if transcription := session.audio.input.transcription:
+            language_code(transcription.language)
         return session
 
     async def _send_session(self, kind: str, **extras: object) -> None:
@@ -235,8 +196,3 @@ def _parsed(frame: str | bytes) -> Json:
         if isinstance(event := json.loads(frame), dict):
             return event
     raise BadInput("Each message must be one JSON object with a type.", code="invalid_json")
-
-
-def _language(session: Session) -> str | None:
-    transcription = session.audio.input.transcription
-    return language_code(transcription.language) if transcription else None

@@ -1,16 +1,19 @@
 """What a client may say on a line. A setting that we cannot honour is refused, never ignored."""
 
 import secrets
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, Field, PositiveInt
 
 from backend.api.bodies import VoiceName
+from backend.api.plumbing import validated
 from backend.errors import BadInput
-from backend.profile import Strict, explain
+from backend.media.languages import language_code
+from backend.profile import Strict
 
 Json = dict[str, Any]
-Schema = TypeVar("Schema", bound=BaseModel)
+Send = Callable[..., Awaitable[None]]
 Modalities = Annotated[tuple[Literal["text", "audio"], ...], Field(min_length=1)]
 
 
@@ -62,10 +65,15 @@ class Session(Strict):
     tools: tuple[()] = ()
     tool_choice: Literal["auto", "none"] = "auto"
 
+    @property
+    def language(self) -> str | None:
+        transcription = self.audio.input.transcription
+        return language_code(transcription.language) if transcription else None
+
     def updated(self, changes: object) -> "Session":
         if not isinstance(changes, dict):
             raise BadInput("The settings must be a JSON object.", param="session")
-        return read(Session, _merged(self.model_dump(), changes))
+        return validated(Session, _merged(self.model_dump(), changes))
 
 
 class Part(BaseModel):
@@ -86,13 +94,6 @@ class Truncation(BaseModel):
     item_id: str
     content_index: Literal[0] = 0
     audio_end_ms: int = Field(ge=0)
-
-
-def read(schema: type[Schema], data: object) -> Schema:
-    try:
-        return schema.model_validate(data)
-    except ValidationError as error:
-        raise BadInput(explain(error.errors()), param=".".join(map(str, error.errors()[0]["loc"]))) from error
 
 
 def new_id(kind: str) -> str:

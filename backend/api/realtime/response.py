@@ -2,19 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-from backend.api.realtime.protocol import Json, item_json, new_id
+from backend.api.realtime.protocol import Json, Send, item_json, new_id
 from backend.booth import Events
 from backend.errors import as_booth_error
-from backend.events import Event, Note, Sound, Text, Timings, Written
+from backend.events import Event, Note, Progress, Sound, Text, Timings, Written
 from backend.media.data_urls import to_base64
 from backend.media.output import PCM_BYTES_PER_SECOND
 from backend.turns.outbox import cancel
-
-Send = Callable[..., Awaitable[None]]
 
 _BYTES_A_DELTA = 4 * PCM_BYTES_PER_SECOND  # WebSocket clients refuse a message of over a megabyte
 
@@ -94,6 +92,8 @@ class Response:
             self._clauses[-1].end_ms += 1000 * len(event.pcm) / PCM_BYTES_PER_SECOND
             for at in range(0, len(event.pcm), _BYTES_A_DELTA):
                 await self._send_part("output_audio.delta", delta=to_base64(event.pcm[at : at + _BYTES_A_DELTA]))
+        elif isinstance(event, Progress):  # the protocol has no event for waiting, so it rides on an empty one
+            await self._send_part(f"{self._words}.delta", delta="", omnibooth=asdict(event))
         elif isinstance(event, Written):
             self._written = event
         elif isinstance(event, Note):
