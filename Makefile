@@ -44,7 +44,7 @@ workstation: .venv/.app
 	touch $@
 
 .venv/.dev: .venv/.app
-	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
 .venv-vllm/.built: requirements-gpu.txt tests/vllm/build_environment.sh

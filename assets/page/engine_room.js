@@ -68,7 +68,7 @@ function clips(batches, now) {
       );
     const age = now - started;
     const ago = age < 90 ? `${Math.round(age)} s` : `${Math.round(age / 60)} min`;
-    return make("div", { class: "batch" }, ...lengths.map(bar), make("small", {}, ago));
+    return make("div", { class: "batch" }, ...lengths.map(bar), make("small", {}, `−${ago}`));
   };
   const legend = inSeconds ? "Each box is a batch, and each bar a clip" : "Each bar is a clause, in characters";
   const boxes = make("div", { class: "batches" }, ...batches.slice(-16).reverse().map(box));

@@ -107,6 +107,7 @@ export class Reply {
     for (const [name, label] of STAGES) {
       // A transcript that was made alongside cost the answer no time.
       if (!(name in seconds) || (name === "heard" && seconds.heard > seconds.first_word)) continue;
+      if (name === "first_sound" && !("first_word" in seconds)) continue; // speech alone has one stage
       const spent = seconds[name] - before;
       if (spent >= 0.05) stages.push(make("span", { "data-stage": name }, `${spent.toFixed(1)} s ${label}`));
       before = Math.max(before, seconds[name]);

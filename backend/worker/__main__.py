@@ -19,6 +19,8 @@ from backend.worker.server import WorkerState, create_worker_app
 def main(name: str, port: str, fits_dir: str, spec_json: str) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     spec = EngineSpec.model_validate_json(spec_json)
+    if spec.role == "respond":
+        os.nice(6)  # a visitor is waiting on every clip and clause, but text runs well ahead of its sound
     state = WorkerState(name)
 
     def load() -> None:

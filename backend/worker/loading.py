@@ -70,7 +70,7 @@ def _speaker(spec: EngineSpec, fits_dir: Path, report: Report) -> Model:
         instead = spec.model_copy(update={"model": spec.fallback, "family": None, "fallback": None})
         speaker = _load_speaker(instead, fits_dir, report)
         can = speaker.capabilities
-        in_use = "Kokoro's voice match, which gives a resemblance" if can.resemblance_only else can.model
+        in_use = "Kokoro's voice match" if can.resemblance_only else can.model
         speaker.capabilities = replace(can, note=f"In use: {in_use}. {error}")
         return speaker
 

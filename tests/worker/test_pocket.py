@@ -141,7 +141,7 @@ def test_a_refused_download_falls_back_and_never_asks_for_the_variant_that_canno
         finally:
             hub.shutdown()
     assert (started["model"], started["torch"]) == (CLONE.fallback, False)
-    assert all(words in started["note"] for words in ("resemblance", "refused", "HF_TOKEN"))
+    assert all(words in started["note"] for words in ("voice match", "refused", "HF_TOKEN"))
     assert [path.partition("/resolve/")[0] for path in asked] == ["/kyutai/pocket-tts"]
 
 
