@@ -10,10 +10,10 @@ LONGEST_CLAUSE = 240
 _SHORTEST_CLAUSE = 10
 # The length from which a clause may end at a comma, and before a joining word. The first clauses are
 # short so that sound starts soon; each buys the time in which a longer one is made.
-_CUT_LENGTHS = [(14, 24), (24, 48), (40, 80), (70, 150)]
+_CUT_LENGTHS = [(14, 18), (24, 40), (40, 80), (70, 150)]
 
 _JOINING_WORDS = frozenset(
-    "and but or because which that while when where who with so if although as by for from in into on at".split()
+    "and but or because which that while when where who with so if although as by for from in into on at to about".split()
 )
 _ABBREVIATION = re.compile(
     r"(?i:mr|mrs|ms|dr|prof|sr|jr|st|mt|ft|vs|etc|inc|ltd|co|corp|approx|dept|fig|vol|gen|sgt|capt|rev|ave"

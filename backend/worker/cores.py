@@ -1,5 +1,7 @@
 """How the worker's libraries use the processor. Several workers share it, so none may spin while idle."""
 
+import ctypes
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +19,13 @@ def usable_cores() -> int:
     except (OSError, ValueError):
         pass
     return min(cores, 16)
+
+
+def release_freed_memory() -> None:
+    """Loading frees a gigabyte of floating-point weights, which glibc would keep for itself."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def onnx_session(model: Path) -> onnxruntime.InferenceSession:
