@@ -13,7 +13,8 @@ _SHORTEST_CLAUSE = 10
 _CUT_LENGTHS = [(14, 18), (24, 40), (40, 80), (70, 150)]
 
 _JOINING_WORDS = frozenset(
-    "and but or because which that while when where who with so if although as by for from in into on at to about".split()
+    "and but or because which that while when where who with so if although as "
+    "by for from in into on at to about".split()
 )
 _ABBREVIATION = re.compile(
     r"(?i:mr|mrs|ms|dr|prof|sr|jr|st|mt|ft|vs|etc|inc|ltd|co|corp|approx|dept|fig|vol|gen|sgt|capt|rev|ave"

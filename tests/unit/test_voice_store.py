@@ -68,7 +68,8 @@ import dataclasses, os
 from backend.settings import Settings
 from backend.voices.store import VoiceStore
 os.fsync = lambda _: os.kill(os.getpid(), 9)
-VoiceStore(Settings(data_dir={str(tmp_path)!r})).change("me", {voice.id!r}, lambda v: dataclasses.replace(v, name="New"))
+store = VoiceStore(Settings(data_dir={str(tmp_path)!r}))
+store.change("me", {voice.id!r}, lambda v: dataclasses.replace(v, name="New"))
 """
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == -signal.SIGKILL
     assert store.get("me", voice.id) == voice
