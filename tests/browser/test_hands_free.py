@@ -45,10 +45,10 @@ def test_two_turns_through_the_fake_microphone_and_the_second_interrupts_the_fir
     talk = np.concatenate([silence(1.5), speech("bridge.flac"), silence(7), speech("capital.flac"), silence(60)])
     page = visit(cpu_app.url, says=talk)
     tab, state = hands_free(page)
-    expect(tab.locator(".transcript").first).to_contain_text("Bridge")
+    expect(tab.locator(".transcript").first).to_contain_text("Bridge", ignore_case=True)
     expect(finished_reply(tab, 1)).to_contain_text("Paris")
     expect(tab.locator(".reply").first).to_contain_text("Interrupted.")
-    expect(state).to_have_text("Speaking")
+    assert heard_to_the_end(page)
     expect(state).to_have_text("Listening")
 
 

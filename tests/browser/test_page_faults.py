@@ -61,7 +61,7 @@ def test_fault_07_a_misheard_recording_is_sent_again_in_a_chosen_language(app, v
 
 
 def test_fault_26_a_steady_tone_plays_without_gaps(app, visit):
-    app.chat.script = lambda _: ["Here is a steady tone that lasts eight seconds."]
+    app.chat.script = lambda _: ["This steady tone lasts eight whole seconds."]
     app.voice.script = lambda _: [piece for _ in range(32) for piece in (tone(0.25), 0.05)]
     page = visit(app.url)
     type_and_send(tab := open_tab(page, "Talk"), "Hum.")

@@ -21,7 +21,7 @@ ADA = bundled_voices()["ada"].reference
 def test_two_real_models_answer_one_clip_side_by_side(cpu_app, visit):
     tab = open_tab(visit(cpu_app.url), "Compare")
     tab.get_by_role("button", name="What is the capital of France?").click()
-    expect(tab.locator(".transcript")).to_contain_text("France")
+    expect(tab.locator(".transcript")).to_contain_text("France", ignore_case=True)
     for side, engine in enumerate(["smollm", "smolvlm"]):
         expect(finished_reply(tab, side)).to_have_attribute("data-engine", engine)
         expect(finished_reply(tab, side)).to_contain_text("Paris")

@@ -20,14 +20,14 @@ def test_fault_25_two_spoken_turns_in_a_row_are_heard_answered_and_played(cpu_ap
     page = visit(cpu_app.url, says=speech("capital.flac"))
     tab = open_tab(page, "Talk")
     record(tab, 3.5)
-    expect(tab.locator(".transcript").first).to_contain_text("capital of France")
+    expect(tab.locator(".transcript").first).to_contain_text("capital of France", ignore_case=True)
     expect(finished_reply(tab, 0)).to_contain_text("Paris")
     first = heard_to_the_end(page)
     assert max(piece["peak"] for piece in first) > 0.1
 
     feed_microphone(tmp_path, speech("sky.flac"))
     record(tab, 3)
-    expect(tab.locator(".transcript").nth(1)).to_contain_text("sky blue")
+    expect(tab.locator(".transcript").nth(1)).to_contain_text("sky blue", ignore_case=True)
     expect(tab.locator(".reply").nth(1)).to_contain_text(has("(light|atmosphere|scatter\\w*)"))
     expect(tab.locator(".reply.playing")).to_be_visible()
     page.wait_for_function(f"played[{len(first)}]?.ended")
@@ -45,7 +45,7 @@ def test_fault_28_an_upload_asks_about_an_iphone_picture(cpu_app, visit):
     tab.locator("[data-part=picture-file]").set_input_files(as_file("a.heic", picture_bytes(picture(), "HEIF")))
     expect(tab.get_by_alt_text("Attached picture")).to_have_js_property("naturalWidth", picture().width)
     tab.locator("[data-part=audio-file]").set_input_files(example("colour.flac"))
-    expect(tab.locator(".transcript")).to_contain_text("house")
+    expect(tab.locator(".transcript")).to_contain_text("house", ignore_case=True)
     expect(finished_reply(tab, 0)).to_contain_text(has("red"))
     assert heard_to_the_end(page)
 

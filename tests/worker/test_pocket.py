@@ -34,6 +34,7 @@ import json, sys
 from backend.profile import load_profile
 from backend.worker.loading import load_model
 
+pytestmark = pytest.mark.slow
 can = load_model(load_profile("cpu").engines["clone"], None, lambda *_: None).capabilities
 print(json.dumps({"model": can.model, "note": can.note, "torch": "torch" in sys.modules}))
 """

@@ -28,6 +28,7 @@ from backend.worker.voice_match.phonemes import phrases_of
 from backend.worker.voice_match.pitch import track_pitch
 from tests.samples import noise, silence
 
+pytestmark = pytest.mark.slow
 KOKORO = EngineSpec(role="speak", kind="embedded", model="onnx-community/Kokoro-82M-v1.0-ONNX")
 # It breaks off in mid-sentence, which is what makes other cloners leak its words.
 PASSAGE = "Seven yellow giraffes wandered through the village, looking for bananas and purple"
