@@ -26,6 +26,8 @@ from backend.worker.loading import load_model
 from backend.worker.requests import SpeechBody
 from backend.worker.speaking import Step
 from tests.samples import example, speech
+
+pytestmark = pytest.mark.slow
 from tests.servers import ROOT, free_port
 
 CLONE = load_profile("cpu").engines["clone"]
@@ -33,8 +35,6 @@ START = """
 import json, sys
 from backend.profile import load_profile
 from backend.worker.loading import load_model
-
-pytestmark = pytest.mark.slow
 can = load_model(load_profile("cpu").engines["clone"], None, lambda *_: None).capabilities
 print(json.dumps({"model": can.model, "note": can.note, "torch": "torch" in sys.modules}))
 """
