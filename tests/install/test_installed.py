@@ -79,7 +79,8 @@ def test_a_wheel_and_a_git_url_each_run_the_main_job(environment, space, tmp_pat
     run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", tmp_path / "source")
     (wheel,) = (tmp_path / "dist").glob("*.whl")
     # The environment is shared to save minutes, so this shows that the wheel would bring the same.
-    metadata = next(zipfile.Path(wheel).glob("*.dist-info/METADATA")).read_text()
+    with zipfile.ZipFile(wheel) as files:
+        metadata = files.read(next(name for name in files.namelist() if name.endswith("/METADATA"))).decode()
     pins = [line.split()[0] for line in (space / "requirements.txt").read_text().splitlines() if line[0] != "#"]
     assert all(f"Requires-Dist: {pin}\n" in metadata for pin in pins)
 

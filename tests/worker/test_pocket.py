@@ -26,9 +26,9 @@ from backend.worker.loading import load_model
 from backend.worker.requests import SpeechBody
 from backend.worker.speaking import Step
 from tests.samples import example, speech
+from tests.servers import ROOT, free_port
 
 pytestmark = pytest.mark.slow
-from tests.servers import ROOT, free_port
 
 CLONE = load_profile("cpu").engines["clone"]
 START = """
