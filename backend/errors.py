@@ -81,3 +81,8 @@ def as_booth_error(error: Exception) -> BoothError:
         return error
     logging.getLogger(__name__).error("A request failed", exc_info=error)
     return BoothError("Something went wrong on our side. Try again; the details are in the server's log.")
+
+
+def first_line(error: object, most_characters: int) -> str:
+    """As much of another program's error as fits inside a sentence of ours."""
+    return str(error).strip().partition("\n")[0][:most_characters]

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 import psutil
 
 from backend.profile import Profile, load_profile
+from backend.settings import on_a_space
 
 # vLLM 0.30 is built for CUDA 13.
 OLDEST_DRIVER = 580
@@ -65,7 +66,7 @@ def _best_profile(card: Card | None) -> tuple[str, str]:
     else:
         why = f"the {card.name} has {card.total_gb:.0f} GB, and the gpu profile needs a 24 GB card"
     is_quick = platform.system() == "Darwin" and platform.machine() == "arm64"
-    is_quick |= (psutil.cpu_count(logical=False) or 1) >= _WORKSTATION_CORES and "SPACE_ID" not in os.environ
+    is_quick |= (psutil.cpu_count(logical=False) or 1) >= _WORKSTATION_CORES and not on_a_space()
     is_roomy = psutil.virtual_memory().total / 2**30 >= _WORKSTATION_GB
     if not (card.total_gb >= _WORKSTATION_CARD_GB if card else is_quick and is_roomy):
         return "cpu", why

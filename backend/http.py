@@ -43,6 +43,14 @@ async def unless_disconnected(request: Request, work: Awaitable[Result]) -> Resu
     raise Disconnected("The client went away.")
 
 
+async def collect(request: Request, results: AsyncGenerator[Result, None]) -> list[Result]:
+    async def everything() -> list[Result]:
+        async with aclosing(results):
+            return [result async for result in results]
+
+    return await unless_disconnected(request, everything())
+
+
 class EventStream(StreamingResponse):
     """Closes its source as soon as the client hangs up. Starlette's own notices only at the next write."""
 

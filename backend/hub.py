@@ -12,7 +12,7 @@ from typing import Any
 from huggingface_hub import cached_assets_path, errors, get_token, snapshot_download
 from tqdm import tqdm
 
-from backend.errors import SetupError
+from backend.errors import SetupError, first_line
 
 # Told what is happening, and how far along it is (0 to 1) where that is known.
 Report = Callable[[str, float | None], None]
@@ -73,7 +73,7 @@ def _explained(model: str) -> Iterator[None]:
             "Check the name; a private model needs HF_TOKEN."
         ) from error
     except Exception as error:  # the Hub's client passes on whatever its transport raises
-        reason = str(error).strip().partition("\n")[0][:160]
+        reason = first_line(error, 160)
         raise SetupError(
             f"{model} could not be downloaded ({reason}). Check the network and the disk, "
             "or name a local folder in the profile."

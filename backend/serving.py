@@ -14,7 +14,7 @@ import segno
 import uvicorn
 from starlette.types import ASGIApp
 
-from backend.errors import SetupError
+from backend.errors import SetupError, first_line
 from backend.settings import Settings, on_a_space
 
 log = logging.getLogger(__name__)
@@ -126,7 +126,7 @@ def _tunnel(settings: Settings) -> str:
     try:
         return str(setup_tunnel(_own_host(settings), settings.port, secrets.token_urlsafe(32), None, None))
     except Exception as error:  # Gradio raises plain RuntimeError and whatever its transport does
-        reason = str(error).strip().partition("\n")[0][:160]
+        reason = first_line(error, 160)
         raise SetupError(
             f"--share could not open its tunnel ({reason}). Check the network, or leave it out."
         ) from error

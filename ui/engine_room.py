@@ -42,10 +42,9 @@ async def _reading(engine: Engine) -> Json:
     return {
         "name": engine.name,
         "role": engine.spec.role,
-        "kind": engine.spec.kind,
-        "model": engine.capabilities.model if engine.capabilities else engine.spec.model,
-        "load": sum(replica.load for replica in engine.replicas),
-        "restarts": sum(replica.restarts for replica in engine.replicas),
+        "model": engine.model,
+        "load": engine.load,
+        "restarts": engine.restarts,
         **asdict(engine.status),
         **await read_activity(engine),
     }

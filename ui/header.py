@@ -25,7 +25,7 @@ def header(booth: Booth, join_at: str | None) -> None:
             {
                 "name": engine.name,
                 "job": _JOBS[engine.spec.role],
-                "model": engine.capabilities.model if engine.capabilities else engine.spec.model,
+                "model": engine.model,
                 "note": engine.capabilities.note if engine.capabilities else "",
                 **asdict(engine.status),
             }

@@ -1,5 +1,8 @@
 """Puts the tabs together and mounts them beside the API."""
 
+from collections.abc import Callable
+from functools import partial
+
 import gradio as gr
 from fastapi import FastAPI
 from fastapi.responses import FileResponse
@@ -9,16 +12,15 @@ from assets import ASSETS
 from backend.booth import Booth
 from backend.errors import NotFound
 from ui.compare import compare_tab, responders
+from ui.conversation import conversation_tab
 from ui.engine_room import engine_room_tab
 from ui.header import header
-from ui.pictures import pictures_tab
-from ui.talk import talk_tab
 from ui.theme import accent_css, theme
 from ui.voices import voices_tab
 
-_TABS = {
-    "talk": ("Talk", talk_tab),
-    "pictures": ("Pictures", pictures_tab),
+_TABS: dict[str, tuple[str, Callable[[Booth], None]]] = {
+    "talk": ("Talk", partial(conversation_tab, "talk")),
+    "pictures": ("Pictures", partial(conversation_tab, "pictures")),
     "voices": ("Voices", voices_tab),
     "compare": ("Compare", compare_tab),
     "engine_room": ("Engine room", engine_room_tab),

@@ -10,11 +10,11 @@ from fastapi.responses import JSONResponse, PlainTextResponse, Response
 
 from backend.admission.requests import VoiceRequest
 from backend.api.bodies import SpeechBody
-from backend.api.plumbing import begun, collect, read_json, visitor_of
+from backend.api.plumbing import begun, read_json, visitor_of
 from backend.booth import Booth, Events
 from backend.errors import BadInput, as_booth_error
 from backend.events import Event, Heard, Note, Sound
-from backend.http import EventStream, sse
+from backend.http import EventStream, collect, sse
 from backend.media.data_urls import from_data_url, to_base64
 from backend.media.languages import language_code
 from backend.media.output import MEDIA_TYPES, speech_file, wav_header

@@ -12,11 +12,11 @@ from fastapi.responses import JSONResponse, Response
 
 from backend.admission.requests import Author, ChatRequest, Sampling, VoiceRequest
 from backend.api.bodies import AudioPart, ChatBody, MessageBody, PicturePart, TextPart
-from backend.api.plumbing import begun, collect, read_json, visitor_of
+from backend.api.plumbing import begun, read_json, visitor_of
 from backend.booth import Booth, Events
 from backend.errors import BadInput, as_booth_error
 from backend.events import Event, Heard, Note, Sound, Text, Timings, Written
-from backend.http import EventStream, sse, unless_disconnected
+from backend.http import EventStream, collect, sse, unless_disconnected
 from backend.media.data_urls import from_base64, from_data_url, to_base64
 from backend.media.languages import language_code
 from backend.media.output import speech_file

@@ -51,14 +51,6 @@ def validated(schema: type[Body], data: object) -> Body:
         raise _invalid(list(error.errors())) from error
 
 
-async def collect(request: Request, events: Events) -> list[Event]:
-    async def everything() -> list[Event]:
-        async with aclosing(events):
-            return [event async for event in events]
-
-    return await unless_disconnected(request, everything())
-
-
 async def begun(request: Request, events: Events, *firsts: type[Event]) -> tuple[list[Event], Events]:
     """The events up to the first result, and all of them. Until that result a failure can have its own status."""
     early: list[Event] = []

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, UploadFile
 
-from backend.api.plumbing import collect, visitor_of
+from backend.api.plumbing import visitor_of
 from backend.booth import Booth
 from backend.events import Enrolled, Note
+from backend.http import collect
 from backend.voices.consent import CHALLENGE_SECONDS
 
 

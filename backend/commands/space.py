@@ -10,7 +10,7 @@ import tomlkit
 from huggingface_hub import HfApi, get_token
 
 from assets import ASSETS
-from backend.errors import SetupError
+from backend.errors import SetupError, first_line
 from backend.profile import Profile, load_profile
 from backend.settings import Settings
 from backend.showcase import Showcase, load_showcase
@@ -110,7 +110,7 @@ def _publish(
         outdated = ["assets/*", "backend/*", "ui/*"]
         hub.upload_folder(repo_id=name, repo_type="space", folder_path=folder, delete_patterns=outdated)
     except Exception as error:  # the Hub's client passes on whatever its transport raises
-        reason = str(error).strip().partition("\n")[0][:200]
+        reason = first_line(error, 200)
         raise SetupError(
             f"The Hub did not take {name} ({reason}). Check the name, your token and the network."
         ) from error

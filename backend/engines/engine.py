@@ -38,7 +38,6 @@ class Status:
 class Replica:
     client: EngineClient
     status: Status = Status("waiting", "Waiting for its turn to start")
-    pid: int | None = None
     load: int = 0
     restarts: int = 0
     lost_at: float | None = None
@@ -68,6 +67,19 @@ class Engine:
     @property
     def status(self) -> Status:
         return min((replica.status for replica in self.replicas), key=lambda status: _BEST_FIRST.index(status.state))
+
+    @property
+    def model(self) -> str:
+        """What is really loaded, once that is known."""
+        return self.capabilities.model if self.capabilities else self.spec.model
+
+    @property
+    def load(self) -> int:
+        return sum(replica.load for replica in self.replicas)
+
+    @property
+    def restarts(self) -> int:
+        return sum(replica.restarts for replica in self.replicas)
 
     async def run(
         self, job: Job, send: Callable[[EngineClient], AsyncGenerator[Item, None]], affinity: str = ""

@@ -52,7 +52,6 @@ class LocalSupervisor:
                 replica.report("restarting", "It could not be started; the app's log says why.")
             else:
                 backoff = 0.5 if time.monotonic() - began > _STABLE_SECONDS + backoff else backoff
-            replica.pid = None
             await asyncio.sleep(backoff)
             backoff = min(2 * backoff, _LONGEST_BACKOFF)
             replica.restarts += 1
@@ -68,7 +67,6 @@ class LocalSupervisor:
                 command = self._launcher.command(await replica.client.move_to_free_port())
                 command = Command(command.arguments, {**command.environment, "VLLM_API_KEY": self._api_key})
                 child = await running.enter_async_context(self._children.run(engine.name, command, self._on_line))
-                replica.pid = child.process.pid
                 started = await self._until_healthy(child) and await _describe(engine, replica, metadata)
             reason = await _watch(replica, child) if started else "It ended while starting."
         if not started and (diagnosis := self._launcher.diagnose(child.last_lines)):

@@ -62,6 +62,6 @@ class Metrics:
         restarts = CounterMetricFamily("omnibooth_engine_restarts", "Restarts", labels=["engine"])
         for name, engine in self._fleet.engines.items():
             ready.add_metric([name], sum(replica.status.state == "ready" for replica in engine.replicas))
-            load.add_metric([name], sum(replica.load for replica in engine.replicas))
-            restarts.add_metric([name], sum(replica.restarts for replica in engine.replicas))
+            load.add_metric([name], engine.load)
+            restarts.add_metric([name], engine.restarts)
         yield from (ready, load, restarts, *self._from_workers)

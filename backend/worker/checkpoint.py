@@ -9,7 +9,7 @@ import transformers
 
 from backend.admission.capabilities import Capabilities
 from backend.admission.families import Family
-from backend.errors import SetupError
+from backend.errors import SetupError, first_line
 from backend.profile import EngineSpec
 
 
@@ -40,7 +40,7 @@ def open_checkpoint(spec: EngineSpec, family: Family, folder: Path) -> Checkpoin
             '"workstation" extra.'
         ) from error
     except ValueError as error:
-        reason = str(error).partition("\n")[0][:200]
+        reason = first_line(error, 200)
         raise SetupError(f'transformers cannot load {spec.model} ({reason}). Try kind = "vllm".') from error
     if not (processor or tokenizer).chat_template:
         raise SetupError(f"{spec.model} has no chat template. Name its instruction-tuned checkpoint instead.")

@@ -16,7 +16,8 @@ from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hu
 
 from assets import ASSETS
 from backend.admission.families import FAMILIES
-from backend.errors import SetupError
+from backend.errors import SetupError, first_line
+from backend.events import Progress
 from backend.hub import Report, fetch_checkpoint, fingerprint, is_folder
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
 from backend.media.clauses import ClauseSplitter
@@ -24,7 +25,7 @@ from backend.profile import EngineSpec
 from backend.worker.pronounce import say_in_english
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work
-from backend.worker.speaking import Speaker, Step, Utterance, levelled, pause_after
+from backend.worker.speaking import Speaker, Utterance, levelled, pause_after
 from backend.worker.voice_match.fits import Fit, Fits, Fitting, Reference
 
 _REPOSITORY = "kyutai/pocket-tts"
@@ -59,7 +60,7 @@ class Pocket(Speaker):
         if SequenceMatcher(None, wanted, got).ratio() < 0.7:
             raise self._failed_check("its test sentence could not be understood")
 
-    def speak(self, body: SpeechBody) -> Iterator[Samples | Step]:
+    def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         fit = yield from self._fits.get(Reference.of(body))
         splitter = ClauseSplitter()
         # The package generates in threads and is not thread-safe, so a clause is finished before another may start.
@@ -71,7 +72,7 @@ class Pocket(Speaker):
         super().step(active)
 
     def _learn(self, reference: Reference) -> Fitting:
-        yield Step("Listening to the recording", 0)
+        yield Progress("Listening to the recording", 0)
         return self._listen_to(reference.samples(SPEAK_RATE))
 
     def _listen_to(self, samples: Samples) -> Fit:
@@ -109,7 +110,7 @@ def _load(model: str, config: dict[str, Any]) -> Any:
         try:
             loaded = TTSModel.load_model(config=file)
         except Exception as error:  # from pydantic, safetensors, tokenizers or torch
-            reason = str(error).strip().partition("\n")[0][:120]
+            reason = first_line(error, 120)
             raise SetupError(f"{model} could not be loaded ({reason}): download it again.") from error
     if not loaded.has_voice_cloning:
         raise SetupError(f"{model} is the variant that cannot clone: use the weights of {_REPOSITORY}.")

@@ -69,10 +69,6 @@ class Runner:
         self._active: list[Work[Any]] = []
         threading.Thread(target=self._run, name="model", daemon=True).start()
 
-    @property
-    def load(self) -> int:
-        return self._arrivals.qsize() + sum(not work.over for work in self._active)
-
     async def results(self, request: object) -> AsyncGenerator[Any, None]:
         """What the model makes of a request. Closing this takes the request off the model."""
         results: asyncio.Queue[object] = asyncio.Queue()

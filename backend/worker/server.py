@@ -12,14 +12,14 @@ from fastapi.responses import JSONResponse, Response
 from prometheus_client import generate_latest
 
 from backend.errors import BoothError, EngineDown, Unauthorized
-from backend.http import EventStream, sse, unless_disconnected
+from backend.events import Progress
+from backend.http import EventStream, collect, sse
 from backend.media.audio import decode_audio
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
 from backend.profile import Role
 from backend.worker.requests import LONGEST_AUDIO_SECONDS, ChatBody, SpeechBody
 from backend.worker.runner import Runner
-from backend.worker.speaking import Step
 
 
 @dataclass
@@ -61,8 +61,7 @@ def create_worker_app(state: WorkerState, role: Role, api_key: str) -> FastAPI:
 
     @app.get("/activity")
     async def activity() -> dict[str, object]:
-        runner = state.ready()
-        return {"load": runner.load, "batches": [asdict(batch) for batch in list(runner.model.activity.recent)]}
+        return {"batches": [asdict(batch) for batch in list(state.ready().model.activity.recent)]}
 
     @app.get("/v1/models")
     async def models() -> dict[str, object]:
@@ -81,7 +80,7 @@ def _listen_routes(state: WorkerState) -> APIRouter:
         request: Request, file: UploadFile, language: Annotated[str | None, Form()] = None
     ) -> dict[str, str]:
         samples = await asyncio.to_thread(decode_audio, await file.read(), LONGEST_AUDIO_SECONDS)
-        (transcript,) = await _collect(request, await state.results(samples, language))
+        (transcript,) = await collect(request, await state.results(samples, language))
         return {"text": transcript.text, "language": transcript.language}
 
     return router
@@ -114,7 +113,7 @@ def _respond_routes(state: WorkerState) -> APIRouter:
         results = await state.results(body)
         if body.stream:
             return EventStream(events(results))
-        *words, last = await _collect(request, results)
+        *words, last = await collect(request, results)
         reason, usage = ending(last)
         message = {"role": "assistant", "content": "".join(words)}
         return JSONResponse({"choices": [{"index": 0, "message": message, **reason}], "usage": usage})
@@ -129,7 +128,7 @@ def _speak_routes(state: WorkerState) -> APIRouter:
         async with aclosing(results):
             try:
                 async for result in results:
-                    if isinstance(result, Step):  # our one addition to vLLM-Omni's events
+                    if isinstance(result, Progress):  # our one addition to vLLM-Omni's events
                         yield sse({"type": "speech.progress", **asdict(result)})
                     else:
                         yield sse({"type": "speech.audio.delta", "audio": to_base64(to_pcm(result))})
@@ -142,14 +141,7 @@ def _speak_routes(state: WorkerState) -> APIRouter:
         results = await state.results(body)
         if body.stream:
             return EventStream(events(results))
-        pieces = [to_pcm(piece) for piece in await _collect(request, results) if not isinstance(piece, Step)]
+        pieces = [to_pcm(piece) for piece in await collect(request, results) if not isinstance(piece, Progress)]
         return Response(b"".join(pieces), media_type="audio/pcm")
 
     return router
-
-
-async def _collect(request: Request, results: AsyncGenerator[Any, None]) -> list[Any]:
-    async def collect() -> list[Any]:
-        return [result async for result in results]
-
-    return await unless_disconnected(request, collect())

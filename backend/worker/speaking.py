@@ -9,23 +9,16 @@ import numpy as np
 
 from backend.admission.capabilities import Capabilities, Task
 from backend.errors import BadInput
+from backend.events import Progress
 from backend.media.audio import SPEAK_RATE, Samples
 from backend.worker.activity import Activity
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work, together_or_alone
 
 
-@dataclass(frozen=True)
-class Step:
-    """Progress in learning a voice."""
-
-    label: str
-    fraction: float
-
-
 @dataclass(eq=False)
 class Utterance:
-    pieces: Iterator[Samples | Step]
+    pieces: Iterator[Samples | Progress]
     needed_at: float
 
 
@@ -34,7 +27,7 @@ class Speaker(ABC):
         self.capabilities, self.activity = capabilities, Activity()
 
     @abstractmethod
-    def speak(self, body: SpeechBody) -> Iterator[Samples | Step]:
+    def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         """24 kHz sound, in as many pieces as is natural. Other requests may run between two."""
 
     def prepare(self, body: SpeechBody) -> Utterance:
@@ -49,7 +42,7 @@ class Speaker(ABC):
             raise BadInput("Cloning needs ref_audio and ref_text.", param="ref_audio")
         return Utterance(self._recorded(body), body.priority or time.time())
 
-    def _recorded(self, body: SpeechBody) -> Iterator[Samples | Step]:
+    def _recorded(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         with self.activity.batch([len(body.input)], "characters"):
             yield from self.speak(body)
 
@@ -64,7 +57,7 @@ class Speaker(ABC):
             work.finish()
             return
         work.emit(piece)
-        if isinstance(piece, Step):  # learning a voice takes long, and must not hold up those who have one
+        if isinstance(piece, Progress):  # learning a voice takes long, and must not hold up those who have one
             work.request.needed_at = time.time() + 1
 
 

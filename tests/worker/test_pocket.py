@@ -17,6 +17,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from tokenizers import Tokenizer, models
 
 from backend.errors import SetupError
+from backend.events import Progress
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, decode_audio, resample
 from backend.media.data_urls import to_data_url
 from backend.media.output import to_wav
@@ -24,7 +25,6 @@ from backend.profile import EngineSpec, load_profile
 from backend.worker import pocket
 from backend.worker.loading import load_model
 from backend.worker.requests import SpeechBody
-from backend.worker.speaking import Step
 from tests.samples import example, speech
 from tests.servers import ROOT, free_port
 
@@ -82,7 +82,7 @@ def test_a_voice_is_learned_once_and_kept_for_the_next_start(random_pocket, tmp_
     body = SpeechBody(input="Hello there.", task_type="Base", ref_audio=to_data_url(wav, "audio/wav"), ref_text="Any")
     step, first = pocket.Pocket(random_pocket, tmp_path, quietly).speak(body)
     (second,) = pocket.Pocket(random_pocket, tmp_path, quietly).speak(body)
-    assert isinstance(step, Step)
+    assert isinstance(step, Progress)
     for sound in (first, second):
         assert sound.dtype == np.float32 and 0 < np.abs(sound).max() <= 1
     (file,) = tmp_path.iterdir()

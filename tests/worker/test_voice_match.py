@@ -11,6 +11,7 @@ from piper import PiperVoice, SynthesisConfig
 from scipy.signal import lfilter, sawtooth
 
 from backend.errors import BadInput, SetupError
+from backend.events import Progress
 from backend.hub import fetch
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, resample
 from backend.media.data_urls import to_data_url
@@ -19,7 +20,6 @@ from backend.profile import EngineSpec
 from backend.worker.loading import load_model
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work
-from backend.worker.speaking import Step
 from backend.worker.voice_match import packages
 from backend.worker.voice_match.alignment import warp
 from backend.worker.voice_match.fits import Fits, Reference
@@ -103,9 +103,9 @@ def test_fault_12_simultaneous_requests_each_match_their_own_reference(first_rep
 
 
 def test_learning_shows_progress_and_happens_once(matcher, first_replies):
-    fractions = [piece.fraction for piece in first_replies[LOW] if isinstance(piece, Step)]
+    fractions = [piece.fraction for piece in first_replies[LOW] if isinstance(piece, Progress)]
     assert len(fractions) >= 5 and fractions == sorted(fractions) and fractions[-1] < 1
-    assert not isinstance(next(matcher.speak(asking("Hello.", recording(LOW)))), Step)
+    assert not isinstance(next(matcher.speak(asking("Hello.", recording(LOW)))), Progress)
 
 
 def test_fault_13_the_voice_follows_the_audio_and_not_its_label(matcher, first_replies):
@@ -182,7 +182,7 @@ class TestFits:
 
     def learn(self, reference):
         self.begun += 1
-        yield from (Step("Learning", fraction) for fraction in (0, 0.3, 0.6))
+        yield from (Progress("Learning", fraction) for fraction in (0, 0.3, 0.6))
         return {"text": np.array(reference.text), "numbers": np.arange(1000)}
 
     def finished(self, fitting):

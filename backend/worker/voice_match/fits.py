@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backend.errors import BadInput
+from backend.events import Progress
 from backend.media.audio import Samples, decode_audio
 from backend.media.data_urls import from_data_url
 from backend.worker.requests import SpeechBody
-from backend.worker.speaking import Step
 
 log = logging.getLogger(__name__)
 Fit = dict[str, NDArray[Any]]
-Fitting = Generator[Step, None, Fit]
+Fitting = Generator[Progress, None, Fit]
 
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.9, 30
 _ABANDONED_SECONDS = 300
@@ -86,7 +86,7 @@ class Fits:
         self._underway[file] = _Underway(self._learn(reference), draft, time.monotonic())
         return self._underway[file]
 
-    def _advance(self, file: Path, work: _Underway) -> Step | None:
+    def _advance(self, file: Path, work: _Underway) -> Progress | None:
         work.last_step_at = time.monotonic()
         try:
             return next(work.steps)

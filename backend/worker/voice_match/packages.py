@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
-from backend.errors import SetupError
+from backend.errors import SetupError, first_line
 
 _LONGEST_SECONDS = 600
 
@@ -37,5 +37,5 @@ def _download(name: str, command: list[str], folder: Path) -> None:
     except subprocess.TimeoutExpired as error:
         raise SetupError(f'"{name}" did not finish') from error
     except subprocess.CalledProcessError as error:
-        reason = error.stderr.strip().partition("\n")[0][:160]
+        reason = first_line(error.stderr, 160)
         raise SetupError(f'"{name}" failed ({reason})') from error

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from backend.admission.families import FAMILIES
+from backend.events import Progress
 from backend.hub import Report
 from backend.media.audio import Samples
 from backend.profile import EngineSpec
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work
-from backend.worker.speaking import Speaker, Step, Utterance, levelled, pause_after
+from backend.worker.speaking import Speaker, Utterance, levelled, pause_after
 from backend.worker.voice_match.blend import Blender
 from backend.worker.voice_match.encoder import SpeakerEncoder
 from backend.worker.voice_match.fits import Fits, Reference
@@ -35,7 +36,7 @@ class VoiceMatch(Speaker):
         report("Warming up", None)
         kokoro.sound(kokoro.plan(phrases_of("Hello.", _LONGEST_PHRASE)[0], blender.average_pack()))
 
-    def speak(self, body: SpeechBody) -> Iterator[Samples | Step]:
+    def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         voice = Voice.from_fit((yield from self._fits.get(Reference.of(body))))
         for phrase in phrases_of(body.input, _LONGEST_PHRASE):
             yield np.concatenate([levelled(self._mimic.say(phrase, voice, body.speed)), pause_after(phrase)])

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backend.errors import BadInput
+from backend.events import Progress
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, resample
-from backend.worker.speaking import Step, levelled
+from backend.worker.speaking import levelled
 from backend.worker.voice_match.analysis import Frames, analyse
 from backend.worker.voice_match.blend import Blender
 from backend.worker.voice_match.correction import Correction, learn_correction
@@ -62,27 +63,27 @@ class Mimic:
         return filtered(sound, voice.correction.changes(_frames_of(sound, pitch)))
 
     def learn(self, reference: Reference) -> Fitting:
-        yield Step("Listening to the recording", 0)
+        yield Progress("Listening to the recording", 0)
         samples = levelled(reference.samples(LISTEN_RATE))
         person, phrases = analyse(samples, track_pitch(samples)), phrases_of(reference.text, _TWIN_PHRASE)
         _check(person, phrases)
         delivery = yield from self._nearest_delivery(samples, person, phrases)
         drafts, done, total = [], 0, sum(map(len, phrases))
         for phrase in phrases:
-            yield Step("Practising the recording's words", 0.2 + 0.7 * done / total)
+            yield Progress("Practising the recording's words", 0.2 + 0.7 * done / total)
             drafts.append(self._draft(phrase, delivery, speed=1))
             done += len(phrase)
-        yield Step("Learning what makes the voice different", 0.9)
+        yield Progress("Learning what makes the voice different", 0.9)
         twin = _frames_of(*map(np.concatenate, zip(*drafts, strict=True)))
         return Voice(delivery, learn_correction(person, twin, delivery.register.middle)).as_fit()
 
     def _nearest_delivery(
         self, samples: Samples, person: Frames, phrases: list[str]
-    ) -> Generator[Step, None, Delivery]:
-        yield Step("Finding the nearest voice", 0.05)
+    ) -> Generator[Progress, None, Delivery]:
+        yield Progress("Finding the nearest voice", 0.05)
         register = Register.of(person.pitch)
         pack = self._blender.pack(self._blender.shares(self._encoder.embed(samples), register.middle))
-        yield Step("Matching pitch and pace", 0.1)
+        yield Progress("Matching pitch and pace", 0.1)
         pitch = np.concatenate([self._kokoro.plan(phrase, pack).pitch for phrase in phrases])
         if not (pitch > LOWEST_HZ).any():
             raise _no_words()
