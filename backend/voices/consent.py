@@ -16,7 +16,8 @@ PASSAGE = (
     "the children were laughing, and a yellow boat drifted slowly past the old stone bridge."
 )
 
-_SENTENCE = "This is my own voice, and I agree to have it copied for this demonstration."
+# Not "I agree to", which Whisper often hears as "I greet a".
+_SENTENCE = "This is my own voice, and I agree that it may be copied for this demonstration."
 _WORDS = (
     "airport apple banana basket bicycle blanket butterfly camera candle chicken chocolate coffee computer crocodile "
     "diamond dinosaur doctor dragon elephant engine family festival finger forest garden giraffe guitar helicopter "
