@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from backend.config.profile import explain
+from backend.config.settings import Settings
 from backend.errors import SetupError
-from backend.profile import explain
-from backend.settings import Settings
 
 
 def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
@@ -49,9 +49,9 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
 def _serve(settings: Settings) -> None:
     from backend.api import create_api
     from backend.booth import Booth
-    from backend.hardware import choose_profile, find_card
+    from backend.config.hardware import choose_profile, find_card
+    from backend.config.showcase import load_showcase
     from backend.serving import check_certificate, check_data_dir, join_address, serve, take_port
-    from backend.showcase import load_showcase
 
     check_certificate(settings)
     check_data_dir(settings)

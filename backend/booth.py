@@ -11,16 +11,16 @@ from backend.admission.chat import check_chat
 from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.admission.speech import admit_text
 from backend.admission.text import check_length
+from backend.config.hardware import Card
+from backend.config.profile import Profile
+from backend.config.settings import Settings
+from backend.config.showcase import Showcase, load_showcase
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError
 from backend.events import Event, Heard
-from backend.hardware import Card
 from backend.media.clip import Clip
 from backend.media.languages import identifier
 from backend.media.pictures import Picture
-from backend.profile import Profile
-from backend.settings import Settings
-from backend.showcase import Showcase, load_showcase
 from backend.turns.casting import Casting
 from backend.turns.chat import ChatTurn
 from backend.turns.conversations import Conversations

@@ -14,8 +14,8 @@ import segno
 import uvicorn
 from starlette.types import ASGIApp
 
+from backend.config.settings import Settings, on_a_space
 from backend.errors import SetupError, first_line
-from backend.settings import Settings, on_a_space
 
 log = logging.getLogger(__name__)
 

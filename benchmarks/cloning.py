@@ -19,10 +19,10 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
+from backend.config.profile import load_profile
 from backend.hub import derived
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
 from backend.media.output import from_pcm, to_wav
-from backend.profile import load_profile
 from backend.worker.voice_match.packages import unpack_wheel
 from benchmarks.accuracy import DEFAULT_DATA, Row, read_table, word_errors
 

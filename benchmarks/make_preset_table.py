@@ -6,8 +6,8 @@ Each Kokoro preset says one sentence. The table keeps how it sounds to the speak
 import numpy as np
 
 from assets import ASSETS
+from backend.config.profile import EngineSpec
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, resample
-from backend.profile import EngineSpec
 from backend.worker.voice_match.encoder import SpeakerEncoder
 from backend.worker.voice_match.kokoro import Kokoro
 from backend.worker.voice_match.packs import PRESETS, load_packs

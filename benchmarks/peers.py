@@ -11,9 +11,9 @@ from pathlib import Path
 
 import httpx
 
+from backend.config.profile import load_profile
 from backend.hub import derived, fetch_checkpoint
 from backend.media.audio import decode_audio
-from backend.profile import load_profile
 from benchmarks.load import Turn, client_for, questions, record, take_turn
 from tests.servers import App, running_server
 

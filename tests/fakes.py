@@ -16,12 +16,12 @@ from backend.admission.capabilities import Task
 from backend.admission.families import FAMILIES
 from backend.api import create_api
 from backend.booth import Booth
+from backend.config.profile import EngineSpec, Profile
+from backend.config.settings import Settings
+from backend.config.showcase import load_showcase
 from backend.http import EventStream, sse
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
-from backend.profile import EngineSpec, Profile
-from backend.settings import Settings
-from backend.showcase import load_showcase
 from tests.servers import free_port, wait_until
 
 

@@ -9,12 +9,12 @@ from backend.admission.capabilities import Capabilities, Loaded
 from backend.admission.jobs import ChatJob, JobMessage
 from backend.admission.requests import ChatRequest, Message
 from backend.admission.text import check_length, defuse, estimate_tokens
+from backend.config.settings import Settings
 from backend.errors import BadInput, ContextOverflow, Incompatible
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.media.clip import NO_SPEECH
 from backend.media.languages import LANGUAGES
 from backend.media.output import to_wav
-from backend.settings import Settings
 
 _DEFAULT_REPLY_TOKENS = 512
 _SHORTEST_REPLY_TOKENS = 32

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from backend.admission.capabilities import Capabilities, Task
+from backend.config.profile import Role
 from backend.errors import SetupError
-from backend.profile import Role
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any
 
 from backend.admission.capabilities import Task
 from backend.admission.families import FAMILIES, Family, family_named
+from backend.config.profile import EngineSpec, Role
 from backend.errors import SetupError
-from backend.profile import EngineSpec, Role
 
 Metadata = Mapping[str, Any]
 

@@ -12,8 +12,8 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backend.api.plumbing import bearer_token, refusal
+from backend.config.settings import Settings
 from backend.errors import BoothError, Forbidden, NotFound, Unauthorized
-from backend.settings import Settings
 
 # Gradio also has routes that serve files, take uploads and follow links. The page uses only these.
 _GRADIO_ROUTES = re.compile(r"/gradio_api/(queue/(join|data)|component_server/?|info/?|app_id/?|heartbeat/\w+)")

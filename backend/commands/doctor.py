@@ -15,17 +15,17 @@ from backend.admission.capabilities import Task
 from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.booth import Booth, Events
 from backend.commands.download import until_settled
+from backend.config.hardware import Card, choose_profile, find_card
+from backend.config.memory_plan import plan_memory
+from backend.config.profile import Profile
+from backend.config.settings import Settings
+from backend.config.showcase import load_showcase
 from backend.engines.engine import Engine
-from backend.engines.memory_plan import plan_memory
 from backend.errors import BoothError, SetupError
 from backend.events import Heard, Sound, Text
-from backend.hardware import Card, choose_profile, find_card
 from backend.hub import bytes_to_download
 from backend.media.output import PCM_BYTES_PER_SECOND
-from backend.profile import Profile
 from backend.serving import check_certificate, check_data_dir, phone_problem, take_port
-from backend.settings import Settings
-from backend.showcase import load_showcase
 
 _SPARE_DISK_GB = 2
 _VLLM_DISK_GB = 20

@@ -4,11 +4,11 @@ import asyncio
 import time
 from dataclasses import replace
 
+from backend.config.hardware import choose_profile, find_card
+from backend.config.settings import Settings
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
-from backend.hardware import choose_profile, find_card
 from backend.serving import check_data_dir
-from backend.settings import Settings
 
 _SECONDS_BETWEEN_REPORTS = 5
 _RESTARTS_BEFORE_GIVING_UP = 2

@@ -10,10 +10,10 @@ import tomlkit
 from huggingface_hub import HfApi, get_token
 
 from assets import ASSETS
+from backend.config.profile import Profile, load_profile
+from backend.config.settings import Settings
+from backend.config.showcase import Showcase, load_showcase
 from backend.errors import SetupError, first_line
-from backend.profile import Profile, load_profile
-from backend.settings import Settings
-from backend.showcase import Showcase, load_showcase
 
 _SECRETS = ("api_key", "auth")
 # The rest of the settings describe this machine, not the Space.

@@ -16,13 +16,13 @@ from backend.admission.families import FAMILIES, family_names
 from backend.admission.identify import Metadata
 from backend.admission.jobs import ChatJob, JobMessage
 from backend.admission.requests import Sampling
+from backend.config.profile import EngineSpec
 from backend.engines.client import EngineClient, Lost, error_in
 from backend.engines.wire import chat_body
 from backend.errors import SetupError
 from backend.hub import fetch
 from backend.media.audio import LISTEN_RATE
 from backend.media.output import to_wav
-from backend.profile import EngineSpec
 
 _FIRST_VLLM_WITH_UNEVEN_CLIPS = (0, 28)
 _MEDIA_PROBE = 5  # one more than any family's row allows, so that a server with a lower cap names it

@@ -13,10 +13,10 @@ from cachetools import TTLCache
 
 from backend.admission.capabilities import Capabilities
 from backend.admission.jobs import Job
+from backend.config.profile import EngineSpec
 from backend.engines.client import Busy, EngineClient, Lost, Unreachable
 from backend.errors import EngineDown, EngineFailed, SetupError
 from backend.events import Progress
-from backend.profile import EngineSpec
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")

@@ -9,19 +9,19 @@ from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from backend.admission.capabilities import Capabilities, Loaded
+from backend.config.hardware import Card
+from backend.config.memory_plan import plan_memory
+from backend.config.profile import EngineSpec, Profile, Role
+from backend.config.settings import Settings
 from backend.engines.client import EngineClient
 from backend.engines.engine import Engine, Replica
 from backend.engines.launchers import EmbeddedLauncher
-from backend.engines.memory_plan import plan_memory
 from backend.engines.process import Children
 from backend.engines.supervisor import LocalSupervisor, watch_remote
 from backend.engines.vllm import VllmLauncher
 from backend.engines.vllm_environment import VllmEnvironment
 from backend.errors import BadInput, Incompatible, NotFound, SetupError
 from backend.events import Progress
-from backend.hardware import Card
-from backend.profile import EngineSpec, Profile, Role
-from backend.settings import Settings
 
 Choice = TypeVar("Choice")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Protocol
 
 from backend.admission.identify import Metadata
+from backend.config.profile import EngineSpec
 from backend.engines.process import Command
 from backend.hub import Report
-from backend.profile import EngineSpec
 from backend.status_lines import read_failure, read_progress
 
 

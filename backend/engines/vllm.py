@@ -8,12 +8,12 @@ from pathlib import Path
 
 from backend.admission.families import Family
 from backend.admission.identify import Metadata, family_from_metadata, family_from_path, read_metadata
+from backend.config.profile import EngineSpec
 from backend.engines.launchers import our_module
 from backend.engines.process import Children, Command
 from backend.engines.vllm_environment import VllmEnvironment
 from backend.errors import SetupError
 from backend.hub import Report, is_folder
-from backend.profile import EngineSpec
 from backend.status_lines import read_failure, read_progress
 
 _TALKERS_PART = 0.6  # of Qwen3-TTS's share; its second stage turns codes into sound

@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 from assets import ASSETS
+from backend.config.settings import Settings
 from backend.engines.process import Children, Command
 from backend.errors import SetupError
 from backend.hub import Report
-from backend.settings import Settings
 
 REQUIREMENTS = ASSETS / "requirements-gpu.txt"
 

@@ -10,10 +10,10 @@ from backend.admission.jobs import Reference
 from backend.admission.requests import VoiceRequest
 from backend.admission.speech import route_speech
 from backend.admission.text import well_formed
+from backend.config.settings import Settings
 from backend.engines.fleet import Fleet
 from backend.errors import BadInput, Forbidden, Incompatible, Unauthorized
 from backend.events import Enrolled, Note, Progress
-from backend.settings import Settings
 from backend.turns.hearing import Hearing
 from backend.turns.outbox import Outbox
 from backend.voices.consent import Challenge, Challenges

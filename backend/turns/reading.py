@@ -10,11 +10,11 @@ from weakref import WeakSet
 from backend.admission.chat import check_picture_count
 from backend.admission.requests import Author, Message
 from backend.admission.text import check_length
+from backend.config.settings import Settings
 from backend.errors import BadInput, Full
 from backend.media.clip import Clip, decode_clip
 from backend.media.data_urls import check_size
 from backend.media.pictures import Picture, decode_picture
-from backend.settings import Settings
 from backend.turns.waiting_room import WaitingRoom
 
 Decoded = TypeVar("Decoded")

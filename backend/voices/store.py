@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from backend.config.settings import Settings
 from backend.errors import BadInput, BoothError, NotFound
-from backend.settings import Settings
 from backend.voices.voice import Voice, from_file, to_file
 
 log = logging.getLogger(__name__)

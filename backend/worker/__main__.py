@@ -8,8 +8,8 @@ from pathlib import Path
 
 import uvicorn
 
+from backend.config.profile import EngineSpec
 from backend.errors import SetupError
-from backend.profile import EngineSpec
 from backend.status_lines import failure_line, progress_line
 from backend.worker.cores import release_freed_memory
 from backend.worker.loading import load_model

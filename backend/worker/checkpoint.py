@@ -9,8 +9,8 @@ import transformers
 
 from backend.admission.capabilities import Capabilities
 from backend.admission.families import Family
+from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
-from backend.profile import EngineSpec
 
 
 @dataclass(frozen=True)

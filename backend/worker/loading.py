@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from backend.admission.identify import family_from_metadata, family_from_path, read_metadata
+from backend.config.profile import EngineSpec
 from backend.errors import SetupError
 from backend.hub import Report, fetch_checkpoint, is_folder
 from backend.media.audio import LISTEN_RATE
-from backend.profile import EngineSpec
 from backend.worker.cores import usable_cores
 from backend.worker.requests import ChatBody, SpeechBody
 from backend.worker.runner import Model, Work

@@ -9,10 +9,10 @@ import numpy as np
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from backend.admission.families import FAMILIES
+from backend.config.profile import EngineSpec
 from backend.errors import SetupError
 from backend.hub import Report, fetch, is_folder
 from backend.media.audio import SPEAK_RATE, Samples, resample
-from backend.profile import EngineSpec
 from backend.worker.cores import onnx_session
 from backend.worker.pronounce import say_in_english
 from backend.worker.requests import SpeechBody

@@ -16,12 +16,12 @@ from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hu
 
 from assets import ASSETS
 from backend.admission.families import FAMILIES
+from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
 from backend.events import Progress
 from backend.hub import Report, fetch_checkpoint, fingerprint, is_folder
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
 from backend.media.clauses import ClauseSplitter
-from backend.profile import EngineSpec
 from backend.worker.pronounce import say_in_english
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work

@@ -14,10 +14,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tokenizers import Tokenizer
 
 from backend.admission.families import FAMILIES
+from backend.config.profile import EngineSpec
 from backend.errors import BadInput, SetupError
 from backend.hub import Report, derived, fingerprint
 from backend.media.audio import LISTEN_RATE, Samples
-from backend.profile import EngineSpec
 from backend.worker.activity import Activity
 from backend.worker.cores import usable_cores
 from backend.worker.runner import Work, together_or_alone

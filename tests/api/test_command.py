@@ -12,10 +12,10 @@ import pytest
 from huggingface_hub import HfApi, SpaceCard
 
 from backend.commands import space
+from backend.config.profile import load_profile
+from backend.config.settings import Settings
+from backend.config.showcase import load_showcase
 from backend.errors import SetupError
-from backend.profile import load_profile
-from backend.settings import Settings
-from backend.showcase import load_showcase
 from tests.fakes import fake_responder, gated_hub
 from tests.samples import example
 from tests.servers import ROOT, free_port, running_app, wait_until, write_profile

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from backend.profile import load_profile
-from backend.settings import Settings
-from backend.showcase import load_showcase
+from backend.config.profile import load_profile
+from backend.config.settings import Settings
+from backend.config.showcase import load_showcase
 from backend.voices.catalogue import bundled_voices
 from tests.asking import words
 from tests.samples import example

@@ -13,7 +13,7 @@ import psutil
 import pytest
 import soundfile
 
-from backend.profile import EngineSpec
+from backend.config.profile import EngineSpec
 from tests.asking import answer, ask, enrol, image, transcribe, user
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker
 from tests.page_client import page_call, page_turn

@@ -9,10 +9,10 @@ import pytest
 from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 
+from backend.config.profile import EngineSpec
 from backend.engines.client import EngineClient
 from backend.engines.discovery import discover
 from backend.errors import SetupError
-from backend.profile import EngineSpec
 from tests.asking import answer, ask, clip, say, user
 from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, gated_hub, serving, tone
 from tests.servers import free_port, running_app, wait_until, write_profile

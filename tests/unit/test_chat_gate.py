@@ -12,11 +12,11 @@ from backend.admission.chat import admit_chat, audio_to_send, check_chat, route_
 from backend.admission.families import FAMILIES
 from backend.admission.requests import ChatRequest, Message, Sampling
 from backend.admission.text import defuse, estimate_tokens
+from backend.config.settings import Settings
 from backend.errors import BadInput, ContextOverflow, Incompatible
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
 from backend.media.vad import FRAME, FRAME_SECONDS
-from backend.settings import Settings
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

@@ -1,8 +1,8 @@
 import pytest
 
 from assets import ASSETS
+from backend.config.profile import load_profile
 from backend.errors import SetupError
-from backend.profile import load_profile
 
 PROFILE = """# Café booth
 [engines.gemma]

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from backend.admission.jobs import Reference
+from backend.config.settings import Settings
 from backend.errors import BadInput, NotFound
-from backend.settings import Settings
 from backend.voices.store import VoiceStore, new_id
 from backend.voices.voice import Voice, from_file, to_file
 from tests.servers import ROOT
@@ -65,7 +65,7 @@ def test_a_kill_in_mid_write_keeps_the_old_voice(store, tmp_path):
     store.add("me", voice := a_voice())
     program = f"""
 import dataclasses, os
-from backend.settings import Settings
+from backend.config.settings import Settings
 from backend.voices.store import VoiceStore
 os.fsync = lambda _: os.kill(os.getpid(), 9)
 store = VoiceStore(Settings(data_dir={str(tmp_path)!r}))

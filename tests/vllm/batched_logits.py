@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from backend.profile import EngineSpec
+from backend.config.profile import EngineSpec
 from backend.worker.loading import load_model
 from backend.worker.requests import ChatBody
 from backend.worker.runner import Work

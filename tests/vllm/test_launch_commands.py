@@ -3,13 +3,13 @@ import re
 
 import pytest
 
-from backend.engines.memory_plan import plan_memory
+from backend.config.hardware import Card
+from backend.config.memory_plan import plan_memory
+from backend.config.profile import load_profile
+from backend.config.settings import Settings
 from backend.engines.process import Children
 from backend.engines.vllm import VllmLauncher
 from backend.engines.vllm_environment import VllmEnvironment
-from backend.hardware import Card
-from backend.profile import load_profile
-from backend.settings import Settings
 from tests.servers import ROOT
 from tests.vllm.conftest import ENVIRONMENT, run, vllm_python
 

@@ -6,8 +6,8 @@ import httpx
 import pytest
 
 from backend.admission.capabilities import Task
+from backend.config.profile import EngineSpec
 from backend.media.data_urls import to_data_url
-from backend.profile import EngineSpec
 from backend.voices.catalogue import bundled_voices
 from tests.asking import enrol
 from tests.fakes import app_with, fake_listener

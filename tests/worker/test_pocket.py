@@ -16,12 +16,12 @@ import yaml
 from huggingface_hub.constants import HF_HUB_CACHE
 from tokenizers import Tokenizer, models
 
+from backend.config.profile import EngineSpec, load_profile
 from backend.errors import SetupError
 from backend.events import Progress
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, decode_audio, resample
 from backend.media.data_urls import to_data_url
 from backend.media.output import to_wav
-from backend.profile import EngineSpec, load_profile
 from backend.worker import pocket
 from backend.worker.loading import load_model
 from backend.worker.requests import SpeechBody
@@ -33,7 +33,7 @@ pytestmark = pytest.mark.slow
 CLONE = load_profile("cpu").engines["clone"]
 START = """
 import json, sys
-from backend.profile import load_profile
+from backend.config.profile import load_profile
 from backend.worker.loading import load_model
 can = load_model(load_profile("cpu").engines["clone"], None, lambda *_: None).capabilities
 print(json.dumps({"model": can.model, "note": can.note, "torch": "torch" in sys.modules}))

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from backend.api.bodies import VoiceName
 from backend.api.plumbing import validated
+from backend.config.profile import Strict
 from backend.errors import BadInput
 from backend.media.languages import language_code
-from backend.profile import Strict
 
 Json = dict[str, Any]
 Send = Callable[..., Awaitable[None]]

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from backend.config.profile import EngineSpec
 from backend.errors import SetupError
 from backend.hub import Report, derived, fetch
 from backend.media.audio import Samples
-from backend.profile import EngineSpec
 from backend.worker.voice_match.packages import npm_files
 
 # The first letter is the language, where "a" and "b" are American and British English.

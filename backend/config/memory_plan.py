@@ -1,8 +1,8 @@
 """Shares one card between the servers. Each would otherwise take nearly all of it."""
 
+from backend.config.hardware import OLDEST_DRIVER, Card
+from backend.config.profile import Profile
 from backend.errors import SetupError
-from backend.hardware import OLDEST_DRIVER, Card
-from backend.profile import Profile
 
 _RESERVE_GB = 1.5  # each process's CUDA context lies outside its share
 _UNSTATED_GB = 6

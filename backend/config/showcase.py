@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, model_validator
 
 from assets import ASSETS
-from backend.profile import Strict, read_toml
+from backend.config.profile import Strict, read_toml
 
 Tab = Literal["talk", "pictures", "voices", "compare", "engine_room"]
 

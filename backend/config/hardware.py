@@ -8,8 +8,8 @@ from importlib.util import find_spec
 
 import psutil
 
-from backend.profile import Profile, load_profile
-from backend.settings import on_a_space
+from backend.config.profile import Profile, load_profile
+from backend.config.settings import on_a_space
 
 # vLLM 0.30 is built for CUDA 13.
 OLDEST_DRIVER = 580
