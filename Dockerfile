@@ -1,6 +1,9 @@
 # For an NVIDIA GPU: docker run --gpus all -p 7860:7860 IMAGE. The wheels bring CUDA, and the host its driver.
-# Not the slim image: vLLM compiles kernels when it starts.
+# Not the slim image: Triton and torch.compile need gcc, g++ and Python.h whenever vLLM first starts.
 FROM python:3.11-bookworm
+
+# vLLM-Omni brings the OpenCV that links to these.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgl1 libglib2.0-0 && rm -rf /var/lib/apt/lists/*
 
 # A Space runs as user 1000.
 RUN useradd --create-home --uid 1000 booth

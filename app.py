@@ -19,7 +19,9 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     flags = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     flags.add_argument("--host", help="the address to serve on (127.0.0.1; all addresses on a Space)")
     flags.add_argument("--port", help="the port to serve on (7860)")
-    flags.add_argument("--profile", metavar="NAME|FILE", help="auto, cpu, workstation, gpu, gpu-full or a TOML file")
+    flags.add_argument(
+        "--profile", metavar="NAME|FILE", help="auto, cpu, laptop, workstation, gpu, gpu-full, or TOML"
+    )
     flags.add_argument("--showcase", metavar="FILE", help="a TOML file with the page's title, logo, examples and more")
     flags.add_argument("--data-dir", metavar="DIR", help="where voices and logs are kept")
     flags.add_argument("--api-key", metavar="KEY", help="let in only those who give this key")
@@ -36,7 +38,10 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
         epilog="Each flag is also a variable: --data-dir is OMNIBOOTH_DATA_DIR.",
     )
     commands = parser.add_subparsers(dest="command")
-    commands.add_parser("doctor", parents=[flags], help="check this machine, and run a turn through every engine")
+    doctor = commands.add_parser("doctor", parents=[flags], help="check this machine, and every engine's answers")
+    doctor.add_argument(
+        "--report", metavar="FILE", type=Path, help="also write a bug report, with no secret in it"
+    )
     commands.add_parser("download", parents=[flags], help="fetch all that the profile needs to run with no network")
     space = commands.add_parser("space", parents=[flags], help="publish as a Hugging Face Space")
     space.add_argument("name", metavar="OWNER/NAME")
@@ -49,14 +54,15 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
 def _serve(settings: Settings) -> None:
     from backend.api import create_api
     from backend.booth import Booth
-    from backend.config.hardware import choose_profile, find_card
+    from backend.config.auto import choose_profile
+    from backend.config.hardware import find_card
     from backend.config.showcase import load_showcase
     from backend.serving import check_certificate, check_data_dir, join_address, serve, take_port
 
     check_certificate(settings)
     check_data_dir(settings)
     port, showcase, card = take_port(settings), load_showcase(settings.showcase), find_card()
-    profile = choose_profile(settings.profile, card)
+    profile = choose_profile(settings, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")
     booth = Booth(settings, profile, card, showcase)
     from ui import mount_page
@@ -68,14 +74,14 @@ def _serve(settings: Settings) -> None:
 def _run(flags: dict[str, Any]) -> bool:
     """Whether it went well. Each command imports its own: they take seconds, and --help should not."""
     command = flags.pop("command")
-    own_flags = {name: flags.pop(name) for name in ("name", "gpu", "private", "dry_run") if name in flags}
+    own_flags = {name: flags.pop(name) for name in ("name", "gpu", "private", "dry_run", "report") if name in flags}
     settings = Settings(**flags)
     logging.basicConfig(level="ERROR" if command else "INFO", format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("httpx").setLevel(logging.WARNING)
     if command == "doctor":
-        from backend.commands.doctor import Doctor
+        from backend.commands.doctor import doctor
 
-        return asyncio.run(Doctor(settings).examine())
+        return asyncio.run(doctor(settings, **own_flags))
     if command == "download":
         from backend.commands.download import download
 

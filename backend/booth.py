@@ -32,9 +32,10 @@ from backend.turns.outbox import Outbox, cancel
 from backend.turns.rate_limit import RateLimit
 from backend.turns.reading import Reading
 from backend.turns.waiting_room import WaitingRoom
-from backend.voices.catalogue import VoiceChoice, voice_choices
+from backend.voices.catalogue import VoiceChoice, default_reference, voice_choices
 from backend.voices.store import VoiceStore
 
+log = logging.getLogger(__name__)
 Events = AsyncGenerator[Event, None]
 
 
@@ -44,7 +45,7 @@ class Booth:
     ) -> None:
         self.settings, self.profile, self.showcase = settings, profile, showcase or load_showcase()
         self.rate = RateLimit(settings.public_turns_a_minute if settings.public else None)
-        self.fleet = Fleet(profile, settings, card)
+        self.fleet = Fleet(profile, settings, card, default_reference())
         self.room = WaitingRoom(settings.max_turns, settings.max_waiting)
         self.metrics = Metrics(self.fleet, self.room)
         self.conversations = Conversations(settings.max_pictures)
@@ -140,6 +141,8 @@ class Booth:
                 outbox.mark("done")
             except Exception as error:
                 outcome = error.code if isinstance(error, BoothError) else BoothError.code
+                if isinstance(error, BoothError) and error.advice:
+                    log.warning("%s %s", error.message, error.advice)
                 raise
             finally:
                 del self._turns[turn]
@@ -155,5 +158,5 @@ class Booth:
             try:
                 await asyncio.to_thread(self.voices.sweep)
             except OSError:
-                logging.getLogger(__name__).exception("Expired voices could not be removed")
+                log.exception("Expired voices could not be removed")
             await asyncio.sleep(60)

@@ -7,9 +7,11 @@ class BoothError(Exception):
     status = 500
     code = "internal_error"
 
-    def __init__(self, message: str, *, param: str | None = None, code: str | None = None) -> None:
+    def __init__(self, message: str, *, param: str | None = None, code: str | None = None, advice: str = "") -> None:
+        """`message` is for whoever asked. `advice` is for the booth's owner, and goes to the log."""
         super().__init__(message)
         self.message = message
+        self.advice = advice
         self.param = param
         self.code = code or self.code
 
@@ -80,7 +82,7 @@ def as_booth_error(error: Exception) -> BoothError:
     if isinstance(error, BoothError):
         return error
     logging.getLogger(__name__).error("A request failed", exc_info=error)
-    return BoothError("Something went wrong on our side. Try again; the details are in the server's log.")
+    return BoothError("Something went wrong on our side. Try again.")
 
 
 def first_line(error: object, most_characters: int) -> str:

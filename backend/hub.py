@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import cached_assets_path, errors, get_token, snapshot_download
+from huggingface_hub import cached_assets_path, errors, get_hf_file_metadata, get_token, hf_hub_url, snapshot_download
 from tqdm import tqdm
 
 from backend.errors import SetupError, first_line
@@ -18,6 +18,7 @@ from backend.errors import SetupError, first_line
 Report = Callable[[str, float | None], None]
 
 _CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.py", "*.tiktoken")
+_SAFETENSORS = (*_CHECKPOINT_FILES, "*.safetensors")
 _OTHER_FORMATS = ("onnx/*", "original/*", "runs/*")
 
 
@@ -25,41 +26,61 @@ def is_folder(model: str) -> bool:
     return Path(model).expanduser().is_dir()
 
 
-def fetch_checkpoint(model: str, report: Report) -> Path:
+def fetch_checkpoint(model: str, report: Report, revision: str | None = None) -> Path:
     """A transformers checkpoint, without the copies in other formats that many repositories carry."""
-    folder = fetch(model, [*_CHECKPOINT_FILES, "*.safetensors"], report, _OTHER_FORMATS)
+    folder = fetch(model, _SAFETENSORS, report, _OTHER_FORMATS, revision)
     if not any(folder.glob("*.safetensors")):
-        folder = fetch(model, [*_CHECKPOINT_FILES, "pytorch_model*.bin"], report, _OTHER_FORMATS)
+        folder = fetch(model, [*_CHECKPOINT_FILES, "pytorch_model*.bin"], report, _OTHER_FORMATS, revision)
     return folder
 
 
-def bytes_to_download(model: str) -> int:
-    """What a checkpoint still needs. It fails as its download would, for a gated model too."""
-    patterns = [*_CHECKPOINT_FILES, "*.safetensors"]
-    wanted: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": list(_OTHER_FORMATS)}
-    with _explained(model):
-        if is_folder(model) or _cached(model, patterns, wanted):
+def checkpoint_bytes_to_download(model: str, revision: str | None) -> int:
+    return fetch_size(model, _SAFETENSORS, _OTHER_FORMATS, revision)
+
+
+def fetch(
+    model: str, patterns: Sequence[str], report: Report, ignore: Sequence[str] = (), revision: str | None = None
+) -> Path:
+    """The folder that holds these files of a model. Once they are here, the network is left alone."""
+    if is_folder(model):
+        return Path(model).expanduser()
+    wanted = _wanted(patterns, ignore, revision)
+    with explained(model):
+        if folder := _cached(model, wanted):
+            return folder
+        report(f"Downloading {model}", None)
+        folder = Path(snapshot_download(model, tqdm_class=_reporting_bar(model, report), **wanted))
+        receipt(model, patterns, revision).touch()
+    return folder
+
+
+def fetch_size(model: str, patterns: Sequence[str], ignore: Sequence[str] = (), revision: str | None = None) -> int:
+    """How many bytes `fetch` would download. It fails as that would, for a gated model too."""
+    wanted = _wanted(patterns, ignore, revision)
+    with explained(model):
+        if is_folder(model) or _cached(model, wanted):
             return 0
         files = snapshot_download(model, dry_run=True, tqdm_class=_reporting_bar(model, lambda *_: None), **wanted)
         return sum(file.file_size for file in files if file.will_download)
 
 
-def fetch(model: str, patterns: Sequence[str], report: Report, ignore: Sequence[str] = ()) -> Path:
-    """The folder that holds these files of a model. Once they are here, the network is left alone."""
-    if is_folder(model):
-        return Path(model).expanduser()
-    wanted: dict[str, Any] = {"allow_patterns": list(patterns), "ignore_patterns": list(ignore)}
-    with _explained(model):
-        if folder := _cached(model, patterns, wanted):
-            return folder
-        report(f"Downloading {model}", None)
-        folder = Path(snapshot_download(model, tqdm_class=_reporting_bar(model, report), **wanted))
-        _receipt(model, patterns).touch()
-    return folder
+def can_open(model: str) -> bool:
+    """Whether a gated checkpoint is already here, or the owner's token opens it."""
+    if _cached(model, _wanted(_SAFETENSORS, _OTHER_FORMATS, None)):
+        return True
+    if not get_token():
+        return False
+    try:
+        with explained(model):
+            get_hf_file_metadata(hf_hub_url(model, "config.json"), timeout=5)
+    except SetupError:
+        return False
+    return True
 
 
 @contextmanager
-def _explained(model: str) -> Iterator[None]:
+def explained(model: str) -> Iterator[None]:
+    """Turns the failures of the Hub's client into sentences for the owner."""
     try:
         try:
             yield
@@ -67,6 +88,8 @@ def _explained(model: str) -> Iterator[None]:
             raise error.__cause__ or error from None
     except errors.GatedRepoError as error:
         raise SetupError(_gated(model)) from error
+    except errors.RevisionNotFoundError as error:
+        raise SetupError(f'{model} has no such revision. Fix "revision" in the profile, or remove it.') from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise SetupError(
             f'"{model}" is neither a folder nor a model that the Hub will give you. '
@@ -87,14 +110,18 @@ def _gated(model: str) -> str:
     return f"{model} is gated and no token is set: {accept}, set HF_TOKEN to your token, then start again."
 
 
-def _receipt(model: str, patterns: Sequence[str]) -> Path:
+def receipt(model: str, patterns: Sequence[str], revision: str | None) -> Path:
     """Marks a finished download. The Hub's cache alone cannot always tell one from a broken-off one."""
-    name = hashlib.sha256(repr((model, list(patterns))).encode()).hexdigest()[:24]
-    return cached_assets_path("omnibooth", "downloaded") / name
+    what = (model, list(patterns), revision) if revision else (model, list(patterns))
+    return cached_assets_path("omnibooth", "downloaded") / hashlib.sha256(repr(what).encode()).hexdigest()[:24]
 
 
-def _cached(model: str, patterns: Sequence[str], wanted: dict[str, Any]) -> Path | None:
-    if not _receipt(model, patterns).exists():
+def _wanted(patterns: Sequence[str], ignore: Sequence[str], revision: str | None) -> dict[str, Any]:
+    return {"allow_patterns": list(patterns), "ignore_patterns": list(ignore), "revision": revision}
+
+
+def _cached(model: str, wanted: dict[str, Any]) -> Path | None:
+    if not receipt(model, wanted["allow_patterns"], wanted["revision"]).exists():
         return None
     try:
         return Path(snapshot_download(model, local_files_only=True, **wanted))

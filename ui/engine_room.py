@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator
-from dataclasses import asdict
 
 from backend.admission.capabilities import Task
 from backend.booth import Booth
@@ -45,6 +44,7 @@ async def _reading(engine: Engine) -> Json:
         "model": engine.model,
         "load": engine.load,
         "restarts": engine.restarts,
-        **asdict(engine.status),
+        "state": engine.status.state,
+        "detail": engine.status.detail,
         **await read_activity(engine),
     }

@@ -7,14 +7,13 @@ import segno
 
 from backend.admission.capabilities import Loaded, Task
 from backend.booth import Booth
+from backend.config.profile import ROLE_LABELS
 from backend.media.data_urls import to_base64
 from backend.media.output import wav_header
-from backend.serving import phone_problem
 from ui.panel import panel
 from ui.streams import Json, visitor_of
 
 _MODES: dict[Task | None, str] = {Task.CLONE: "clone", Task.PRESET: "preset", Task.DESIGN: "design"}
-_JOBS = {"listen": "Listens", "respond": "Answers", "speak": "Speaks"}
 
 
 def header(booth: Booth, join_at: str | None) -> None:
@@ -24,10 +23,12 @@ def header(booth: Booth, join_at: str | None) -> None:
         engines = [
             {
                 "name": engine.name,
-                "job": _JOBS[engine.spec.role],
+                "job": ROLE_LABELS[engine.spec.role],
                 "model": engine.model,
-                "note": engine.capabilities.note if engine.capabilities else "",
-                **asdict(engine.status),
+                "note": engine.note,
+                "state": engine.status.state,
+                "detail": engine.status.detail,
+                "progress": engine.status.progress,
             }
             for engine in booth.fleet.engines.values()
         ]
@@ -43,11 +44,9 @@ def header(booth: Booth, join_at: str | None) -> None:
         is_local = urlsplit(opened_at).hostname in ("localhost", "127.0.0.1", "::1")
         address = join_at if is_local else opened_at
         code = segno.make(address, micro=False).svg_data_uri(scale=8, light="white") if address else None
-        return {
-            "address": address,
-            "code": code,
-            "problem": None if str(address).startswith("https") else phone_problem(settings),
-        }
+        problem = "Phones can type here, but browsers give them no microphone at this address."
+        problem = problem if address else "This booth is open on this machine only."
+        return {"address": address, "code": code, "problem": None if str(address).startswith("https") else problem}
 
     limits = {
         "uploadMb": settings.max_upload_mb,
@@ -55,7 +54,7 @@ def header(booth: Booth, join_at: str | None) -> None:
         "pictures": settings.max_pictures,
         "wavHeader": to_base64(wav_header(0)),
     }
-    panel("header", [status, erase, join], showcase=booth.showcase, profile=booth.profile, limits=limits)
+    panel("header", [status, erase, join], showcase=booth.showcase, limits=limits)
 
 
 def _modes(loaded: Loaded) -> Json:

@@ -10,14 +10,15 @@ export function mount(root, channel) {
   const sampled = new Map(); // vLLM tells only what it is running now, so its past is kept here
 
   function lane(engine, now) {
-    const { name, role, model, state, detail, load, restarts, vllm } = engine;
+    const { name, role, model, state, detail, load, restarts, server } = engine;
     let { batches } = engine;
-    if (vllm) {
-      const sample = { started: now - 1, seconds: 1, lengths: Array(vllm.running).fill(1) };
+    if (server) {
+      const sample = { started: now - 1, seconds: 1, lengths: Array(server.running).fill(1) };
       sampled.set(name, (batches = [...(sampled.get(name) ?? []).slice(-WINDOW_SECONDS), sample]));
     }
     const facts = [state === "ready" ? `${load} in flight` : `${state}: ${detail}`];
-    if (vllm) facts.push(`${vllm.waiting} queued`, `cache ${Math.round(100 * vllm.cache)}% full`);
+    if (server) facts.push(`${server.waiting} queued`);
+    if (server?.cache != null) facts.push(`cache ${Math.round(100 * server.cache)}% full`);
     if (restarts) facts.push(`${restarts} restart${restarts > 1 ? "s" : ""}`);
     const label = make(
       "div",
@@ -26,7 +27,7 @@ export function mount(root, channel) {
       make("b", { title: model }, model.split("/").pop()),
       make("span", {}, make("i"), facts.join(" · ")),
     );
-    const chart = role === "respond" || vllm ? steps(batches, now) : clips(batches, now);
+    const chart = role === "respond" || server ? steps(batches, now) : clips(batches, now);
     return make("div", { class: "lane", "data-state": state, "data-engine": name }, label, chart);
   }
 

@@ -17,12 +17,14 @@ class Task(StrEnum):
 class Capabilities:
     family: str
     model: str = ""  # what is really loaded, which a fallback can make differ from the profile
-    note: str = ""  # something that the owner and visitors should know about it
+    note: str = ""  # something that visitors should know about it
+    advice: tuple[str, ...] = ()  # what its owner could mend, which visitors never see
     languages: tuple[str, ...] = ()  # empty when unknown
 
     context_tokens: int = 8192
     placeholders: tuple[str, ...] = ()  # text that the model would take for media or for its template
     takes_system_prompt: bool = True
+    repeats_a_bare_clip: bool = False  # it transcribes a clip that comes with no words
     max_pictures: int = 0
     picture_tokens: int = 0
     max_clips: int = 0

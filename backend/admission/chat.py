@@ -23,6 +23,7 @@ _FULL_TEXTS_A_REQUEST = 100
 _TOKENS_A_MESSAGE = 8
 _TOKENS_A_TEMPLATE = 40  # some templates add a system prompt of their own
 _DESCRIBE = "Describe this picture."
+_ANSWER_THE_CLIP = "Answer what is said in the recording{}. Do not transcribe or repeat it, unless you were asked to."
 _LEFT_OUT = "The start of this conversation no longer fits the model's memory, and was left out."
 
 
@@ -52,12 +53,12 @@ def check_picture_count(count: int, limits: Settings) -> None:
 def route_chat(loaded: Loaded, messages: Sequence[Message]) -> str:
     """The first responder that can take the turn's media."""
     if not loaded:
-        raise Incompatible('No engine here answers questions. Add one with role "respond" to the profile.')
+        raise Incompatible("This booth does not answer questions.", advice='Add an engine with role "respond".')
     question = messages[-1]
     able = [name for name, can in loaded.items() if can.max_pictures >= len(question.pictures)]
     if not able:
         most = max(can.max_pictures for can in loaded.values())
-        cure = f"Send at most {most}." if most else "Ask without it, or use a model that sees, such as Gemma 4."
+        cure = f"Send at most {most}." if most else "Ask without it."
         raise Incompatible(
             f"{', '.join(loaded)} cannot take {len(question.pictures)} picture(s). {cure}", param="messages"
         )
@@ -94,7 +95,9 @@ def admit_chat(request: ChatRequest, engine: str, can: Capabilities, share_for_h
         system = [defuse(request.house_prompt, can.placeholders), *system, in_language]
     opening = [JobMessage("system", text)] if (text := "\n".join(filter(None, system))) else []
     exchanges = [message for message in rendered if message.role != "system"]
-    *history, question = _alternating(exchanges)
+    in_its_language = "" if request.language else ", in the language that is spoken"
+    for_a_bare_clip = _ANSWER_THE_CLIP.format(in_its_language) if can.repeats_a_bare_clip else ""
+    *history, question = _alternating(exchanges, for_a_bare_clip)
 
     wanted = request.sampling.max_tokens or _DEFAULT_REPLY_TOKENS
     least = min(wanted, _SHORTEST_REPLY_TOKENS)
@@ -102,7 +105,7 @@ def admit_chat(request: ChatRequest, engine: str, can: Capabilities, share_for_h
     if overhead + _tokens(question, can) + least > can.context_tokens:
         # Questions whose answers were empty have been merged into this one. They are old turns all the same.
         newest = list(takewhile(lambda message: message.role == "user", reversed(exchanges)))
-        (question,) = _alternating(newest[::-1])
+        (question,) = _alternating(newest[::-1], for_a_bare_clip)
         notes.append(_LEFT_OUT)
     needed = overhead + _tokens(question, can)
     room = can.context_tokens - needed
@@ -135,7 +138,8 @@ def _render(messages: Sequence[Message], can: Capabilities, notes: list[str]) ->
         elif index not in audio and message.clips:
             if is_question:
                 raise Incompatible(
-                    'The model cannot hear this recording, and no engine transcribes. Add one with role "listen".'
+                    "The model cannot hear this recording, and no engine transcribes. Type the question instead.",
+                    advice='Add an engine with role "listen".',
                 )
             lines.append("(an earlier recording)")
             notes.append("An earlier recording was left out: the model cannot hear that many.")
@@ -153,14 +157,14 @@ def _render(messages: Sequence[Message], can: Capabilities, notes: list[str]) ->
     return rendered[::-1]
 
 
-def _alternating(messages: list[JobMessage]) -> list[JobMessage]:
+def _alternating(messages: list[JobMessage], for_a_bare_clip: str) -> list[JobMessage]:
     """Gemma's template refuses a conversation unless the user starts it and the two sides take turns."""
     merged = []
     said = (message for message in messages if message.text or message.jpegs or message.wavs)
     for role, in_a_row in groupby(said, key=lambda message: message.role):
         texts, jpegs, wavs = zip(*((each.text, each.jpegs, each.wavs) for each in in_a_row), strict=True)
-        merged.append(JobMessage(role, "\n".join(filter(None, texts)), sum(jpegs, ()), sum(wavs, ())))
-    merged = [message if message.text or message.wavs else replace(message, text=_DESCRIBE) for message in merged]
+        text = "\n".join(filter(None, texts)) or (for_a_bare_clip if any(wavs) else _DESCRIBE)
+        merged.append(JobMessage(role, text, sum(jpegs, ()), sum(wavs, ())))
     return merged if merged[0].role == "user" else [JobMessage("user", "Hello."), *merged]
 
 

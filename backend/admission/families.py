@@ -1,10 +1,13 @@
 """Every fact that belongs to a kind of model, one row a family."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from backend.admission.capabilities import Capabilities, Task
 from backend.config.profile import Role
 from backend.errors import SetupError
+
+SpeechApi = Literal["vllm-omni", "openai"]
 
 
 @dataclass(frozen=True)
@@ -13,10 +16,14 @@ class Family:
     can: Capabilities
     model_types: tuple[str, ...] = ()  # config.json's "model_type"
     path_names: tuple[str, ...] = ()  # whole, delimited parts of a checkpoint's name
+    template_marks: tuple[str, ...] = ()  # text that only its chat template has
     processor_options: dict[str, object] = field(default_factory=dict)
     clip_options: dict[str, object] = field(default_factory=dict)  # for transformers' own processor
     vllm_flags: tuple[str, ...] = ()
+    llama_cpp_flags: tuple[str, ...] = ()
     dies_on_uneven_clips: bool = False  # on a vLLM before 0.28
+    speaker: str = ""  # "module.Class" under backend.worker, if the embedded worker can speak with it
+    speech_api: SpeechApi | None = None  # how a server of its own is asked to speak
 
     @property
     def name(self) -> str:
@@ -52,6 +59,7 @@ _ROWS = [
         Capabilities("gemma3", placeholders=_GEMMA_3_TOKENS, max_pictures=4, picture_tokens=1350),
         ("gemma3",),
         ("gemma-3", "gemma3"),
+        template_marks=("<start_of_image>",),
         processor_options={"do_pan_and_scan": True},
     ),
     Family(
@@ -59,6 +67,7 @@ _ROWS = [
         Capabilities(
             "gemma3n",
             placeholders=_GEMMA_3N_TOKENS,
+            repeats_a_bare_clip=True,
             max_pictures=4,
             picture_tokens=270,
             max_clips=4,
@@ -66,6 +75,7 @@ _ROWS = [
         ),
         ("gemma3n",),
         ("gemma-3n", "gemma3n"),
+        template_marks=("<audio_soft_token>",),
         # Its encoder reads a little past a clip's end, so padding to the batch's longest would change the result.
         clip_options={"padding": "max_length"},
         dies_on_uneven_clips=True,
@@ -75,13 +85,16 @@ _ROWS = [
         Capabilities(
             "gemma4",
             placeholders=("<bos>", "<eos>", "<pad>", "<|image|>", "<|audio|>", "<|video|>"),
+            repeats_a_bare_clip=True,
             max_pictures=4,
             picture_tokens=290,
             max_clips=4,
             clip_tokens_per_second=25,
         ),
-        ("gemma4",),
+        ("gemma4", "gemma4_unified"),
         ("gemma-4", "gemma4"),
+        template_marks=("<|turn>",),
+        llama_cpp_flags=("--image-max-tokens", "280"),  # the checkpoint's own budget, which the gate counts on
         dies_on_uneven_clips=True,
     ),
     Family(
@@ -99,6 +112,7 @@ _ROWS = [
         ),
         ("idefics3", "smolvlm"),
         ("smolvlm", "smolvlm2"),
+        template_marks=("<end_of_utterance>",),
         processor_options={"size": {"longest_edge": 1024}},
     ),
     Family(
@@ -108,22 +122,26 @@ _ROWS = [
     Family("respond", Capabilities("text"), ("llama", "gemma3_text"), ("smollm2",)),
     Family(
         "speak",
-        # The task, the presets and whether instructions count depend on the variant: see engines/discovery.py.
+        # The task, the presets and whether instructions count depend on the variant: see engines/discovery/speech.py.
         Capabilities("qwen3-tts", languages=("en", "zh", "fr", "de", "it", "ja", "ko", "pt", "ru", "es")),
         ("qwen3_tts",),
         ("qwen3-tts",),
+        speech_api="vllm-omni",
     ),
-    Family("speak", Capabilities("piper", task=Task.PRESET), path_names=("piper",)),
+    Family("speak", Capabilities("openai-speech", task=Task.PRESET), speech_api="openai"),
+    Family("speak", Capabilities("piper", task=Task.PRESET), path_names=("piper",), speaker="piper.Piper"),
     Family(
         "speak",
         Capabilities("voice-match", task=Task.CLONE, languages=("en",), resemblance_only=True),
         ("style_text_to_speech_2",),
         ("kokoro",),
+        speaker="voice_match.speaker.VoiceMatch",
     ),
     Family(
         "speak",
         Capabilities("pocket-tts", task=Task.CLONE, languages=("en",), takes_speed=False),
         path_names=("pocket-tts",),
+        speaker="pocket.CheckedPocket",
     ),
 ]
 FAMILIES = {row.name: row for row in _ROWS}

@@ -57,6 +57,12 @@ def family_from_path(path: str, role: Role) -> Family | None:
     return None
 
 
+def family_from_template(template: str) -> Family | None:
+    # Gemma 3n's template has Gemma 3's marks too, and its row comes later.
+    found = [family for family in FAMILIES.values() if any(mark in template for mark in family.template_marks)]
+    return found[-1] if found else None
+
+
 def task_from_metadata(spec: EngineSpec, metadata: Metadata) -> Task | None:
     stated = _TASKS_IN_METADATA.get(str(metadata.get("tts_model_type")).lower())
     return agreed_task(spec, stated)

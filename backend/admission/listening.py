@@ -10,7 +10,7 @@ from backend.media.output import to_wav
 
 def route_listening(loaded: Loaded, language: str | None) -> str:
     if not loaded:
-        raise Incompatible('No engine here turns speech into text. Add one with role "listen" to the profile.')
+        raise Incompatible("This booth cannot listen. Type instead.", advice='Add an engine with role "listen".')
     for name, can in loaded.items():
         if not language or not can.languages or language in can.languages:
             return name

@@ -39,17 +39,19 @@ def route_speech(request: VoiceRequest, is_stored: bool, loaded: Loaded, named: 
     `is_stored` says that the voice is one of the visitor's or a bundled one.
     """
     if not loaded:
-        raise Incompatible('No engine here speaks. Add one with role "speak" to the profile.', param="voice")
+        raise Incompatible(
+            "This booth has no voice. Ask for text only.", param="voice", advice='Add an engine with role "speak".'
+        )
     task, label = _effective_task(request, is_stored, loaded, named)
     _check_fields(request, task, label)
     able = {name: can for name, can in named.items() if can.task == task}
     if label:
         able = {name: can for name, can in able.items() if label in _labels(can, task)}
     if not able:
-        cure = 'Leave out "model"' if _any_can(loaded, task, label) else f"Load {_TO_LOAD[task]}"
-        raise Incompatible(
-            f"This needs {_DOES[task]}. {describe(named)} {cure}, or choose another voice.", param="voice"
-        )
+        needs = f"This needs {_DOES[task]}. {describe(named)}"
+        if _any_can(loaded, task, label):
+            raise Incompatible(f'{needs} Leave out "model", or choose another voice.', param="voice")
+        raise Incompatible(f"{needs} Choose another voice.", param="voice", advice=f"Load {_TO_LOAD[task]}.")
     objections = {name: _objection(request, can, label) for name, can in able.items()}
     for name, objection in objections.items():
         if objection is None:

@@ -52,7 +52,7 @@ class Access:
             return Forbidden("Another site's page cannot use this booth. Open the booth's own.", code="cross_site")
         if self._settings.locked and not self._has_credentials(request):
             return Unauthorized(
-                "This booth is locked. Log in, or send its API key as a bearer token or as the password."
+                "This booth is locked. Log in, or send its API key as a bearer token, as X-API-Key or as the password."
             )
         if not self._answers_to(request.headers.get("host", "")):
             message = "This booth does not answer to that name. Its owner can add it to OMNIBOOTH_HOSTS."
@@ -68,7 +68,9 @@ class Access:
             try:
                 given = [login := b64decode(encoded), login.partition(b":")[2]]
             except (binascii.Error, ValueError):
-                return False
+                given = []
+        # A private Space takes the Authorization header for itself.
+        given.append(request.headers.get("x-api-key", "").strip().encode("latin-1"))
         known = [
             secret.get_secret_value().encode() for secret in (self._settings.auth, self._settings.api_key) if secret
         ]

@@ -1,16 +1,15 @@
 """GET /health, /metrics and /v1/models."""
 
-from dataclasses import asdict
-
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from backend.booth import Booth
+from backend.config.settings import Settings
 from backend.engines.engine import Engine
 
 _CAPABILITIES = (
-    *("family", "model", "note", "languages", "context_tokens", "max_pictures", "max_clips"),
+    *("family", "model", "languages", "context_tokens", "max_pictures", "max_clips"),
     *("longest_clip_seconds", "task", "presets", "takes_instructions"),
 )
 
@@ -19,10 +18,8 @@ def status_routes(booth: Booth) -> APIRouter:
     router = APIRouter()
 
     @router.get("/health")
-    async def health() -> Response:
-        engines = {name: {"role": e.spec.role, **asdict(e.status)} for name, e in booth.fleet.engines.items()}
-        if booth.settings.locked:  # anyone may ask this, and a detail can name a path
-            engines = {name: {"role": each["role"], "state": each["state"]} for name, each in engines.items()}
+    async def health(request: Request) -> Response:
+        engines = {name: _health(engine, request, booth.settings) for name, engine in booth.fleet.engines.items()}
         ready = all(engine["state"] == "ready" for engine in engines.values())
         return JSONResponse({"status": "ready" if ready else "not_ready", "engines": engines}, 200 if ready else 503)
 
@@ -37,6 +34,15 @@ def status_routes(booth: Booth) -> APIRouter:
     return router
 
 
+def _health(engine: Engine, request: Request, settings: Settings) -> dict[str, object]:
+    status = engine.status
+    if settings.locked:  # anyone may ask this, and a detail can name a path
+        return {"role": engine.spec.role, "state": status.state}
+    is_from_here = request.client and request.client.host in ("127.0.0.1", "::1")
+    detail = status.for_the_owner if is_from_here and not settings.public else status.detail
+    return {"role": engine.spec.role, "state": status.state, "detail": detail, "progress": status.progress}
+
+
 def _describe(engine: Engine) -> dict[str, object]:
     can = engine.capabilities
     return {
@@ -46,5 +52,5 @@ def _describe(engine: Engine) -> dict[str, object]:
         "owned_by": "omnibooth",
         "role": engine.spec.role,
         "state": engine.status.state,
-        "capabilities": {name: getattr(can, name) for name in _CAPABILITIES} if can else None,
+        "capabilities": {name: getattr(can, name) for name in _CAPABILITIES} | {"note": engine.note} if can else None,
     }

@@ -4,13 +4,14 @@ import json
 import re
 import shutil
 import tempfile
+from http import HTTPStatus
 from pathlib import Path
 
 import tomlkit
-from huggingface_hub import HfApi, get_token
+from huggingface_hub import HfApi, errors, get_token
 
 from assets import ASSETS
-from backend.config.profile import Profile, load_profile
+from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, load_showcase
 from backend.errors import SetupError, first_line
@@ -18,6 +19,13 @@ from backend.errors import SetupError, first_line
 _SECRETS = ("api_key", "auth")
 # The rest of the settings describe this machine, not the Space.
 _TRAVELLING = re.compile(r"consent|max_\w+|\w+_seconds|public_\w+")
+_OFFERS = {
+    "talk": "Ask aloud or type, and hear the answer while it is being written.",
+    "pictures": "Show a picture, and ask about it.",
+    "voices": "Have a text read aloud, in a ready voice or, with your consent, in your own.",
+    "compare": "Put one question to two models.",
+    "engine_room": "Watch the models serve everyone at once.",
+}
 
 
 def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path | None) -> None:
@@ -27,6 +35,8 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
     profile, showcase = load_profile(chosen), load_showcase(settings.showcase)
     if not gpu and any(spec.runs_on_vllm for spec in profile.engines.values()):
         raise SetupError(f'The profile "{profile.name}" needs a GPU. Add --gpu.')
+    if llamas := [name for name, spec in profile.engines.items() if spec.kind == "llama.cpp"]:
+        raise SetupError(f"A Space has no llama-server to run {llamas[0]}. Use --profile cpu, --gpu or remote engines.")
     if dry_run and dry_run.exists() and not (dry_run.is_dir() and not any(dry_run.iterdir())):
         raise SetupError(f"{dry_run} is not an empty folder. Name a new one.")
     with tempfile.TemporaryDirectory() as scratch:
@@ -39,6 +49,8 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
         if Path(chosen).expanduser().is_file():
             variables["profile"] = Path(shutil.copy(Path(chosen).expanduser(), folder / "profile.toml")).name
         secrets = {key: secret.get_secret_value() for key in _SECRETS if (secret := getattr(settings, key))}
+        if not private:
+            print(_exposure(settings, showcase), flush=True)
         if dry_run:
             print(f"Wrote {folder}.")
         else:
@@ -46,10 +58,22 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
             print(f"Published https://huggingface.co/spaces/{name}.")
     listed = [*(f"{_variable(key)}={value}" for key, value in variables.items()), *map(_variable, secrets)]
     print(f"{'Publishing would set' if dry_run else 'It has'} these variables and secrets: {', '.join(listed)}.")
+    if private and secrets:
+        print("A private Space takes the Authorization header for itself. Clients send the booth's key as X-API-Key.")
     if gpu:
         print("Choose a card of 24 GB or more in the Space's settings. It is paid for, so that is left to you.")
     if keys := [spec.api_key_env for spec in profile.engines.values() if spec.api_key_env]:
         print(f"Add the secrets of your remote engines there yourself: {', '.join(keys)}.")
+
+
+def _exposure(settings: Settings, showcase: Showcase) -> str:
+    files = [showcase.logo, *(file for example in showcase.examples for file in (example.audio, example.picture))]
+    theirs = dict.fromkeys(file.name for file in files if file and not file.is_relative_to(ASSETS))
+    despite = ", even though the booth is locked" if settings.locked else ""
+    return (
+        f"Warning: a Space's files are public{despite}. Anyone can read the profile, the showcase's system prompt "
+        f"and its files{': ' if theirs else ''}{', '.join(theirs)}. Add --private to hide a new Space."
+    )
 
 
 def _write_files(folder: Path, profile: Profile, showcase: Showcase, gpu: bool) -> None:
@@ -81,15 +105,40 @@ def _write_showcase(assets: Path, showcase: Showcase) -> None:
 
 def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
     pins = dict(re.findall(r"^([\w-]+)==(\S+)", (ASSETS / "space" / "requirements.txt").read_text(), re.MULTILINE))
-    models = [model for spec in profile.engines.values() for model in (spec.model, spec.fallback) if model]
+    models = {name: _hub_models(spec) for name, spec in profile.engines.items()}
     matter: dict[str, object] = {"title": showcase.title, "emoji": "🎙️", "colorFrom": "indigo", "colorTo": "purple"}
     if gpu:
         matter |= {"sdk": "docker", "app_port": 7860, "suggested_hardware": "l4x1", "startup_duration_timeout": "1h"}
     else:
         matter |= {"sdk": "gradio", "sdk_version": pins["gradio"], "python_version": "3.11", "app_file": "app.py"}
-    matter["models"] = [model for model in models if re.fullmatch(r"[\w.-]+/[\w.-]+", model)]
+    matter["models"] = list(dict.fromkeys(model for found in models.values() for model in found))
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in matter.items()]  # JSON is YAML
-    return "\n".join(["---", *lines, "---", "", "Talk to open speech and vision models. Made with Omnibooth.", ""])
+    rows = [
+        f"| {ROLE_LABELS[spec.role]} | "
+        + (", or else ".join(f"[{m}](https://huggingface.co/{m})" for m in models[name]) or _as_text(spec.model))
+        + " |"
+        for name, spec in profile.engines.items()
+    ]
+    offers = [f"- {_OFFERS[tab]}" for tab in dict.fromkeys(showcase.tabs)]
+    paragraphs = [
+        "\n".join(["---", *lines, "---"]),
+        f"# {_as_text(showcase.title)}",
+        _as_text(showcase.tagline),
+        "A live demo of open speech and vision models, made with Omnibooth. Its answers and voices are an AI's.",
+        "\n".join(offers),
+        "\n".join(["| Job | Model |", "|---|---|", *rows]),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _hub_models(spec: EngineSpec) -> list[str]:
+    names = (re.split("[@:]", model)[0] for model in (spec.model, spec.fallback) if model)
+    return [name for name in names if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)]
+
+
+def _as_text(text: str) -> str:
+    """For Markdown, which must not take any of it for markup."""
+    return re.sub(r"([\\`*_\[\]<>|#&~])", r"\\\1", " ".join(text.split()))
 
 
 def _publish(
@@ -110,6 +159,11 @@ def _publish(
         outdated = ["assets/*", "backend/*", "ui/*"]
         hub.upload_folder(repo_id=name, repo_type="space", folder_path=folder, delete_patterns=outdated)
     except Exception as error:  # the Hub's client passes on whatever its transport raises
+        if isinstance(error, errors.HfHubHTTPError) and error.response.status_code == HTTPStatus.PAYMENT_REQUIRED:
+            raise SetupError(
+                f"The Hub runs a Space like {name} only for a paid plan (PRO, or Team for an organisation): "
+                "subscribe at https://huggingface.co/pro, or show the booth from this machine with --share."
+            ) from error
         reason = first_line(error, 200)
         raise SetupError(
             f"The Hub did not take {name} ({reason}). Check the name, your token and the network."

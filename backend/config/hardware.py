@@ -1,28 +1,24 @@
-"""What this machine has, and which profile suits it."""
+"""What this machine has."""
 
 import os
 import platform
 import subprocess
-from dataclasses import dataclass, replace
-from importlib.util import find_spec
+from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
-from backend.config.profile import Profile, load_profile
-from backend.config.settings import on_a_space
-
 # vLLM 0.30 is built for CUDA 13.
 OLDEST_DRIVER = 580
-# Cards report a little less than their name says.
-_PROFILE_FROM_GB = (("gpu-full", 75), ("gpu", 21.5))
-_WORKSTATION_GB, _WORKSTATION_CARD_GB, _WORKSTATION_CORES = 30, 14, 12
 
 
 @dataclass(frozen=True)
 class Card:
     name: str
     total_gb: float
+    free_gb: float
     driver: str
+    compute_capability: float | None  # None under a driver that is too old to say
 
     @property
     def driver_is_too_old(self) -> bool:
@@ -31,45 +27,40 @@ class Card:
 
 def find_card() -> Card | None:
     """The first NVIDIA card that CUDA would use, by asking the driver: the web process imports no torch."""
-    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
-    query = [
-        "nvidia-smi",
-        f"--id={first}",
-        "--query-gpu=name,memory.total,driver_version",
-        "--format=csv,noheader,nounits",
-    ]
+    fields = "name,memory.total,memory.free,driver_version"
     try:
-        answer = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout
-        name, megabytes, driver = (field.strip() for field in answer.strip().rsplit(",", 2))
-        return Card(name, int(megabytes) / 1024, driver)
-    except (OSError, subprocess.SubprocessError, ValueError):
+        # An old driver refuses the whole query over the one field that it lacks.
+        answer = _ask_the_driver(f"{fields},compute_cap") or _ask_the_driver(fields) + ","
+        name, total, free, driver, capability = (field.strip() for field in answer.rsplit(",", 4))
+        return Card(name, int(total) / 1024, int(free) / 1024, driver, float(capability) if capability else None)
+    except ValueError:
         return None
 
 
-def choose_profile(name_or_file: str, card: Card | None) -> Profile:
-    if name_or_file != "auto":
-        return load_profile(name_or_file)
-    name, why = _best_profile(card)
-    return replace(load_profile(name), why=why)
+def memory_gb() -> float:
+    return psutil.virtual_memory().total / 2**30
 
 
-def _best_profile(card: Card | None) -> tuple[str, str]:
-    if card is None:
-        why = "no NVIDIA GPU was found"
-    elif card.driver_is_too_old:
-        return (
-            "cpu",
-            f"the NVIDIA driver {card.driver} is too old for the GPU profiles: install {OLDEST_DRIVER} or later",
-        )
-    elif fitting := [name for name, least in _PROFILE_FROM_GB if card.total_gb >= least]:
-        return fitting[0], f"the {card.name} has {card.total_gb:.0f} GB"
-    else:
-        why = f"the {card.name} has {card.total_gb:.0f} GB, and the gpu profile needs a 24 GB card"
-    is_quick = platform.system() == "Darwin" and platform.machine() == "arm64"
-    is_quick |= (psutil.cpu_count(logical=False) or 1) >= _WORKSTATION_CORES and not on_a_space()
-    is_roomy = psutil.virtual_memory().total / 2**30 >= _WORKSTATION_GB
-    if not (card.total_gb >= _WORKSTATION_CARD_GB if card else is_quick and is_roomy):
-        return "cpu", why
-    if find_spec("torchvision") and find_spec("timm"):
-        return "workstation", f"{why}, but this machine can hold Gemma 4 itself"
-    return "cpu", f"{why}. This machine could run Gemma 4: run `make workstation`, then start again"
+def is_apple_silicon() -> bool:
+    return platform.system() == "Darwin" and platform.machine() == "arm64"
+
+
+def usable_cores() -> int:
+    cores = psutil.cpu_count(logical=False) or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    try:  # a container, such as a Space, sees the whole host but may use only its quota
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, max(1, round(int(quota) / int(period))))
+    except (OSError, ValueError):
+        pass
+    return min(cores, 16)
+
+
+def _ask_the_driver(fields: str) -> str:
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
+    query = ["nvidia-smi", f"--id={first}", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
+    try:
+        return subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout.strip()
+    except (OSError, subprocess.SubprocessError):
+        return ""

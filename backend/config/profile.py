@@ -11,8 +11,10 @@ from assets import ASSETS
 from backend.errors import SetupError
 
 Role = Literal["listen", "respond", "speak"]
-Kind = Literal["embedded", "vllm", "vllm-omni", "remote"]
+Kind = Literal["embedded", "vllm", "vllm-omni", "llama.cpp", "remote"]
 Variant = Literal["Base", "CustomVoice", "VoiceDesign"]
+
+ROLE_LABELS: dict[Role, str] = {"listen": "Listens", "respond": "Answers", "speak": "Speaks"}
 
 
 class Strict(BaseModel):
@@ -21,16 +23,13 @@ class Strict(BaseModel):
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
-_KINDS_THAT_READ: dict[str, set[Kind]] = {
-    "urls": {"remote"},
-    "api_key_env": {"remote"},
-    "args": {"vllm", "vllm-omni"},
-    "memory_gb": {"vllm", "vllm-omni"},
-    "device": {"embedded"},
-    "int8": {"embedded"},
-    "voices": {"embedded"},
-    "fallback": {"embedded"},
-    "voice_packs": {"embedded"},
+# The roles that each kind of engine can have, and the keys that only it reads. Its class is in engines/kinds.
+_KINDS: dict[Kind, tuple[set[Role], set[str]]] = {
+    "embedded": ({"listen", "respond", "speak"}, {"device", "int8", "voices", "fallback", "voice_packs"}),
+    "vllm": ({"listen", "respond"}, {"args", "memory_gb"}),
+    "vllm-omni": ({"speak"}, {"args", "memory_gb"}),
+    "llama.cpp": ({"respond"}, {"args", "fallback"}),
+    "remote": ({"listen", "respond", "speak"}, {"urls", "api_key_env", "voices"}),
 }
 
 
@@ -40,6 +39,7 @@ class EngineSpec(Strict):
     role: Role
     kind: Kind
     model: str = Field(min_length=1)
+    revision: str | None = Field(None, min_length=1)
     family: str | None = None
     variant: Variant | None = None
     context: PositiveInt | None = None
@@ -60,17 +60,17 @@ class EngineSpec(Strict):
 
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
-        for key in sorted(self.model_fields_set & _KINDS_THAT_READ.keys()):
-            if self.kind not in _KINDS_THAT_READ[key]:
+        roles, keys = _KINDS[self.kind]
+        if self.role not in roles:
+            able = " or ".join(f'"{kind}"' for kind, (others, _) in _KINDS.items() if self.role in others)
+            raise ValueError(f'kind "{self.kind}" cannot have the role "{self.role}"; use {able}')
+        for key in sorted(self.model_fields_set - keys):
+            if any(key in others for _, others in _KINDS.values()):
                 raise ValueError(f'"{key}" means nothing for kind "{self.kind}"; remove it')
         if self.kind == "remote" and not self.urls:
             raise ValueError('a remote engine needs urls = ["http://HOST:PORT/v1"]')
         if any(not url.startswith(("http://", "https://")) for url in self.urls):
             raise ValueError("each of urls must start with http:// or https://")
-        if self.kind == "vllm" and self.role == "speak":
-            raise ValueError('vLLM does not speak; use kind = "vllm-omni"')
-        if self.kind == "vllm-omni" and self.role != "speak":
-            raise ValueError('"vllm-omni" is for role "speak"; use kind = "vllm"')
         return self
 
 

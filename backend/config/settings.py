@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     max_turns: PositiveInt = 64
     max_waiting: NonNegativeInt = 128
     restart_wait_seconds: PositiveFloat = 90
+    stall_seconds: PositiveFloat = 60
     line_idle_seconds: PositiveFloat = 300
     public_turns_a_minute: PositiveInt = 30
     public_voice_hours: PositiveFloat = 24

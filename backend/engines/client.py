@@ -1,27 +1,39 @@
-"""The one client. vLLM, vLLM-Omni, a remote server and the embedded worker all answer it."""
+"""The one client. Every kind of engine answers it."""
 
+import asyncio
 import json
+import re
 import socket
 from base64 import b64decode
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import httpx
 
 from backend.admission.jobs import ChatJob, ListenJob, SpeechJob
-from backend.engines.wire import chat_body, speech_body
-from backend.errors import ContextOverflow, EngineFailed, SetupError
+from backend.engines.wire import chat_body, omni_speech_body, openai_speech_body
+from backend.errors import BadInput, ContextOverflow, EngineFailed, SetupError
 from backend.events import Progress, Text, Written
+from backend.media.audio import SPEAK_RATE, decode_audio
+from backend.media.output import to_pcm
 
-# A full engine may keep a request waiting for long. A frozen one is caught by the health check.
+# A full engine may keep a request waiting for long. A frozen or hung one is caught by the watchdog.
 _TIMEOUT = httpx.Timeout(600, connect=5)
 _HEALTH_TIMEOUT = 5
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_WRONG_KEY = "Its server wants another API key. Name its variable in api_key_env."
+_LONGEST_FILE_SECONDS, _LARGEST_FILE = 600, 64 * 2**20
+# As vLLM, llama-server, LM Studio and OpenAI say it.
+_OVERFLOW = re.compile(r"maximum (model|context) length|context (size|length|window|the overflows)", re.IGNORECASE)
 
 
 class Lost(Exception):
     """The server went away, or its engine died, before the answer was whole."""
+
+
+class ServerError(Lost):
+    """The server said so itself. Some say it of a request that they merely cannot do."""
 
 
 class Unreachable(Lost):
@@ -36,6 +48,10 @@ class EngineClient:
     def __init__(self, name: str, url: str, api_key: str | None) -> None:
         self.name = name
         self.served_model = name  # what the server calls it
+        self.chat_fields: dict[str, object] = {}  # that this server needs besides OpenAI's
+        self.openai_voices: dict[str, str] = {}  # a server with only OpenAI's speech route: its spelling of each preset
+        self.answers = 0  # grows with every piece of every answer
+        self._health_route = "/health"
         self.url = url.rstrip("/").removesuffix("/v1")
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         self._http = self._connect()
@@ -71,51 +87,67 @@ class EngineClient:
     async def healthy(self) -> bool | None:
         """None when the server took the connection and did not answer in time."""
         try:
-            response = await self._http.get("/health", timeout=_HEALTH_TIMEOUT)
-            if response.status_code == httpx.codes.NOT_FOUND:  # a gateway may pass on /v1 only
+            response = await self._http.get(self._health_route, timeout=_HEALTH_TIMEOUT)
+            if self._health_route == "/health" and not (response.is_success or _is_failing(response)):
                 response = await self._http.get("/v1/models", timeout=_HEALTH_TIMEOUT)
+                self._health_route = "/v1/models" if response.is_success else "/health"
         except httpx.TimeoutException:
             return None
         except httpx.HTTPError:
             return False
         self._check_key(response)
-        return response.is_success
+        return not _is_failing(response)  # a server with neither route is alive if it says so
 
-    async def ask(self, path: str, body: object = None) -> httpx.Response:
+    async def ask(self, path: str, body: object = None, **query: str) -> httpx.Response:
         """A question about the server itself, whatever the status of its answer."""
         try:
-            response = await self._http.request("GET" if body is None else "POST", path, json=body, timeout=120)
+            return await self._http.request("GET" if body is None else "POST", path, json=body, params=query)
         except httpx.HTTPError as error:
             raise Lost(repr(error)) from error
-        self._check_key(response)
-        return response
+
+    async def ask_json(self, path: str, body: object = None, **query: str) -> dict[str, Any]:
+        """The object that a route gives. It is empty where the server lacks that route."""
+        response = await self.ask(path, body, **query)
+        if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
+            raise Busy(response.text[:200])
+        with suppress(ValueError):
+            if response.is_success and isinstance(answer := response.json(), dict):
+                return answer
+        return {}
 
     async def transcribe(self, job: ListenJob) -> AsyncGenerator[str, None]:
         form = {"model": self.served_model, **({"language": job.language} if job.language else {})}
         files = {"file": ("clip.wav", job.wav, "audio/wav")}
         async with self._post("/v1/audio/transcriptions", data=form, files=files) as response:
             text = json.loads(await response.aread())["text"]
+        self.answers += 1
         yield str(text).strip()
 
     async def chat(self, job: ChatJob) -> AsyncGenerator[Text | Written, None]:
         finish_reason = None
         usage: dict[str, int] = {}
-        async with self._post("/v1/chat/completions", json={"model": self.served_model, **chat_body(job)}) as response:
+        body = {"model": self.served_model, **self.chat_fields, **chat_body(job)}
+        async with self._post("/v1/chat/completions", json=body) as response:
             async for event in self._events(response):
                 usage = event.get("usage") or usage
-                for choice in event.get("choices", ()):
+                for choice in event.get("choices") or ():
                     finish_reason = choice.get("finish_reason") or finish_reason
-                    if text := choice.get("delta", {}).get("content"):
+                    if text := (choice.get("delta") or {}).get("content"):
                         yield Text(text)
-        if finish_reason not in ("stop", "length"):
-            raise Lost(f"the reply ended with finish_reason {finish_reason}")
+        if finish_reason in (None, "abort", "error"):
+            raise ServerError(f"the reply ended with finish_reason {finish_reason}")
+        finish_reason = "length" if finish_reason == "length" else "stop"
         yield Written(self.name, finish_reason, usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0))
 
     async def speak(self, job: SpeechJob, priority: float | None) -> AsyncGenerator[bytes | Progress, None]:
-        body = {"model": self.served_model, **speech_body(job), **({"priority": priority} if priority else {})}
+        if self.openai_voices:
+            yield await self._speak_a_file(job)
+            return
+        body = {"model": self.served_model, **omni_speech_body(job), **({"priority": priority} if priority else {})}
         async with self._post("/v1/audio/speech", json=body) as response:
             if not response.headers.get("content-type", "").startswith("text/event-stream"):
                 async for pcm in response.aiter_bytes(48_000):
+                    self.answers += 1
                     yield pcm
                 return
             done = False
@@ -127,6 +159,20 @@ class EngineClient:
                     yield Progress(event["label"], event["fraction"])
         if not done:
             raise Lost("the sound ended without speech.audio.done")
+
+    async def _speak_a_file(self, job: SpeechJob) -> bytes:
+        body = {"model": self.served_model, **openai_speech_body(job, self.openai_voices[str(job.voicing.label)])}
+        file = bytearray()
+        async with self._post("/v1/audio/speech", json=body) as response:
+            async for chunk in response.aiter_bytes():
+                self.answers += 1
+                file += chunk
+                if len(file) > _LARGEST_FILE:
+                    raise self._failed("it sent far more sound than the text can hold")
+        try:
+            return to_pcm(await asyncio.to_thread(decode_audio, bytes(file), _LONGEST_FILE_SECONDS, SPEAK_RATE))
+        except BadInput as error:
+            raise self._failed("its answer is not a whole sound file") from error
 
     @asynccontextmanager
     async def _post(self, path: str, **content: Any) -> AsyncIterator[httpx.Response]:
@@ -141,7 +187,7 @@ class EngineClient:
         except httpx.HTTPError as error:
             raise Lost(repr(error)) from error
         except (ValueError, KeyError) as error:
-            raise EngineFailed(f"{self.name} answered in a form that is not OpenAI's. Check its URL.") from error
+            raise self._failed("its answer is not in OpenAI's form") from error
 
     async def _events(self, response: httpx.Response) -> AsyncIterator[dict[str, Any]]:
         pending = b""
@@ -155,21 +201,31 @@ class EngineClient:
                 if error := event.get("error"):  # the status was 200, and it is an error all the same
                     error = error if isinstance(error, dict) else {"message": str(error)}
                     raise self._failure(error["code"] if isinstance(error.get("code"), int) else 500, error)
+                self.answers += 1
                 yield event
 
     def _failure(self, status: int, error: dict[str, Any]) -> Exception:
         message = str(error.get("message") or f"status {status}")[:300]
-        if error.get("param") in ("input_tokens", "max_tokens", "input_text") or "maximum model length" in message:
+        if error.get("param") in ("input_tokens", "max_tokens", "input_text") or _OVERFLOW.search(message):
             return ContextOverflow(f"This is too long for {self.name}. Shorten it, or start over.", param="messages")
         if status in (429, 503):
+            self.answers += 1
             return Busy(message)
         if status >= 500 and error.get("code") != EngineFailed.code:
-            return Lost(message)
-        return EngineFailed(f"{self.name} could not do this: {message}")
+            return ServerError(message)
+        return self._failed(_WRONG_KEY if status in (401, 403) else message)
+
+    def _failed(self, reason: str) -> EngineFailed:
+        """A server's own words can name paths, flags and keys, so only the owner gets them."""
+        return EngineFailed(f"{self.name} could not do this. Try again, or ask in another way.", advice=reason)
 
     def _check_key(self, response: httpx.Response) -> None:
         if response.status_code in (401, 403):
-            raise SetupError(f"The server of {self.name} wants another API key. Name its variable in api_key_env.")
+            raise SetupError(_WRONG_KEY)
+
+
+def _is_failing(response: httpx.Response) -> bool:
+    return response.is_server_error and response.status_code != httpx.codes.NOT_IMPLEMENTED
 
 
 def error_in(response: httpx.Response) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from cachetools import TTLCache
 
 from backend.admission.capabilities import Capabilities
 from backend.admission.jobs import Job
-from backend.config.profile import EngineSpec
 from backend.engines.client import Busy, EngineClient, Lost, Unreachable
+from backend.engines.kinds.base import Kind
 from backend.errors import EngineDown, EngineFailed, SetupError
 from backend.events import Progress
 
@@ -32,6 +32,11 @@ class Status:
     state: State
     detail: str = ""
     progress: float | None = None
+    advice: str = ""  # for the owner alone
+
+    @property
+    def for_the_owner(self) -> str:
+        return f"{self.detail} {self.advice}".strip()
 
 
 @dataclass(eq=False)
@@ -41,26 +46,30 @@ class Replica:
     load: int = 0
     restarts: int = 0
     lost_at: float | None = None
+    start_seconds: float | None = None  # from the app's own start to its first readiness
+    warm_up_seconds: float | None = None
     check_now: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def report(self, state: State, detail: str = "", progress: float | None = None) -> None:
+    def report(self, state: State, detail: str = "", progress: float | None = None, advice: str = "") -> None:
+        status = Status(state, detail, progress, advice)
         if state != self.status.state:
             level = logging.INFO if state in ("loading", "ready") else logging.WARNING
-            log.log(level, "%s: %s%s", self.client.name, state, f". {detail}" if detail else "")
+            log.log(level, "%s: %s%s", self.client.name, state, f". {status.for_the_owner}" if detail or advice else "")
             if "ready" in (state, self.status.state):
                 self.lost_at = None if state == "ready" else time.monotonic()
-        self.status = Status(state, detail, progress)
+        self.status = status
 
 
 class Engine:
-    def __init__(self, name: str, spec: EngineSpec, replicas: list[Replica], patience: float) -> None:
-        self.name, self.spec, self.replicas = name, spec, replicas
+    def __init__(self, kind: Kind, note: str = "") -> None:
+        self.kind, self.name, self.spec, self._note = kind, kind.name, kind.spec, note
+        self.replicas = [Replica(client) for client in kind.clients()]
         self.capabilities: Capabilities | None = None  # known once it has been ready
-        self._patience = patience
+        self._patience = kind.host.settings.restart_wait_seconds
         # A speech server dies of too many requests where a chat server queues them.
-        most = spec.max_requests or (8 if spec.role == "speak" and spec.kind != "embedded" else 256)
+        most = self.spec.max_requests or (8 if self.spec.role == "speak" and not kind.is_our_worker else 256)
         self._most_a_replica = most
-        self._places = asyncio.Semaphore(most * len(replicas))
+        self._places = asyncio.Semaphore(most * len(self.replicas))
         self._homes: TTLCache[str, Replica] = TTLCache(4096, 1800)
         self._killers: TTLCache[bytes, bool] = TTLCache(256, _QUARANTINE_SECONDS)
 
@@ -72,6 +81,11 @@ class Engine:
     def model(self) -> str:
         """What is really loaded, once that is known."""
         return self.capabilities.model if self.capabilities else self.spec.model
+
+    @property
+    def note(self) -> str:
+        """What visitors should know about it."""
+        return f"{self._note} {self.capabilities.note if self.capabilities else ''}".strip()
 
     @property
     def load(self) -> int:
@@ -129,7 +143,7 @@ class Engine:
     def unavailable(self) -> EngineDown:
         status = self.status
         if status.state == "failed":
-            return EngineDown(f"The {self._title} cannot start. {status.detail}")
+            return EngineDown(f"The {self._title} cannot start. Tell the booth's host.", advice=status.advice)
         if self.capabilities is None and status.state in ("waiting", "loading"):
             return EngineDown(f"The {self._title} is still loading. Try again when it is ready.")
         return EngineDown(f"The {self._title} is down. Try again in a minute.")

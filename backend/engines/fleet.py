@@ -1,25 +1,22 @@
 """All the engines of a profile."""
 
 import asyncio
-import os
-import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from backend.admission.capabilities import Capabilities, Loaded
+from backend.admission.jobs import Reference
+from backend.config.gpu_plan import plan_gpu
 from backend.config.hardware import Card
-from backend.config.memory_plan import plan_memory
-from backend.config.profile import EngineSpec, Profile, Role
+from backend.config.profile import EngineSpec, Profile, Role, load_profile
 from backend.config.settings import Settings
-from backend.engines.client import EngineClient
 from backend.engines.engine import Engine, Replica
-from backend.engines.launchers import EmbeddedLauncher
+from backend.engines.kinds import KINDS
+from backend.engines.kinds.base import Host, LocalKind
 from backend.engines.process import Children
-from backend.engines.supervisor import LocalSupervisor, watch_remote
-from backend.engines.vllm import VllmLauncher
-from backend.engines.vllm_environment import VllmEnvironment
+from backend.engines.supervisor import LocalSupervisor, Supervisor
 from backend.errors import BadInput, Incompatible, NotFound, SetupError
 from backend.events import Progress
 
@@ -29,27 +26,29 @@ _NEEDS = ("messages", "voice")
 
 
 class Fleet:
-    def __init__(self, profile: Profile, settings: Settings, card: Card | None) -> None:
-        self._settings = settings
-        self.shares = plan_memory(profile, card, own_build=settings.vllm_env is not None)
-        self._children = Children(settings.data_dir / "logs")
-        self._vllm = VllmEnvironment(settings, self._children)
-        self._card_in_use = asyncio.Lock()  # a starting server measures the whole card, so they take turns
-        self._own_key = secrets.token_urlsafe()  # other users of this machine can reach loopback too
+    def __init__(self, profile: Profile, settings: Settings, card: Card | None, reference: Reference) -> None:
+        """`reference` is the voice that cloners warm up with."""
+        self._settings, self._reference = settings, reference
+        planned_gb = plan_gpu(profile, card, own_build=settings.vllm_env is not None)
+        self.host = Host(settings, Children(settings.data_dir / "logs"), card, planned_gb)
         self.engines = {name: self._engine(name, spec) for name, spec in profile.engines.items()}
+        self.replaced: list[Engine] = []  # those that could not start, and whose fallback runs instead
+        self._fallbacks = {name: _fallback_of(name, profile) for name in profile.engines}
+        self._tasks: list[asyncio.Task[None]] = []
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(job) for engine in self.engines.values() for job in self._supervision(engine)]
+        for engine in self.engines.values():
+            self._start(engine)
         try:
             yield
         finally:
-            for task in tasks:
+            for task in self._tasks:
                 task.cancel()
-            await asyncio.wait(tasks)
-            for replica in (replica for engine in self.engines.values() for replica in engine.replicas):
+            await asyncio.wait(self._tasks)
+            for replica in (each for engine in (*self.engines.values(), *self.replaced) for each in engine.replicas):
                 await replica.client.close()
-            self._children.close()
+            self.host.children.close()
 
     def has(self, role: Role) -> bool:
         return any(engine.spec.role == role for engine in self.engines.values())
@@ -66,10 +65,10 @@ class Fleet:
         self, role: Role, model: str | None, gate: Callable[[Loaded], Choice], tell: Callable[[Progress], object]
     ) -> Choice:
         """Ask the gate about the engines that a request allows. A refusal waits for any that are still loading."""
-        allowed = self.allowed(role, model)
         give_up_at = time.monotonic() + self._settings.restart_wait_seconds
         told = False
         while True:
+            allowed = self.allowed(role, model)
             known = {engine.name: engine.capabilities for engine in allowed if engine.capabilities}
             unknown = [engine for engine in allowed if not engine.capabilities]
             coming = [engine for engine in unknown if engine.status.state != "failed"]
@@ -100,19 +99,43 @@ class Fleet:
             raise BadInput(f'"{model}" has the role "{engine.spec.role}". Use one of: {fitting}.', param="model")
         return [engine]
 
-    def _engine(self, name: str, spec: EngineSpec) -> Engine:
-        key = os.environ.get(spec.api_key_env or "") if spec.kind == "remote" else self._own_key
-        if spec.api_key_env and not key:
-            raise SetupError(f"The API key of {name} should be in {spec.api_key_env}, which is empty. Set it.")
-        replicas = [Replica(EngineClient(name, url, key)) for url in spec.urls or ["http://127.0.0.1"]]
-        return Engine(name, spec, replicas, self._settings.restart_wait_seconds)
+    def _engine(self, name: str, spec: EngineSpec, note: str = "") -> Engine:
+        return Engine(KINDS[spec.kind](name, spec, self.host), note)
 
-    def _supervision(self, engine: Engine) -> list[Coroutine[None, None, None]]:
-        if engine.spec.kind == "remote":
-            return [watch_remote(engine, replica) for replica in engine.replicas]
-        name, spec, children = engine.name, engine.spec, self._children
-        if spec.runs_on_vllm:
-            vllm = VllmLauncher(name, spec, self.shares.get(name), self._vllm, children)
-            return [LocalSupervisor(engine, vllm, children, self._own_key, self._card_in_use).run()]
-        embedded = EmbeddedLauncher(name, spec, self._settings.fits_dir)
-        return [LocalSupervisor(engine, embedded, children, self._own_key, None).run()]
+    def _start(self, engine: Engine) -> None:
+        self._tasks += [asyncio.create_task(self._supervise(engine, replica)) for replica in engine.replicas]
+
+    async def _supervise(self, engine: Engine, replica: Replica) -> None:
+        earlier = [other for other in self.engines.values() if other.spec.kind in engine.kind.starts_after]
+        while any(other.status.state in ("waiting", "loading") for other in earlier):
+            await asyncio.sleep(0.2)
+        if isinstance(engine.kind, LocalKind):
+            await LocalSupervisor(engine, self._reference, self._fall_back).run()
+        else:
+            await Supervisor(engine, replica, self._reference).run()
+
+    def _fall_back(self, failed: Engine) -> bool:
+        """Puts an engine's fallback in its place, if it has one and has never worked."""
+        if failed.capabilities or not (specs := self._fallbacks.pop(failed.name, None)):
+            return False
+        note = f"Standing in for {failed.model.rpartition('/')[2]}, which could not be loaded."
+        stand_ins = {name: self._engine(name, spec, note) for name, spec in specs.items()}
+        engines: dict[str, Engine] = {}  # a new table, because others may be reading the old one
+        for name, engine in self.engines.items():
+            engines |= stand_ins if engine is failed else {name: engine}
+        self.engines = engines
+        self.replaced.append(failed)
+        for engine in stand_ins.values():
+            self._start(engine)
+        return True
+
+
+def _fallback_of(name: str, profile: Profile) -> dict[str, EngineSpec]:
+    """A responder's fallback is a profile, whose responders take its place. A voice's is the worker's affair."""
+    spec = profile.engines[name]
+    if not spec.fallback or spec.kind == "embedded":
+        return {}
+    others = {other: each for other, each in load_profile(spec.fallback).engines.items() if each.role == spec.role}
+    if not others or any(each.runs_on_vllm for each in others.values()):
+        raise SetupError(f'The fallback of {name} must be a profile that answers without vLLM, such as "cpu".')
+    return {other: each for other, each in others.items() if other == name or other not in profile.engines}

@@ -21,6 +21,24 @@ from backend.errors import SetupError
 class Command:
     arguments: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
+    defaults: Mapping[str, str] = field(default_factory=dict)  # variables that the owner's own beat
+
+    def variables(self) -> dict[str, str]:
+        # nvidia-smi numbers the cards by their bus, and CUDA by their speed unless it is told.
+        return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", **self.defaults, **os.environ, **self.environment}
+
+
+def our_module(module: str, *arguments: str) -> Command:
+    root = str(Path(__file__).parents[2])
+    environment = {
+        "PYTHONPATH": os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")])),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "TOKENIZERS_PARALLELISM": "false",
+        # Workers share the cores, so a thread that spins while it waits takes time from another.
+        "GOMP_SPINCOUNT": "10000",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    return Command([sys.executable, "-P", "-m", module, *arguments], environment)
 
 
 @dataclass
@@ -43,7 +61,7 @@ class Children:
         try:
             process = await asyncio.create_subprocess_exec(
                 *command.arguments,
-                env={**os.environ, **command.environment},
+                env=command.variables(),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

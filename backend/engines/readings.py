@@ -9,9 +9,15 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from backend.engines.client import Lost
 from backend.engines.engine import Engine, Replica
-from backend.errors import SetupError
 
-_VLLM_GAUGES = ("vllm:num_requests_running", "vllm:num_requests_waiting", "vllm:kv_cache_usage_perc")
+# Requests running, requests waiting and the cache's use, as vLLM and llama-server name them.
+_GAUGES = (
+    ("vllm:num_requests_running", "llamacpp:requests_processing"),
+    ("vllm:num_requests_waiting", "llamacpp:requests_deferred"),
+    ("vllm:kv_cache_usage_perc",),
+)
+# While vLLM reads a long prompt, only its cache grows.
+_PROGRESS = ("vllm:generation_tokens_total", "vllm:prompt_tokens_total", *_GAUGES[2], "llamacpp:n_decode_total")
 
 
 async def read_metrics(replica: Replica) -> list[Metric]:
@@ -21,21 +27,27 @@ async def read_metrics(replica: Replica) -> list[Metric]:
     return []
 
 
+async def read_progress_counters(replica: Replica) -> list[float]:
+    """Numbers that change while the server works, for anyone."""
+    samples = (sample for family in await read_metrics(replica) for sample in family.samples)
+    return [sample.value for sample in samples if sample.name in _PROGRESS]
+
+
 async def read_activity(engine: Engine) -> dict[str, object]:
-    """The embedded worker lists its batches. vLLM counts what it is running, in its own metrics."""
-    if engine.spec.kind == "embedded":
+    """The embedded worker lists its batches. Other servers count what they are running, in their own metrics."""
+    if engine.kind.is_our_worker:
         response = await _ask(engine.replicas[0], "/activity")
-        return {"batches": response.json()["batches"] if response else [], "vllm": None}
+        return {"batches": response.json()["batches"] if response else [], "server": None}
     readings = await asyncio.gather(*map(read_metrics, engine.replicas))
     samples = [sample for families in readings for family in families for sample in family.samples]
-    running, waiting, cache = ([each.value for each in samples if each.name == name] for name in _VLLM_GAUGES)
-    vllm = {"running": int(sum(running)), "waiting": int(sum(waiting)), "cache": max(cache, default=0)}
-    return {"batches": [], "vllm": vllm if running else None}
+    running, waiting, cache = ([each.value for each in samples if each.name in names] for names in _GAUGES)
+    counts = {"running": int(sum(running)), "waiting": int(sum(waiting)), "cache": max(cache, default=None)}
+    return {"batches": [], "server": counts if running else None}
 
 
 async def _ask(replica: Replica, path: str) -> httpx.Response | None:
     if replica.status.state == "ready":
-        with suppress(Lost, SetupError, TimeoutError):
+        with suppress(Lost, TimeoutError):
             response = await asyncio.wait_for(replica.client.ask(path), 2)
             return response if response.is_success else None
     return None

@@ -1,39 +1,97 @@
-"""Keeps a replica alive: starts it, watches its health, and starts it again with backoff."""
+"""Keeps a replica usable: starts it if it is ours, proves it, watches it, and tries again with backoff."""
 
 import asyncio
 import logging
+import os
+import signal
 import time
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
 
-from backend.admission.identify import Metadata
-from backend.engines.client import Lost
-from backend.engines.discovery import discover, local_metadata
+from backend.admission.jobs import Reference
+from backend.engines.client import Busy, Lost
 from backend.engines.engine import Engine, Replica
-from backend.engines.launchers import Launcher
-from backend.engines.process import Child, Children, Command
+from backend.engines.kinds.base import LocalKind
+from backend.engines.process import Child
+from backend.engines.warm_up import warm_up
+from backend.engines.watchdog import until_unusable
 from backend.errors import SetupError
 
 log = logging.getLogger(__name__)
 
-_CHECK_SECONDS = 1
-_UNANSWERED_CHECKS = 3  # of five seconds each, before a server counts as frozen
 _LONGEST_BACKOFF = 60
 _STABLE_SECONDS = 60
 _SILENT_START_SECONDS = 900
+_SECONDS_TO_EXIT = 3
+# A visitor is waiting on every clip and clause, but text runs well ahead of its sound.
+# Much more than this, and the machine's other programs would starve a responder.
+_RESPONDERS_NICENESS = 3
+# A visitor's request can be this many times the work of the warm-up's.
+_WARM_UPS_A_REQUEST = 10
+_LONGEST_STALL_SECONDS = 600
 
 
-class LocalSupervisor:
-    def __init__(
-        self,
-        engine: Engine,
-        launcher: Launcher,
-        children: Children,
-        api_key: str,
-        one_at_a_time: AbstractAsyncContextManager[object] | None,
-    ) -> None:
-        self._engine, self._launcher, self._children, self._api_key = engine, launcher, children, api_key
-        self._replica = engine.replicas[0]
-        self._one_at_a_time = one_at_a_time or nullcontext()
+class Supervisor:
+    """Watches a server that somebody else runs."""
+
+    def __init__(self, engine: Engine, replica: Replica, reference: Reference) -> None:
+        self._engine, self._replica, self._reference = engine, replica, reference
+        self._stall_seconds: float | None = None
+        self._began = time.monotonic()
+
+    async def run(self) -> None:
+        replica = self._replica
+        while True:
+            reason, advice = "Its server does not answer.", "Check that it runs, and its URL in the profile."
+            try:
+                if await replica.client.healthy() and await self._prove():
+                    reason, advice = await until_unusable(replica, self._stall_seconds), ""
+                    replica.restarts += 1
+                replica.report("down", reason, advice=advice)
+                await replica.client.hang_up()
+            except SetupError as error:
+                replica.report("failed", advice=str(error))
+                await asyncio.sleep(10)
+            except Exception:
+                log.exception("Watching %s failed", self._engine.name)
+                replica.report("failed", advice="Its server answers in an unknown form. Check its URL in the profile.")
+                await asyncio.sleep(10)
+            await asyncio.sleep(1)
+
+    async def _prove(self) -> bool:
+        """Makes the replica ready, once it has described itself and answered a request of each kind."""
+        engine, replica, kind = self._engine, self._replica, self._engine.kind
+        try:
+            can = await kind.describe(replica.client)
+            if replica.status.state in ("waiting", "loading", "restarting"):
+                replica.report("restarting" if engine.capabilities else "loading", "Warming up")
+            began = time.monotonic()
+            can = await warm_up(engine.spec.role, replica.client, can, self._reference)
+        except (Lost, Busy):
+            return False
+        replica.warm_up_seconds = time.monotonic() - began
+        replica.start_seconds = replica.start_seconds or time.monotonic() - self._began
+        if not kind.is_our_worker:
+            on_a_slow_machine = 0 if kind.compiles_at_first_request else _WARM_UPS_A_REQUEST * replica.warm_up_seconds
+            self._stall_seconds = max(kind.host.settings.stall_seconds, min(on_a_slow_machine, _LONGEST_STALL_SECONDS))
+        known = engine.capabilities
+        if known and engine.status.state == "ready" and (known.family, known.task) != (can.family, can.task):
+            raise SetupError(f"The replicas of {engine.name} serve different models. Make them separate engines.")
+        engine.capabilities = can
+        replica.report("ready", f"{can.model}. {engine.note}".strip())
+        for advice in can.advice:
+            kind.advise(advice)
+        return True
+
+
+class LocalSupervisor(Supervisor):
+    """Runs a server on this machine."""
+
+    def __init__(self, engine: Engine, reference: Reference, give_way: Callable[[Engine], bool]) -> None:
+        """`give_way` is told of a failure, and says whether other engines have taken this one's place."""
+        super().__init__(engine, engine.replicas[0], reference)
+        assert isinstance(engine.kind, LocalKind)
+        self._kind, self._give_way = engine.kind, give_way
         self._last_output = 0.0
 
     async def run(self) -> None:
@@ -41,15 +99,15 @@ class LocalSupervisor:
         while True:
             began = time.monotonic()
             try:
-                reason = await self._serve()
-                replica.report("restarting", reason)
+                replica.report("restarting", await self._serve())
             except SetupError as error:
-                # Tried again all the same, though seldom: the network may come back.
-                replica.report("failed", str(error))
-                backoff = _LONGEST_BACKOFF
+                replica.report("failed", advice=str(error))
+                if self._give_way(self._engine):
+                    return
+                backoff = _LONGEST_BACKOFF  # tried again all the same, though seldom: the network may come back
             except Exception:
                 log.exception("Supervising %s failed", self._engine.name)
-                replica.report("restarting", "It could not be started; the app's log says why.")
+                replica.report("restarting", "It could not be started.", advice="The app's log says why.")
             else:
                 backoff = 0.5 if time.monotonic() - began > _STABLE_SECONDS + backoff else backoff
             await asyncio.sleep(backoff)
@@ -57,22 +115,28 @@ class LocalSupervisor:
             replica.restarts += 1
 
     async def _serve(self) -> str:
-        """Run the server until it is of no more use, and say why."""
-        engine, replica = self._engine, self._replica
-        metadata = await self._launcher.prepare(self._progress)
+        """Runs the server until it is of no more use, and says why."""
+        engine, replica, kind, children = self._engine, self._replica, self._kind, self._kind.host.children
+        await kind.prepare(self._progress)
         async with AsyncExitStack() as running:
-            self._progress("Waiting for its turn to start", None)
-            async with self._one_at_a_time:
+            async with kind.starting(self._progress):
                 self._progress("Starting", None)
-                command = self._launcher.command(await replica.client.move_to_free_port())
-                command = Command(command.arguments, {**command.environment, "VLLM_API_KEY": self._api_key})
-                child = await running.enter_async_context(self._children.run(engine.name, command, self._on_line))
-                started = await self._until_healthy(child) and await _describe(engine, replica, metadata)
-            reason = await _watch(replica, child) if started else "It ended while starting."
-        if not started and (diagnosis := self._launcher.diagnose(child.last_lines)):
+                kind.launched = kind.command(await replica.client.move_to_free_port())
+                child = await running.enter_async_context(children.run(engine.name, kind.launched, self._on_line))
+                if kind.shares_cores and engine.spec.role == "respond":
+                    with suppress(OSError):  # it has ended already, or the app itself runs at a lower priority
+                        os.setpriority(os.PRIO_PGRP, child.process.pid, _RESPONDERS_NICENESS)
+                if not (started := await self._until_healthy(child) and await self._prove()):
+                    with suppress(TimeoutError):  # its last words say why
+                        await asyncio.wait_for(child.process.wait(), _SECONDS_TO_EXIT)
+            # One that has worked before, and is killed while it starts again, has nothing wrong with its set-up.
+            was_killed = engine.capabilities and child.process.returncode == -signal.SIGKILL
+            if started:
+                replica.report("restarting", reason := await until_unusable(replica, self._stall_seconds))
+        if not started and not was_killed and (diagnosis := kind.diagnose(child.last_lines)):
             raise SetupError(diagnosis)
-        log.warning("The output of %s is in %s", engine.name, self._children.log_file(engine.name))
-        return reason
+        log.warning("The output of %s is in %s", engine.name, children.log_file(engine.name))
+        return reason if started else "It ended while starting."
 
     async def _until_healthy(self, child: Child) -> bool:
         self._last_output = time.monotonic()
@@ -84,60 +148,10 @@ class LocalSupervisor:
 
     def _on_line(self, line: str) -> None:
         self._last_output = time.monotonic()
-        if self._replica.status.state not in ("ready", "down") and (progress := self._launcher.progress(line)):
+        if self._replica.status.state not in ("ready", "down") and (progress := self._kind.progress(line)):
             self._progress(*progress)
 
     def _progress(self, detail: str, fraction: float | None) -> None:
         # A failed engine keeps showing why until another try gets somewhere.
         if self._replica.status.state != "failed" or fraction is not None:
             self._replica.report("restarting" if self._engine.capabilities else "loading", detail, fraction)
-
-
-async def watch_remote(engine: Engine, replica: Replica) -> None:
-    while True:
-        reason = "Its server does not answer. Check that it runs, and its URL in the profile."
-        try:
-            if await replica.client.healthy() and await _describe(engine, replica, await local_metadata(engine.spec)):
-                reason = await _watch(replica, None)
-                await replica.client.hang_up()
-                replica.restarts += 1
-            replica.report("down", reason)
-        except SetupError as error:
-            replica.report("failed", str(error))
-            await asyncio.sleep(10)
-        except Exception:
-            log.exception("Watching %s failed", engine.name)
-            replica.report("failed", "Its server answers in an unknown form. Check its URL in the profile.")
-            await asyncio.sleep(10)
-        await asyncio.sleep(_CHECK_SECONDS)
-
-
-async def _describe(engine: Engine, replica: Replica, metadata: Metadata) -> bool:
-    try:
-        can = await discover(engine.spec, replica.client, metadata)
-    except Lost:
-        return False
-    known = engine.capabilities
-    if known and engine.status.state == "ready" and (known.family, known.task) != (can.family, can.task):
-        raise SetupError(f"The replicas of {engine.name} serve different models. Make them separate engines.")
-    engine.capabilities = can
-    replica.report("ready", f"{can.model}. {can.note}".strip())
-    return True
-
-
-async def _watch(replica: Replica, child: Child | None) -> str:
-    """Return, with the reason, once the server is dead or frozen."""
-    unanswered = 0
-    while unanswered < _UNANSWERED_CHECKS:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(replica.check_now.wait(), _CHECK_SECONDS)
-        replica.check_now.clear()
-        healthy = await replica.client.healthy()
-        if healthy is False:
-            break
-        unanswered = 0 if healthy else unanswered + 1
-        if healthy and replica.status.state == "down":  # a request saw a fault that has passed
-            replica.report("ready")
-    reason = "It froze." if healthy is None else "It stopped."
-    replica.report("restarting" if child else "down", reason)
-    return reason

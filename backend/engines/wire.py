@@ -1,4 +1,4 @@
-"""Jobs as the JSON that vLLM and vLLM-Omni take. Nothing is decided here."""
+"""Jobs as the JSON that servers take. Nothing is decided here."""
 
 from dataclasses import asdict
 from typing import Any
@@ -15,16 +15,23 @@ def chat_body(job: ChatJob) -> dict[str, Any]:
 
 
 def _content(message: JobMessage) -> str | list[dict[str, Any]]:
-    media = [
+    if not (message.jpegs or message.wavs):
+        return message.text
+    # The order that Gemma 4's model card asks for. It is the usual one for the other families too.
+    return [
         *({"type": "image_url", "image_url": {"url": to_data_url(jpeg, "image/jpeg")}} for jpeg in message.jpegs),
+        *([{"type": "text", "text": message.text}] if message.text else []),
         *({"type": "input_audio", "input_audio": {"data": to_base64(wav), "format": "wav"}} for wav in message.wavs),
     ]
-    if not media:
-        return message.text
-    return [*media, {"type": "text", "text": message.text}] if message.text else media
 
 
-def speech_body(job: SpeechJob) -> dict[str, Any]:
+def openai_speech_body(job: SpeechJob, voice: str) -> dict[str, Any]:
+    # WAV states its rate. Raw PCM should be 24 kHz, and many servers send their model's own rate instead.
+    speed = {} if job.voicing.speed == 1 else {"speed": job.voicing.speed}
+    return {"input": job.text, "voice": voice, "response_format": "wav", **speed}
+
+
+def omni_speech_body(job: SpeechJob) -> dict[str, Any]:
     voicing, reference = job.voicing, job.voicing.reference
     body = {
         "input": job.text,

@@ -9,7 +9,7 @@ from backend.admission.speech import Route, freeze_voicing, route_speech
 from backend.engines.fleet import Fleet
 from backend.turns.enrolment import Enrolment
 from backend.turns.outbox import Outbox
-from backend.voices.catalogue import bundled_voices
+from backend.voices.catalogue import bundled_voices, default_reference
 from backend.voices.store import VoiceStore
 
 
@@ -31,7 +31,7 @@ class Casting:
         if request.ref_audio is not None:
             reference = await self._enrolment.inline_reference(request, can, outbox)
         elif route.task == Task.CLONE and not route.label:
-            reference = stored or next(iter(bundled_voices().values())).reference
+            reference = stored or default_reference()
         return freeze_voicing(request, route, can, reference)
 
     async def _stored(self, name: str, visitor: str) -> Reference | None:

@@ -29,7 +29,7 @@ class Hearing:
         engine = fleet.engines[name]
         jobs = await asyncio.to_thread(admit_listening, clip, name, fleet.loaded("listen"), language)
         # A long upload hands in a few pieces at a time, so that others' short questions get between them.
-        at_a_time = asyncio.Semaphore(1 if engine.spec.kind == "embedded" else 8)
+        at_a_time = asyncio.Semaphore(1 if engine.kind.shares_cores else 8)
         finished = 0
 
         async def hear(job: ListenJob) -> str:

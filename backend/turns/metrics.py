@@ -43,7 +43,7 @@ class Metrics:
                 self._stages.labels(stage).observe(ended - began)
 
     async def exposition(self) -> bytes:
-        workers = [engine for engine in self._fleet.engines.values() if engine.spec.kind == "embedded"]
+        workers = [engine for engine in self._fleet.engines.values() if engine.kind.is_our_worker]
         readings = await asyncio.gather(*(read_metrics(engine.replicas[0]) for engine in workers))
         merged: dict[str, Metric] = {}
         for engine, families in zip(workers, readings, strict=True):

@@ -53,12 +53,12 @@ class Narrator:
         until = self._playing_until - needs
         if not self._live:  # nobody is playing it, so all of it is waited for
             until = min(until, time.time() + _SPARE_SECONDS)
-        while self._engine.spec.kind == "embedded" and self._room.someone_has_had_nothing_yet and time.time() < until:
+        while self._engine.kind.shares_cores and self._room.someone_has_had_nothing_yet and time.time() < until:
             await asyncio.sleep(0.05)
 
     async def _stays_within_its_length(self, job: SpeechJob) -> bool:
         """Sound is held back until the listener needs it, so that a runaway can usually be dropped unheard."""
-        priority = self._playing_until if self._engine.spec.kind == "embedded" else None
+        priority = self._playing_until if self._engine.kind.is_our_worker else None
         room = job.longest_seconds * PCM_BYTES_PER_SECOND
         timer: asyncio.TimerHandle | None = None
         loop = asyncio.get_running_loop()

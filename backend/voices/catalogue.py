@@ -6,6 +6,7 @@ from typing import Literal
 
 from assets import ASSETS
 from backend.admission.capabilities import Loaded, Task
+from backend.admission.jobs import Reference
 from backend.voices.store import Entry
 from backend.voices.voice import Voice, from_file
 
@@ -23,6 +24,10 @@ def bundled_voices() -> dict[str, Voice]:
     """Synthetic references that everyone may use. They give a Base checkpoint, which has no presets, a voice."""
     voices = [from_file(path.read_bytes()) for path in sorted((ASSETS / "voices").glob("*.json"))]
     return {voice.id: voice for voice in voices}
+
+
+def default_reference() -> Reference:
+    return next(iter(bundled_voices().values())).reference
 
 
 def voice_choices(loaded: Loaded, own: list[Entry]) -> list[VoiceChoice]:

@@ -20,10 +20,6 @@ from backend.worker.server import WorkerState, create_worker_app
 def main(name: str, port: str, fits_dir: str, spec_json: str) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     spec = EngineSpec.model_validate_json(spec_json)
-    if spec.role == "respond":
-        # A visitor is waiting on every clip and clause, but text runs well ahead of its sound.
-        # Much more than this, and the machine's other programs would starve it.
-        os.nice(3)
     state = WorkerState(name)
 
     def load() -> None:

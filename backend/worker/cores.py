@@ -2,23 +2,11 @@
 
 import ctypes
 import gc
-import os
 from pathlib import Path
 
 import onnxruntime
-import psutil
 
-
-def usable_cores() -> int:
-    cores = psutil.cpu_count(logical=False) or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
-    try:  # a container, such as a Space, sees the whole host but may use only its quota
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, max(1, round(int(quota) / int(period))))
-    except (OSError, ValueError):
-        pass
-    return min(cores, 16)
+from backend.config.hardware import usable_cores
 
 
 def release_freed_memory() -> None:

@@ -10,7 +10,7 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from backend.admission.families import FAMILIES
 from backend.config.profile import EngineSpec
-from backend.errors import SetupError
+from backend.errors import SetupError, first_line
 from backend.hub import Report, fetch, is_folder
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
@@ -23,22 +23,22 @@ _DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-hig
 
 
 class Piper(Speaker):
-    def __init__(self, spec: EngineSpec, report: Report) -> None:
-        files = _voice_files(spec, report)
-        report("Loading the voices", None)
+    def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
+        loaded, problems = _load_voices(spec, report)
+        if not loaded:
+            raise SetupError(" ".join(dict.fromkeys(problems)))
         # A file is called LOCALE-NAME-QUALITY, and its preset NAME where that is unambiguous.
-        names = [file.stem.split("-")[1] if file.stem.count("-") == 2 else file.stem for file in files]
+        names = [stem.split("-")[1] if stem.count("-") == 2 else stem for stem in loaded]
         self._voices = {
-            (name if names.count(name) == 1 else file.stem).lower(): PiperVoice(
-                session=onnx_session(file), config=PiperConfig.from_dict(json.loads(Path(f"{file}.json").read_bytes()))
-            )
-            for name, file in zip(names, files, strict=True)
+            (name if names.count(name) == 1 else stem).lower(): voice
+            for name, (stem, voice) in zip(names, loaded.items(), strict=True)
         }
         spoken = tuple(voice.config.espeak_voice.partition("-")[0] for voice in self._voices.values())
         super().__init__(
             replace(
                 FAMILIES["piper"].can,
                 model=spec.model,
+                advice=tuple(problems),
                 presets=tuple(self._voices),
                 preset_languages=spoken,
                 languages=tuple(dict.fromkeys(spoken)),
@@ -54,13 +54,23 @@ class Piper(Speaker):
             yield np.concatenate([levelled(sound), pause_after(text)])
 
 
-def _voice_files(spec: EngineSpec, report: Report) -> list[Path]:
-    names = spec.voices or (("*",) if is_folder(spec.model) else _DEFAULT_VOICES)
-    folder = fetch(spec.model, [f"*{name}.onnx*" for name in names], report)
-    files = []
-    for name in names:
-        found = sorted(file for file in folder.rglob(f"{name}.onnx") if Path(f"{file}.json").exists())
-        if not found:
-            raise SetupError(f'{spec.model} has no {name}.onnx with its .onnx.json. Check "voices" in the profile.')
-        files += found
-    return files
+def _load_voices(spec: EngineSpec, report: Report) -> tuple[dict[str, PiperVoice], list[str]]:
+    """The voices that load, by their files' names, and why each of the others does not."""
+    voices, problems = {}, []
+    for name in spec.voices or (("*",) if is_folder(spec.model) else _DEFAULT_VOICES):
+        try:
+            folder = fetch(spec.model, [f"*{name}.onnx*"], report, revision=spec.revision)
+        except SetupError as error:
+            problems.append(f"The voice {name} is left out. {error}")
+            continue
+        report("Loading the voices", None)
+        if not (files := sorted(folder.rglob(f"{name}.onnx"))):
+            problems.append(f'{spec.model} has no {name}.onnx. Check "voices" in the profile.')
+        for file in files:
+            try:
+                config = PiperConfig.from_dict(json.loads(Path(f"{file}.json").read_bytes()))
+                voices[file.stem] = PiperVoice(session=onnx_session(file), config=config)
+            except Exception as error:  # onnxruntime's errors share no base class
+                reason = first_line(error, 120)
+                problems.append(f"{file.name} or its .json cannot be loaded ({reason}). Download both again.")
+    return voices, problems

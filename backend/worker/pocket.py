@@ -16,7 +16,7 @@ from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hu
 
 from assets import ASSETS
 from backend.admission.families import FAMILIES
-from backend.config.profile import EngineSpec
+from backend.config.profile import EngineSpec, load_profile
 from backend.errors import SetupError, first_line
 from backend.events import Progress
 from backend.hub import Report, fetch_checkpoint, fingerprint, is_folder
@@ -31,7 +31,6 @@ from backend.worker.voice_match.fits import Fit, Fits, Fitting, Reference
 _REPOSITORY = "kyutai/pocket-tts"
 _HUB_FILE = re.compile(r"hf://([^/]+/[^/]+)/([^@]+)(?:@(.+))?")
 _HUB_PATIENCE_SECONDS = 5
-_CHECK_LISTENER = EngineSpec(role="listen", kind="embedded", model="openai/whisper-base")
 _CHECK_SENTENCE = "The little boat sailed across the lake this morning."
 _CHECK_SECONDS = 8
 
@@ -39,7 +38,7 @@ _CHECK_SECONDS = 8
 class Pocket(Speaker):
     def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
         super().__init__(replace(FAMILIES["pocket-tts"].can, model=spec.model))
-        config = _local_config(spec.model, report)
+        config = _local_config(spec.model, spec.revision, report)
         report("Loading the model", None)
         self._model = _load(spec.model, config)
         self._fits = Fits(fits_dir, f"pocket-tts {fingerprint(Path(config['weights_path']))}", self._learn)
@@ -48,7 +47,8 @@ class Pocket(Speaker):
         """Weights can load and still say nothing sensible, so they must first be understood once."""
         from backend.worker.whisper import Whisper
 
-        whisper = Whisper(_CHECK_LISTENER, fetch_checkpoint(_CHECK_LISTENER.model, report), report)
+        listener = load_profile("cpu").engines["whisper"]
+        whisper = Whisper(listener, fetch_checkpoint(listener.model, report, listener.revision), report)
         report("Checking that the model can be understood", None)
         example = decode_audio((ASSETS / "examples" / "bridge.flac").read_bytes(), _CHECK_SECONDS, SPEAK_RATE)
         try:
@@ -100,6 +100,14 @@ class Pocket(Speaker):
         return SetupError(f"{self.capabilities.model} failed its start-up check ({reason}): download it again.")
 
 
+class CheckedPocket(Pocket):
+    """Pocket TTS as the worker loads it: only once it has been understood."""
+
+    def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
+        super().__init__(spec, fits_dir, report)
+        self.check(report)
+
+
 def _load(model: str, config: dict[str, Any]) -> Any:
     # The import limits torch to one thread. That suits the package, which runs two threads of its own.
     from pocket_tts import TTSModel
@@ -117,7 +125,7 @@ def _load(model: str, config: dict[str, Any]) -> Any:
     return loaded
 
 
-def _local_config(model: str, report: Report) -> dict[str, Any]:
+def _local_config(model: str, revision: str | None, report: Report) -> dict[str, Any]:
     """The model's config with every file on this disk, and without the package's silent second choice of weights."""
     folder = Path(model).expanduser() if is_folder(model) else None
     if not folder and model != _REPOSITORY:
@@ -132,7 +140,7 @@ def _local_config(model: str, report: Report) -> dict[str, Any]:
     except (OSError, yaml.YAMLError, KeyError, TypeError) as error:
         raise SetupError(f"{file} is not a Pocket TTS config that names its weights and tokenizer: fix it.") from error
     for (table, key), name in zip(places, names, strict=True):
-        table[key] = str(_in_folder(folder, name) if folder else _from_hub(name, report))
+        table[key] = str(_in_folder(folder, name) if folder else _from_hub(name, revision, report))
     config.pop("weights_path_without_voice_cloning", None)
     return config
 
@@ -145,8 +153,9 @@ def _in_folder(folder: Path, name: str) -> Path:
     return file
 
 
-def _from_hub(name: str, report: Report) -> Path:
-    ((repository, file, revision),) = _HUB_FILE.findall(name)
+def _from_hub(name: str, wanted_revision: str | None, report: Report) -> Path:
+    ((repository, file, revision),) = _HUB_FILE.findall(name)  # the package's config pins each file
+    revision = wanted_revision if wanted_revision and repository == _REPOSITORY else revision
     if isinstance(cached := try_to_load_from_cache(repository, file, revision=revision), str):
         return Path(cached)
     try:

@@ -1,8 +1,10 @@
 """Whisper on CTranslate2, in 8-bit integers, with a window that fits the clip."""
 
+import ctypes
 import json
 import subprocess
 import sys
+import sysconfig
 import time
 import zlib
 from dataclasses import dataclass, replace
@@ -14,12 +16,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tokenizers import Tokenizer
 
 from backend.admission.families import FAMILIES
+from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.errors import BadInput, SetupError
 from backend.hub import Report, derived, fingerprint
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.worker.activity import Activity
-from backend.worker.cores import usable_cores
 from backend.worker.runner import Work, together_or_alone
 from backend.worker.scheduler import Waiting, pick_batch
 
@@ -58,6 +60,8 @@ class Whisper:
         converted = derived(f"whisper-{fingerprint(*weights)}", lambda target: _convert(folder, target))
         # The processor is the default even beside a GPU: that memory is planned for the larger models.
         device = "cuda" if spec.device == "cuda" else "cpu"
+        if device == "cuda":
+            _load_cublas()
         self._model = ctranslate2.models.Whisper(
             str(converted), device, compute_type="int8" if spec.int8 else "float32", intra_threads=usable_cores()
         )
@@ -132,6 +136,19 @@ def _repeats(text: str) -> bool:
     doubled = len(words) > 1 and words[: len(words) // 2] == words[len(words) // 2 :]
     raw = text.encode()
     return not text or doubled or len(set(triples)) < len(triples) or len(raw) > 2 * len(zlib.compress(raw))
+
+
+def _load_cublas() -> None:
+    """CTranslate2 opens cuBLAS 12 by name at its first request, and torch brings only 13."""
+    from_pip = Path(sysconfig.get_path("purelib"), "nvidia", "cublas", "lib", "libcublas.so.12")
+    try:
+        ctypes.CDLL(str(from_pip) if from_pip.exists() else from_pip.name, ctypes.RTLD_GLOBAL)
+    except OSError as error:
+        raise SetupError(
+            'Whisper on "cuda" needs cuBLAS 12: install the project\'s "whisper-cuda" extra, or remove "device".'
+        ) from error
+    if not ctranslate2.get_cuda_device_count():
+        raise SetupError('The profile asks for device "cuda", but Whisper finds no GPU. Remove "device".')
 
 
 def _convert(folder: Path, target: Path) -> None:

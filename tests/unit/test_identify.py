@@ -1,14 +1,14 @@
 """Which model a checkpoint is, which profile a machine gets, and what the owner is told."""
 
 import pytest
+from backend.config.memory_plan import plan_memory
+from backend.engines.vllm import VllmLauncher
 
 from backend.admission.capabilities import Task
 from backend.admission.identify import family_from_metadata, family_from_path, task_from_metadata, task_from_path
 from backend.config.hardware import Card, choose_profile, find_card
-from backend.config.memory_plan import plan_memory
 from backend.config.profile import EngineSpec, load_profile
 from backend.engines.process import Children
-from backend.engines.vllm import VllmLauncher
 from backend.errors import SetupError
 
 

@@ -2,14 +2,14 @@ import json
 import re
 
 import pytest
+from backend.config.memory_plan import plan_memory
+from backend.engines.vllm import VllmLauncher
+from backend.engines.vllm_environment import VllmEnvironment
 
 from backend.config.hardware import Card
-from backend.config.memory_plan import plan_memory
 from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.engines.process import Children
-from backend.engines.vllm import VllmLauncher
-from backend.engines.vllm_environment import VllmEnvironment
 from tests.servers import ROOT
 from tests.vllm.conftest import ENVIRONMENT, run, vllm_python
 

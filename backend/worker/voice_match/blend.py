@@ -26,9 +26,6 @@ class Blender:
     def pack(self, shares: Samples) -> Samples:
         return np.hstack([np.tensordot(share, half, 1) for share, half in zip(shares, self._halves, strict=True)])
 
-    def average_pack(self) -> Samples:
-        return self.pack(np.full((2, len(PRESETS)), 1 / len(PRESETS), np.float32))
-
     def _timbre_shares(self, embedding: Samples) -> Samples:
         """Shares may be negative, to reach a voice that lies outside the presets."""
         average = self._embeddings.mean(axis=0)

@@ -28,8 +28,8 @@ class Plan:
 
 
 class Kokoro:
-    def __init__(self, model: str, report: Report) -> None:
-        folder = fetch(model, [_WEIGHTS, "tokenizer.json"], report)
+    def __init__(self, model: str, report: Report, revision: str | None = None) -> None:
+        folder = fetch(model, [_WEIGHTS, "tokenizer.json"], report, revision=revision)
         if not ((folder / _WEIGHTS).exists() and (folder / "tokenizer.json").exists()):
             raise SetupError(f"{model} lacks {_WEIGHTS} or tokenizer.json. Name Kokoro 1.0's ONNX export.")
         report("Preparing the model", None)

@@ -1,5 +1,6 @@
 """Model files that their makers publish inside a package, fetched by the owner's own pip or npm."""
 
+import hashlib
 import shutil
 import subprocess
 import sys
@@ -20,12 +21,15 @@ def unpack_wheel(requirement: str, folder: Path) -> None:
         wheel.extractall(folder)
 
 
-def npm_files(package: str, suffix: str, folder: Path) -> None:
+def npm_files(package: str, sha256: str, suffix: str, folder: Path) -> None:
     """Leaves the package's files of one kind in the folder, without their own folders."""
     if not (npm := shutil.which("npm")):
         raise SetupError("npm is not installed")
     _download(f"npm pack {package}", [npm, "pack", "--ignore-scripts", "--fetch-retries=0", package], folder)
-    with tarfile.open(next(folder.glob("*.tgz"))) as archive:
+    tarball = next(folder.glob("*.tgz"))
+    if hashlib.sha256(tarball.read_bytes()).hexdigest() != sha256:
+        raise SetupError("its checksum is not the published one")
+    with tarfile.open(tarball) as archive:
         for member in archive:
             if member.name.endswith(suffix) and (file := archive.extractfile(member)):
                 (folder / Path(member.name).name).write_bytes(file.read())

@@ -30,11 +30,9 @@ _LONGEST_PHRASE = 120
 class VoiceMatch(Speaker):
     def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
         super().__init__(replace(FAMILIES["voice-match"].can, model=spec.model))
-        kokoro, blender = Kokoro(spec.model, report), Blender(load_packs(spec, report))
+        kokoro, blender = Kokoro(spec.model, report, spec.revision), Blender(load_packs(spec, report))
         self._mimic = Mimic(kokoro, SpeakerEncoder(report), blender)
         self._fits = Fits(fits_dir, f"voice-match {_FIT_FORMAT} {kokoro.fingerprint}", self._mimic.learn)
-        report("Warming up", None)
-        kokoro.sound(kokoro.plan(phrases_of("Hello.", _LONGEST_PHRASE)[0], blender.average_pack()))
 
     def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         voice = Voice.from_fit((yield from self._fits.get(Reference.of(body))))

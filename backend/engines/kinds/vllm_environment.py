@@ -1,12 +1,11 @@
 """The Python environment that vLLM and vLLM-Omni run in. Their pins and the app's exclude each other."""
 
-import asyncio
 import hashlib
 import json
-import sys
 from pathlib import Path
 
 from assets import ASSETS
+from backend.config.gpu_plan import python_for_vllm
 from backend.config.settings import Settings
 from backend.engines.process import Children, Command
 from backend.errors import SetupError
@@ -21,7 +20,6 @@ class VllmEnvironment:
         pins = hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:12]
         self.folder: Path = (settings.vllm_env or settings.data_dir / f"vllm-{pins}").expanduser().absolute()
         self._data_dir = settings.data_dir
-        self._installing = asyncio.Lock()
 
     @property
     def program(self) -> Path:
@@ -50,12 +48,10 @@ class VllmEnvironment:
         if finished.exists():
             return
         report("Installing vLLM, which happens once and takes several GB", None)
-        async with self._installing:
-            if not finished.exists():
-                pip = [str(self.folder / "bin" / "python"), "-m", "pip", "--disable-pip-version-check"]
-                await self._run([sys.executable, "-m", "venv", str(self.folder)], report)
-                await self._run([*pip, "install", "--no-input", "--requirement", str(REQUIREMENTS)], report)
-                finished.touch()
+        pip = [str(self.folder / "bin" / "python"), "-m", "pip", "--disable-pip-version-check"]
+        await self._run([python_for_vllm(), "-m", "venv", "--clear", str(self.folder)], report)
+        await self._run([*pip, "install", "--no-input", "--requirement", str(REQUIREMENTS)], report)
+        finished.touch()
 
     async def _run(self, arguments: list[str], report: Report) -> None:
         def on_line(line: str) -> None:

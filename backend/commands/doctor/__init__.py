@@ -1,0 +1,48 @@
+"""omnibooth doctor: everything that could go wrong at a show, found the evening before."""
+
+from pathlib import Path
+
+from backend.booth import Booth
+from backend.commands.doctor import machine
+from backend.commands.doctor.engines import check_engine
+from backend.commands.doctor.findings import Findings
+from backend.commands.doctor.report import write_report
+from backend.commands.doctor.showcase import check_examples, check_tabs, read_showcase
+from backend.commands.download import until_settled
+from backend.config.auto import choose_profile
+from backend.config.hardware import find_card
+from backend.config.settings import Settings
+
+
+async def doctor(settings: Settings, report: Path | None) -> bool:
+    """Whether nothing failed."""
+    findings, card, booth = Findings(), find_card(), None
+    if report:
+        write_report(report, settings, findings, None)  # a path that cannot be written is better heard of now
+    try:
+        machine.check_hardware(findings, card)
+        machine.check_serving(findings, settings)
+        showcase = read_showcase(findings, settings)
+        with findings.checking("Profile"):
+            profile = choose_profile(settings, card)
+            unlimited = settings.model_copy(update={"public_turns_a_minute": 10_000})  # it is one hasty visitor
+            booth = Booth(unlimited, profile, card, showcase)
+            findings.ok("Profile", profile.name + (f", because {profile.why}" if profile.why else ""))
+        if booth and machine.check_room(findings, settings, booth.fleet):
+            await _check_running(findings, booth)
+        else:
+            findings.warn("Engines", "Not tried, because of the failures above.")
+        print(f"\n{findings.verdict}")
+    finally:
+        if report:
+            write_report(report, settings, findings, booth.fleet if booth else None)
+            print(f"Wrote {report}.")
+    return not findings.failures
+
+
+async def _check_running(findings: Findings, booth: Booth) -> None:
+    async with booth.running():
+        await until_settled(booth.fleet)
+        for engine in (*booth.fleet.replaced, *booth.fleet.engines.values()):
+            await check_engine(findings, booth, engine)
+        await check_examples(findings, booth, check_tabs(findings, booth))

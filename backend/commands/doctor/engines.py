@@ -1,0 +1,105 @@
+"""doctor's checks of each engine: real turns, whose results must be right."""
+
+import re
+from difflib import SequenceMatcher
+
+from assets import ASSETS
+from backend.admission.capabilities import Capabilities, Task
+from backend.admission.requests import ChatRequest, Sampling, VoiceRequest
+from backend.booth import Booth
+from backend.commands.doctor.findings import Findings
+from backend.commands.doctor.turns import VISITOR, run_turn
+from backend.config.showcase import Showcase
+from backend.engines.engine import Engine
+from backend.errors import BadInput, SetupError
+from backend.media.output import PCM_BYTES_PER_SECOND, speech_file
+
+# Each is the question, the recording of it, its picture, and the word that a right answer has.
+_QUESTIONS = (
+    ("What is the capital of France?", "capital.flac", None, "paris"),
+    ("What color is the house?", "colour.flac", "house.png", "red"),
+)
+_SENTENCES = {
+    "en": "Good morning, the weather is very nice today.",
+    "de": "Guten Morgen, das Wetter ist heute sehr schön.",
+    "es": "Buenos días, hoy hace muy buen tiempo.",
+    "fr": "Bonjour, il fait très beau aujourd'hui.",
+    "it": "Buongiorno, oggi il tempo è molto bello.",
+    "nl": "Goedemorgen, het is vandaag heel mooi weer.",
+    "pl": "Dzień dobry, dzisiaj jest bardzo ładna pogoda.",
+    "pt": "Bom dia, o tempo está muito bom hoje.",
+    "ru": "Доброе утро, сегодня очень хорошая погода.",
+}
+_LEAST_LIKENESS = 0.8  # of the letters
+
+
+async def check_engine(findings: Findings, booth: Booth, engine: Engine) -> None:
+    subject = f"Engine {engine.name}"
+    for replica in engine.replicas:
+        if replica.status.state != "ready":
+            where = replica.client.url if engine.spec.urls else f"see {booth.settings.data_dir / 'logs'}"
+            instead = " Its fallback answers instead." if engine in booth.fleet.replaced else ""
+            (findings.warn if instead else findings.fail)(subject, f"{replica.status.for_the_owner}{instead} ({where})")
+    if engine.status.state == "ready" and engine.capabilities:
+        check = {"listen": _check_listener, "respond": _check_responder, "speak": _check_speaker}[engine.spec.role]
+        with findings.checking(subject):
+            await check(findings, subject, booth, engine.name, engine.capabilities)
+    for advice in engine.kind.advice:
+        findings.warn(subject, advice)
+
+
+async def _check_listener(findings: Findings, subject: str, booth: Booth, name: str, can: Capabilities) -> None:
+    said, recording, _, _ = _QUESTIONS[0]
+    outcome = await run_turn(booth.transcribe(await booth.read.clip(_example(recording)), VISITOR, model=name))
+    if not _are_alike(outcome.heard, said):
+        raise SetupError(f"{can.model} heard {outcome.heard!r} for {said!r}. Check the model in the profile.")
+    findings.ok(subject, f"{can.model} heard {outcome.heard!r} ({outcome.seconds:.1f} s)")
+
+
+async def _check_responder(findings: Findings, subject: str, booth: Booth, name: str, can: Capabilities) -> None:
+    is_spoken = bool(can.max_clips or booth.fleet.loaded("listen"))
+    for question, recording, picture, right in _QUESTIONS:
+        if picture and not can.max_pictures:
+            continue
+        pictures, clips = [_example(picture)] if picture else [], [_example(recording)] if is_spoken else []
+        message = await booth.read.message("user", "" if is_spoken else question, pictures, clips)
+        # The built-in prompt, because the owner's may rightly keep the model from these questions.
+        request = ChatRequest((message,), name, Sampling(64, temperature=0), house_prompt=Showcase().system_prompt)
+        outcome = await run_turn(booth.chat(request, VISITOR))
+        asked = f"{'the spoken' if is_spoken else 'the typed'} {question!r}{' about a picture' if picture else ''}"
+        result = f"{can.model} answered {asked} with {outcome.text!r}"
+        if right in re.findall(r"\w+", outcome.text.lower()):
+            findings.ok(subject, f"{result} ({outcome.seconds:.1f} s)")
+        else:
+            findings.fail(subject, f"{result}, which lacks {right!r}. Check its model and family in the profile.")
+
+
+async def _check_speaker(findings: Findings, subject: str, booth: Booth, name: str, can: Capabilities) -> None:
+    languages = dict(zip(can.presets, can.preset_languages, strict=False))
+    style = "A calm, clear voice." if can.task == Task.DESIGN else None
+    for voice in can.presets or ("default",):
+        with findings.checking(subject):
+            language = languages.get(voice, "en")
+            sentence = _SENTENCES.get(language, "1, 2, 3, 4, 5.")
+            request = VoiceRequest(voice, name, instructions=style, language=language)
+            spoken = await run_turn(booth.speak(sentence, request, VISITOR))
+            result = f"{can.model} spoke for {len(spoken.pcm) / PCM_BYTES_PER_SECOND:.1f} s as {voice}"
+            try:
+                clip = await booth.read.clip(speech_file(spoken.pcm, "wav"))
+            except BadInput as error:
+                raise SetupError(f"{result}, but that is not speech. Check its model in the profile.") from error
+            if not booth.fleet.loaded("listen") or language not in _SENTENCES:
+                findings.warn(subject, f"{result}. Its words were not checked, for want of a listener or a sentence.")
+            elif _are_alike(heard := (await run_turn(booth.transcribe(clip, VISITOR, language))).heard, sentence):
+                findings.ok(subject, f"{result}, and was heard as {heard!r} ({spoken.seconds:.1f} s)")
+            else:
+                findings.fail(subject, f"{result}, and {sentence!r} was heard as {heard!r}. Choose another voice.")
+
+
+def _example(name: str) -> bytes:
+    return (ASSETS / "examples" / name).read_bytes()
+
+
+def _are_alike(heard: str, said: str) -> bool:
+    first, second = (re.sub(r"\W", "", text.lower()) for text in (heard, said))
+    return SequenceMatcher(None, first, second).ratio() >= _LEAST_LIKENESS

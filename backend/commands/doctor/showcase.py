@@ -1,0 +1,88 @@
+"""doctor's checks of the page that visitors will get: its files, its tabs and its examples."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from PIL import Image
+
+from backend.admission.capabilities import Task
+from backend.admission.requests import ChatRequest
+from backend.booth import Booth
+from backend.commands.doctor.findings import Findings
+from backend.commands.doctor.turns import VISITOR, run_turn
+from backend.config.settings import Settings
+from backend.config.showcase import Showcase, Tab, load_showcase
+from backend.errors import SetupError
+
+_ANSWERS, _HEARS, _SEES, _SPEAKS = "answers", "hears", "answers about pictures", "speaks"
+_NEEDS: dict[Tab, tuple[str, ...]] = {
+    "talk": (_ANSWERS, _HEARS, _SPEAKS),
+    "pictures": (_SEES,),
+    "voices": (_SPEAKS,),
+    "compare": (),
+    "engine_room": (),
+}
+
+
+def read_showcase(findings: Findings, settings: Settings) -> Showcase:
+    """The owner's showcase or, if that cannot be read, one with nothing more to check."""
+    showcase = Showcase(tabs=("engine_room",))
+    with findings.checking("Showcase"):
+        showcase = load_showcase(settings.showcase)
+        if showcase.logo:
+            _check_logo(showcase.logo)
+        findings.ok("Showcase", f'"{showcase.title}", with {len(showcase.examples)} examples')
+    return showcase
+
+
+def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
+    """The tabs that have their engines."""
+    listeners, responders, speakers = (booth.fleet.loaded(role).values() for role in ("listen", "respond", "speak"))
+    has = {
+        _ANSWERS: bool(responders),
+        _HEARS: bool(listeners) or any(can.max_clips for can in responders),
+        _SEES: any(can.max_pictures for can in responders),
+        _SPEAKS: bool(speakers),
+    }
+    working: list[Tab] = []
+    for tab in dict.fromkeys(booth.showcase.tabs):
+        if missing := [need for need in _NEEDS[tab] if not has[need]]:
+            cure = 'Add one to the profile, or leave the tab out of "tabs" in a showcase file.'
+            findings.fail(f"Tab {tab}", f"No working engine {', and none '.join(missing)}. {cure}")
+        elif tab == "compare" and len(responders) < 2:
+            if "tabs" in booth.showcase.model_fields_set:  # the page leaves it out, which only its owner would miss
+                findings.warn(f"Tab {tab}", "It needs two engines that answer. Add one to the profile.")
+        else:
+            working.append(tab)
+    if "voices" in working and not any(can.task == Task.CLONE for can in speakers):
+        findings.warn("Tab voices", "No engine clones, so it offers no cloning.")
+    if working:
+        findings.ok("Tabs", f"{', '.join(working)} have what they need")
+    return working
+
+
+async def check_examples(findings: Findings, booth: Booth, working: list[Tab]) -> None:
+    """Only the owner knows the right answers, so they are printed to be read."""
+    for example in booth.showcase.examples:
+        with findings.checking(subject := f'Example "{example.label}"'):
+            pictures, clips = ([file.read_bytes()] if file else [] for file in (example.picture, example.audio))
+            message = await booth.read.message("user", example.question, pictures, clips)
+            if example.tab not in booth.showcase.tabs and booth.settings.showcase:
+                findings.warn(subject, f'Nobody sees it, because "{example.tab}" is not among the tabs.')
+            elif example.tab in working:
+                request = ChatRequest((message,), house_prompt=booth.showcase.system_prompt)
+                if not (outcome := await run_turn(booth.chat(request, VISITOR))).text:
+                    raise SetupError("Its answer is empty. Reword it, or remove it.")
+                heard = f"heard {outcome.heard!r}, " if outcome.heard else ""
+                findings.ok(subject, f"{heard}answered {outcome.text!r} ({outcome.seconds:.1f} s)")
+
+
+def _check_logo(file: Path) -> None:
+    try:
+        if file.suffix.lower() != ".svg":
+            with Image.open(file, formats=("PNG", "JPEG", "WEBP", "GIF", "AVIF")) as logo:
+                logo.load()
+        elif not ElementTree.parse(file).getroot().tag.endswith("}svg"):
+            raise ValueError("it has no svg element in SVG's namespace")
+    except (OSError, ValueError, SyntaxError) as error:
+        raise SetupError(f"The logo {file} is not a picture that browsers can show. Export it again.") from error

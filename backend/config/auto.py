@@ -1,0 +1,65 @@
+"""--profile auto: the best built-in profile that this machine can start."""
+
+import shutil
+from dataclasses import replace
+from importlib.util import find_spec
+
+from backend.config.gpu_plan import plan_gpu
+from backend.config.hardware import Card, is_apple_silicon, memory_gb, usable_cores
+from backend.config.profile import Profile, load_profile
+from backend.config.settings import Settings, on_a_space
+from backend.errors import SetupError
+from backend.hub import can_open
+
+GET_LLAMA_CPP = "`brew install llama.cpp`, or a build from https://github.com/ggml-org/llama.cpp/releases"
+
+# The built-in profiles' models that need a gated one, and have no fallback.
+_BUILT_ON_GATED = {"fixie-ai/ultravox-v0_6-llama-3_1-8b": "meta-llama/Llama-3.1-8B-Instruct"}
+# Machines report a little less memory than their name says.
+_LAPTOP: dict[str, float] = {"memory": 14, "cores": 6, "card": 5.5}
+_WORKSTATION: dict[str, float] = {"memory": 30, "cores": 12, "card": 14}
+
+
+def choose_profile(settings: Settings, card: Card | None) -> Profile:
+    if settings.profile != "auto":
+        return load_profile(settings.profile)
+    why = "no NVIDIA GPU was found"
+    for name in ("gpu-full", "gpu") if card else ():
+        assert card
+        try:
+            plan_gpu(profile := load_profile(name), card, own_build=settings.vllm_env is not None)
+        except SetupError as error:
+            why = f"vLLM cannot run here ({str(error).rstrip('.')})"
+        else:
+            return _without_gated(replace(profile, why=f"the {card.name} has {card.free_gb:.0f} GB free"))
+    name, why = _without_vllm(card, why)
+    return replace(load_profile(name), why=why)
+
+
+def _without_gated(profile: Profile) -> Profile:
+    for name, spec in profile.engines.items():
+        if (gated := _BUILT_ON_GATED.get(spec.model)) and not can_open(gated):
+            profile = replace(
+                profile,
+                engines={other: kept for other, kept in profile.engines.items() if other != name},
+                why=f"{profile.why}. {name} is left out until HF_TOKEN opens https://huggingface.co/{gated}",
+            )
+    return profile
+
+
+def _without_vllm(card: Card | None, why: str) -> tuple[str, str]:
+    def is_strong(least: dict[str, float]) -> bool:
+        is_quick = is_apple_silicon() or (usable_cores() >= least["cores"] and not on_a_space())
+        return is_quick and memory_gb() >= least["memory"]
+
+    suits_laptop = is_strong(_LAPTOP) or bool(card and card.free_gb >= _LAPTOP["card"])
+    if suits_laptop and shutil.which("llama-server"):
+        return "laptop", f"{why}, but this machine can run Gemma 4 on llama.cpp"
+    suits_workstation = (
+        card.free_gb >= _WORKSTATION["card"] and not card.driver_is_too_old if card else is_strong(_WORKSTATION)
+    )
+    if suits_workstation and find_spec("torchvision") and find_spec("timm"):
+        return "workstation", f"{why}, but this machine can hold Gemma 4 itself"
+    if suits_laptop:
+        return "cpu", f"{why}. This machine could run Gemma 4: put llama-server on PATH ({GET_LLAMA_CPP})"
+    return "cpu", why

@@ -1,0 +1,86 @@
+"""Whether a profile's vLLM servers can run on this machine, and how they share its card."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from backend.config.hardware import OLDEST_DRIVER, Card
+from backend.config.profile import EngineSpec, Profile
+from backend.errors import SetupError
+
+# Qwen3-TTS's second stage, which turns codes into sound. vLLM-Omni neither measures nor limits it.
+DECODER_GB = 2.5
+CONTEXT_GB = 0.5  # a process's CUDA context, which lies outside its share
+_RESERVE_GB = 3 * CONTEXT_GB
+_UNSTATED_GB = 6
+_MOST_OF_A_CARD = 0.92
+_BFLOAT16_FROM = 8.0
+_NEWEST_PYTHON = (3, 13)  # that vLLM-Omni installs on
+_FIND_HEADER = "import os, sys, sysconfig; sys.exit(not os.path.exists(sysconfig.get_path('include') + '/Python.h'))"
+
+
+def need_gb(spec: EngineSpec) -> float:
+    return spec.memory_gb or _UNSTATED_GB
+
+
+def plan_gpu(profile: Profile, card: Card | None, own_build: bool) -> dict[str, float]:
+    """Each vLLM engine's gigabytes of the card. `own_build` is an owner's vLLM, which may be for other hardware."""
+    needs = {name: need_gb(spec) for name, spec in profile.engines.items() if spec.runs_on_vllm}
+    if not needs or (card is None and own_build):
+        return {}
+    if card is None:
+        raise SetupError(
+            f'The profile "{profile.name}" needs an NVIDIA GPU, and nvidia-smi finds none: '
+            "use --profile laptop, --profile cpu or remote engines."
+        )
+    _check_card(profile, card, own_build)
+    needed = sum(needs.values())
+    if needed + _RESERVE_GB > card.free_gb:
+        sums = " + ".join(f"{name} {gb:g}" for name, gb in needs.items())
+        would_fit = needed + _RESERVE_GB <= card.total_gb - CONTEXT_GB
+        cure = "close the programs that nvidia-smi lists" if would_fit else "use a smaller profile, or fewer engines"
+        raise SetupError(
+            f'The profile "{profile.name}" needs {sums} + reserve {_RESERVE_GB:g} = {needed + _RESERVE_GB:g} GB, '
+            f"and the {card.name} has {card.free_gb:.1f} of {card.total_gb:.1f} GB free: {cure}."
+        )
+    if not own_build:
+        _check_compiler(python_for_vllm())
+    # What is left over becomes cache for more visitors.
+    usable = max(needed, min(card.free_gb - _RESERVE_GB, _MOST_OF_A_CARD * card.total_gb))
+    return {name: gb / needed * usable for name, gb in needs.items()}
+
+
+def python_for_vllm() -> str:
+    """The app's own Python or, if that is too new, an older one on PATH."""
+    if sys.version_info[:2] <= _NEWEST_PYTHON:
+        return sys.executable
+    if older := next(filter(None, (shutil.which(f"python3.{minor}") for minor in (13, 12, 11))), None):
+        return older
+    raise SetupError(
+        f"vLLM-Omni does not run on Python {sys.version_info[0]}.{sys.version_info[1]}: "
+        "install python3.13 or python3.12 beside it, on PATH."
+    )
+
+
+def _check_card(profile: Profile, card: Card, own_build: bool) -> None:
+    if own_build:
+        return
+    if card.driver_is_too_old:
+        raise SetupError(f"The NVIDIA driver {card.driver} is too old for vLLM: install {OLDEST_DRIVER} or later.")
+    # Without it vLLM falls back to float16, and Qwen3-TTS refuses to start. An owner who names a dtype has chosen.
+    specs = [spec for spec in profile.engines.values() if spec.runs_on_vllm]
+    wants_bfloat16 = any(not any(word.startswith("--dtype") for word in spec.args) for spec in specs)
+    if wants_bfloat16 and (card.compute_capability or _BFLOAT16_FROM) < _BFLOAT16_FROM:
+        raise SetupError(
+            f"The {card.name} has compute capability {card.compute_capability}, and these models need bfloat16, "
+            f"from {_BFLOAT16_FROM}: use --profile laptop, or a newer card."
+        )
+
+
+def _check_compiler(python: str) -> None:
+    """Triton builds a small C extension whenever vLLM starts on a new machine."""
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        raise SetupError("vLLM needs a C compiler, and none is on PATH: install one (apt install build-essential).")
+    if subprocess.run([python, "-c", _FIND_HEADER], check=False).returncode:
+        raise SetupError(f"vLLM needs Python.h, and {python} has none: install its headers (apt install python3-dev).")

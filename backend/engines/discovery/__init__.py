@@ -1,0 +1,55 @@
+"""Learns what a running server can take: from the checkpoint's metadata, by asking it, and from its names."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from backend.admission import identify
+from backend.admission.capabilities import Capabilities
+from backend.admission.families import FAMILIES
+from backend.admission.identify import Metadata
+from backend.config.profile import EngineSpec
+from backend.engines.client import EngineClient
+from backend.engines.discovery.chat import discover_responder
+from backend.engines.discovery.speech import describe_openai_speech, discover_qwen3_tts
+from backend.errors import SetupError
+
+
+async def discover(
+    spec: EngineSpec, client: EngineClient, metadata: Metadata, file_names: Sequence[str] = ()
+) -> Capabilities:
+    family = identify.family_from_metadata(spec, metadata)
+    if spec.role == "speak" and (family.speech_api == "openai" if spec.family and family else spec.voices):
+        return describe_openai_speech(spec, client)  # whatever such a server lists, it is asked for the profile's
+    served = await _served_model(spec, client)
+    client.served_model = served["id"]
+    if "capabilities" in served and "family" in served["capabilities"]:  # the embedded worker describes itself
+        return TypeAdapter(Capabilities).validate_python(served["capabilities"])
+    names = [*file_names, served.get("root") or served["id"], spec.model]
+    if spec.role == "listen":
+        can = FAMILIES["whisper"].can
+    elif spec.role == "speak":
+        can = await discover_qwen3_tts(spec, client, metadata, names)
+    else:
+        can = await discover_responder(spec, client, family, served, names)
+    is_another = spec.urls and not _is_named(served, spec.model)
+    return replace(can, model=served.get("root") or served["id"] if is_another else spec.model)
+
+
+async def _served_model(spec: EngineSpec, client: EngineClient) -> dict[str, Any]:
+    """The server's entry for the profile's model, or its only one. Some servers list none."""
+    listing = await client.ask_json("/v1/models")
+    if "data" not in listing:
+        return {"id": spec.model}
+    models: list[dict[str, Any]] = listing["data"] or []
+    matching = [model for model in models if _is_named(model, spec.model)]
+    if not matching and len(models) != 1:
+        names = ", ".join(model["id"] for model in models[:20]) or "nothing"
+        raise SetupError(f'The server of {client.name} serves {names}, not "{spec.model}". Fix "model" in the profile.')
+    return (matching or models)[0]
+
+
+def _is_named(model: dict[str, Any], name: str) -> bool:
+    return name in (model["id"], model.get("root"), model["id"].removesuffix(":latest"))  # Ollama's default tag

@@ -1,0 +1,64 @@
+"""What a chat server can take: its family's row, within what the server itself says."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from backend.admission.capabilities import Capabilities
+from backend.admission.families import FAMILIES, Family, family_names
+from backend.admission.identify import family_from_path, family_from_template
+from backend.config.profile import EngineSpec
+from backend.engines.client import EngineClient
+from backend.engines.discovery.servers import ServerFacts, ask_server
+from backend.errors import SetupError
+
+_FIRST_VLLM_WITH_UNEVEN_CLIPS = (0, 28)
+_TOKEN_IN_A_TEMPLATE = re.compile(r"</?[a-z_]{1,30}>|\[/?[A-Z_]{3,30}\]")
+
+
+async def discover_responder(
+    spec: EngineSpec, client: EngineClient, family: Family | None, served: dict[str, Any], names: list[str]
+) -> Capabilities:
+    facts = await ask_server(client, served)
+    client.chat_fields = facts.chat_fields
+    family = family or _family(facts, names)
+    can = family.can if family else _unknown(facts)
+    if facts.max_pictures and not spec.family and can.family == "text":  # a name can fit a model's text half
+        can = _unknown(facts)
+    tokens = {*can.placeholders, *facts.control_tokens, *_TOKEN_IN_A_TEMPLATE.findall(facts.template)}
+    can = replace(
+        can,
+        max_pictures=can.max_pictures if facts.max_pictures is None else min(facts.max_pictures, can.max_pictures),
+        max_clips=can.max_clips if facts.max_clips is None else min(facts.max_clips, can.max_clips),
+        context_tokens=min(filter(None, [facts.context_tokens, spec.context]), default=can.context_tokens),
+        placeholders=tuple(sorted(token for token in tokens if token[:1] in ("<", "["))),
+    )
+    is_old = (0, 1) < facts.vllm_version < _FIRST_VLLM_WITH_UNEVEN_CLIPS  # a build from source says 0.1
+    if is_old and can.max_clips and FAMILIES[can.family].dies_on_uneven_clips:
+        raise SetupError(
+            f"{client.name} runs on vLLM {'.'.join(map(str, facts.vllm_version))}, which dies when Gemma gets clips "
+            "of mixed length: upgrade it to 0.28 or later."
+        )
+    return can
+
+
+def _family(facts: ServerFacts, names: list[str]) -> Family | None:
+    """A file can be called anything, so the template counts first. Only Ultravox has another family's."""
+    named = [family for name in (*names, *facts.names) if (family := family_from_path(name, "respond"))]
+    by_template = family_from_template(facts.template)
+    candidates = [by_template, *named] if by_template else named
+    hearing = [family for family in candidates if facts.max_clips and family.can.max_clips]
+    return next(iter(hearing or candidates), None)
+
+
+def _unknown(facts: ServerFacts) -> Capabilities:
+    # It could be any model, so every family's tokens are kept from it.
+    everyones = tuple({token for family in FAMILIES.values() for token in family.can.placeholders})
+    can = replace(FAMILIES["vision" if facts.max_pictures else "text"].can, placeholders=everyones)
+    if facts.max_clips:
+        advice = (
+            "It can hear, but nothing says what kind of model it is, and each has its own limits, so it gets "
+            f"transcripts. Set family in the profile to one of: {family_names('respond')}."
+        )
+        return replace(can, advice=(advice,))
+    return can

@@ -1,0 +1,15 @@
+"""The kinds of engine. Each is one class, which knows how its server is started and asked about itself."""
+
+from backend.engines.kinds.base import Kind
+from backend.engines.kinds.embedded import Embedded
+from backend.engines.kinds.llama_cpp import LlamaCpp
+from backend.engines.kinds.remote import Remote
+from backend.engines.kinds.vllm import Vllm, VllmOmni
+
+KINDS: dict[str, type[Kind]] = {
+    "embedded": Embedded,
+    "vllm": Vllm,
+    "vllm-omni": VllmOmni,
+    "llama.cpp": LlamaCpp,
+    "remote": Remote,
+}

@@ -1,0 +1,28 @@
+"""kind = "embedded": the app's own worker, which downloads for itself and describes itself."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from backend.engines.kinds.base import LocalKind
+from backend.engines.process import Command, our_module
+from backend.status_lines import read_failure, read_progress
+
+
+class Embedded(LocalKind):
+    shares_cores = True
+    is_our_worker = True
+
+    def bytes_to_download(self) -> int:
+        # The voices are small, and are not checkpoints.
+        return 0 if self.spec.role == "speak" else super().bytes_to_download()
+
+    def command(self, port: int) -> Command:
+        spec, fits_dir = self.spec.model_dump_json(exclude_unset=True), str(self.host.settings.fits_dir)
+        command = our_module("backend.worker", self.name, str(port), fits_dir, spec)
+        return replace(command, environment={**command.environment, "VLLM_API_KEY": self.host.api_key})
+
+    def progress(self, line: str) -> tuple[str, float | None] | None:
+        return read_progress(line)
+
+    def diagnose(self, last_lines: Sequence[str]) -> str | None:
+        return next(filter(None, map(read_failure, last_lines)), None)

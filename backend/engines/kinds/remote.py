@@ -1,0 +1,40 @@
+"""kind = "remote": servers that somebody else runs."""
+
+import asyncio
+import os
+import re
+
+from backend.admission.capabilities import Capabilities
+from backend.admission.identify import Metadata, read_metadata
+from backend.engines.client import EngineClient
+from backend.engines.kinds.base import Kind
+from backend.errors import SetupError
+from backend.hub import fetch, is_folder
+
+_HUB_PATIENCE_SECONDS = 10
+
+
+class Remote(Kind):
+    def clients(self) -> list[EngineClient]:
+        variable = self.spec.api_key_env
+        key = os.environ.get(variable or "")
+        if variable and not key:
+            raise SetupError(f"The API key of {self.name} should be in {variable}, which is empty. Set it.")
+        return [EngineClient(self.name, url, key) for url in self.spec.urls]
+
+    async def describe(self, client: EngineClient) -> Capabilities:
+        self.metadata = self.metadata or await self._config()
+        return await super().describe(client)
+
+    async def _config(self) -> Metadata:
+        """The model's config.json, where this machine can get at it. Otherwise only the server is asked."""
+        spec = self.spec
+        is_described = spec.family and (spec.role != "speak" or spec.family == "openai-speech")
+        if is_described or not (is_folder(spec.model) or re.fullmatch(r"[\w.-]+/[\w.-]+", spec.model)):
+            return {}
+        fetching = asyncio.to_thread(fetch, spec.model, ["config.json"], lambda *_: None, revision=spec.revision)
+        try:
+            folder = await asyncio.wait_for(fetching, _HUB_PATIENCE_SECONDS)
+        except (SetupError, TimeoutError):
+            return {}
+        return read_metadata(folder)

@@ -1,0 +1,85 @@
+"""One real request of each kind. It proves an engine, and the first visitor does not pay for its compiling."""
+
+import io
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from PIL import Image
+
+from assets import ASSETS
+from backend.admission.capabilities import Capabilities, Task
+from backend.admission.jobs import ChatJob, JobMessage, ListenJob, Reference, SpeechJob, Voicing
+from backend.admission.requests import Sampling
+from backend.config.profile import Role
+from backend.engines.client import EngineClient, ServerError
+from backend.errors import BoothError, SetupError
+from backend.media.audio import LISTEN_RATE, decode_audio
+from backend.media.output import PCM_BYTES_PER_SECOND, to_wav
+
+TEXT = "Hello there, and welcome."
+CLIP = to_wav(decode_audio((ASSETS / "examples" / "capital.flac").read_bytes(), 30), LISTEN_RATE)
+# A strip, because models that cut a picture into tiles make the fewest of that.
+Image.new("RGB", (256, 64), "white").save(_jpeg := io.BytesIO(), "JPEG")
+PICTURE = _jpeg.getvalue()
+
+_LONGEST_SPEECH_SECONDS = 20
+_SAMPLING = Sampling(max_tokens=2, temperature=0.7, top_p=0.9)  # greedy decoding would leave the sampler cold
+
+
+async def warm_up(role: Role, client: EngineClient, can: Capabilities, reference: Reference) -> Capabilities:
+    """The capabilities that held. A responder that refuses pictures or clips is used without them."""
+    if role == "listen":
+        refusal = await _refusal(client, client.transcribe(ListenJob(client.name, CLIP, None)))
+    elif role == "speak":
+        refusal = await _refusal(client, _speech(client, can, reference))
+    else:
+        refusal = await _ask(client, JobMessage("user", TEXT))
+    if refusal:
+        raise SetupError(f"Its first request failed ({refusal}). Check its model and its URL in the profile.")
+    if role != "respond":
+        return can
+    if can.max_pictures and (refusal := await _ask(client, JobMessage("user", TEXT, jpegs=(PICTURE,)))):
+        can = replace(can, max_pictures=0, advice=(*can.advice, f"It gets no pictures, as one failed ({refusal})."))
+    if can.max_clips and (refusal := await _ask(client, JobMessage("user", TEXT, wavs=(CLIP,)))):
+        can = replace(can, max_clips=0, advice=(*can.advice, f"It gets transcripts, as a clip failed ({refusal})."))
+    return can
+
+
+async def _ask(client: EngineClient, message: JobMessage) -> str | None:
+    return await _refusal(client, client.chat(ChatJob(client.name, (message,), _SAMPLING)))
+
+
+async def _speech(client: EngineClient, can: Capabilities, reference: Reference) -> AsyncIterator[None]:
+    assert can.task
+    voicing = Voicing(
+        client.name,
+        can.task,
+        label=can.presets[0] if can.task == Task.PRESET else None,
+        reference=reference if can.task == Task.CLONE else None,
+        instructions="A calm, clear voice." if can.task == Task.DESIGN else None,
+        speed=1,
+        language=None,
+        languages=(),
+    )
+    size, results = 0, client.speak(SpeechJob(voicing, TEXT, None, _LONGEST_SPEECH_SECONDS), None)
+    async for result in results:
+        size += len(result) if isinstance(result, bytes) else 0
+        if size > _LONGEST_SPEECH_SECONDS * PCM_BYTES_PER_SECOND:  # a runaway has shown enough
+            await results.aclose()
+        yield
+    if not size:
+        raise BoothError("it gave no sound")
+
+
+async def _refusal(client: EngineClient, results: AsyncIterator[object]) -> str | None:
+    """Why a living server did not answer. Lost and Busy pass through, to be tried again."""
+    try:
+        async for _ in results:
+            pass
+    except BoothError as error:
+        return (error.advice or error.message).rstrip(".")
+    except ServerError as error:
+        if not await client.healthy():
+            raise
+        return str(error).rstrip(".")
+    return None

@@ -1,0 +1,55 @@
+"""Notices when a ready server dies, freezes, or stops getting anywhere with its requests."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from backend.engines.engine import Replica
+from backend.engines.readings import read_progress_counters
+
+_CHECK_SECONDS = 1
+_UNANSWERED_CHECKS = 3  # of five seconds each, before a server counts as frozen
+_SECONDS_BEFORE_ASKING = 2
+
+
+async def until_unusable(replica: Replica, stall_seconds: float | None) -> str:
+    """Returns, with the reason, once the server is of no more use."""
+    unanswered, stall = 0, Stall(replica)
+    while unanswered < _UNANSWERED_CHECKS:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(replica.check_now.wait(), _CHECK_SECONDS)
+        replica.check_now.clear()
+        healthy = await replica.client.healthy()
+        if healthy is False:
+            return "It stopped."
+        unanswered = 0 if healthy else unanswered + 1
+        if healthy and replica.status.state == "down":  # a request saw a fault that has passed
+            replica.report("ready")
+        if stall_seconds and await stall.seconds() > stall_seconds:
+            return "It hung."
+    return "It froze."
+
+
+class Stall:
+    """How long a server has had requests and shown no progress. Its /health answers all the while.
+
+    Time adds up across requests, because each visitor may give up before the limit.
+    """
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self._seconds = replica, 0.0
+        self._checked_at, self._answers = time.monotonic(), replica.client.answers
+        self._counters: list[float] = []
+
+    async def seconds(self) -> float:
+        replica, now = self._replica, time.monotonic()
+        self._seconds += now - self._checked_at if replica.load else 0
+        self._checked_at = now
+        if replica.client.answers != self._answers:
+            self._answers, self._seconds, self._counters = replica.client.answers, 0, []
+        # A long prompt, or a queue behind other clients, shows only in the server's own counters.
+        is_quiet = replica.load and self._seconds > _SECONDS_BEFORE_ASKING
+        if is_quiet and (counters := await read_progress_counters(replica)):
+            self._seconds = 0 if self._counters and counters != self._counters else self._seconds
+            self._counters = counters
+        return self._seconds
