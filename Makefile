@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-slow test-install test-vllm test-by-hand bench workstation
+.PHONY: run test lint test-slow test-install test-vllm test-llama test-by-hand bench workstation
 
 run: .venv/.app
 	$(BIN)/python app.py $(ARGS)
@@ -26,6 +26,9 @@ test-install: .venv/.dev
 
 test-vllm: .venv/.dev .venv-vllm/.built
 	$(BIN)/python -m pytest -m vllm tests/vllm $(ARGS)
+
+test-llama: .venv/.dev .venv-llama/.converted
+	$(BIN)/python -m pytest -m llama tests/llama $(ARGS)
 
 test-by-hand: .venv/.dev .venv-vllm/.built
 	$(BIN)/python -m pytest -m by_hand $(ARGS)
@@ -49,3 +52,10 @@ workstation: .venv/.app
 
 .venv-vllm/.built: requirements-gpu.txt tests/vllm/build_environment.sh
 	tests/vllm/build_environment.sh .venv-vllm
+
+.venv-llama/.built: tests/llama/build_environment.sh
+	tests/llama/build_environment.sh .venv-llama
+
+.venv-llama/.converted: .venv-llama/.built tests/llama/gguf_models.py tests/vllm/tiny_checkpoints.py | .venv/.dev
+	$(BIN)/python -m tests.llama.gguf_models .venv-llama/converter .venv-llama/models >$@.log 2>&1 || (tail $@.log; false)
+	touch $@

@@ -19,9 +19,7 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     flags = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     flags.add_argument("--host", help="the address to serve on (127.0.0.1; all addresses on a Space)")
     flags.add_argument("--port", help="the port to serve on (7860)")
-    flags.add_argument(
-        "--profile", metavar="NAME|FILE", help="auto, cpu, laptop, workstation, gpu, gpu-full, or TOML"
-    )
+    flags.add_argument("--profile", metavar="NAME|FILE", help="auto, cpu, laptop, workstation, gpu, gpu-full, or TOML")
     flags.add_argument("--showcase", metavar="FILE", help="a TOML file with the page's title, logo, examples and more")
     flags.add_argument("--data-dir", metavar="DIR", help="where voices and logs are kept")
     flags.add_argument("--api-key", metavar="KEY", help="let in only those who give this key")
@@ -39,9 +37,7 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     )
     commands = parser.add_subparsers(dest="command")
     doctor = commands.add_parser("doctor", parents=[flags], help="check this machine, and every engine's answers")
-    doctor.add_argument(
-        "--report", metavar="FILE", type=Path, help="also write a bug report, with no secret in it"
-    )
+    doctor.add_argument("--report", metavar="FILE", type=Path, help="also write a bug report, with no secret in it")
     commands.add_parser("download", parents=[flags], help="fetch all that the profile needs to run with no network")
     space = commands.add_parser("space", parents=[flags], help="publish as a Hugging Face Space")
     space.add_argument("name", metavar="OWNER/NAME")

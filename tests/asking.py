@@ -5,15 +5,21 @@ from base64 import b64decode
 from types import SimpleNamespace
 
 import httpx
+import numpy as np
 
 from backend.media.data_urls import to_base64, to_data_url
 from backend.media.output import wav_header
-from tests.samples import example
+from tests.samples import example, speech, wav_bytes
 
 
 def clip(data):
     data = example(data).read_bytes() if isinstance(data, str) else data
     return {"type": "input_audio", "input_audio": {"data": to_base64(data), "format": "wav"}}
+
+
+def talk_of(seconds):
+    """A clip of speech of this length."""
+    return clip(wav_bytes(np.resize(speech()[3000:-3000], round(seconds * 16_000))))
 
 
 def image(data):

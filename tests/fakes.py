@@ -1,6 +1,7 @@
 """Stand-in engines, for the faults that a real model cannot be made to have, and an app to hold them."""
 
 import asyncio
+import json
 import threading
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
@@ -19,6 +20,7 @@ from backend.booth import Booth
 from backend.config.profile import EngineSpec, Profile
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
+from backend.engines import warm_up
 from backend.http import EventStream, sse
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
@@ -52,7 +54,8 @@ class FakeEngine:
         self.port, self.requests, self.headers = free_port(), [], []
         self.active = self.most_active = 0
         self.refuse = lambda body: None
-        self.healthy = True
+        self.warm_ups, self.refuse_warm_up = [], lambda body: None  # kept apart from what a test asks
+        self.healthy, self.metrics = True, lambda: ""
         self._running = ExitStack()
 
     def spec(self, **keys):
@@ -61,7 +64,8 @@ class FakeEngine:
         return EngineSpec(role=self.role, kind="remote", model="/", **keys)
 
     def start(self):
-        app = FastAPI()
+        app, self.is_warm = FastAPI(), False
+        app.get("/metrics")(lambda: Response(self.metrics()))
         app.get("/health")(lambda: Response(status_code=200 if self.healthy else 503))
         app.get("/v1/models")(lambda: {"data": [{"id": "fake", "capabilities": asdict(self.can)}]})
         app.post("/v1/audio/transcriptions")(self._transcribe)
@@ -75,22 +79,28 @@ class FakeEngine:
 
     async def _transcribe(self, request: Request):
         form = dict(await request.form())
+        if await form["file"].read() == warm_up.CLIP and not self.is_warm:
+            self.is_warm = True
+            return {"text": "Warm."}
         self.requests.append(form)
         return {"text": "".join([piece async for piece in self._play(form)])}
 
     async def _stream(self, request: Request):
         body = await request.json()
+        if warm_up.TEXT in json.dumps(body):
+            self.warm_ups.append(body)
+            return self.refuse_warm_up(body) or EventStream(self._events(body, [tone(0.1), "Hello."]))
         self.requests.append(body)
         self.headers.append(request.headers)
         if refusal := self.refuse(body):
             return JSONResponse({"error": refusal}, refusal["code"])
-        return EventStream(self._events(body))
+        return EventStream(self._events(body, None))
 
-    async def _play(self, body):
+    async def _play(self, body, pieces=None):
         self.active += 1
         self.most_active = max(self.most_active, self.active)
         try:
-            for piece in self.script(body):
+            for piece in pieces or self.script(body):
                 if isinstance(piece, int | float):
                     await asyncio.sleep(piece)
                 else:
@@ -98,8 +108,8 @@ class FakeEngine:
         finally:
             self.active -= 1
 
-    async def _events(self, body):
-        async for piece in self._play(body):
+    async def _events(self, body, pieces):
+        async for piece in self._play(body, pieces):
             if isinstance(piece, str):
                 piece = {"choices": [{"delta": {"content": piece}}]}
             elif isinstance(piece, bytes):
@@ -157,13 +167,3 @@ def app_with(data_dir, engines, page=False, specs=None, ready=True, **settings):
             return openai.OpenAI(base_url=f"{url}/v1", api_key=visitor, max_retries=0, timeout=60)
 
         yield SimpleNamespace(url=url, booth=booth, client=client, data_dir=data_dir)
-
-
-@contextmanager
-def gated_hub(home):
-    """Variables that point the Hub's client at a server where every model is gated."""
-    hub, port = FastAPI(), free_port()
-    refuse = hub.api_route("/{anything:path}", methods=["GET", "HEAD"])
-    refuse(lambda: JSONResponse({}, 401, {"X-Error-Code": "GatedRepo"}))
-    with serving(hub, port):
-        yield {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home), "HF_TOKEN": ""}

@@ -14,6 +14,8 @@ import httpx
 import openai
 import psutil
 
+from backend.config.profile import load_profile
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -39,6 +41,16 @@ def write_profile(folder, **engines):
         lines += [f"[engines.{name}]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
     path.write_text("\n".join(lines))
     return path
+
+
+def cpu_engines(*names):
+    """These engines of the cpu profile, for `write_profile`."""
+    return {name: load_profile("cpu").engines[name].model_dump(exclude_unset=True) for name in names}
+
+
+def run_command(*flags, **variables):
+    command, environment = [sys.executable, ROOT / "app.py", *flags], os.environ | variables
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
 
 
 @dataclass
@@ -123,4 +135,6 @@ def running_server(command_for_port, path="/health", env=None):
             wait_until(answers, 600, "the server")
             yield url
         finally:
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
             process.kill()

@@ -67,6 +67,8 @@ class EngineSpec(Strict):
         for key in sorted(self.model_fields_set - keys):
             if any(key in others for _, others in _KINDS.values()):
                 raise ValueError(f'"{key}" means nothing for kind "{self.kind}"; remove it')
+        if self.voices and self.urls and self.role != "speak":
+            raise ValueError('"voices" is for the role "speak"; remove it')
         if self.kind == "remote" and not self.urls:
             raise ValueError('a remote engine needs urls = ["http://HOST:PORT/v1"]')
         if any(not url.startswith(("http://", "https://")) for url in self.urls):

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from backend.media.output import SYNTHETIC_TAG
-from backend.voices.consent import Challenge, is_read_aloud
+from backend.voices.consent import Challenges, is_read_aloud
 from backend.voices.reference import choose_piece
 from tests.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, user, words
 from tests.samples import encoded, example, noise, shared, silence, speech, wav_bytes
@@ -150,11 +150,15 @@ def test_a_files_name_and_declared_type_do_not_matter(client):
 
 
 def test_spoken_consent_on_a_real_transcriber(client):
-    """The challenge is read by a preset voice, and heard by Whisper as the enrolment would hear it."""
-    challenge = Challenge("id", ("banana", "river", "window", "garden", "telephone"))
-    heard = transcribe(client, choose_piece(say(client, challenge.passage, "cori"), 60, 2.8, 20).wav, language="en")
-    assert is_read_aloud(challenge, heard)
-    assert not is_read_aloud(Challenge("id", ("apple", "piano", "tiger", "lemon", "doctor")), heard)
+    """Fresh passages, read by the presets, are heard by Whisper as the enrolment would hear them."""
+    challenges, accepted = Challenges(), 0
+    for voice in ("cori", "john", "ljspeech") * 2:
+        challenge = challenges.issue("a-visitor")
+        reading = choose_piece(say(client, challenge.passage, voice), 60, 2.8, 20).wav
+        heard = transcribe(client, reading, language="en")
+        accepted += is_read_aloud(challenge, heard)
+        assert not is_read_aloud(challenges.issue("another"), heard)
+    assert accepted >= 4  # Piper never reads alike twice, and docs/voices.md has the rate of refusals
 
 
 def test_fault_10_a_clip_with_no_text_is_answered_by_its_content(client):

@@ -39,6 +39,9 @@ def test_a_lock_covers_everything_but_health(tmp_path, lock, login, token):
         assert http.get("/health").json()["engines"] == {"chat": {"role": "respond", "state": "ready"}}
         assert {http.get(path, auth=login).status_code for path in PATHS[:8]} == {200}
         assert not token or answer(app.client(token), "Hi") == "This is the answer."
+        # As on a private Space, whose own token is in Authorization.
+        beside_the_hubs = {"Authorization": "Bearer hf_theirs", "X-API-Key": token or "nope"}
+        assert http.get("/v1/models", headers=beside_the_hubs).status_code == (200 if token else 401)
 
 
 @pytest.fixture(scope="module")

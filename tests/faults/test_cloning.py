@@ -53,11 +53,11 @@ def test_a_bundled_voice_is_cloned_and_refused_as_a_preset(app, cloner):
     assert [from_data_url(request["ref_audio"], "") for request in cloner.requests] == [ADA.wav]
 
 
-def test_with_no_cloner_enrolment_says_what_to_load(tmp_path):
+def test_with_no_cloner_enrolment_is_refused_and_the_log_says_what_to_load(tmp_path, caplog):
     with app_with(tmp_path, {"ears": fake_listener(), "presets": fake_speaker()}) as app:
         refusal = enrol(app, "me", ADA.wav)
     assert refusal.status_code == 400
-    assert "Load the voice match" in refusal.json()["error"]["message"]
+    assert "Load the voice match" in caplog.text
 
 
 def test_fault_12_and_13_a_voice_follows_its_recording_not_its_label_or_its_neighbour(app, cloner):

@@ -13,8 +13,9 @@ from backend.config.profile import EngineSpec
 from backend.engines.client import EngineClient
 from backend.engines.discovery import discover
 from backend.errors import SetupError
-from tests.asking import answer, ask, clip, say, user
-from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, gated_hub, serving, tone
+from tests.asking import answer, ask, clip, image, say, user
+from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, serving, tone
+from tests.hubs import gated_hub
 from tests.servers import free_port, running_app, wait_until, write_profile
 
 DEAD = {"error": {"message": "EngineCore encountered an issue.", "code": 500}}
@@ -64,7 +65,16 @@ def test_fault_10_a_responder_that_hears_gets_the_audio_and_does_not_wait_for_th
     ):
         assert next(filter(None, (chunk.choices[0].delta.content for chunk in stream))) == "This is the answer."
         wait_until(lambda: ears.active == 1)
-    assert [part["type"] for part in chat.requests[0]["messages"][0]["content"]] == ["input_audio"]
+    assert chat.requests[0]["messages"][0]["content"][-1]["type"] == "input_audio"
+
+
+def test_gemma_gets_pictures_then_words_then_sound_and_a_bare_clip_comes_with_an_instruction(tmp_path):
+    with app_with(tmp_path, {"chat": (chat := fake_responder(family="gemma4"))}) as app:
+        history = [user(clip("sky.flac"), "Translate this."), {"role": "assistant", "content": "No."}]
+        ask(app.client(), clip("colour.flac"), image("house.png"), history=history)
+    worded, _, bare = (message["content"] for message in chat.requests[0]["messages"])
+    assert [part["type"] for part in bare] == ["image_url", "text", "input_audio"]
+    assert (worded[0]["text"], bare[1]["text"].startswith("Answer what is said")) == ("Translate this.", True)
 
 
 @pytest.mark.parametrize("stated", [{"max_requests": 2}, {}], ids=["limit stated", "limit learned from refusals"])

@@ -178,5 +178,6 @@ def test_a_language_goes_to_the_first_listener_that_knows_it():
     assert [route_listening(loaded, language) for language in (None, "en", "fr")] == ["english", "english", "many"]
     with pytest.raises(BadInput, match='"de"'):
         route_listening(loaded, "de")
-    with pytest.raises(Incompatible, match='role "listen"'):
+    with pytest.raises(Incompatible, match="Type instead") as refusal:
         route_listening({}, None)
+    assert 'role "listen"' in refusal.value.advice

@@ -58,7 +58,7 @@ def test_fault_09_the_oldest_clip_gives_way_to_its_transcript(cap):
     spoken = [Message("user", clips=(clip(n + 1),), transcript=f"question {n}") for n in range(cap + 1)]
     job = admit(conversation(*spoken), replace(OMNI, max_clips=cap))
     assert [round(seconds_of(wav)) for message in job.messages for wav in message.wavs] == list(range(2, cap + 2))
-    assert texts(job) == ["question 0", *[""] * cap]
+    assert [text[:10] for text in texts(job)] == ["question 0", *["Answer wha"] * cap]
     assert len(texts(job, "assistant")) == cap
 
 
@@ -84,8 +84,9 @@ def test_a_responder_that_cannot_hear_needs_a_transcript():
     question = Message("user", "Briefly:", clips=(clip(2),))
     assert audio_to_send([question], TEXT) == {}
     assert texts(admit([replace(question, transcript="why?")], TEXT)) == ["Briefly:\nwhy?"]
-    with pytest.raises(Incompatible, match='role "listen"'):
+    with pytest.raises(Incompatible, match="Type the question") as refusal:
         admit([question], TEXT)
+    assert 'role "listen"' in refusal.value.advice
 
 
 @pytest.mark.parametrize("transcript", ["", " "])
@@ -127,7 +128,10 @@ def test_a_picture_is_described_only_when_nothing_is_asked_about_it():
     shown = Message("user", pictures=(photo(0),))
     assert texts(admit([shown], SEES)) == ["Describe this picture."]
     assert texts(admit([shown, Message("user", "Is it red?")], SEES)) == ["Is it red?"]
-    assert texts(admit([replace(shown, clips=(clip(2),))], OMNI)) == [""]
+    spoken = replace(shown, clips=(clip(2),))
+    assert texts(admit([spoken], replace(OMNI, repeats_a_bare_clip=False))) == [""]
+    assert texts(admit([spoken], OMNI))[0].startswith("Answer what is said in the recording, in the language")
+    assert texts(admit([spoken], OMNI, language="fr"))[0].startswith("Answer what is said in the recording. Do not")
 
 
 def test_the_house_prompt_goes_only_to_models_that_take_one():

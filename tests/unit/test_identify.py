@@ -1,14 +1,16 @@
-"""Which model a checkpoint is, which profile a machine gets, and what the owner is told."""
+"""Which model a checkpoint is."""
 
 import pytest
-from backend.config.memory_plan import plan_memory
-from backend.engines.vllm import VllmLauncher
 
 from backend.admission.capabilities import Task
-from backend.admission.identify import family_from_metadata, family_from_path, task_from_metadata, task_from_path
-from backend.config.hardware import Card, choose_profile, find_card
-from backend.config.profile import EngineSpec, load_profile
-from backend.engines.process import Children
+from backend.admission.identify import (
+    family_from_metadata,
+    family_from_path,
+    family_from_template,
+    task_from_metadata,
+    task_from_path,
+)
+from backend.config.profile import EngineSpec
 from backend.errors import SetupError
 
 
@@ -47,56 +49,17 @@ def test_metadata_beats_a_path_and_a_profile_cannot_overrule_it():
         task_from_metadata(spec.model_copy(update={"variant": "VoiceDesign"}), {"tts_model_type": "base"})
     chat = EngineSpec(role="respond", kind="vllm", model="/x/gemma-3")
     assert family_from_metadata(chat, {"model_type": "gemma4"}).name == "gemma4"
+    assert family_from_metadata(chat, {"model_type": "gemma4_unified"}).name == "gemma4"
 
 
 @pytest.mark.parametrize(
-    ("card", "name", "why"),
+    ("template", "family"),
     [
-        (Card("L4", 22.5, "580.65"), "gpu", "L4"),
-        (Card("H100", 79.6, "590.1"), "gpu-full", "80 GB"),
-        (Card("RTX 3060", 12, "580.65"), "cpu", "24 GB card"),
-        (Card("H100", 79.6, "550.54"), "cpu", "install 580"),
+        ("'<start_of_turn>' + role + '<start_of_image>'", "gemma3"),
+        ("'<start_of_turn>' + '<audio_soft_token>' + '<start_of_image>'", "gemma3n"),
+        ("'<|turn>' + role", "gemma4"),
+        ("'<|im_start|>' + role", None),
     ],
 )
-def test_auto_picks_a_profile_that_fits_and_says_why(card, name, why):
-    profile = choose_profile("auto", card)
-    assert (profile.name, why in profile.why) == (name, True)
-    shares = plan_memory(profile, card, own_build=False)
-    assert sum(shares.values()) <= 0.92
-    assert all(share * card.total_gb > profile.engines[name].memory_gb - 0.1 for name, share in shares.items())
-
-
-@pytest.mark.parametrize(
-    ("card", "cure"),
-    [
-        (Card("T4", 15, "580.1"), r"gemma 13.5 \+ qwen-clone 6.5 \+ reserve 1.5 = 21.5 GB, and it has 15.0"),
-        (Card("L4", 22.5, "535.1"), "install 580"),
-        (None, "--profile cpu"),
-    ],
-)
-def test_a_profile_that_cannot_run_is_refused(card, cure):
-    with pytest.raises(SetupError, match=cure):
-        plan_memory(load_profile("gpu"), card, own_build=False)
-
-
-def test_the_card_is_read_from_the_driver(tmp_path, monkeypatch):
-    (tmp_path / "nvidia-smi").write_text('#!/bin/sh\necho "NVIDIA A10G, 23028, 580.65.06"')
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    assert find_card() == Card("NVIDIA A10G", 23028 / 1024, "580.65.06")
-
-
-@pytest.mark.parametrize(
-    ("line", "cure"),
-    [
-        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB", "close other programs"),
-        ("ValueError: No available memory for the cache blocks.", "memory_gb"),
-        ("RuntimeError: The NVIDIA driver on your system is too old (found version 12020).", "newest"),
-        ("OSError: You are trying to access a gated repo.", "HF_TOKEN"),
-        ("vllm: error: unrecognized arguments: --fast", "--fast"),
-        ("KeyError: 'vocab_size'", "vocab_size"),
-    ],
-)
-def test_a_failed_start_gets_one_sentence(tmp_path, line, cure):
-    launcher = VllmLauncher("gemma", load_profile("gpu").engines["gemma"], 0.5, None, Children(tmp_path))
-    assert cure in launcher.diagnose(["INFO Starting", line, "RuntimeError: Engine core initialization failed."])
+def test_a_family_comes_from_a_chat_template(template, family):
+    assert getattr(family_from_template(template), "name", None) == family

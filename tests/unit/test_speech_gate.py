@@ -12,7 +12,7 @@ from backend.admission.families import FAMILIES
 from backend.admission.jobs import Reference
 from backend.admission.requests import VoiceRequest
 from backend.admission.speech import admit_clause, freeze_voicing, route_speech
-from backend.engines.wire import speech_body
+from backend.engines.wire import omni_speech_body
 from backend.errors import BadInput, Incompatible
 from backend.media.data_urls import from_data_url
 
@@ -45,7 +45,7 @@ def through_the_gate(kind, task, options, loaded, text="Hello there."):
     if route.task == Task.CLONE and not route.label:
         reference = INLINE if request.ref_audio else STORED if kind == "stored" else BUNDLED
     job = admit_clause(freeze_voicing(request, route, loaded[route.engine], reference), text)
-    return route, speech_body(job)
+    return route, omni_speech_body(job)
 
 
 def can_be_done(kind, task, options, can):
@@ -88,8 +88,9 @@ def test_a_preset_is_never_taken_for_a_stored_voice_of_the_same_name():
 
 
 def test_a_refusal_names_what_is_loaded_what_it_does_and_what_to_load():
-    with pytest.raises(Incompatible, match=r"Q-Custom.*preset voices.*ryan.*Load .*Base checkpoint"):
+    with pytest.raises(Incompatible, match=r"Q-Custom.*preset voices.*ryan") as refusal:
         through_the_gate("stored", None, {}, {"custom": CHECKPOINTS["custom"]})
+    assert refusal.value.advice.endswith("Base checkpoint.")
 
 
 def test_fault_13_no_label_goes_with_an_inline_reference():

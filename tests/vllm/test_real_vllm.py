@@ -9,7 +9,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from tests.asking import answer, ask, clip, image, user, words
+from tests.asking import answer, ask, image, talk_of, user, words
 from tests.page_client import page_call
 from tests.samples import picture, picture_bytes, speech, wav_bytes
 from tests.servers import running_app, wait_until, write_profile
@@ -26,18 +26,15 @@ ON_A_CPU = [
     "0.1",
 ]
 SECONDS = [0.5, 0.8, 1, 1.5, 2, 3, 3.5, 5, 7, 9, 12, 18, 25, 30, 31, 45]
+STALL = {"OMNIBOOTH_STALL_SECONDS": "30"}
 WHISPER = {"role": "listen", "kind": "embedded", "model": "openai/whisper-base"}
 
 
 @contextmanager
 def on_vllm(folder, model, role="respond", **others):
     served = {"role": role, "kind": "vllm", "model": str(model), "args": ON_A_CPU, "max_requests": 16}
-    with running_app(write_profile(folder, served=served, **others), folder / "data", env=VARIABLES) as app:
+    with running_app(write_profile(folder, served=served, **others), folder / "data", env=VARIABLES | STALL) as app:
         yield app
-
-
-def talk_of(seconds):
-    return clip(wav_bytes(np.resize(speech()[3000:-3000], round(seconds * 16_000))))
 
 
 def answers_sixteen_clips_at_once(app):
@@ -76,7 +73,7 @@ def test_smolvlm_answers_a_picture_question_and_a_killed_app_leaves_no_process(t
 
 
 @in_ci
-def test_gemma_4_hears_whole_clips_of_any_length(tmp_path, tiny):
+def test_gemma_4_hears_whole_clips_of_any_length_and_its_hang_is_noticed(tmp_path, tiny):
     with on_vllm(tmp_path, tiny / "gemma4", ears=WHISPER) as app:
         client = app.client()
         replies = answers_sixteen_clips_at_once(app)
@@ -84,7 +81,7 @@ def test_gemma_4_hears_whole_clips_of_any_length(tmp_path, tiny):
         assert replies[45].usage.prompt_tokens - replies[5].usage.prompt_tokens == pytest.approx(25 * 40, abs=50)
         assert "france" in words(replies[3].omnibooth["heard"])
         survives_typed_placeholders(app)
-        assert page_call(app.url, "engine_room", "readings")["result"]["engines"][0]["vllm"]["running"] == 0
+        assert page_call(app.url, "engine_room", "readings")["result"]["engines"][0]["server"]["running"] == 0
 
         history = [user(talk_of(1), image("chart.png")), {"role": "assistant", "content": "Yes."}] * 6
         notes = ask(client, talk_of(1), image("house.png"), history=history, max_tokens=1).omnibooth["notes"]
@@ -93,6 +90,18 @@ def test_gemma_4_hears_whole_clips_of_any_length(tmp_path, tiny):
         letters = "".join(np.random.default_rng(0).choice(list("qzxjvkw"), 5000))
         history = [user(letters), {"role": "assistant", "content": "Yes."}] * 5
         assert "no longer fits" in ask(client, "Hello?", history=history, max_tokens=1).omnibooth["notes"][0]
+
+        # With its core stopped, vLLM still answers /health.
+        server = app.engine_process("served")
+        environment = server.environ()
+        assert (environment["VLLM_USE_FLASHINFER_SAMPLER"], environment["CUDA_DEVICE_ORDER"]) == ("0", "PCI_BUS_ID")
+        for child in server.children(recursive=True):
+            child.suspend()
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(ask, client.with_options(timeout=40), "Hello?", max_tokens=1)
+            assert httpx.get(f"http://127.0.0.1:{server.cmdline()[-1]}/health").status_code == 200
+            wait_until(lambda: "served: restarting. It hung." in app.log, 120)
+            app.process.terminate()
 
 
 @in_ci

@@ -109,6 +109,17 @@ def gemma3n(folder):
     ).save_pretrained(folder)
 
 
+def gemma4_config(vocabulary, **ids):
+    own = {"vocab_size_per_layer_input": vocabulary, "hidden_size_per_layer_input": 16, "global_head_dim": WIDTH}
+    ears = {"hidden_size": WIDTH, "output_proj_dims": WIDTH, "num_hidden_layers": 1, "num_attention_heads": 2}
+    return transformers.Gemma4Config(
+        text_config=decoder(vocabulary, **own),
+        vision_config=TOWER | {"num_key_value_heads": 2, "head_dim": WIDTH // 2, "default_output_length": 280},
+        audio_config=ears,
+        **ids,
+    )
+
+
 def gemma4(folder):
     tokenizer, ids = tokenizer_with(
         boi="<|image>", eoi="<image|>", image="<|image|>", boa="<|audio>", eoa="<audio|>", audio="<|audio|>"
@@ -120,22 +131,21 @@ def gemma4(folder):
         transformers.Gemma4VideoProcessor(),
         chat_template=template(image="<|image|>", audio="<|audio|>"),
     )
-    own = {"vocab_size_per_layer_input": len(tokenizer), "hidden_size_per_layer_input": 16, "global_head_dim": WIDTH}
-    config = transformers.Gemma4Config(
-        text_config=decoder(len(tokenizer), **own),
-        vision_config=TOWER | {"num_key_value_heads": 2, "head_dim": WIDTH // 2, "default_output_length": 280},
-        audio_config={
-            "hidden_size": WIDTH,
-            "output_proj_dims": WIDTH,
-            "num_hidden_layers": 1,
-            "num_attention_heads": 2,
-        },
-        video_token_id=processor.video_token_id,
-        eoa_token_index=ids.pop("eoa_token_id"),
-        **ids,
-    )
+    ids |= {"video_token_id": processor.video_token_id, "eoa_token_index": ids["eoa_token_id"]}
+    del ids["eoa_token_id"]
+    config = gemma4_config(len(tokenizer), **ids)
     transformers.Gemma4ForConditionalGeneration(config).save_pretrained(folder)
     processor.save_pretrained(folder)
+
+
+def ultravox_bridge(ears_width):
+    """The config and the weights of the projector between Whisper's encoder and the backbone."""
+    stack, bridge = 8, 256
+    heard = stack * ears_width
+    config = {"architectures": ["UltravoxModel"], "model_type": "ultravox", "projector_ln_mid": True}
+    shapes = {"ln_pre": [heard], "linear_1": [bridge, heard], "ln_mid": [bridge // 2], "linear_2": [WIDTH, bridge // 2]}
+    weights = {f"multi_modal_projector.{name}.weight": torch.randn(shape) / 50 for name, shape in shapes.items()}
+    return config | {"hidden_size": bridge, "stack_factor": stack}, weights
 
 
 def ultravox_on(backbone, folder):
@@ -145,25 +155,17 @@ def ultravox_on(backbone, folder):
     tokenizer.add_tokens(["<|audio|>"], special_tokens=True)
     tokenizer.chat_template = template(audio="<|audio|>")
     tokenizer.save_pretrained(folder)
-    stack, bridge = 8, 256
-    heard = stack * transformers.AutoConfig.from_pretrained("openai/whisper-tiny").d_model
-    config = {
-        "architectures": ["UltravoxModel"],
-        "model_type": "ultravox",
+    config, weights = ultravox_bridge(transformers.AutoConfig.from_pretrained("openai/whisper-tiny").d_model)
+    config |= {
         "audio_model_id": "openai/whisper-tiny",
         "text_model_id": str(backbone),
         "audio_token_index": tokenizer.convert_tokens_to_ids("<|audio|>"),
         "vocab_size": text.vocab_size,
-        "hidden_size": bridge,
-        "stack_factor": stack,
-        "projector_ln_mid": True,
     }
     (folder / "config.json").write_text(json.dumps(config))
     processor = {"processor_class": "StandInProcessor", "auto_map": {"AutoProcessor": "processor.StandInProcessor"}}
     (folder / "processor_config.json").write_text(json.dumps(processor))
     shutil.copy(Path(__file__).with_name("ultravox_processor.py"), folder / "processor.py")
-    shapes = {"ln_pre": [heard], "linear_1": [bridge, heard], "ln_mid": [bridge // 2], "linear_2": [WIDTH, bridge // 2]}
-    weights = {f"multi_modal_projector.{name}.weight": torch.randn(shape) / 50 for name, shape in shapes.items()}
     save_file(weights, folder / "model.safetensors")
 
 

@@ -31,12 +31,13 @@ from tests.servers import ROOT, free_port
 pytestmark = pytest.mark.slow
 
 CLONE = load_profile("cpu").engines["clone"]
+KOKORO, REVISION = CLONE.fallback.split("@")
 START = """
 import json, sys
 from backend.config.profile import load_profile
 from backend.worker.loading import load_model
 can = load_model(load_profile("cpu").engines["clone"], None, lambda *_: None).capabilities
-print(json.dumps({"model": can.model, "note": can.note, "torch": "torch" in sys.modules}))
+print(json.dumps({"model": can.model, "note": can.note, "advice": can.advice[0], "torch": "torch" in sys.modules}))
 """
 
 
@@ -91,8 +92,8 @@ def test_a_voice_is_learned_once_and_kept_for_the_next_start(random_pocket, tmp_
 
 def test_random_weights_fail_the_check_and_the_fallback_says_so(random_pocket, tmp_path):
     can = load_model(random_pocket.model_copy(update={"fallback": CLONE.fallback}), tmp_path, quietly).capabilities
-    assert (can.model, can.resemblance_only) == (CLONE.fallback, True)
-    assert "could not be understood" in can.note
+    assert (can.model, can.resemblance_only) == (KOKORO, True)
+    assert "could not be understood" in can.advice[0]
 
 
 def test_a_model_that_says_the_sentence_passes_the_check(random_pocket, tmp_path, monkeypatch):
@@ -113,8 +114,8 @@ def test_damaged_weights_without_a_fallback_are_a_setup_error(random_pocket, tmp
 @pytest.fixture
 def start_with_hub(tmp_path):
     """Starts the cpu profile's cloner in a new process, on a machine that has started it once before."""
-    load_model(CLONE.model_copy(update={"model": CLONE.fallback}), tmp_path, quietly)
-    kokoro = f"models--{CLONE.fallback.replace('/', '--')}"
+    load_model(CLONE.model_copy(update={"model": KOKORO, "revision": REVISION}), tmp_path, quietly)
+    kokoro = f"models--{KOKORO.replace('/', '--')}"
     (tmp_path / kokoro).symlink_to(Path(HF_HUB_CACHE, kokoro))
 
     def start(port):
@@ -141,11 +142,12 @@ def test_a_refused_download_falls_back_and_never_asks_for_the_variant_that_canno
             started = start_with_hub(hub.server_port)
         finally:
             hub.shutdown()
-    assert (started["model"], started["torch"]) == (CLONE.fallback, False)
-    assert all(words in started["note"] for words in ("voice match", "refused", "HF_TOKEN"))
+    assert (started["model"], started["torch"]) == (KOKORO, False)
+    assert started["note"] == "In use: Kokoro's voice match."
+    assert "refused" in started["advice"] and "HF_TOKEN" in started["advice"]
     assert [path.partition("/resolve/")[0] for path in asked] == ["/kyutai/pocket-tts"]
 
 
 def test_a_later_start_needs_no_network(start_with_hub):
     started = start_with_hub(free_port())
-    assert started["model"] == CLONE.fallback and "could not be downloaded" in started["note"]
+    assert started["model"] == KOKORO and "could not be downloaded" in started["advice"]

@@ -242,9 +242,18 @@ def test_without_the_hub_or_npm_voice_packs_come_from_the_named_folder(tmp_path,
     monkeypatch.setattr(packages.shutil, "which", lambda _: None)
     (tmp_path / "model").mkdir()
     spec = KOKORO.model_copy(update={"model": str(tmp_path / "model"), "voice_packs": str(tmp_path)})
-    with pytest.raises(SetupError, match=r'npm is not installed.*af_alloy\.bin is missing.*"voice_packs"'):
+    with pytest.raises(SetupError, match=r'af_alloy\.bin is missing.*npm is not installed.*"voice_packs"'):
         gather_packs(spec, tmp_path, quietly)
     for name in PRESETS:
         np.ones(PACK_SHAPE, "<f4").tofile(tmp_path / f"{name}.bin")
     gather_packs(spec, tmp_path, quietly)
     assert np.load(tmp_path / "packs.npy").shape == (len(PRESETS), *PACK_SHAPE)
+
+
+def test_voice_packs_need_no_npm_where_the_models_repository_has_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(packages.shutil, "which", lambda _: None)
+    (tmp_path / "voices").mkdir()
+    for name in PRESETS:
+        np.ones(PACK_SHAPE, "<f4").tofile(tmp_path / "voices" / f"{name}.bin")
+    gather_packs(KOKORO.model_copy(update={"model": str(tmp_path)}), tmp_path, quietly)
+    assert (tmp_path / "source.txt").read_text() == str(tmp_path)

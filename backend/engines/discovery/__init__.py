@@ -21,7 +21,8 @@ async def discover(
     spec: EngineSpec, client: EngineClient, metadata: Metadata, file_names: Sequence[str] = ()
 ) -> Capabilities:
     family = identify.family_from_metadata(spec, metadata)
-    if spec.role == "speak" and (family.speech_api == "openai" if spec.family and family else spec.voices):
+    # Only a server with nothing but OpenAI's route needs the profile to list its voices.
+    if family.speech_api == "openai" if spec.family and family else spec.urls and spec.voices:
         return describe_openai_speech(spec, client)  # whatever such a server lists, it is asked for the profile's
     served = await _served_model(spec, client)
     client.served_model = served["id"]

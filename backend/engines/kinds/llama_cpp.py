@@ -82,7 +82,7 @@ class LlamaCpp(LocalKind):
         for pattern, cure in _CURES:
             if found := re.search(pattern, output):
                 return cure.format(*found.groups(), model=self.spec.model)
-        reason = next((line for line in last_lines if re.search(r"error|failed", line)), "it gave no reason")
+        reason = next((line for line in last_lines if re.search(r" E |error|ASSERT", line)), "it gave no reason")
         log_file = self.host.children.log_file(self.name)
         return f"llama-server could not start {self.spec.model} ({reason[:200]}). See {log_file}."
 

@@ -1,0 +1,66 @@
+"""omnibooth space."""
+
+import re
+import shutil
+from unittest.mock import create_autospec
+
+from huggingface_hub import HfApi, SpaceCard
+
+from backend.commands import space
+from backend.config.profile import load_profile
+from backend.config.settings import Settings
+from backend.config.showcase import load_showcase
+from tests.hubs import hub_that_wants_payment
+from tests.samples import example
+from tests.servers import run_command
+
+
+def test_a_dry_run_writes_a_gpu_space_with_the_owners_showcase_and_no_secret(tmp_path):
+    shutil.copy(example("house.png"), tmp_path / "logo.png")
+    (tmp_path / "show.toml").write_text('title = "Acme: live"\nlogo = "logo.png"')
+    folder = tmp_path / "space"
+    flags = [
+        "space",
+        "acme/booth",
+        "--gpu",
+        "--showcase",
+        tmp_path / "show.toml",
+        "--auth",
+        "me:hunter2",
+        "--dry-run",
+        folder,
+    ]
+    run = run_command(*flags)
+    assert ("OMNIBOOTH_AUTH" in run.stdout, "hunter2" in run.stdout) == (True, False)
+    matter = SpaceCard.load(folder / "README.md").data
+    assert (matter.title, matter.sdk, matter.app_port) == ("Acme: live", "docker", 7860)
+    copied = re.findall(r"^COPY --chown=booth (\S+)", (folder / "Dockerfile").read_text(), re.MULTILINE)
+    assert copied and all((folder / name).exists() for name in copied)
+    assert load_showcase(folder / "assets" / "showcase.toml").logo.is_relative_to(folder)
+    assert re.search(r"Warning.*public, even though the booth is locked.*system prompt.*logo\.png", run.stdout)
+    readme = SpaceCard.load(folder / "README.md").text
+    assert "# Acme: live" in readme and "Show a picture" in readme
+    assert all(f"(https://huggingface.co/{spec.model})" in readme for spec in load_profile("gpu").engines.values())
+    assert "not an empty folder" in run_command(*flags).stderr
+
+
+def test_publishing_locks_the_space_before_it_uploads_the_dry_runs_files(tmp_path, monkeypatch):
+    def files_of(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    hub, uploaded = create_autospec(HfApi), []  # so a call that the real client would not take fails here too
+    hub.return_value.upload_folder.side_effect = lambda folder_path, **_: uploaded.append(files_of(folder_path))
+    monkeypatch.setattr(space, "HfApi", hub)
+    monkeypatch.setenv("HF_TOKEN", "a-token")
+    for dry_run in (None, tmp_path):
+        space.space(Settings(api_key="key"), "acme/booth", gpu=False, private=False, dry_run=dry_run)
+    calls = [name for name, *_ in hub.return_value.method_calls]
+    assert calls == ["create_repo", "add_space_secret", "add_space_variable", "upload_folder"]
+    assert uploaded == [files_of(tmp_path)]
+
+
+def test_a_hub_that_wants_payment_gets_one_sentence(tmp_path):
+    with hub_that_wants_payment(tmp_path) as variables:
+        run = run_command("space", "acme/booth", "--private", **variables | {"HF_TOKEN": "a-token"})
+    assert re.fullmatch(r"omnibooth: The Hub runs .* paid plan .*--share\.\n", run.stderr)
+    assert "Warning" not in run.stdout

@@ -1,0 +1,45 @@
+"""kind = "remote", on a real llama-server and a real Ollama that the app did not start."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.asking import answer, ask, image, user, words
+from tests.llama.conftest import BIN, ENVIRONMENT, MODELS
+from tests.servers import running_app, running_server, wait_until, write_profile
+
+pytestmark = pytest.mark.llama
+OLLAMA = ENVIRONMENT / "ollama" / "bin" / "ollama"
+CHATML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+
+
+def remote(url, model, **keys):
+    return {"role": "respond", "kind": "remote", "model": model, "urls": [f"{url}/v1"], **keys}
+
+
+def test_a_llama_server_with_a_key_sees_pictures_with_no_family_named(tmp_path):
+    files = ["-m", MODELS / "smolvlm" / "model.gguf", "--mmproj", MODELS / "smolvlm" / "mmproj.gguf"]
+    with running_server(lambda port: [f"{BIN}/llama-server", *files, "--port", port, "--api-key", "theirs"]) as url:
+        engines = {"chat": remote(url, "anything", api_key_env="KEY"), "keyless": remote(url, "anything")}
+        with running_app(write_profile(tmp_path, **engines), tmp_path, env={"KEY": "theirs"}, ready=False) as app:
+            wait_until(lambda: app.health()["engines"]["chat"]["state"] == "ready", 300)
+            assert "red" in words(answer(app.client(), image("house.png"), "What color is the house?"))
+            assert "api_key_env" in app.health()["engines"]["keyless"]["detail"]
+
+
+def test_ollama_answers_and_what_its_context_cannot_hold_is_left_out_with_a_note(tmp_path):
+    (tmp_path / "Modelfile").write_text(f'FROM {MODELS / "smollm2" / "model.gguf"}\nTEMPLATE """{CHATML}"""\n')
+    own = {"HOME": str(tmp_path), "OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "512"}
+    with running_server(lambda port: ["env", f"OLLAMA_HOST=127.0.0.1:{port}", OLLAMA, "serve"], "/", own) as url:
+        for name in ("smol", "another"):
+            command = [OLLAMA, "create", name]
+            subprocess.run(command, cwd=tmp_path, env=os.environ | own | {"OLLAMA_HOST": url}, check=True, timeout=120)
+        engines = {"chat": remote(url, "smol"), "typo": remote(url, "smoll")}
+        with running_app(write_profile(tmp_path, **engines), tmp_path / "data", ready=False) as app:
+            wait_until(lambda: app.health()["engines"]["chat"]["state"] == "ready", 120)
+            assert "paris" in words(answer(app.client(), "What is the capital of France?"))
+            history = [user("Tell me about the sea. " * 10), {"role": "assistant", "content": "It is wet."}] * 12
+            reply = ask(app.client(), "Hello?", history=history, max_tokens=1)
+            assert "no longer fits" in reply.omnibooth["notes"][0]
+            assert "smol:latest" in app.health()["engines"]["typo"]["detail"]
