@@ -21,16 +21,16 @@ from backend.events import Event, Heard
 from backend.media.clip import Clip
 from backend.media.languages import identifier
 from backend.media.pictures import Picture
-from backend.turns.casting import Casting
 from backend.turns.chat import ChatTurn
 from backend.turns.conversations import Conversations
+from backend.turns.decoding import MediaDecoder
 from backend.turns.enrolment import Enrolment
-from backend.turns.hearing import Hearing
 from backend.turns.metrics import Metrics
 from backend.turns.narration import Narrator
 from backend.turns.outbox import Outbox, cancel
 from backend.turns.rate_limit import RateLimit
-from backend.turns.reading import Reading
+from backend.turns.transcription import Transcriber
+from backend.turns.voice_resolver import VoiceResolver
 from backend.turns.waiting_room import WaitingRoom
 from backend.voices.catalogue import VoiceChoice, default_reference, voice_choices
 from backend.voices.store import VoiceStore
@@ -49,11 +49,11 @@ class Booth:
         self.room = WaitingRoom(settings.max_turns, settings.max_waiting)
         self.metrics = Metrics(self.fleet, self.room)
         self.conversations = Conversations(settings.max_pictures)
-        self.read = Reading(settings, self.room)
-        self._hearing = Hearing(self.fleet)
+        self.decode = MediaDecoder(settings, self.room)
+        self._transcriber = Transcriber(self.fleet)
         self.voices = VoiceStore(settings)
-        self.enrolment = Enrolment(settings, self.fleet, self._hearing, self.voices, self.read.decode)
-        self._casting = Casting(self.fleet, self.voices, self.enrolment)
+        self.enrolment = Enrolment(settings, self.fleet, self._transcriber, self.voices, self.decode.in_a_thread)
+        self._voice_resolver = VoiceResolver(self.fleet, self.voices, self.enrolment)
         self._turns: dict[asyncio.Future[None], str] = {}  # and whose each is
 
     @asynccontextmanager
@@ -67,7 +67,7 @@ class Booth:
 
     def transcribe(self, clip: Clip, visitor: str, language: str | None = None, model: str | None = None) -> Events:
         async def work(outbox: Outbox) -> None:
-            outbox.tell(Heard(await self._hearing.transcribe(clip, language, outbox.tell, model)))
+            outbox.tell(Heard(await self._transcriber.transcribe(clip, language, outbox.tell, model)))
 
         return self._turn(visitor, work)
 
@@ -76,7 +76,7 @@ class Booth:
 
         async def transcript() -> str:
             async with self.room.place(Outbox(awaits="heard")):
-                return await self._hearing.transcribe(clip, language, lambda _: None)
+                return await self._transcriber.transcribe(clip, language, lambda _: None)
 
         return asyncio.create_task(transcript()) if self.fleet.has("listen") else None
 
@@ -84,8 +84,8 @@ class Booth:
         check_chat(request, self.settings)
 
         async def work(outbox: Outbox) -> None:
-            cast = partial(self._casting.cast, request.voice, visitor, outbox) if request.voice else None
-            await ChatTurn(self.fleet, self._hearing, self.room, request, outbox).run(cast)
+            cast = partial(self._voice_resolver.resolve, request.voice, visitor, outbox) if request.voice else None
+            await ChatTurn(self.fleet, self._transcriber, self.room, request, outbox).run(cast)
 
         return self._turn(visitor, work, "first_sound" if request.voice else "first_word")
 
@@ -105,7 +105,7 @@ class Booth:
         check_length(text, self.settings.max_text_characters, "input")
 
         async def work(outbox: Outbox) -> None:
-            voicing = await self._casting.cast(voice, visitor, outbox)
+            voicing = await self._voice_resolver.resolve(voice, visitor, outbox)
             narrator = Narrator(self.fleet.engines[voicing.engine], voicing, outbox, self.room, live)
             for clause in await asyncio.to_thread(admit_text, text, voicing):
                 await narrator.say(clause)
@@ -124,7 +124,7 @@ class Booth:
     async def erase(self, visitor: str) -> None:
         await cancel(*(turn for turn, owner in self._turns.items() if owner == visitor))  # or one could store more
         self.conversations.forget(visitor)
-        self._hearing.forget()
+        self._transcriber.forget()
         await asyncio.to_thread(self.voices.erase, visitor)
 
     def _turn(self, visitor: str, work: Callable[[Outbox], Awaitable[None]], awaits: str = "done") -> Events:
@@ -154,7 +154,7 @@ class Booth:
         await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply
         while True:
             self.conversations.expire()
-            self._hearing.expire()
+            self._transcriber.expire()
             try:
                 await asyncio.to_thread(self.voices.sweep)
             except OSError:

@@ -156,7 +156,7 @@ def app_url(given: str | None) -> Iterator[str]:
     if given:
         yield given.rstrip("/").removesuffix("/v1")
         return
-    from tests.servers import running_app  # only a checkout has it
+    from harness.servers import running_app  # only a checkout has it
 
     with tempfile.TemporaryDirectory() as data_dir, running_app("cpu", Path(data_dir)) as app:
         yield app.url

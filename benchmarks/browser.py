@@ -7,7 +7,7 @@ from itertools import pairwise
 import httpx
 from playwright.async_api import async_playwright
 
-from tests.servers import App
+from harness.servers import App
 
 _SPY = """
 window.played = [];

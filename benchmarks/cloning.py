@@ -173,7 +173,7 @@ def app_url(given: str | None) -> Iterator[str]:
     if given:
         yield given.rstrip("/").removesuffix("/v1")
         return
-    from tests.servers import running_app, write_profile  # only a checkout has them
+    from harness.servers import running_app, write_profile  # only a checkout has them
 
     engines = load_profile("cpu").engines
     needed = {name: spec.model_dump(exclude_unset=True) for name, spec in engines.items() if spec.role != "respond"}

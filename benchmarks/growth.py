@@ -9,7 +9,7 @@ import httpx
 import psutil
 
 from benchmarks.load import questions, record
-from tests.servers import App
+from harness.servers import App
 
 
 async def cost(app: App, request: Awaitable[httpx.Response]) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from backend.media.audio import SPEAK_RATE, Samples, decode_audio
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
 from benchmarks.load import FORMS, REPLY_TOKENS, TOPICS, record
-from tests.servers import App
+from harness.servers import App
 
 _PIECE = 768  # 32 ms, as the page sends it
 

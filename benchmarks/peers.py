@@ -15,7 +15,7 @@ from backend.config.profile import load_profile
 from backend.hub import derived, fetch_checkpoint
 from backend.media.audio import decode_audio
 from benchmarks.load import Turn, client_for, questions, record, take_turn
-from tests.servers import App, running_server
+from harness.servers import App, running_server
 
 ENGINES = load_profile("cpu").engines
 

@@ -14,10 +14,10 @@ import openai
 import psutil
 
 from backend.media.data_urls import to_base64
-from tests.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, words
-from tests.page_client import page_turn
-from tests.samples import example, median_pitch
-from tests.servers import App, running_app, wait_until
+from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, words
+from harness.page_client import page_turn
+from harness.samples import example, median_pitch
+from harness.servers import App, running_app, wait_until
 
 CLIPS = {"capital.flac": "france", "sky.flac": "sky", "bridge.flac": "bridge", "colour.flac": "house"}
 ANIMALS = ("fox", "owl", "bear", "whale", "frog", "horse")

@@ -20,7 +20,7 @@ from benchmarks.growth import growth
 from benchmarks.lines import lines
 from benchmarks.load import REPLY_TOKENS, client_for, crowd, questions, record, show, spoken, take_turn
 from benchmarks.peers import peers
-from tests.servers import ROOT, App, running_app, running_server
+from harness.servers import ROOT, App, running_app, running_server
 
 TEXTS = questions()  # one supply for the whole run, so that no question meets a warm cache
 CROWDS = (1, 2, 4, 8, 16, 32)

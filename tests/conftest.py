@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.servers import ROOT, free_port, running_app
+from harness.servers import ROOT, free_port, running_app
 
 pytest_plugins = ["tests.browser.chromium"]
 

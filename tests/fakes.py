@@ -24,7 +24,7 @@ from backend.engines import warm_up
 from backend.http import EventStream, sse
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
-from tests.servers import free_port, wait_until
+from harness.servers import free_port, wait_until
 
 
 def tone(seconds, level=0.3, hertz=440):
@@ -50,7 +50,7 @@ class FakeEngine:
 
     def __init__(self, family, script, **capabilities):
         self.role, self.script = FAMILIES[family].role, script
-        self.can = replace(FAMILIES[family].can, model=f"fake-{family}", **capabilities)
+        self.capabilities = replace(FAMILIES[family].capabilities, model=f"fake-{family}", **capabilities)
         self.port, self.requests, self.headers = free_port(), [], []
         self.active = self.most_active = 0
         self.refuse = lambda body: None
@@ -60,14 +60,14 @@ class FakeEngine:
 
     def spec(self, **keys):
         urls = [f"http://127.0.0.1:{self.port}/v1"]
-        keys = {"urls": urls, "family": self.can.family, **keys}
+        keys = {"urls": urls, "family": self.capabilities.family, **keys}
         return EngineSpec(role=self.role, kind="remote", model="/", **keys)
 
     def start(self):
         app, self.is_warm = FastAPI(), False
         app.get("/metrics")(lambda: Response(self.metrics()))
         app.get("/health")(lambda: Response(status_code=200 if self.healthy else 503))
-        app.get("/v1/models")(lambda: {"data": [{"id": "fake", "capabilities": asdict(self.can)}]})
+        app.get("/v1/models")(lambda: {"data": [{"id": "fake", "capabilities": asdict(self.capabilities)}]})
         app.post("/v1/audio/transcriptions")(self._transcribe)
         app.post("/v1/chat/completions")(self._stream)
         app.post("/v1/audio/speech")(self._stream)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse
 
+from harness.servers import free_port
 from tests.fakes import serving
-from tests.servers import free_port
 
 
 @contextmanager

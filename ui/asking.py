@@ -31,10 +31,10 @@ class Asking:
 
     async def picture(self, data: Json) -> str:
         """The picture as the model will see it. Browsers cannot show every format, nor all of them upright."""
-        return to_data_url((await self._booth.read.picture(from_base64(data["file"], "picture"))).jpeg, "image/jpeg")
+        return to_data_url((await self._booth.decode.picture(from_base64(data["file"], "picture"))).jpeg, "image/jpeg")
 
     async def look(self, data: Json) -> AsyncGenerator[Event | Json, None]:
-        picture = await self._booth.read.picture(from_base64(data["picture"], "picture"))
+        picture = await self._booth.decode.picture(from_base64(data["picture"], "picture"))
         async with aclosing(self._booth.look_ahead(picture, visitor_of(data), str(data["conversation"]))) as events:
             async for event in events:
                 yield event
@@ -47,7 +47,7 @@ class Asking:
         pictures = [from_base64(picture, "picture") for picture in data["pictures"]]
         clips = [] if data["clip"] is None else [await asyncio.to_thread(from_base64, data["clip"], "clip")]
         return ChatRequest(
-            (await booth.read.message("user", data["text"], pictures, clips),),
+            (await booth.decode.message("user", data["text"], pictures, clips),),
             language=language_code(data["language"]),
             house_prompt=booth.showcase.system_prompt,
             voice=VoiceRequest(data["voice"]) if data["voice"] and booth.fleet.has("speak") else None,

@@ -26,7 +26,11 @@ def engine_room_tab(booth: Booth) -> None:
             "waiting": len(booth.room.line),
             "engines": await asyncio.gather(*map(_reading, booth.fleet.engines.values())),
             "tasks": [
-                {"voice": voice, "task": task, "engines": [name for name, can in speakers.items() if can.task == task]}
+                {
+                    "voice": voice,
+                    "task": task,
+                    "engines": [name for name, capabilities in speakers.items() if capabilities.task == task],
+                }
                 for task, voice in _TASKS.items()
             ],
         }

@@ -60,8 +60,8 @@ def header(booth: Booth, join_at: str | None) -> None:
 def _modes(loaded: Loaded) -> Json:
     """The kinds of voice that some engine can do. A job goes to the first that can, so that one is described."""
     modes: Json = {}
-    for can in loaded.values():
-        resemblance = "You get a resemblance, not a faithful copy. " if can.resemblance_only else ""
-        mode = {"resemblance": can.resemblance_only, "about": resemblance + can.note, "styled": False}
-        modes.setdefault(_MODES.get(can.task, ""), mode)["styled"] |= can.takes_instructions
+    for capabilities in loaded.values():
+        resemblance = "You get a resemblance, not a faithful copy. " if capabilities.resemblance_only else ""
+        mode = {"resemblance": capabilities.resemblance_only, "about": resemblance + capabilities.note, "styled": False}
+        modes.setdefault(_MODES.get(capabilities.task, ""), mode)["styled"] |= capabilities.takes_instructions
     return modes

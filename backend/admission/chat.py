@@ -55,9 +55,9 @@ def route_chat(loaded: Loaded, messages: Sequence[Message]) -> str:
     if not loaded:
         raise Incompatible("This booth does not answer questions.", advice='Add an engine with role "respond".')
     question = messages[-1]
-    able = [name for name, can in loaded.items() if can.max_pictures >= len(question.pictures)]
+    able = [name for name, capabilities in loaded.items() if capabilities.max_pictures >= len(question.pictures)]
     if not able:
-        most = max(can.max_pictures for can in loaded.values())
+        most = max(capabilities.max_pictures for capabilities in loaded.values())
         cure = f"Send at most {most}." if most else "Ask without it."
         raise Incompatible(
             f"{', '.join(loaded)} cannot take {len(question.pictures)} picture(s). {cure}", param="messages"
@@ -69,71 +69,75 @@ def route_chat(loaded: Loaded, messages: Sequence[Message]) -> str:
     return able[0]
 
 
-def audio_to_send(messages: Sequence[Message], can: Capabilities) -> dict[int, list[Samples]]:
+def audio_to_send(messages: Sequence[Message], capabilities: Capabilities) -> dict[int, list[Samples]]:
     """The messages whose audio the responder hears itself, newest first. The rest need a transcript."""
     sent: dict[int, list[Samples]] = {}
-    clips_left, tokens_left = can.max_clips, can.context_tokens // 2
+    clips_left, tokens_left = capabilities.max_clips, capabilities.context_tokens // 2
     for index in reversed(range(len(messages))):
         if not clips_left:
             break
         if clips := messages[index].clips:
-            pieces = [p for clip in clips for p in clip.pieces(can.longest_clip_seconds, can.shortest_clip_seconds)]
+            pieces = [
+                p
+                for clip in clips
+                for p in clip.pieces(capabilities.longest_clip_seconds, capabilities.shortest_clip_seconds)
+            ]
             clips_left -= len(pieces)
-            tokens_left -= sum(_clip_tokens(len(piece), can) for piece in pieces)
+            tokens_left -= sum(_clip_tokens(len(piece), capabilities) for piece in pieces)
             if clips_left < 0 or tokens_left < 0:
                 break
             sent[index] = pieces
     return sent
 
 
-def admit_chat(request: ChatRequest, engine: str, can: Capabilities, share_for_history: float = 1) -> ChatJob:
+def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, share_for_history: float = 1) -> ChatJob:
     notes: list[str] = []
-    rendered = _render(request.messages, can, notes)
+    rendered = _render(request.messages, capabilities, notes)
     system = [message.text for message in rendered if message.role == "system"]
-    if can.takes_system_prompt:
+    if capabilities.takes_system_prompt:
         in_language = f"Answer in {LANGUAGES[request.language]}." if request.language in LANGUAGES else ""
-        system = [defuse(request.house_prompt, can.placeholders), *system, in_language]
+        system = [defuse(request.house_prompt, capabilities.placeholders), *system, in_language]
     opening = [JobMessage("system", text)] if (text := "\n".join(filter(None, system))) else []
     exchanges = [message for message in rendered if message.role != "system"]
     in_its_language = "" if request.language else ", in the language that is spoken"
-    for_a_bare_clip = _ANSWER_THE_CLIP.format(in_its_language) if can.repeats_a_bare_clip else ""
+    for_a_bare_clip = _ANSWER_THE_CLIP.format(in_its_language) if capabilities.repeats_a_bare_clip else ""
     *history, question = _alternating(exchanges, for_a_bare_clip)
 
     wanted = request.sampling.max_tokens or _DEFAULT_REPLY_TOKENS
     least = min(wanted, _SHORTEST_REPLY_TOKENS)
-    overhead = _TOKENS_A_TEMPLATE + sum(_tokens(message, can) for message in opening)
-    if overhead + _tokens(question, can) + least > can.context_tokens:
+    overhead = _TOKENS_A_TEMPLATE + sum(_tokens(message, capabilities) for message in opening)
+    if overhead + _tokens(question, capabilities) + least > capabilities.context_tokens:
         # Questions whose answers were empty have been merged into this one. They are old turns all the same.
         newest = list(takewhile(lambda message: message.role == "user", reversed(exchanges)))
         (question,) = _alternating(newest[::-1], for_a_bare_clip)
         notes.append(_LEFT_OUT)
-    needed = overhead + _tokens(question, can)
-    room = can.context_tokens - needed
+    needed = overhead + _tokens(question, capabilities)
+    room = capabilities.context_tokens - needed
     if room < least:
         raise ContextOverflow(
             f"This question is too long for {engine}: about {needed:,} tokens, where it holds "
-            f"{can.context_tokens:,} with the answer. Shorten it, or send fewer pictures.",
+            f"{capabilities.context_tokens:,} with the answer. Shorten it, or send fewer pictures.",
             param="messages",
         )
     # A huge max_tokens means "no limit", and must not push the whole conversation out.
-    kept = _recent_turns(history, int((room - min(wanted, room // 2)) * share_for_history), can)
+    kept = _recent_turns(history, int((room - min(wanted, room // 2)) * share_for_history), capabilities)
     if len(kept) < len(history):
         notes.append(_LEFT_OUT)
-    max_tokens = min(wanted, room - sum(_tokens(message, can) for message in kept))
+    max_tokens = min(wanted, room - sum(_tokens(message, capabilities) for message in kept))
     sampling = replace(request.sampling, max_tokens=max_tokens)
     return ChatJob(engine, (*opening, *kept, question), sampling, tuple(dict.fromkeys(notes)))
 
 
-def _render(messages: Sequence[Message], can: Capabilities, notes: list[str]) -> list[JobMessage]:
+def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list[str]) -> list[JobMessage]:
     """Each message as the responder gets it. The newest media keeps its place, and older gives way."""
-    audio = audio_to_send(messages, can)
-    rendered, pictures_left = [], can.max_pictures
+    audio = audio_to_send(messages, capabilities)
+    rendered, pictures_left = [], capabilities.max_pictures
     for index, message in reversed(list(enumerate(messages))):
         is_question = index == len(messages) - 1
         lines = [message.text]
         if index not in audio and message.transcript is not None:
             lines.append(message.transcript)
-            if is_question and message.clips and can.max_clips:
+            if is_question and message.clips and capabilities.max_clips:
                 notes.append("This recording is longer than the model can hear, so it answered from the transcript.")
         elif index not in audio and message.clips:
             if is_question:
@@ -147,13 +151,15 @@ def _render(messages: Sequence[Message], can: Capabilities, notes: list[str]) ->
         pictures_left -= len(shown)
         if len(shown) < len(message.pictures):
             lines.insert(0, "(an earlier picture)")
-            sight = f"sees {can.max_pictures} at a time" if can.max_pictures else "cannot see"
+            sight = f"sees {capabilities.max_pictures} at a time" if capabilities.max_pictures else "cannot see"
             notes.append(f"An earlier picture was left out: the model {sight}.")
         text = "\n".join(line for line in lines if line.strip())
         if is_question and not (text or shown or index in audio):  # the listener found no words in it
             raise BadInput(NO_SPEECH, code="no_speech")
         wavs = tuple(to_wav(piece, LISTEN_RATE) for piece in audio.get(index, ()))
-        rendered.append(JobMessage(message.role, defuse(text, can.placeholders), tuple(p.jpeg for p in shown), wavs))
+        rendered.append(
+            JobMessage(message.role, defuse(text, capabilities.placeholders), tuple(p.jpeg for p in shown), wavs)
+        )
     return rendered[::-1]
 
 
@@ -168,13 +174,13 @@ def _alternating(messages: list[JobMessage], for_a_bare_clip: str) -> list[JobMe
     return merged if merged[0].role == "user" else [JobMessage("user", "Hello."), *merged]
 
 
-def _recent_turns(history: list[JobMessage], room: int, can: Capabilities) -> list[JobMessage]:
+def _recent_turns(history: list[JobMessage], room: int, capabilities: Capabilities) -> list[JobMessage]:
     """As many question-and-answer pairs as fit, newest first. The latest picture outlives turns about it."""
     turns = [history[at : at + 2] for at in range(0, len(history), 2)]
     with_pictures = [index for index, turn in enumerate(turns) if turn[0].jpegs][-1:]
     kept = set()
     for index in [*with_pictures, *reversed(range(len(turns)))]:
-        cost = 0 if index in kept else sum(_tokens(message, can) for message in turns[index])
+        cost = 0 if index in kept else sum(_tokens(message, capabilities) for message in turns[index])
         if cost <= room:
             room -= cost
             kept.add(index)
@@ -186,10 +192,12 @@ def _recent_turns(history: list[JobMessage], room: int, can: Capabilities) -> li
     return [message for index in sorted(kept) for message in turns[index]]
 
 
-def _tokens(message: JobMessage, can: Capabilities) -> int:
-    clips = sum(_clip_tokens(len(wav) // 2, can) for wav in message.wavs)
-    return _TOKENS_A_MESSAGE + estimate_tokens(message.text) + len(message.jpegs) * can.picture_tokens + clips
+def _tokens(message: JobMessage, capabilities: Capabilities) -> int:
+    clips = sum(_clip_tokens(len(wav) // 2, capabilities) for wav in message.wavs)
+    return _TOKENS_A_MESSAGE + estimate_tokens(message.text) + len(message.jpegs) * capabilities.picture_tokens + clips
 
 
-def _clip_tokens(samples: int, can: Capabilities) -> int:
-    return 6 + max(can.clip_tokens_at_least, math.ceil(samples / LISTEN_RATE * can.clip_tokens_per_second))
+def _clip_tokens(samples: int, capabilities: Capabilities) -> int:
+    return 6 + max(
+        capabilities.clip_tokens_at_least, math.ceil(samples / LISTEN_RATE * capabilities.clip_tokens_per_second)
+    )

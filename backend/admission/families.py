@@ -13,7 +13,7 @@ SpeechApi = Literal["vllm-omni", "openai"]
 @dataclass(frozen=True)
 class Family:
     role: Role
-    can: Capabilities
+    capabilities: Capabilities
     model_types: tuple[str, ...] = ()  # config.json's "model_type"
     path_names: tuple[str, ...] = ()  # whole, delimited parts of a checkpoint's name
     template_marks: tuple[str, ...] = ()  # text that only its chat template has
@@ -27,7 +27,7 @@ class Family:
 
     @property
     def name(self) -> str:
-        return self.can.family
+        return self.capabilities.family
 
 
 _GEMMA_3_TOKENS = (

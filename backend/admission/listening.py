@@ -11,13 +11,13 @@ from backend.media.output import to_wav
 def route_listening(loaded: Loaded, language: str | None) -> str:
     if not loaded:
         raise Incompatible("This booth cannot listen. Type instead.", advice='Add an engine with role "listen".')
-    for name, can in loaded.items():
-        if not language or not can.languages or language in can.languages:
+    for name, capabilities in loaded.items():
+        if not language or not capabilities.languages or language in capabilities.languages:
             return name
     raise BadInput(f'No loaded model hears the language "{language}". Leave it on automatic.', param="language")
 
 
 def admit_listening(clip: Clip, engine: str, loaded: Loaded, language: str | None) -> list[ListenJob]:
-    can = loaded[engine]
-    pieces = clip.pieces(can.longest_clip_seconds, can.shortest_clip_seconds)
+    capabilities = loaded[engine]
+    pieces = clip.pieces(capabilities.longest_clip_seconds, capabilities.shortest_clip_seconds)
     return [ListenJob(engine, to_wav(piece, LISTEN_RATE), language) for piece in pieces]

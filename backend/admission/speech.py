@@ -44,15 +44,15 @@ def route_speech(request: VoiceRequest, is_stored: bool, loaded: Loaded, named: 
         )
     task, label = _effective_task(request, is_stored, loaded, named)
     _check_fields(request, task, label)
-    able = {name: can for name, can in named.items() if can.task == task}
+    able = {name: capabilities for name, capabilities in named.items() if capabilities.task == task}
     if label:
-        able = {name: can for name, can in able.items() if label in _labels(can, task)}
+        able = {name: capabilities for name, capabilities in able.items() if label in _labels(capabilities, task)}
     if not able:
         needs = f"This needs {_DOES[task]}. {describe(named)}"
         if _any_can(loaded, task, label):
             raise Incompatible(f'{needs} Leave out "model", or choose another voice.', param="voice")
         raise Incompatible(f"{needs} Choose another voice.", param="voice", advice=f"Load {_TO_LOAD[task]}.")
-    objections = {name: _objection(request, can, label) for name, can in able.items()}
+    objections = {name: _objection(request, capabilities, label) for name, capabilities in able.items()}
     for name, objection in objections.items():
         if objection is None:
             preset = _default_preset(able[name], request.language) if task == Task.PRESET else None
@@ -60,14 +60,16 @@ def route_speech(request: VoiceRequest, is_stored: bool, loaded: Loaded, named: 
     raise next(objection for objection in objections.values() if objection)
 
 
-def freeze_voicing(request: VoiceRequest, route: Route, can: Capabilities, reference: Reference | None) -> Voicing:
+def freeze_voicing(
+    request: VoiceRequest, route: Route, capabilities: Capabilities, reference: Reference | None
+) -> Voicing:
     """`reference` is that of the stored, inline or default bundled voice, where the route clones one."""
-    if reference and request.x_vector_only and can.takes_x_vector:
+    if reference and request.x_vector_only and capabilities.takes_x_vector:
         reference = replace(reference, text=None)
     elif reference and reference.text:
-        reference = replace(reference, text=defuse(reference.text, can.placeholders))
-    instructions = defuse(request.instructions, can.placeholders) if request.instructions else None
-    languages = _languages(can, route.label)
+        reference = replace(reference, text=defuse(reference.text, capabilities.placeholders))
+    instructions = defuse(request.instructions, capabilities.placeholders) if request.instructions else None
+    languages = _languages(capabilities, route.label)
     return Voicing(
         route.engine, route.task, route.label, reference, instructions, request.speed, request.language, languages
     )
@@ -100,9 +102,10 @@ def admit_clause(voicing: Voicing, clause: str) -> SpeechJob:
 
 def describe(loaded: Loaded) -> str:
     parts = []
-    for name, can in loaded.items():
-        voices = f": {', '.join(can.presets)}" if can.presets else ""
-        parts.append(f"{name} ({can.model}), which does {_DOES[can.task] if can.task else 'nothing'}{voices}")
+    for name, capabilities in loaded.items():
+        voices = f": {', '.join(capabilities.presets)}" if capabilities.presets else ""
+        does = _DOES[capabilities.task] if capabilities.task else "nothing"
+        parts.append(f"{name} ({capabilities.model}), which does {does}{voices}")
     return f"Loaded: {'; '.join(parts) or 'nothing yet'}."
 
 
@@ -120,7 +123,7 @@ def _effective_task(request: VoiceRequest, is_stored: bool, loaded: Loaded, name
         task, kind, sent = Task.PRESET, f'The preset "{label}"', label
     elif is_stored:
         task, kind, sent = Task.CLONE, "A stored voice", None
-    elif any(label in can.server_voices for can in loaded.values()):
+    elif any(label in capabilities.server_voices for capabilities in loaded.values()):
         task, kind, sent = Task.CLONE, "A voice stored on the server", label
     else:
         raise Incompatible(
@@ -141,7 +144,11 @@ def _default_task(request: VoiceRequest, named: Loaded) -> Task:
     """The default voice is whatever the loaded engines can offer with nothing but this request."""
     if request.x_vector_only:
         return Task.CLONE
-    offered = {can.task for can in named.values() if can.takes_instructions or not request.instructions}
+    offered = {
+        capabilities.task
+        for capabilities in named.values()
+        if capabilities.takes_instructions or not request.instructions
+    }
     return next((task for task in Task if task in offered), next(iter(named.values())).task or Task.PRESET)
 
 
@@ -157,13 +164,15 @@ def _check_fields(request: VoiceRequest, task: Task, label: str | None) -> None:
     check_length(request.instructions or "", LONGEST_INSTRUCTIONS, "instructions")
 
 
-def _objection(request: VoiceRequest, can: Capabilities, label: str | None) -> Incompatible | None:
+def _objection(request: VoiceRequest, capabilities: Capabilities, label: str | None) -> Incompatible | None:
     """An option that this engine would ignore or refuse."""
-    if request.instructions and not can.takes_instructions:
-        return Incompatible(f"{can.model} cannot follow style instructions. Leave them out.", param="instructions")
-    if request.speed != 1 and not can.takes_speed:
-        return Incompatible(f"{can.model} speaks at one speed only. Leave speed out.", param="speed")
-    languages = _languages(can, label)
+    if request.instructions and not capabilities.takes_instructions:
+        return Incompatible(
+            f"{capabilities.model} cannot follow style instructions. Leave them out.", param="instructions"
+        )
+    if request.speed != 1 and not capabilities.takes_speed:
+        return Incompatible(f"{capabilities.model} speaks at one speed only. Leave speed out.", param="speed")
+    languages = _languages(capabilities, label)
     if request.language and languages and request.language not in languages:
         return Incompatible(
             f"This voice speaks {language_names(languages)}, not {language_names([request.language])}. "
@@ -174,17 +183,23 @@ def _objection(request: VoiceRequest, can: Capabilities, label: str | None) -> I
 
 
 def _any_can(loaded: Loaded, task: Task, label: str | None) -> bool:
-    return any(can.task == task and (not label or label in _labels(can, task)) for can in loaded.values())
+    return any(
+        capabilities.task == task and (not label or label in _labels(capabilities, task))
+        for capabilities in loaded.values()
+    )
 
 
-def _labels(can: Capabilities, task: Task) -> tuple[str, ...]:
-    return can.presets if task == Task.PRESET else can.server_voices
+def _labels(capabilities: Capabilities, task: Task) -> tuple[str, ...]:
+    return capabilities.presets if task == Task.PRESET else capabilities.server_voices
 
 
-def _languages(can: Capabilities, preset: str | None) -> tuple[str, ...]:
-    own = dict(zip(can.presets, can.preset_languages, strict=False)).get(preset or "")
-    return (own,) if own else can.languages
+def _languages(capabilities: Capabilities, preset: str | None) -> tuple[str, ...]:
+    own = dict(zip(capabilities.presets, capabilities.preset_languages, strict=False)).get(preset or "")
+    return (own,) if own else capabilities.languages
 
 
-def _default_preset(can: Capabilities, language: str | None) -> str:
-    return next((preset for preset in can.presets if language in _languages(can, preset)), can.presets[0])
+def _default_preset(capabilities: Capabilities, language: str | None) -> str:
+    return next(
+        (preset for preset in capabilities.presets if language in _languages(capabilities, preset)),
+        capabilities.presets[0],
+    )

@@ -44,7 +44,7 @@ def _health(engine: Engine, request: Request, settings: Settings) -> dict[str, o
 
 
 def _describe(engine: Engine) -> dict[str, object]:
-    can = engine.capabilities
+    capabilities = engine.capabilities
     return {
         "id": engine.name,
         "object": "model",
@@ -52,5 +52,7 @@ def _describe(engine: Engine) -> dict[str, object]:
         "owned_by": "omnibooth",
         "role": engine.spec.role,
         "state": engine.status.state,
-        "capabilities": {name: getattr(can, name) for name in _CAPABILITIES} | {"note": engine.note} if can else None,
+        "capabilities": {name: getattr(capabilities, name) for name in _CAPABILITIES} | {"note": engine.note}
+        if capabilities
+        else None,
     }

@@ -62,11 +62,11 @@ class Supervisor:
         """Makes the replica ready, once it has described itself and answered a request of each kind."""
         engine, replica, kind = self._engine, self._replica, self._engine.kind
         try:
-            can = await kind.describe(replica.client)
+            capabilities = await kind.describe(replica.client)
             if replica.status.state in ("waiting", "loading", "restarting"):
                 replica.report("restarting" if engine.capabilities else "loading", "Warming up")
             began = time.monotonic()
-            can = await warm_up(engine.spec.role, replica.client, can, self._reference)
+            capabilities = await warm_up(engine.spec.role, replica.client, capabilities, self._reference)
         except (Lost, Busy):
             return False
         replica.warm_up_seconds = time.monotonic() - began
@@ -75,11 +75,15 @@ class Supervisor:
             on_a_slow_machine = 0 if kind.compiles_at_first_request else _WARM_UPS_A_REQUEST * replica.warm_up_seconds
             self._stall_seconds = max(kind.host.settings.stall_seconds, min(on_a_slow_machine, _LONGEST_STALL_SECONDS))
         known = engine.capabilities
-        if known and engine.status.state == "ready" and (known.family, known.task) != (can.family, can.task):
+        if (
+            known
+            and engine.status.state == "ready"
+            and (known.family, known.task) != (capabilities.family, capabilities.task)
+        ):
             raise SetupError(f"The replicas of {engine.name} serve different models. Make them separate engines.")
-        engine.capabilities = can
-        replica.report("ready", f"{can.model}. {engine.note}".strip())
-        for advice in can.advice:
+        engine.capabilities = capabilities
+        replica.report("ready", f"{capabilities.model}. {engine.note}".strip())
+        for advice in capabilities.advice:
             kind.advise(advice)
         return True
 

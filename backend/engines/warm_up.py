@@ -26,37 +26,45 @@ _LONGEST_SPEECH_SECONDS = 20
 _SAMPLING = Sampling(max_tokens=2, temperature=0.7, top_p=0.9)  # greedy decoding would leave the sampler cold
 
 
-async def warm_up(role: Role, client: EngineClient, can: Capabilities, reference: Reference) -> Capabilities:
+async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, reference: Reference) -> Capabilities:
     """The capabilities that held. A responder that refuses pictures or clips is used without them."""
     if role == "listen":
         refusal = await _refusal(client, client.transcribe(ListenJob(client.name, CLIP, None)))
     elif role == "speak":
-        refusal = await _refusal(client, _speech(client, can, reference))
+        refusal = await _refusal(client, _speech(client, capabilities, reference))
     else:
         refusal = await _ask(client, JobMessage("user", TEXT))
     if refusal:
         raise SetupError(f"Its first request failed ({refusal}). Check its model and its URL in the profile.")
     if role != "respond":
-        return can
-    if can.max_pictures and (refusal := await _ask(client, JobMessage("user", TEXT, jpegs=(PICTURE,)))):
-        can = replace(can, max_pictures=0, advice=(*can.advice, f"It gets no pictures, as one failed ({refusal})."))
-    if can.max_clips and (refusal := await _ask(client, JobMessage("user", TEXT, wavs=(CLIP,)))):
-        can = replace(can, max_clips=0, advice=(*can.advice, f"It gets transcripts, as a clip failed ({refusal})."))
-    return can
+        return capabilities
+    if capabilities.max_pictures and (refusal := await _ask(client, JobMessage("user", TEXT, jpegs=(PICTURE,)))):
+        capabilities = replace(
+            capabilities,
+            max_pictures=0,
+            advice=(*capabilities.advice, f"It gets no pictures, as one failed ({refusal})."),
+        )
+    if capabilities.max_clips and (refusal := await _ask(client, JobMessage("user", TEXT, wavs=(CLIP,)))):
+        capabilities = replace(
+            capabilities,
+            max_clips=0,
+            advice=(*capabilities.advice, f"It gets transcripts, as a clip failed ({refusal})."),
+        )
+    return capabilities
 
 
 async def _ask(client: EngineClient, message: JobMessage) -> str | None:
     return await _refusal(client, client.chat(ChatJob(client.name, (message,), _SAMPLING)))
 
 
-async def _speech(client: EngineClient, can: Capabilities, reference: Reference) -> AsyncIterator[None]:
-    assert can.task
+async def _speech(client: EngineClient, capabilities: Capabilities, reference: Reference) -> AsyncIterator[None]:
+    assert capabilities.task
     voicing = Voicing(
         client.name,
-        can.task,
-        label=can.presets[0] if can.task == Task.PRESET else None,
-        reference=reference if can.task == Task.CLONE else None,
-        instructions="A calm, clear voice." if can.task == Task.DESIGN else None,
+        capabilities.task,
+        label=capabilities.presets[0] if capabilities.task == Task.PRESET else None,
+        reference=reference if capabilities.task == Task.CLONE else None,
+        instructions="A calm, clear voice." if capabilities.task == Task.DESIGN else None,
         speed=1,
         language=None,
         languages=(),

@@ -13,9 +13,9 @@ from backend.engines.fleet import Fleet
 from backend.errors import BoothError, ContextOverflow, EngineDown
 from backend.events import Heard, Note, Progress, Text, Written
 from backend.media.clauses import ClauseSplitter
-from backend.turns.hearing import Hearing
 from backend.turns.narration import Narrator, in_the_voices_language
 from backend.turns.outbox import Outbox, cancel
+from backend.turns.transcription import Transcriber
 from backend.turns.waiting_room import WaitingRoom
 
 # The gate counts tokens by estimate. Where the engine counts more, less of the history is offered.
@@ -23,8 +23,10 @@ _SHARES_FOR_HISTORY = (1, 0.5, 0)
 
 
 class ChatTurn:
-    def __init__(self, fleet: Fleet, hearing: Hearing, room: WaitingRoom, request: ChatRequest, outbox: Outbox) -> None:
-        self._fleet, self._hearing, self._room = fleet, hearing, room
+    def __init__(
+        self, fleet: Fleet, transcriber: Transcriber, room: WaitingRoom, request: ChatRequest, outbox: Outbox
+    ) -> None:
+        self._fleet, self._transcriber, self._room = fleet, transcriber, room
         self._request, self._outbox = request, outbox
         self._clauses: asyncio.Queue[str | None] = asyncio.Queue()
 
@@ -37,7 +39,9 @@ class ChatTurn:
             if voicing and not fleet.is_loading("speak"):
                 with suppress(EngineDown):  # a refusal comes before any model is asked, but text outlives speech
                     await voicing
-            name = await fleet.choose("respond", request.model, lambda can: route_chat(can, request.messages), tell)
+            name = await fleet.choose(
+                "respond", request.model, lambda capabilities: route_chat(capabilities, request.messages), tell
+            )
             heard_directly = await asyncio.to_thread(audio_to_send, request.messages, fleet.loaded("respond")[name])
             messages = [
                 message if index in heard_directly else await self._with_transcript(message)
@@ -57,7 +61,7 @@ class ChatTurn:
         if not message.clips or not self._fleet.has("listen"):
             return message
         is_question = message is self._request.messages[-1]
-        hear = self._hearing.transcribe if is_question else self._hearing.recall
+        hear = self._transcriber.transcribe if is_question else self._transcriber.recall
         if message.transcribing:
             text = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
         else:

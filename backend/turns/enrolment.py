@@ -14,8 +14,8 @@ from backend.config.settings import Settings
 from backend.engines.fleet import Fleet
 from backend.errors import BadInput, Forbidden, Incompatible, Unauthorized
 from backend.events import Enrolled, Note, Progress
-from backend.turns.hearing import Hearing
 from backend.turns.outbox import Outbox
+from backend.turns.transcription import Transcriber
 from backend.voices.consent import Challenge, Challenges
 from backend.voices.reference import WHOLE_UP_TO_SECONDS, Piece, choose_piece, is_about_as_long, says_the_same
 from backend.voices.store import VoiceStore, new_id
@@ -33,11 +33,11 @@ class Enrolment:
         self,
         settings: Settings,
         fleet: Fleet,
-        hearing: Hearing,
+        transcriber: Transcriber,
         store: VoiceStore,
         decode: Callable[..., Awaitable[Piece]],
     ) -> None:
-        self._settings, self._fleet, self._hearing, self._store = settings, fleet, hearing, store
+        self._settings, self._fleet, self._transcriber, self._store = settings, fleet, transcriber, store
         self._decode = decode
         self._challenges = Challenges()
         self._spoken = settings.consent_mode == "spoken"
@@ -60,7 +60,7 @@ class Enrolment:
         outbox.tell(Progress("Checking the recording"))
         piece = await self._piece(audio, _SPEECH_TO_ENROL, outbox)
         if self._spoken:  # the words that are checked are those of the very piece that is cloned
-            transcript = await self._hearing.transcribe(piece.clip, "en", outbox.tell)
+            transcript = await self._transcriber.transcribe(piece.clip, "en", outbox.tell)
             self._challenges.redeem(visitor, consent, transcript)
         else:
             transcript = await self._words(piece, text, outbox)
@@ -75,10 +75,10 @@ class Enrolment:
         text = await self._words(piece, voice.reference.text, outbox, agrees=is_about_as_long)
         await self._keep(visitor, name, Reference(piece.wav, text), outbox)
 
-    async def inline_reference(self, request: VoiceRequest, can: Capabilities, outbox: Outbox) -> Reference:
+    async def inline_reference(self, request: VoiceRequest, capabilities: Capabilities, outbox: Outbox) -> Reference:
         assert request.ref_audio is not None
         piece = await self._piece(request.ref_audio, _SPEECH_INLINE, outbox)
-        needs_words = not (request.x_vector_only and can.takes_x_vector)
+        needs_words = not (request.x_vector_only and capabilities.takes_x_vector)
         return Reference(piece.wav, await self._words(piece, request.ref_text, outbox) if needs_words else None)
 
     async def edit(self, visitor: str, voice_id: str, name: str, text: str) -> Voice:
@@ -128,7 +128,7 @@ class Enrolment:
                 f"No engine here transcribes. Send a recording of under {WHOLE_UP_TO_SECONDS} s with its ref_text.",
                 param="ref_text",
             )
-        transcript = await self._hearing.recall(piece.clip, None, outbox.tell)
+        transcript = await self._transcriber.recall(piece.clip, None, outbox.tell)
         if can_be_its_words and agrees(text, transcript):
             return text
         if text:

@@ -33,8 +33,12 @@ def default_reference() -> Reference:
 def voice_choices(loaded: Loaded, own: list[Entry]) -> list[VoiceChoice]:
     """In the order in which the gate resolves a name."""
     engines = loaded.values()
-    choices = [VoiceChoice(name, _title(name), "preset", Task.PRESET) for can in engines for name in can.presets]
-    if cloners := [can for can in engines if can.task == Task.CLONE]:
+    choices = [
+        VoiceChoice(name, _title(name), "preset", Task.PRESET)
+        for capabilities in engines
+        for name in capabilities.presets
+    ]
+    if cloners := [capabilities for capabilities in engines if capabilities.task == Task.CLONE]:
         choices += [VoiceChoice(voice.id, voice.name, "bundled", Task.CLONE) for voice in bundled_voices().values()]
         choices += [VoiceChoice(name, _title(name), "server", Task.CLONE) for c in cloners for name in c.server_voices]
     choices += [VoiceChoice(entry.id, entry.name, "own", Task.CLONE) for entry in own]

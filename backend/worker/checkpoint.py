@@ -28,7 +28,7 @@ class Checkpoint:
 def open_checkpoint(spec: EngineSpec, family: Family, folder: Path) -> Checkpoint:
     transformers.logging.disable_progress_bar()
     device = _device(spec.device)
-    takes_media = bool(family.can.max_pictures or family.can.max_clips)
+    takes_media = bool(family.capabilities.max_pictures or family.capabilities.max_clips)
     loader = transformers.AutoModelForImageTextToText if takes_media else transformers.AutoModelForCausalLM
     try:
         processor = transformers.AutoProcessor.from_pretrained(folder) if takes_media else None
@@ -45,14 +45,14 @@ def open_checkpoint(spec: EngineSpec, family: Family, folder: Path) -> Checkpoin
     if not (processor or tokenizer).chat_template:
         raise SetupError(f"{spec.model} has no chat template. Name its instruction-tuned checkpoint instead.")
 
-    longest = getattr(model.config.get_text_config(), "max_position_embeddings", family.can.context_tokens)
+    longest = getattr(model.config.get_text_config(), "max_position_embeddings", family.capabilities.context_tokens)
     added = [token for token in tokenizer.get_added_vocab() if token[:1] in "<[" and "unused" not in token]
     capabilities = replace(
-        family.can,
+        family.capabilities,
         model=spec.model,
-        context_tokens=min(spec.context or family.can.context_tokens, longest),
-        placeholders=tuple(sorted({*family.can.placeholders, *tokenizer.all_special_tokens, *added[:400]})),
-        max_clips=family.can.max_clips if getattr(model.config, "audio_config", None) else 0,
+        context_tokens=min(spec.context or family.capabilities.context_tokens, longest),
+        placeholders=tuple(sorted({*family.capabilities.placeholders, *tokenizer.all_special_tokens, *added[:400]})),
+        max_clips=family.capabilities.max_clips if getattr(model.config, "audio_config", None) else 0,
     )
     stops = model.generation_config.eos_token_id
     stop_tokens = {tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])} - {None}

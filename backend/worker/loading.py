@@ -58,9 +58,11 @@ def _speaker(spec: EngineSpec, fits_dir: Path, report: Report) -> Speaker:
         model, _, revision = (spec.fallback, "", "") if is_folder(spec.fallback) else spec.fallback.partition("@")
         instead = {"model": model, "revision": revision or None, "family": None, "fallback": None}
         speaker = _speaker(spec.model_copy(update=instead), fits_dir, report)
-        can = speaker.capabilities
-        in_use = "Kokoro's voice match" if can.resemblance_only else can.model
-        speaker.capabilities = replace(can, note=f"In use: {in_use}.", advice=(*can.advice, str(error)))
+        capabilities = speaker.capabilities
+        in_use = "Kokoro's voice match" if capabilities.resemblance_only else capabilities.model
+        speaker.capabilities = replace(
+            capabilities, note=f"In use: {in_use}.", advice=(*capabilities.advice, str(error))
+        )
     return speaker
 
 

@@ -41,10 +41,10 @@ class PaddedChat:
         self._tokenizing = threading.Lock()
 
     def prepare(self, body: ChatBody) -> Question:
-        checkpoint, can = self._checkpoint, self.capabilities
-        prompt = read_prompt(body, can.max_pictures, can.max_clips)
+        checkpoint, capabilities = self._checkpoint, self.capabilities
+        prompt = read_prompt(body, capabilities.max_pictures, capabilities.max_clips)
         length = self.model_inputs([prompt])["input_ids"].shape[1]
-        reply = Reply(body, checkpoint.tokenizer, checkpoint.stop_tokens, length, can.context_tokens)
+        reply = Reply(body, checkpoint.tokenizer, checkpoint.stop_tokens, length, capabilities.context_tokens)
         return Question(prompt, reply, length, body.max_tokens)
 
     def step(self, active: list[Work[Question]]) -> None:

@@ -36,7 +36,7 @@ class Piper(Speaker):
         spoken = tuple(voice.config.espeak_voice.partition("-")[0] for voice in self._voices.values())
         super().__init__(
             replace(
-                FAMILIES["piper"].can,
+                FAMILIES["piper"].capabilities,
                 model=spec.model,
                 advice=tuple(problems),
                 presets=tuple(self._voices),

@@ -37,7 +37,7 @@ _CHECK_SECONDS = 8
 
 class Pocket(Speaker):
     def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
-        super().__init__(replace(FAMILIES["pocket-tts"].can, model=spec.model))
+        super().__init__(replace(FAMILIES["pocket-tts"].capabilities, model=spec.model))
         config = _local_config(spec.model, spec.revision, report)
         report("Loading the model", None)
         self._model = _load(spec.model, config)

@@ -65,8 +65,11 @@ def create_worker_app(state: WorkerState, role: Role, api_key: str) -> FastAPI:
 
     @app.get("/v1/models")
     async def models() -> dict[str, object]:
-        can = state.ready().model.capabilities
-        return {"object": "list", "data": [{"id": state.name, "root": can.model, "capabilities": asdict(can)}]}
+        capabilities = state.ready().model.capabilities
+        return {
+            "object": "list",
+            "data": [{"id": state.name, "root": capabilities.model, "capabilities": asdict(capabilities)}],
+        }
 
     app.include_router({"listen": _listen_routes, "respond": _respond_routes, "speak": _speak_routes}[role](state))
     return app

@@ -31,14 +31,14 @@ class Speaker(ABC):
         """24 kHz sound, in as many pieces as is natural. Other requests may run between two."""
 
     def prepare(self, body: SpeechBody) -> Utterance:
-        can = self.capabilities
-        if body.task_type != can.task:
+        capabilities = self.capabilities
+        if body.task_type != capabilities.task:
             raise BadInput(
-                f"This {can.task} checkpoint does not support task_type='{body.task_type}'.", param="task_type"
+                f"This {capabilities.task} checkpoint does not support task_type='{body.task_type}'.", param="task_type"
             )
-        if can.task == Task.PRESET and body.voice not in can.presets:
-            raise BadInput(f"The voice must be one of: {', '.join(can.presets)}.", param="voice")
-        if can.task == Task.CLONE and not (body.ref_audio and body.ref_text):
+        if capabilities.task == Task.PRESET and body.voice not in capabilities.presets:
+            raise BadInput(f"The voice must be one of: {', '.join(capabilities.presets)}.", param="voice")
+        if capabilities.task == Task.CLONE and not (body.ref_audio and body.ref_text):
             raise BadInput("Cloning needs ref_audio and ref_text.", param="ref_audio")
         return Utterance(self._recorded(body), body.priority or time.time())
 

@@ -69,7 +69,7 @@ class Whisper:
         self._mel_filters = np.load(converted / "mel_filters.npy")
         known = json.loads((converted / "config.json").read_bytes())["lang_ids"] if self._model.is_multilingual else []
         languages = tuple(str(self._tokenizer.id_to_token(token)).strip("<|>") for token in known) or ("en",)
-        self.capabilities = replace(FAMILIES["whisper"].can, model=spec.model, languages=languages)
+        self.capabilities = replace(FAMILIES["whisper"].capabilities, model=spec.model, languages=languages)
         self.activity = Activity()
 
     def prepare(self, samples: Samples, language: str | None) -> Listening:

@@ -11,10 +11,10 @@ from fastapi.responses import Response
 from backend.config.profile import EngineSpec
 from backend.http import sse
 from backend.media.audio import decode_audio
-from tests.asking import answer, image, say, transcribe, words
+from harness.asking import answer, image, say, transcribe, words
+from harness.samples import noise, wav_bytes
+from harness.servers import free_port, wait_until
 from tests.fakes import app_with, serving
-from tests.samples import noise, wav_bytes
-from tests.servers import free_port, wait_until
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import pytest
 
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
-from tests.servers import cpu_engines, free_port, run_command, running_app, wait_until, write_profile
+from harness.servers import cpu_engines, free_port, run_command, running_app, wait_until, write_profile
 
 
 @pytest.mark.parametrize(

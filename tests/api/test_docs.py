@@ -9,9 +9,9 @@ from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.voices.catalogue import bundled_voices
-from tests.asking import words
-from tests.samples import example
-from tests.servers import ROOT
+from harness.asking import words
+from harness.samples import example
+from harness.servers import ROOT
 
 
 def blocks(page, language):

@@ -7,10 +7,10 @@ import pytest
 
 from backend.media.audio import decode_audio
 from backend.media.output import to_pcm
+from harness.samples import example
+from harness.servers import cpu_engines, free_port, run_command, write_profile
 from tests.fakes import fake_listener, fake_responder, fake_speaker, tone
 from tests.hubs import gated_hub
-from tests.samples import example
-from tests.servers import cpu_engines, free_port, run_command, write_profile
 
 
 @pytest.fixture

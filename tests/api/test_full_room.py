@@ -11,9 +11,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.soak import Soak
-from tests.asking import answer, ask, ask_aloud, image, transcribe, user, words
-from tests.samples import example, silence, speech, wav_bytes
-from tests.servers import wait_until
+from harness.asking import answer, ask, ask_aloud, image, transcribe, user, words
+from harness.samples import example, silence, speech, wav_bytes
+from harness.servers import wait_until
 
 pytestmark = pytest.mark.slow
 

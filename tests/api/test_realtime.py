@@ -2,9 +2,9 @@
 
 from base64 import b64decode
 
-from tests.asking import as_wav, transcribe, words
-from tests.line_client import open_line
-from tests.samples import speech
+from harness.asking import as_wav, transcribe, words
+from harness.realtime_client import open_line
+from harness.samples import speech
 
 
 def test_two_spoken_turns_of_which_the_second_interrupts_the_first(cpu_app, client):

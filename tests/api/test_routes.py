@@ -12,8 +12,8 @@ import pytest
 from backend.media.output import SYNTHETIC_TAG
 from backend.voices.consent import Challenges, is_read_aloud
 from backend.voices.reference import choose_piece
-from tests.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, user, words
-from tests.samples import encoded, example, noise, shared, silence, speech, wav_bytes
+from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, user, words
+from harness.samples import encoded, example, noise, shared, silence, speech, wav_bytes
 
 LONG_TEXT = (
     "The museum opens early on market days, and the guides are happy to answer questions. Visitors usually begin "

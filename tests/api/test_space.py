@@ -10,9 +10,9 @@ from backend.commands import space
 from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
+from harness.samples import example
+from harness.servers import run_command
 from tests.hubs import hub_that_wants_payment
-from tests.samples import example
-from tests.servers import run_command
 
 
 def test_a_dry_run_writes_a_gpu_space_with_the_owners_showcase_and_no_secret(tmp_path):

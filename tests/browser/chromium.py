@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.samples import silence, wav_bytes
+from harness.samples import silence, wav_bytes
 
 expect.set_options(timeout=120_000)
 

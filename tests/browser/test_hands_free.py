@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from harness.samples import example, silence, speech
 from tests.browser.steps import finished_reply, heard_to_the_end, open_tab, record, type_and_send
 from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, tone
-from tests.samples import example, silence, speech
 
 # A microphone that the test can speak into at any moment, and that can also hear the page's own speakers.
 _LIVE_MICROPHONE = """

@@ -2,10 +2,10 @@ import subprocess
 
 from playwright.sync_api import expect
 
+from harness.samples import speech
+from harness.servers import running_app, write_profile
 from tests.browser.steps import finished_reply, open_tab, record
 from tests.fakes import fake_listener, fake_responder
-from tests.samples import speech
-from tests.servers import running_app, write_profile
 
 
 def test_over_https_another_name_gets_a_microphone_and_a_code_to_join_by(tmp_path, visit):

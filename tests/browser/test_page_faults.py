@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
+from harness.samples import example, speech
+from harness.servers import wait_until
 from tests.browser.steps import as_file, finished_reply, heard_to_the_end, open_tab, record, type_and_send
 from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, tone
-from tests.samples import example, speech
-from tests.servers import wait_until
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,10 @@ from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
 from backend.voices.catalogue import bundled_voices
+from harness.samples import example
+from harness.servers import free_port, wait_until
 from tests.browser.steps import as_file, finished_reply, open_tab, type_and_send
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker, serving
-from tests.samples import example
-from tests.servers import free_port, wait_until
 
 ADA = bundled_voices()["ada"].reference
 

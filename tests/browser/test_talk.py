@@ -7,9 +7,9 @@ import soundfile
 from playwright.sync_api import expect
 
 from backend.media.output import SYNTHETIC_TAG
+from harness.samples import example, picture, picture_bytes, speech
 from tests.browser.chromium import feed_microphone
 from tests.browser.steps import as_file, finished_reply, heard_to_the_end, open_tab, record, type_and_send
-from tests.samples import example, picture, picture_bytes, speech
 
 
 def has(word):

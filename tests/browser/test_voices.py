@@ -8,10 +8,10 @@ from playwright.sync_api import expect
 from backend.admission.capabilities import Task
 from backend.media.audio import decode_audio
 from backend.voices.catalogue import bundled_voices
-from tests.asking import transcribe, words
+from harness.asking import transcribe, words
+from harness.samples import median_pitch
 from tests.browser.steps import as_file, finished_reply, heard_to_the_end, open_tab, record
 from tests.fakes import FakeEngine, app_with, fake_cloner, fake_listener, tone
-from tests.samples import median_pitch
 
 MILO = bundled_voices()["milo"].reference
 

@@ -5,9 +5,9 @@ import openai
 import pytest
 
 from backend.voices.catalogue import bundled_voices
-from tests.asking import answer, enrol, user
+from harness.asking import answer, enrol, user
+from harness.page_client import page_call, page_turn
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder
-from tests.page_client import page_call, page_turn
 
 PATHS = [
     "/",

@@ -14,11 +14,11 @@ import pytest
 import soundfile
 
 from backend.config.profile import EngineSpec
-from tests.asking import answer, ask, enrol, image, transcribe, user
+from harness.asking import answer, ask, enrol, image, transcribe, user
+from harness.page_client import page_call, page_turn
+from harness.samples import speech, wav_bytes
+from harness.servers import running_app, wait_until, write_profile
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker
-from tests.page_client import page_call, page_turn
-from tests.samples import speech, wav_bytes
-from tests.servers import running_app, wait_until, write_profile
 
 DEAD = {"error": {"message": "EngineCore encountered an issue.", "code": 500}}
 

@@ -8,7 +8,7 @@ import pytest
 
 from backend.media.data_urls import from_data_url, to_data_url
 from backend.voices.catalogue import bundled_voices
-from tests.asking import enrol, say
+from harness.asking import enrol, say
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_speaker, tone
 
 ADA, MILO = (bundled_voices()[name].reference for name in ("ada", "milo"))

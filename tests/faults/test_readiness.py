@@ -9,10 +9,10 @@ import openai
 import pytest
 from fastapi.responses import JSONResponse
 
-from tests.asking import answer, ask, clip, image, say
+from harness.asking import answer, ask, clip, image, say
+from harness.page_client import page_call, page_turn
+from harness.servers import cpu_engines, running_app, wait_until, write_profile
 from tests.fakes import app_with, fake_listener, fake_responder
-from tests.page_client import page_call, page_turn
-from tests.servers import cpu_engines, running_app, wait_until, write_profile
 
 
 def refusing(kind):

@@ -13,10 +13,10 @@ from backend.config.profile import EngineSpec
 from backend.engines.client import EngineClient
 from backend.engines.discovery import discover
 from backend.errors import SetupError
-from tests.asking import answer, ask, clip, image, say, user
+from harness.asking import answer, ask, clip, image, say, user
+from harness.servers import free_port, running_app, wait_until, write_profile
 from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, serving, tone
 from tests.hubs import gated_hub
-from tests.servers import free_port, running_app, wait_until, write_profile
 
 DEAD = {"error": {"message": "EngineCore encountered an issue.", "code": 500}}
 

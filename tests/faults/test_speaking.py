@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import openai
 import pytest
 
-from tests.asking import answer, ask_aloud, clip
+from harness.asking import answer, ask_aloud, clip
+from harness.samples import silence, wav_bytes
+from harness.servers import wait_until
 from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker
-from tests.samples import silence, wav_bytes
-from tests.servers import wait_until
 
 FIVE = "The first one is here. *The second is in italics.* A third follows it. The fourth is short. And the fifth ends."
 

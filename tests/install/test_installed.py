@@ -11,10 +11,10 @@ from fastapi.responses import HTMLResponse
 from huggingface_hub import SpaceCard
 from playwright.sync_api import expect
 
-from tests.asking import ask_aloud, clip, image, words
+from harness.asking import ask_aloud, clip, image, words
+from harness.servers import ROOT, free_port, running_app
 from tests.browser.steps import finished_reply
 from tests.fakes import serving
-from tests.servers import ROOT, free_port, running_app
 
 pytestmark = pytest.mark.install
 

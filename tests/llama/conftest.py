@@ -1,6 +1,6 @@
 import os
 
-from tests.servers import ROOT
+from harness.servers import ROOT
 
 ENVIRONMENT = ROOT / ".venv-llama"
 MODELS = ENVIRONMENT / "models"

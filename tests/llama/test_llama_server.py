@@ -9,10 +9,10 @@ import numpy as np
 import openai
 import pytest
 
-from tests.asking import answer, as_wav, ask, ask_aloud, clip, image, talk_of, transcribe, user, words
+from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, talk_of, transcribe, user, words
+from harness.servers import cpu_engines, free_port, run_command, running_app, wait_until, write_profile
 from tests.hubs import hub_with
 from tests.llama.conftest import MODELS, VARIABLES, on_llama_cpp
-from tests.servers import cpu_engines, free_port, run_command, running_app, wait_until, write_profile
 
 pytestmark = pytest.mark.llama
 CAPITALS = {"France": "paris", "Italy": "rome", "Japan": "tokyo", "Germany": "berlin"}
@@ -52,8 +52,8 @@ def test_a_spoken_question_about_a_picture_is_answered_aloud(app):
 
 
 def test_its_family_and_limits_are_read_from_the_server_whatever_the_files_are_called(app):
-    can = capabilities(app, "chat")
-    assert (can["family"], can["max_pictures"], can["max_clips"], can["context_tokens"]) == ("smolvlm", 4, 0, 2048)
+    read = capabilities(app, "chat")
+    assert (read["family"], read["max_pictures"], read["max_clips"], read["context_tokens"]) == ("smolvlm", 4, 0, 2048)
 
 
 def test_the_server_listens_on_loopback_and_wants_the_apps_key(app):

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from tests.asking import answer, ask, image, user, words
+from harness.asking import answer, ask, image, user, words
+from harness.servers import running_app, running_server, wait_until, write_profile
 from tests.llama.conftest import BIN, ENVIRONMENT, MODELS
-from tests.servers import running_app, running_server, wait_until, write_profile
 
 pytestmark = pytest.mark.llama
 OLLAMA = ENVIRONMENT / "ollama" / "bin" / "ollama"

@@ -11,10 +11,10 @@ from backend.errors import BadInput, Incompatible
 from backend.media.audio import decode_audio
 from backend.media.clip import Clip, decode_clip, make_clip
 from backend.media.vad import FRAME
-from tests.samples import RATE, encoded, example, noise, silence, sound_likeness, speech, wav_bytes
+from harness.samples import RATE, encoded, example, noise, silence, sound_likeness, speech, wav_bytes
 
 QUESTIONS = ("capital.flac", "sky.flac", "bridge.flac", "colour.flac")
-LISTENERS = {"whisper": FAMILIES["whisper"].can}
+LISTENERS = {"whisper": FAMILIES["whisper"].capabilities}
 HUM = 0.3 * np.sin(np.arange(3 * RATE) * 2 * np.pi * 100 / RATE)
 
 

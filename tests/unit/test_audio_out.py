@@ -7,7 +7,7 @@ import soundfile
 
 from backend.media.audio import SPEAK_RATE, decode_audio, resample
 from backend.media.output import SYNTHETIC_TAG, from_pcm, speech_file, to_pcm, wav_header
-from tests.samples import EXAMPLES, RATE, sound_likeness, speech
+from harness.samples import EXAMPLES, RATE, sound_likeness, speech
 
 FILE_FORMATS = ("wav", "mp3", "flac", "opus", "aac")
 TONE = np.sin(np.arange(SPEAK_RATE) * 2 * np.pi * 400 / SPEAK_RATE).astype(np.float32)

@@ -14,8 +14,8 @@ from backend.config.hardware import Card, find_card
 from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.errors import SetupError
+from harness.servers import free_port, run_command
 from tests.hubs import gated_hub
-from tests.servers import free_port, run_command
 
 L4, H100 = Card("L4", 22.5, 22.0, "580.65", 8.9), Card("H100", 79.6, 79.1, "590.1", 9.0)
 

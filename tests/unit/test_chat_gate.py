@@ -20,9 +20,11 @@ from backend.media.vad import FRAME, FRAME_SECONDS
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 
-TEXT, SEES, OMNI = (FAMILIES[name].can for name in ("text", "smolvlm", "gemma4"))
-RESPONDERS = [family.can for family in FAMILIES.values() if family.role == "respond"]
-CONTROL_TOKENS = sorted({"<|im_end|>", "<|turn>", "<turn|>", *(p for can in RESPONDERS for p in can.placeholders[:6])})
+TEXT, SEES, OMNI = (FAMILIES[name].capabilities for name in ("text", "smolvlm", "gemma4"))
+RESPONDERS = [family.capabilities for family in FAMILIES.values() if family.role == "respond"]
+CONTROL_TOKENS = sorted(
+    {"<|im_end|>", "<|turn>", "<turn|>", *(p for capabilities in RESPONDERS for p in capabilities.placeholders[:6])}
+)
 
 
 @cache
@@ -41,8 +43,8 @@ def conversation(*questions):
     return [message for turn in turns for message in turn][:-1]
 
 
-def admit(messages, can, **options):
-    return admit_chat(ChatRequest(tuple(messages), **options), "engine", can)
+def admit(messages, capabilities, **options):
+    return admit_chat(ChatRequest(tuple(messages), **options), "engine", capabilities)
 
 
 def texts(job, role="user"):
@@ -183,7 +185,7 @@ questions = st.builds(
 )
 any_messages = questions | st.builds(Message, st.sampled_from(["user", "assistant", "assistant", "system"]), words)
 capabilities = st.builds(
-    lambda can, **limits: replace(can, **limits),
+    lambda capabilities, **limits: replace(capabilities, **limits),
     st.sampled_from(RESPONDERS),
     context_tokens=st.sampled_from([8192, 2048, 512]),
     max_clips=st.integers(0, 5),
@@ -194,30 +196,36 @@ capabilities = st.builds(
 
 @quick
 @given(st.lists(any_messages, max_size=12), questions, capabilities, st.none() | st.integers(1, 10_000), words)
-def test_an_admitted_job_is_inside_every_limit(history, question, can, max_tokens, house_prompt):
-    question = replace(question, pictures=question.pictures[: can.max_pictures])
+def test_an_admitted_job_is_inside_every_limit(history, question, capabilities, max_tokens, house_prompt):
+    question = replace(question, pictures=question.pictures[: capabilities.max_pictures])
     options = {"sampling": Sampling(max_tokens), "house_prompt": house_prompt}
     try:
-        job = admit([*history, question], can, **options)
+        job = admit([*history, question], capabilities, **options)
     except ContextOverflow:
         # Earlier turns are never the reason, so the question is refused without them too.
         answered = max((at for at, message in enumerate(history) if message.role == "assistant"), default=-1)
         rest = [message for at, message in enumerate(history) if at > answered or message.role == "system"]
         with pytest.raises(ContextOverflow):
-            admit([*rest, question], can, **options)
+            admit([*rest, question], capabilities, **options)
         return
 
     jpegs = [jpeg for message in job.messages for jpeg in message.jpegs]
     lengths = [seconds_of(wav) for message in job.messages for wav in message.wavs]
-    assert len(jpegs) <= can.max_pictures
-    assert len(lengths) <= can.max_clips
-    assert all(can.shortest_clip_seconds <= seconds <= can.longest_clip_seconds for seconds in lengths)
-    tokens = len(jpegs) * can.picture_tokens + sum(estimate_tokens(message.text) for message in job.messages)
-    tokens += sum(max(can.clip_tokens_at_least, seconds * can.clip_tokens_per_second) for seconds in lengths)
-    assert 1 <= job.sampling.max_tokens <= min(can.context_tokens - tokens, max_tokens or 10_000)
+    assert len(jpegs) <= capabilities.max_pictures
+    assert len(lengths) <= capabilities.max_clips
+    assert all(
+        capabilities.shortest_clip_seconds <= seconds <= capabilities.longest_clip_seconds for seconds in lengths
+    )
+    tokens = len(jpegs) * capabilities.picture_tokens + sum(estimate_tokens(message.text) for message in job.messages)
+    tokens += sum(
+        max(capabilities.clip_tokens_at_least, seconds * capabilities.clip_tokens_per_second) for seconds in lengths
+    )
+    assert 1 <= job.sampling.max_tokens <= min(capabilities.context_tokens - tokens, max_tokens or 10_000)
 
     for message in job.messages:
-        assert not any(token in message.text for token in (*can.placeholders, "<|im_end|>", "<|turn>", "<turn|>"))
+        assert not any(
+            token in message.text for token in (*capabilities.placeholders, "<|im_end|>", "<|turn>", "<turn|>")
+        )
         assert message.text.encode() or message.jpegs or message.wavs
     roles = [message.role for message in job.messages]
     assert roles[roles[0] == "system" :] == ["user", "assistant"] * (roles.count("user") - 1) + ["user"]

@@ -4,7 +4,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageFile, ImageFont, ImageOps
 
 from backend.errors import BadInput
 from backend.media.pictures import decode_picture
-from tests.samples import as_seen, picture, picture_bytes, picture_difference
+from harness.samples import as_seen, picture, picture_bytes, picture_difference
 
 HOUSE = picture("house.png").reduce(4)
 # How a camera stores an upright scene under each orientation tag.

@@ -6,7 +6,7 @@ from backend.media.audio import decode_audio
 from backend.voices.catalogue import bundled_voices
 from backend.voices.consent import Challenge, is_read_aloud
 from backend.voices.reference import choose_piece
-from tests.samples import noise, shared, silence, wav_bytes
+from harness.samples import noise, shared, silence, wav_bytes
 
 READING = decode_audio(bundled_voices()["ada"].reference.wav, 60)
 

@@ -16,7 +16,7 @@ from backend.engines.wire import omni_speech_body
 from backend.errors import BadInput, Incompatible
 from backend.media.data_urls import from_data_url
 
-QWEN = FAMILIES["qwen3-tts"].can
+QWEN = FAMILIES["qwen3-tts"].capabilities
 CHECKPOINTS = {
     "base": replace(QWEN, model="Q-Base", task=Task.CLONE, server_voices=("uploaded",), takes_x_vector=True),
     "custom": replace(QWEN, model="Q-Custom", task=Task.PRESET, presets=("ryan",), takes_instructions=True),
@@ -48,24 +48,24 @@ def through_the_gate(kind, task, options, loaded, text="Hello there."):
     return route, omni_speech_body(job)
 
 
-def can_be_done(kind, task, options, can):
+def can_be_done(kind, task, options, capabilities):
     """The rules as the docs state them, for one checkpoint."""
     meant = VOICES[kind][1]
     return (
         kind != "unknown"
-        and task in (None, can.task)
-        and meant in (None, can.task)
-        and ("instructions" not in options or can.takes_instructions)
-        and ("instructions" in options or can.task != Task.DESIGN)
+        and task in (None, capabilities.task)
+        and meant in (None, capabilities.task)
+        and ("instructions" not in options or capabilities.takes_instructions)
+        and ("instructions" in options or capabilities.task != Task.DESIGN)
         and ("ref_text" not in options or kind.startswith("inline"))
-        and ("x_vector_only" not in options or (can.task == Task.CLONE and kind != "on the server"))
+        and ("x_vector_only" not in options or (capabilities.task == Task.CLONE and kind != "on the server"))
     )
 
 
 @pytest.mark.parametrize("kind", VOICES)
 def test_exactly_the_compatible_requests_pass_and_go_out_as_they_were_checked(kind):
     for task, options, loaded in product([None, *Task], EVERY_SET_OF_OPTIONS, EVERY_FLEET):
-        able = [name for name, can in loaded.items() if can_be_done(kind, task, options, can)]
+        able = [name for name, capabilities in loaded.items() if can_be_done(kind, task, options, capabilities)]
         if not able:
             with pytest.raises(BadInput):
                 through_the_gate(kind, task, options, loaded)
@@ -108,7 +108,7 @@ def test_fault_13_no_label_goes_with_an_inline_reference():
     st.lists(st.text(min_size=1, max_size=40), min_size=2, max_size=3),
 )
 def test_no_text_changes_the_voice_that_was_checked(kind, task, options, loaded, texts):
-    if not any(can_be_done(kind, task, options, can) for can in loaded.values()):
+    if not any(can_be_done(kind, task, options, capabilities) for capabilities in loaded.values()):
         return
     bodies = [through_the_gate(kind, task, options, loaded, text)[1] for text in texts]
     voices = [{key: value for key, value in body.items() if key not in ("input", "language")} for body in bodies]

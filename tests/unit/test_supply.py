@@ -11,7 +11,7 @@ from assets import ASSETS
 from backend.config.profile import load_profile
 from backend.errors import SetupError
 from backend.worker.voice_match import packages
-from tests.servers import ROOT
+from harness.servers import ROOT
 
 # The Hub refuses these where the tests run, so no commit of theirs has been seen.
 UNCHECKED = ("google/", "Qwen/", "fixie-ai/", "ggml-org/", "kyutai/")

@@ -15,8 +15,8 @@ from backend.engines.kinds.base import Host
 from backend.engines.kinds.vllm_log import diagnose
 from backend.engines.process import Children
 from backend.errors import SetupError
+from harness.servers import cpu_engines, run_command, running_app, wait_until, write_profile
 from tests.hubs import gated_hub
-from tests.servers import cpu_engines, run_command, running_app, wait_until, write_profile
 
 L4 = Card("L4", 22.5, 22, "580.65", 8.9)
 # As Triton 3.7 and FlashInfer 0.6 end. The tests' CPU build of vLLM has neither.

@@ -13,7 +13,7 @@ from backend.config.settings import Settings
 from backend.errors import BadInput, NotFound
 from backend.voices.store import VoiceStore, new_id
 from backend.voices.voice import Voice, from_file, to_file
-from tests.servers import ROOT
+from harness.servers import ROOT
 
 FORMAT_1 = Path(__file__).with_name("voice_format_1.json")
 

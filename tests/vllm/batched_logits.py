@@ -12,8 +12,8 @@ from backend.config.profile import EngineSpec
 from backend.worker.loading import load_model
 from backend.worker.requests import ChatBody
 from backend.worker.runner import Work
-from tests.asking import clip, user
-from tests.samples import speech, wav_bytes
+from harness.asking import clip, user
+from harness.samples import speech, wav_bytes
 
 
 def keep(rows, logits, work):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import ROOT
+from harness.servers import ROOT
 
 HERE = Path(__file__).parent
 ENVIRONMENT = ROOT / ".venv-vllm"

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.asking import ask, clip, image
-from tests.servers import running_app, write_profile
+from harness.asking import ask, clip, image
+from harness.servers import running_app, write_profile
 from tests.vllm.conftest import HERE, run
 
 pytestmark = pytest.mark.vllm

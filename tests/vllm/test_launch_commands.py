@@ -14,7 +14,7 @@ from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.engines.fleet import Fleet
 from backend.engines.kinds.vllm_log import diagnose
-from tests.servers import ROOT
+from harness.servers import ROOT
 from tests.vllm.conftest import ENVIRONMENT, run, vllm_python
 
 pytestmark = pytest.mark.vllm

@@ -9,10 +9,10 @@ import psutil
 import pytest
 from PIL import Image
 
-from tests.asking import answer, ask, image, talk_of, user, words
-from tests.page_client import page_call
-from tests.samples import picture, picture_bytes, speech, wav_bytes
-from tests.servers import running_app, wait_until, write_profile
+from harness.asking import answer, ask, image, talk_of, user, words
+from harness.page_client import page_call
+from harness.samples import picture, picture_bytes, speech, wav_bytes
+from harness.servers import running_app, wait_until, write_profile
 from tests.vllm.conftest import VARIABLES
 
 in_ci, by_hand = pytest.mark.vllm, pytest.mark.by_hand

@@ -9,9 +9,9 @@ from backend.admission.capabilities import Task
 from backend.config.profile import EngineSpec
 from backend.media.data_urls import to_data_url
 from backend.voices.catalogue import bundled_voices
-from tests.asking import enrol
+from harness.asking import enrol
+from harness.servers import running_server
 from tests.fakes import app_with, fake_listener
-from tests.servers import running_server
 from tests.vllm.conftest import VARIABLES, vllm_python
 
 pytestmark = pytest.mark.vllm

@@ -25,8 +25,8 @@ from backend.media.output import to_wav
 from backend.worker import pocket
 from backend.worker.loading import load_model
 from backend.worker.requests import SpeechBody
-from tests.samples import example, speech
-from tests.servers import ROOT, free_port
+from harness.samples import example, speech
+from harness.servers import ROOT, free_port
 
 pytestmark = pytest.mark.slow
 
@@ -91,17 +91,19 @@ def test_a_voice_is_learned_once_and_kept_for_the_next_start(random_pocket, tmp_
 
 
 def test_random_weights_fail_the_check_and_the_fallback_says_so(random_pocket, tmp_path):
-    can = load_model(random_pocket.model_copy(update={"fallback": CLONE.fallback}), tmp_path, quietly).capabilities
-    assert (can.model, can.resemblance_only) == (KOKORO, True)
-    assert "could not be understood" in can.advice[0]
+    capabilities = load_model(
+        random_pocket.model_copy(update={"fallback": CLONE.fallback}), tmp_path, quietly
+    ).capabilities
+    assert (capabilities.model, capabilities.resemblance_only) == (KOKORO, True)
+    assert "could not be understood" in capabilities.advice[0]
 
 
 def test_a_model_that_says_the_sentence_passes_the_check(random_pocket, tmp_path, monkeypatch):
     said = decode_audio(example("capital.flac").read_bytes(), 10, SPEAK_RATE)
     monkeypatch.setattr(pocket, "_CHECK_SENTENCE", "What is the capital of France?")
     monkeypatch.setattr(pocket.Pocket, "_say", lambda *_: said)
-    can = load_model(random_pocket, tmp_path, quietly).capabilities
-    assert (can.family, can.note, can.resemblance_only) == ("pocket-tts", "", False)
+    capabilities = load_model(random_pocket, tmp_path, quietly).capabilities
+    assert (capabilities.family, capabilities.note, capabilities.resemblance_only) == ("pocket-tts", "", False)
 
 
 def test_damaged_weights_without_a_fallback_are_a_setup_error(random_pocket, tmp_path):

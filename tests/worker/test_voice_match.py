@@ -26,7 +26,7 @@ from backend.worker.voice_match.fits import Fits, Reference
 from backend.worker.voice_match.packs import PACK_SHAPE, PRESETS, gather_packs
 from backend.worker.voice_match.phonemes import phrases_of
 from backend.worker.voice_match.pitch import track_pitch
-from tests.samples import noise, silence
+from harness.samples import noise, silence
 
 pytestmark = pytest.mark.slow
 KOKORO = EngineSpec(role="speak", kind="embedded", model="onnx-community/Kokoro-82M-v1.0-ONNX")

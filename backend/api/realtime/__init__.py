@@ -3,13 +3,13 @@
 from fastapi import APIRouter, WebSocket
 
 from backend.api.plumbing import refusal, visitor_of
-from backend.api.realtime.line import Line
+from backend.api.realtime.session import RealtimeSession
 from backend.booth import Booth
 from backend.errors import BoothError, Full, Unauthorized
 
 
 def realtime_routes(booth: Booth) -> APIRouter:
-    router, lines = APIRouter(), set[Line]()
+    router, sessions = APIRouter(), set[RealtimeSession]()
 
     @router.websocket("/v1/realtime")
     async def realtime(socket: WebSocket, model: str = "default", conversation: str = "") -> None:
@@ -18,15 +18,15 @@ def realtime_routes(booth: Booth) -> APIRouter:
             booth.fleet.allowed("respond", model)
             if conversation and not visitor:
                 raise Unauthorized("A named conversation needs an owner. Send an X-Visitor header or a bearer token.")
-            if len(lines) >= booth.settings.max_turns + booth.settings.max_waiting:
+            if len(sessions) >= booth.settings.max_turns + booth.settings.max_waiting:
                 raise Full("Every line is taken. Try again in a moment.")
         except BoothError as error:
             return await socket.send_denial_response(refusal(error))
-        lines.add(line := Line(booth, socket, visitor, model, conversation))
+        sessions.add(session := RealtimeSession(booth, socket, visitor, model, conversation))
         try:
             await socket.accept("realtime" if "realtime" in socket.scope["subprotocols"] else None)
-            await line.serve()
+            await session.serve()
         finally:
-            lines.discard(line)
+            sessions.discard(session)
 
     return router

@@ -39,7 +39,7 @@ class Items:
         pictures = [from_data_url(part.image_url, "image_url") for part in item.content if part.type == "input_image"]
         pcm = b"".join(from_base64(part.audio, "audio") for part in item.content if part.type == "input_audio")
         clips = [wav_header(len(pcm)) + pcm] if pcm else []
-        message = replace(await self._booth.read.message(item.role, text, pictures, clips), id=item.id)
+        message = replace(await self._booth.decode.message(item.role, text, pictures, clips), id=item.id)
         if message.clips:
             self._booth.rate.count(self._visitor)
             await self.add_speech(

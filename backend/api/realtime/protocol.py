@@ -55,7 +55,7 @@ class Audio(Strict):
     output: AudioOutput = AudioOutput()
 
 
-class Session(Strict):
+class SessionConfig(Strict):
     type: Literal["realtime"] = "realtime"
     model: str = "default"
     instructions: str | None = None
@@ -70,10 +70,10 @@ class Session(Strict):
         transcription = self.audio.input.transcription
         return language_code(transcription.language) if transcription else None
 
-    def updated(self, changes: object) -> "Session":
+    def updated(self, changes: object) -> "SessionConfig":
         if not isinstance(changes, dict):
             raise BadInput("The settings must be a JSON object.", param="session")
-        return validated(Session, _merged(self.model_dump(), changes))
+        return validated(SessionConfig, _merged(self.model_dump(), changes))
 
 
 class Part(BaseModel):

@@ -48,44 +48,48 @@ async def check_engine(findings: Findings, booth: Booth, engine: Engine) -> None
         findings.warn(subject, advice)
 
 
-async def _check_listener(findings: Findings, subject: str, booth: Booth, name: str, can: Capabilities) -> None:
+async def _check_listener(
+    findings: Findings, subject: str, booth: Booth, name: str, capabilities: Capabilities
+) -> None:
     said, recording, _, _ = _QUESTIONS[0]
-    outcome = await run_turn(booth.transcribe(await booth.read.clip(_example(recording)), VISITOR, model=name))
+    outcome = await run_turn(booth.transcribe(await booth.decode.clip(_example(recording)), VISITOR, model=name))
     if not _are_alike(outcome.heard, said):
-        raise SetupError(f"{can.model} heard {outcome.heard!r} for {said!r}. Check the model in the profile.")
-    findings.ok(subject, f"{can.model} heard {outcome.heard!r} ({outcome.seconds:.1f} s)")
+        raise SetupError(f"{capabilities.model} heard {outcome.heard!r} for {said!r}. Check the model in the profile.")
+    findings.ok(subject, f"{capabilities.model} heard {outcome.heard!r} ({outcome.seconds:.1f} s)")
 
 
-async def _check_responder(findings: Findings, subject: str, booth: Booth, name: str, can: Capabilities) -> None:
-    is_spoken = bool(can.max_clips or booth.fleet.loaded("listen"))
+async def _check_responder(
+    findings: Findings, subject: str, booth: Booth, name: str, capabilities: Capabilities
+) -> None:
+    is_spoken = bool(capabilities.max_clips or booth.fleet.loaded("listen"))
     for question, recording, picture, right in _QUESTIONS:
-        if picture and not can.max_pictures:
+        if picture and not capabilities.max_pictures:
             continue
         pictures, clips = [_example(picture)] if picture else [], [_example(recording)] if is_spoken else []
-        message = await booth.read.message("user", "" if is_spoken else question, pictures, clips)
+        message = await booth.decode.message("user", "" if is_spoken else question, pictures, clips)
         # The built-in prompt, because the owner's may rightly keep the model from these questions.
         request = ChatRequest((message,), name, Sampling(64, temperature=0), house_prompt=Showcase().system_prompt)
         outcome = await run_turn(booth.chat(request, VISITOR))
         asked = f"{'the spoken' if is_spoken else 'the typed'} {question!r}{' about a picture' if picture else ''}"
-        result = f"{can.model} answered {asked} with {outcome.text!r}"
+        result = f"{capabilities.model} answered {asked} with {outcome.text!r}"
         if right in re.findall(r"\w+", outcome.text.lower()):
             findings.ok(subject, f"{result} ({outcome.seconds:.1f} s)")
         else:
             findings.fail(subject, f"{result}, which lacks {right!r}. Check its model and family in the profile.")
 
 
-async def _check_speaker(findings: Findings, subject: str, booth: Booth, name: str, can: Capabilities) -> None:
-    languages = dict(zip(can.presets, can.preset_languages, strict=False))
-    style = "A calm, clear voice." if can.task == Task.DESIGN else None
-    for voice in can.presets or ("default",):
+async def _check_speaker(findings: Findings, subject: str, booth: Booth, name: str, capabilities: Capabilities) -> None:
+    languages = dict(zip(capabilities.presets, capabilities.preset_languages, strict=False))
+    style = "A calm, clear voice." if capabilities.task == Task.DESIGN else None
+    for voice in capabilities.presets or ("default",):
         with findings.checking(subject):
             language = languages.get(voice, "en")
             sentence = _SENTENCES.get(language, "1, 2, 3, 4, 5.")
             request = VoiceRequest(voice, name, instructions=style, language=language)
             spoken = await run_turn(booth.speak(sentence, request, VISITOR))
-            result = f"{can.model} spoke for {len(spoken.pcm) / PCM_BYTES_PER_SECOND:.1f} s as {voice}"
+            result = f"{capabilities.model} spoke for {len(spoken.pcm) / PCM_BYTES_PER_SECOND:.1f} s as {voice}"
             try:
-                clip = await booth.read.clip(speech_file(spoken.pcm, "wav"))
+                clip = await booth.decode.clip(speech_file(spoken.pcm, "wav"))
             except BadInput as error:
                 raise SetupError(f"{result}, but that is not speech. Check its model in the profile.") from error
             if not booth.fleet.loaded("listen") or language not in _SENTENCES:

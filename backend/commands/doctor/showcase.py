@@ -40,8 +40,8 @@ def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
     listeners, responders, speakers = (booth.fleet.loaded(role).values() for role in ("listen", "respond", "speak"))
     has = {
         _ANSWERS: bool(responders),
-        _HEARS: bool(listeners) or any(can.max_clips for can in responders),
-        _SEES: any(can.max_pictures for can in responders),
+        _HEARS: bool(listeners) or any(capabilities.max_clips for capabilities in responders),
+        _SEES: any(capabilities.max_pictures for capabilities in responders),
         _SPEAKS: bool(speakers),
     }
     working: list[Tab] = []
@@ -54,7 +54,7 @@ def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
                 findings.warn(f"Tab {tab}", "It needs two engines that answer. Add one to the profile.")
         else:
             working.append(tab)
-    if "voices" in working and not any(can.task == Task.CLONE for can in speakers):
+    if "voices" in working and not any(capabilities.task == Task.CLONE for capabilities in speakers):
         findings.warn("Tab voices", "No engine clones, so it offers no cloning.")
     if working:
         findings.ok("Tabs", f"{', '.join(working)} have what they need")
@@ -66,7 +66,7 @@ async def check_examples(findings: Findings, booth: Booth, working: list[Tab]) -
     for example in booth.showcase.examples:
         with findings.checking(subject := f'Example "{example.label}"'):
             pictures, clips = ([file.read_bytes()] if file else [] for file in (example.picture, example.audio))
-            message = await booth.read.message("user", example.question, pictures, clips)
+            message = await booth.decode.message("user", example.question, pictures, clips)
             if example.tab not in booth.showcase.tabs and booth.settings.showcase:
                 findings.warn(subject, f'Nobody sees it, because "{example.tab}" is not among the tabs.')
             elif example.tab in working:

@@ -30,13 +30,13 @@ async def discover(
         return TypeAdapter(Capabilities).validate_python(served["capabilities"])
     names = [*file_names, served.get("root") or served["id"], spec.model]
     if spec.role == "listen":
-        can = FAMILIES["whisper"].can
+        capabilities = FAMILIES["whisper"].capabilities
     elif spec.role == "speak":
-        can = await discover_qwen3_tts(spec, client, metadata, names)
+        capabilities = await discover_qwen3_tts(spec, client, metadata, names)
     else:
-        can = await discover_responder(spec, client, family, served, names)
+        capabilities = await discover_responder(spec, client, family, served, names)
     is_another = spec.urls and not _is_named(served, spec.model)
-    return replace(can, model=served.get("root") or served["id"] if is_another else spec.model)
+    return replace(capabilities, model=served.get("root") or served["id"] if is_another else spec.model)
 
 
 async def _served_model(spec: EngineSpec, client: EngineClient) -> dict[str, Any]:

@@ -22,24 +22,26 @@ async def discover_responder(
     facts = await ask_server(client, served)
     client.chat_fields = facts.chat_fields
     family = family or _family(facts, names)
-    can = family.can if family else _unknown(facts)
-    if facts.max_pictures and not spec.family and can.family == "text":  # a name can fit a model's text half
-        can = _unknown(facts)
-    tokens = {*can.placeholders, *facts.control_tokens, *_TOKEN_IN_A_TEMPLATE.findall(facts.template)}
-    can = replace(
-        can,
-        max_pictures=can.max_pictures if facts.max_pictures is None else min(facts.max_pictures, can.max_pictures),
-        max_clips=can.max_clips if facts.max_clips is None else min(facts.max_clips, can.max_clips),
-        context_tokens=min(filter(None, [facts.context_tokens, spec.context]), default=can.context_tokens),
+    capabilities = family.capabilities if family else _unknown(facts)
+    if facts.max_pictures and not spec.family and capabilities.family == "text":  # a name can fit a model's text half
+        capabilities = _unknown(facts)
+    tokens = {*capabilities.placeholders, *facts.control_tokens, *_TOKEN_IN_A_TEMPLATE.findall(facts.template)}
+    capabilities = replace(
+        capabilities,
+        max_pictures=capabilities.max_pictures
+        if facts.max_pictures is None
+        else min(facts.max_pictures, capabilities.max_pictures),
+        max_clips=capabilities.max_clips if facts.max_clips is None else min(facts.max_clips, capabilities.max_clips),
+        context_tokens=min(filter(None, [facts.context_tokens, spec.context]), default=capabilities.context_tokens),
         placeholders=tuple(sorted(token for token in tokens if token[:1] in ("<", "["))),
     )
     is_old = (0, 1) < facts.vllm_version < _FIRST_VLLM_WITH_UNEVEN_CLIPS  # a build from source says 0.1
-    if is_old and can.max_clips and FAMILIES[can.family].dies_on_uneven_clips:
+    if is_old and capabilities.max_clips and FAMILIES[capabilities.family].dies_on_uneven_clips:
         raise SetupError(
             f"{client.name} runs on vLLM {'.'.join(map(str, facts.vllm_version))}, which dies when Gemma gets clips "
             "of mixed length: upgrade it to 0.28 or later."
         )
-    return can
+    return capabilities
 
 
 def _family(facts: ServerFacts, names: list[str]) -> Family | None:
@@ -47,18 +49,18 @@ def _family(facts: ServerFacts, names: list[str]) -> Family | None:
     named = [family for name in (*names, *facts.names) if (family := family_from_path(name, "respond"))]
     by_template = family_from_template(facts.template)
     candidates = [by_template, *named] if by_template else named
-    hearing = [family for family in candidates if facts.max_clips and family.can.max_clips]
+    hearing = [family for family in candidates if facts.max_clips and family.capabilities.max_clips]
     return next(iter(hearing or candidates), None)
 
 
 def _unknown(facts: ServerFacts) -> Capabilities:
     # It could be any model, so every family's tokens are kept from it.
-    everyones = tuple({token for family in FAMILIES.values() for token in family.can.placeholders})
-    can = replace(FAMILIES["vision" if facts.max_pictures else "text"].can, placeholders=everyones)
+    everyones = tuple({token for family in FAMILIES.values() for token in family.capabilities.placeholders})
+    capabilities = replace(FAMILIES["vision" if facts.max_pictures else "text"].capabilities, placeholders=everyones)
     if facts.max_clips:
         advice = (
             "It can hear, but nothing says what kind of model it is, and each has its own limits, so it gets "
             f"transcripts. Set family in the profile to one of: {family_names('respond')}."
         )
-        return replace(can, advice=(advice,))
-    return can
+        return replace(capabilities, advice=(advice,))
+    return capabilities

@@ -18,7 +18,7 @@ def describe_openai_speech(spec: EngineSpec, client: EngineClient) -> Capabiliti
     """OpenAI's API has no route that lists voices, so the profile does."""
     client.served_model = spec.model
     client.openai_voices = {voice.lower(): voice for voice in spec.voices or (_OPENAIS_FIRST_VOICE,)}
-    return replace(FAMILIES["openai-speech"].can, model=spec.model, presets=tuple(client.openai_voices))
+    return replace(FAMILIES["openai-speech"].capabilities, model=spec.model, presets=tuple(client.openai_voices))
 
 
 async def discover_qwen3_tts(
@@ -46,7 +46,7 @@ async def discover_qwen3_tts(
     # The 0.6B CustomVoice checkpoint accepts instructions and ignores them.
     is_small = metadata.get("tts_model_size") == "0b6" or any("0.6b" in path.lower() for path in paths)
     return replace(
-        FAMILIES["qwen3-tts"].can,
+        FAMILIES["qwen3-tts"].capabilities,
         task=task,
         presets=presets,
         server_voices=tuple(name for name in names if name not in presets),

@@ -63,7 +63,7 @@ class LlamaCpp(LocalKind):
         named = (family_from_path(name, spec.role) for name in self._names())
         family = family_from_metadata(spec, {}) or next(filter(None, named), None)
         slots = spec.max_requests or _SLOTS
-        context = spec.context or (family.can if family else Capabilities).context_tokens
+        context = spec.context or (family.capabilities if family else Capabilities).context_tokens
         ours = ["--model", str(model), *(word for file in encoder for word in ("--mmproj", str(file)))]
         ours += ["--parallel", str(slots), "--ctx-size", str(slots * context), "--jinja", "--no-context-shift"]
         ours += family.llama_cpp_flags if family else ()

@@ -94,13 +94,17 @@ class Vllm(LocalKind):
         if self._prefers_flashinfer():
             flags += ["--attention-backend", "TRITON_ATTN"]
         if family and spec.role == "respond":
-            can = family.can
+            capabilities = family.capabilities
             # Always stated: Gemma 3's whole context does not fit beside its weights.
             text_model = self.metadata.get("text_config") or self.metadata
-            longest = text_model.get("max_position_embeddings", can.context_tokens)
-            flags += ["--max-model-len", str(spec.context or min(can.context_tokens, longest)), *family.vllm_flags]
-            if can.max_pictures or can.max_clips:
-                caps = {"image": can.max_pictures, "audio": can.max_clips, "video": 0}
+            longest = text_model.get("max_position_embeddings", capabilities.context_tokens)
+            flags += [
+                "--max-model-len",
+                str(spec.context or min(capabilities.context_tokens, longest)),
+                *family.vllm_flags,
+            ]
+            if capabilities.max_pictures or capabilities.max_clips:
+                caps = {"image": capabilities.max_pictures, "audio": capabilities.max_clips, "video": 0}
                 flags += ["--limit-mm-per-prompt", json.dumps(caps)]
             if family.processor_options:  # at launch, because newer servers refuse them in a request
                 flags += ["--mm-processor-kwargs", json.dumps(family.processor_options)]

@@ -29,7 +29,7 @@ _LONGEST_PHRASE = 120
 
 class VoiceMatch(Speaker):
     def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
-        super().__init__(replace(FAMILIES["voice-match"].can, model=spec.model))
+        super().__init__(replace(FAMILIES["voice-match"].capabilities, model=spec.model))
         kokoro, blender = Kokoro(spec.model, report, spec.revision), Blender(load_packs(spec, report))
         self._mimic = Mimic(kokoro, SpeakerEncoder(report), blender)
         self._fits = Fits(fits_dir, f"voice-match {_FIT_FORMAT} {kokoro.fingerprint}", self._mimic.learn)

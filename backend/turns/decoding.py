@@ -24,7 +24,7 @@ _FULL_CLIPS_IN_MEMORY = 6
 _LONG_SECONDS = 30
 
 
-class Reading:
+class MediaDecoder:
     def __init__(self, settings: Settings, room: WaitingRoom) -> None:
         self._settings, self._room = settings, room
         # A large picture takes half a gigabyte while it is decoded, so only a few files are open at once.
@@ -48,7 +48,7 @@ class Reading:
 
     async def clip(self, data: bytes) -> Clip:
         self._room.check_space()
-        clip = await self.decode(decode_clip, data, self._settings.max_clip_seconds)
+        clip = await self.in_a_thread(decode_clip, data, self._settings.max_clip_seconds)
         if clip.seconds > _LONG_SECONDS:  # a short question always gets in
             if self._holds_too_much():
                 gc.collect()  # a failed turn's traceback may still hold its clip
@@ -59,9 +59,9 @@ class Reading:
 
     async def picture(self, data: bytes) -> Picture:
         self._room.check_space()
-        return await self.decode(decode_picture, data, self._settings.max_megapixels)
+        return await self.in_a_thread(decode_picture, data, self._settings.max_megapixels)
 
-    async def decode(self, decode: Callable[..., Decoded], data: bytes, *limits: float) -> Decoded:
+    async def in_a_thread(self, decode: Callable[..., Decoded], data: bytes, *limits: float) -> Decoded:
         check_size(data, self._settings.max_upload_bytes)
         return await asyncio.get_running_loop().run_in_executor(self._decoders, decode, data, *limits)
 

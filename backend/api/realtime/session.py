@@ -11,9 +11,9 @@ from fastapi import WebSocket, WebSocketDisconnect
 from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.admission.text import check_length
 from backend.api.plumbing import validated
+from backend.api.realtime.input_buffer import InputBuffer
 from backend.api.realtime.items import Items
-from backend.api.realtime.microphone import Microphone
-from backend.api.realtime.protocol import Item, Json, Session, Truncation, new_id
+from backend.api.realtime.protocol import Item, Json, SessionConfig, Truncation, new_id
 from backend.api.realtime.response import Response
 from backend.booth import Booth
 from backend.errors import BadInput, BoothError, as_booth_error
@@ -21,12 +21,12 @@ from backend.media.data_urls import from_base64
 from backend.media.languages import language_code
 
 
-class Line:
+class RealtimeSession:
     def __init__(self, booth: Booth, socket: WebSocket, visitor: str, model: str, conversation: str) -> None:
         self._booth, self._socket, self._visitor = booth, socket, visitor
-        self._session = Session(model=model, output_modalities=("audio" if booth.fleet.has("speak") else "text",))
+        self._config = SessionConfig(model=model, output_modalities=("audio" if booth.fleet.has("speak") else "text",))
         self._items = Items(booth, visitor, conversation, self._send)
-        self._microphone = Microphone(booth, self._items, self._send)
+        self._input = InputBuffer(booth, self._items, self._send)
         self._response: Response | None = None
         self._spoken: LRUCache[str, Response] = LRUCache(16)
         self._active_at = time.monotonic()
@@ -48,7 +48,7 @@ class Line:
             while (frame := await self._next_frame()) is not None:
                 await self._handle(frame)
         finally:
-            await self._microphone.clear()
+            await self._input.clear()
             await self._interrupt("client_cancelled")
             await self._items.close()
 
@@ -82,20 +82,20 @@ class Line:
             await self._send_error(as_booth_error(error), event.get("event_id"))
 
     async def _update(self, event: Json) -> None:
-        self._session = self._checked(self._session.updated(event.get("session")))
+        self._config = self._checked(self._config.updated(event.get("session")))
         await self._send_session("session.updated")
 
     async def _append(self, event: Json) -> None:
         if not isinstance(event.get("audio"), str):
             raise BadInput("This event needs audio: 24 kHz mono 16-bit PCM, in base64.", param="audio")
-        vad = self._session.audio.input.turn_detection
-        moments = await self._microphone.append(from_base64(event["audio"], "audio"), vad)
+        vad = self._config.audio.input.turn_detection
+        moments = await self._input.append(from_base64(event["audio"], "audio"), vad)
         if moments or not vad:  # with no detection any sound may be speech, and the buffer's size bounds it
             self._active_at = time.monotonic()
         for moment in moments:
             assert vad
             try:
-                await self._microphone.follow(moment, self._session.language)
+                await self._input.follow(moment, self._config.language)
                 if moment.kind == "started" and vad.interrupt_response:
                     await self._interrupt("turn_detected")
                 elif moment.kind == "stopped" and vad.create_response:
@@ -107,16 +107,16 @@ class Line:
 
     async def _commit(self, _: Json) -> None:
         self._booth.rate.count(self._visitor)
-        await self._microphone.commit(self._session.language)
+        await self._input.commit(self._config.language)
 
     async def _clear(self, _: Json) -> None:
-        await self._microphone.clear()
+        await self._input.clear()
         await self._send("input_audio_buffer.cleared")
 
     async def _create_item(self, event: Json) -> None:
         if event.get("previous_item_id") not in (None, self._items.last_id):
             raise BadInput("Items can only be added at the end. Leave this out.", param="previous_item_id")
-        await self._items.add(validated(Item, event.get("item")), self._session.language)
+        await self._items.add(validated(Item, event.get("item")), self._config.language)
 
     async def _delete_item(self, event: Json) -> None:
         await self._stop_writing(item_id := str(event.get("item_id")))
@@ -136,7 +136,7 @@ class Line:
         if self._response and not self._response.over:
             raise BadInput("An answer is under way. Cancel it first.", code="conversation_already_has_active_response")
         await self._interrupt("client_cancelled")  # it is over, but its last events go out first
-        session = self._checked(self._session.updated(event.get("response") or {}))
+        session = self._checked(self._config.updated(event.get("response") or {}))
         spoken, output = "audio" in session.output_modalities, session.audio.output
         instructions = (Message("system", session.instructions),) if session.instructions else ()
         greeting = (Message("user", "Hello."),) if instructions else ()  # templates need the user to have begun
@@ -169,7 +169,7 @@ class Line:
         if self._response:
             await self._response.cancel(reason)
 
-    def _checked(self, session: Session) -> Session:
+    def _checked(self, session: SessionConfig) -> SessionConfig:
         check_length(session.instructions or "", self._booth.settings.max_text_characters, "instructions")
         self._booth.fleet.allowed("respond", session.model)
         if transcription := session.audio.input.transcription:
@@ -177,7 +177,7 @@ class Line:
         return session
 
     async def _send_session(self, kind: str, **extras: object) -> None:
-        await self._send(kind, session={"object": "realtime.session", **self._session.model_dump()}, **extras)
+        await self._send(kind, session={"object": "realtime.session", **self._config.model_dump()}, **extras)
 
     async def _send_error(self, error: BoothError, cause: object) -> None:
         await self._send(

@@ -9,12 +9,12 @@ from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 from websockets.sync.client import connect
 
 from backend.voices.catalogue import bundled_voices
-from tests.asking import enrol, image
+from harness.asking import enrol, image
+from harness.page_client import page_turn
+from harness.realtime_client import open_line
+from harness.samples import noise, silence, speech
+from harness.servers import wait_until
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker, tone
-from tests.line_client import open_line
-from tests.page_client import page_turn
-from tests.samples import noise, silence, speech
-from tests.servers import wait_until
 
 LONG = "One two three four five. Six seven eight nine ten. Eleven twelve thirteen fourteen."
 

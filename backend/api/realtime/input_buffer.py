@@ -17,7 +17,7 @@ from backend.turns.outbox import cancel
 _LONGEST_EARLY_CLIP = 30 * LISTEN_RATE  # hearing a longer one again at every pause would cost more than it saves
 
 
-class Microphone:
+class InputBuffer:
     def __init__(self, booth: Booth, items: Items, send: Send) -> None:
         self._booth, self._items, self._send = booth, items, send
         self._turn_taking = TurnTaking(booth.settings.max_clip_seconds)

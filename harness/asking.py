@@ -9,7 +9,7 @@ import numpy as np
 
 from backend.media.data_urls import to_base64, to_data_url
 from backend.media.output import wav_header
-from tests.samples import example, speech, wav_bytes
+from harness.samples import example, speech, wav_bytes
 
 
 def clip(data):

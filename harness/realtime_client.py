@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from backend.media.audio import resample
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
-from tests.samples import silence
+from harness.samples import silence
 
 _EVENTS = TypeAdapter(RealtimeServerEvent)
 

@@ -18,7 +18,7 @@ from backend.turns.outbox import all_of
 Tell = Callable[[Progress], object]
 
 
-class Hearing:
+class Transcriber:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._recent: TTLCache[tuple[bytes, str | None], str] = TTLCache(1024, 600)
