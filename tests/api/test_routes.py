@@ -39,24 +39,28 @@ def test_the_web_process_holds_no_torch(cpu_app, client):
 
 
 @pytest.mark.parametrize(("container", "codec"), [("webm", "libopus"), ("mp4", "aac")])
-def test_fault_03_a_browsers_own_format_is_heard(client, container, codec):
+def test_a_browsers_own_format_is_heard(client, container, codec):
+    # https://github.com/vllm-project/vllm/issues/18385
     assert words(transcribe(client, encoded(speech(), container, codec))) == words("What is the capital of France?")
 
 
 @pytest.mark.parametrize("samples", [silence(3), noise(3)])
-def test_fault_01_silence_and_noise_are_refused(client, samples):
+def test_silence_and_noise_are_refused(client, samples):
+    # https://github.com/woheller69/whisperIME/issues/57
     for request in (transcribe, lambda client, data: answer(client, clip(data))):
         with pytest.raises(openai.BadRequestError, match="No speech was heard"):
             request(client, wav_bytes(samples))
 
 
-def test_fault_02_a_question_after_thirty_seconds_is_heard(client):
+def test_a_question_after_thirty_seconds_is_heard(client):
+    # https://github.com/Blaizzy/mlx-vlm/issues/675
     filler = np.tile(np.concatenate([speech("bridge.flac"), silence(1.5), speech("sky.flac"), silence(1.5)]), 5)
     assert len(filler) > 31 * 16_000
     assert words(transcribe(client, wav_bytes(np.concatenate([filler, speech()]))))[-3:] == ["capital", "of", "france"]
 
 
-def test_fault_07_a_stated_language_is_obeyed(client):
+def test_a_stated_language_is_obeyed(client):
+    # https://github.com/SYSTRAN/faster-whisper/issues/869
     german = shared("data/speech/fleurs-de-001.ogg").read_bytes()
     assert transcribe(client, german, language="de") == transcribe(client, german)
     assert transcribe(client, german, language="en") != transcribe(client, german)
@@ -84,7 +88,8 @@ def test_a_whole_reply_comes_with_its_audio_file(client):
     assert "paris" in words(transcribe(client, b64decode(reply.choices[0].message.audio.data)))
 
 
-def test_fault_09_many_spoken_turns_keep_their_history(client):
+def test_many_spoken_turns_keep_their_history(client):
+    # https://github.com/OpenBMB/MiniCPM-V/issues/850
     history = [user("My dog is called Biscuit."), {"role": "assistant", "content": "What a nice name."}]
     history += [user(clip("capital.flac")), {"role": "assistant", "content": "Paris."}] * 5
     assert "biscuit" in words(answer(client, "What is my dog called?", history=history))
@@ -97,7 +102,8 @@ def test_a_picture_goes_to_the_model_that_sees_and_stays_for_a_follow_up(client)
     assert "green" in words(answer(client, "What color is the tree?", history=history))
 
 
-def test_fault_19_a_long_text_is_spoken_to_its_last_word(client):
+def test_a_long_text_is_spoken_to_its_last_word(client):
+    # https://github.com/resemble-ai/chatterbox/issues/424
     sound = say(client, LONG_TEXT, voice="LJSpeech")
     heard = words(transcribe(client, sound))
     assert heard[-1] == "elephant"
@@ -105,7 +111,8 @@ def test_fault_19_a_long_text_is_spoken_to_its_last_word(client):
     assert SYNTHETIC_TAG.encode() in sound
 
 
-def test_fault_22_a_price_is_said_whole(client):
+def test_a_price_is_said_whole(client):
+    # https://github.com/kyutai-labs/pocket-tts/issues/162
     heard = transcribe(client, say(client, "It costs $1,250.75.", voice="cori")).replace(",", "")
     assert "1250" in heard
     assert "75" in heard
@@ -161,6 +168,7 @@ def test_spoken_consent_on_a_real_transcriber(client):
     assert accepted >= 4  # Piper never reads alike twice, and docs/voices.md has the rate of refusals
 
 
-def test_fault_10_a_clip_with_no_text_is_answered_by_its_content(client):
+def test_a_clip_with_no_text_is_answered_by_its_content(client):
+    # https://github.com/timmyy123/LLM-Hub/issues/64
     question = clip(shared("data/speech/question-brooklyn-bridge.flac").read_bytes())
     assert {"brooklyn", "bridge"} <= set(words(answer(client, question)))

@@ -60,7 +60,8 @@ def test_with_no_cloner_enrolment_is_refused_and_the_log_says_what_to_load(tmp_p
     assert "Load the voice match" in caplog.text
 
 
-def test_fault_12_and_13_a_voice_follows_its_recording_not_its_label_or_its_neighbour(app, cloner):
+def test_a_voice_follows_its_recording_not_its_label_or_its_neighbour(app, cloner):
+    # https://github.com/vllm-project/vllm-omni/issues/4370 and https://github.com/vllm-project/vllm-omni/issues/6970
     def speak(number):
         reference = to_data_url((ADA, MILO)[number % 2].wav, "audio/wav")
         say(app.client(), f"This is number {number}", f"label{number // 2}", ref_audio=reference)
@@ -73,7 +74,8 @@ def test_fault_12_and_13_a_voice_follows_its_recording_not_its_label_or_its_neig
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_fault_14_a_runaway_is_tried_once_more_and_never_heard(app, cloner, streamed):
+def test_a_runaway_is_tried_once_more_and_never_heard(app, cloner, streamed):
+    # https://github.com/vllm-project/vllm-omni/issues/6158
     cloner.script = lambda _: [tone(1)] if len(cloner.requests) == 2 else [tone(2)] * 150
     extra = {"stream_format": "audio"} if streamed else {}
     assert say(app.client(), "One short sentence.", "ada", "pcm", **extra) == tone(1)
@@ -82,7 +84,8 @@ def test_fault_14_a_runaway_is_tried_once_more_and_never_heard(app, cloner, stre
     assert len(cloner.requests) == 4
 
 
-def test_fault_15_short_pieces_join_their_neighbours_and_lone_ones_are_capped(app, cloner):
+def test_short_pieces_join_their_neighbours_and_lone_ones_are_capped(app, cloner):
+    # https://github.com/resemble-ai/chatterbox/issues/97
     say(app.client(), "Yes. It is on the table. 7", "ada")
     assert [request["input"] for request in cloner.requests] == ["Yes. It is on the table. 7"]
     cloner.script = lambda _: [tone(8)]
@@ -90,7 +93,8 @@ def test_fault_15_short_pieces_join_their_neighbours_and_lone_ones_are_capped(ap
         say(app.client(), "7", "ada")
 
 
-def test_fault_17_a_partial_or_swapped_text_gives_way_to_the_transcript(app):
+def test_a_partial_or_swapped_text_gives_way_to_the_transcript(app):
+    # https://github.com/Blaizzy/mlx-audio/issues/921
     for wrong in (
         ADA.text[: len(ADA.text) * 6 // 10],
         "Please read this new sentence aloud for me. " * 2 + "Thank you very much.",

@@ -56,7 +56,8 @@ def test_an_error_inside_a_200_stream_is_an_error(tmp_path):
     assert (text, len(chat.requests)) == ("Half an ans", 1)
 
 
-def test_fault_10_a_responder_that_hears_gets_the_audio_and_does_not_wait_for_the_transcript(tmp_path):
+def test_a_responder_that_hears_gets_the_audio_and_does_not_wait_for_the_transcript(tmp_path):
+    # https://github.com/timmyy123/LLM-Hub/issues/64
     ears, chat = fake_listener(), fake_responder(family="gemma4")
     ears.script = lambda _: [3600]
     with (
@@ -78,7 +79,8 @@ def test_gemma_gets_pictures_then_words_then_sound_and_a_bare_clip_comes_with_an
 
 
 @pytest.mark.parametrize("stated", [{"max_requests": 2}, {}], ids=["limit stated", "limit learned from refusals"])
-def test_fault_20_eight_at_once_queue_for_a_server_that_permits_two(tmp_path, stated):
+def test_eight_at_once_queue_for_a_server_that_permits_two(tmp_path, stated):
+    # https://github.com/vllm-project/vllm/issues/44933
     speaker = fake_speaker(lambda _: [0.2, tone(0.2)])
     speaker.refuse = lambda _: speaker.active >= 2 and {"code": 429, "message": "Too many."}
     with (

@@ -20,7 +20,8 @@ def spoken(tmp_path, *pieces):
     return turn, " ".join(request["input"] for request in speaker.requests)
 
 
-def test_fault_01_silence_reaches_no_model(tmp_path):
+def test_silence_reaches_no_model(tmp_path):
+    # https://github.com/woheller69/whisperIME/issues/57
     engines = {"ears": fake_listener(), "chat": fake_responder()}
     with app_with(tmp_path, engines) as app, pytest.raises(openai.BadRequestError, match="No speech"):
         answer(app.client(), clip(wav_bytes(silence(2))))
@@ -28,12 +29,14 @@ def test_fault_01_silence_reaches_no_model(tmp_path):
 
 
 @pytest.mark.parametrize(("reply", "said"), [("<think>hm</think>## Plan 🎉 **Go** now.", "Plan. Go now."), ("🎉", "")])
-def test_fault_21_only_words_reach_the_voice(tmp_path, reply, said):
+def test_only_words_reach_the_voice(tmp_path, reply, said):
+    # https://github.com/open-webui/open-webui/issues/7125
     assert spoken(tmp_path, *reply)[1] == said
 
 
 @pytest.mark.parametrize("pieces", [list(FIVE), [FIVE]], ids=["by letter", "at once"])
-def test_fault_23_each_sentence_is_spoken_once_and_in_order(tmp_path, pieces):
+def test_each_sentence_is_spoken_once_and_in_order(tmp_path, pieces):
+    # https://github.com/open-webui/open-webui/issues/11609
     turn, said = spoken(tmp_path, *pieces)
     assert said == turn.transcript == FIVE.replace("*", "")
 
@@ -45,7 +48,8 @@ def test_a_reply_in_another_language_is_shown_with_a_note(tmp_path):
     assert turn.notes == ["This voice speaks English, so what is in French is shown but not spoken."]
 
 
-def test_fault_24_the_text_outlives_the_voice_and_the_next_turn_works(tmp_path):
+def test_the_text_outlives_the_voice_and_the_next_turn_works(tmp_path):
+    # https://github.com/open-webui/open-webui/issues/30052
     speaker = fake_speaker()
     with app_with(tmp_path, {"chat": fake_responder(), "voice": speaker}, restart_wait_seconds=1) as app:
         speaker.stop()

@@ -34,26 +34,30 @@ def test_the_measure_of_likeness_tells_two_questions_apart():
 
 
 @pytest.mark.parametrize("sound", [silence(3), noise(3), noise(3, 0.001), HUM], ids=["mute", "loud", "faint", "hum"])
-def test_fault_01_silence_and_noise_are_not_speech(sound):
+def test_silence_and_noise_are_not_speech(sound):
+    # https://github.com/woheller69/whisperIME/issues/57
     error = refusal(wav_bytes(sound))
     assert error.code == "no_speech"
     assert "No speech was heard" in error.message
 
 
 @pytest.mark.parametrize("name", QUESTIONS)
-def test_fault_01_quiet_speech_passes_and_is_brought_up(name):
+def test_quiet_speech_passes_and_is_brought_up(name):
+    # https://github.com/woheller69/whisperIME/issues/57
     (piece,) = sent_to_whisper(wav_bytes(speech(name) / 300))
     assert sound_likeness(piece, speech(name)) > 0.98
     assert np.abs(piece).max() > 0.5
 
 
-def test_fault_02_a_question_after_35_seconds_of_silence_is_heard():
+def test_a_question_after_35_seconds_of_silence_is_heard():
+    # https://github.com/Blaizzy/mlx-vlm/issues/675
     (piece,) = sent_to_whisper(wav_bytes(np.concatenate([silence(35), speech()])))
     assert len(piece) < len(speech()) + RATE
     assert sound_likeness(piece, speech()) > 0.99
 
 
-def test_fault_02_a_question_after_30_seconds_of_talk_is_heard():
+def test_a_question_after_30_seconds_of_talk_is_heard():
+    # https://github.com/Blaizzy/mlx-vlm/issues/675
     talk = np.tile(speech("bridge.flac"), 30 * RATE // len(speech("bridge.flac")) + 1)
     pieces = sent_to_whisper(wav_bytes(np.concatenate([talk, speech("sky.flac")])))
     assert len(pieces) == 2
@@ -100,7 +104,8 @@ def test_a_short_piece_is_padded_to_what_the_model_needs():
         pytest.param("mp3", "libmp3lame", {}, id="mp3"),
     ],
 )
-def test_fault_03_a_browsers_format_reaches_the_engine_as_mono_wav(tmp_path, container, codec, options):
+def test_a_browsers_format_reaches_the_engine_as_mono_wav(tmp_path, container, codec, options):
+    # https://github.com/vllm-project/vllm/issues/18385
     clip = decode_clip(encoded(speech(), container, codec, **options), 600)
     (job,) = admit_listening(clip, "whisper", LISTENERS, "en")
     (tmp_path / "sent").write_bytes(job.wav)
@@ -110,13 +115,15 @@ def test_fault_03_a_browsers_format_reaches_the_engine_as_mono_wav(tmp_path, con
 
 
 @pytest.mark.parametrize("gains", [(1, -1), (1, -0.9), (1, 0), (0, 1), (1, 1)], ids=str)
-def test_fault_04_stereo_keeps_its_speech_at_full_level(gains):
+def test_stereo_keeps_its_speech_at_full_level(gains):
+    # https://github.com/m-bain/whisperX/pull/750
     heard = decode_audio(wav_bytes(np.outer(speech(), gains)), 600)
     assert sound_likeness(heard, speech()) > 0.99
     assert np.abs(heard).max() == pytest.approx(np.abs(speech()).max(), rel=0.02)
 
 
-def test_fault_04_a_speaker_on_each_channel_is_heard():
+def test_a_speaker_on_each_channel_is_heard():
+    # https://github.com/m-bain/whisperX/pull/750
     left, right = speech("sky.flac"), speech("colour.flac") / 3
     channels = np.stack([np.pad(left, (0, len(right))), np.pad(right, (len(left), 0))], axis=1)
     heard = decode_audio(wav_bytes(channels), 600)

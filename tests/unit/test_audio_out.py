@@ -19,18 +19,21 @@ def tags(data):
         return [*container.metadata.values(), *container.streams.audio[0].metadata.values()]
 
 
-def test_fault_27_a_quiet_chunk_stays_quiet_beside_a_loud_one():
+def test_a_quiet_chunk_stays_quiet_beside_a_loud_one():
+    # https://github.com/gradio-app/gradio/issues/2789
     quiet, loud = (np.frombuffer(to_pcm(level * TONE), "<i2") for level in (0.01, 0.8))
     assert quiet.max() == pytest.approx(0.01 * 32767, abs=1)
     assert loud.max() == pytest.approx(0.8 * 32767, abs=1)
 
 
-def test_fault_27_samples_past_full_scale_are_clipped_and_do_not_wrap():
+def test_samples_past_full_scale_are_clipped_and_do_not_wrap():
+    # https://github.com/gradio-app/gradio/issues/2789
     assert from_pcm(to_pcm(np.array([1.5, -1.5, 0], np.float32))).tolist() == [1, -1, 0]
 
 
 @pytest.mark.parametrize("audio_format", FILE_FORMATS)
-def test_fault_27_every_format_keeps_the_levels(audio_format):
+def test_every_format_keeps_the_levels(audio_format):
+    # https://github.com/gradio-app/gradio/issues/2789
     file = speech_file(to_pcm(0.02 * TONE) + to_pcm(0.8 * TONE), audio_format)
     heard = decode_audio(file, 10, SPEAK_RATE)
     quiet, loud = (heard[round(start * SPEAK_RATE) :][: SPEAK_RATE // 2] for start in (0.25, 1.25))

@@ -56,7 +56,8 @@ def seconds_of(wav):
 
 
 @pytest.mark.parametrize("cap", [1, 5])
-def test_fault_09_the_oldest_clip_gives_way_to_its_transcript(cap):
+def test_the_oldest_clip_gives_way_to_its_transcript(cap):
+    # https://github.com/OpenBMB/MiniCPM-V/issues/850
     spoken = [Message("user", clips=(clip(n + 1),), transcript=f"question {n}") for n in range(cap + 1)]
     job = admit(conversation(*spoken), replace(OMNI, max_clips=cap))
     assert [round(seconds_of(wav)) for message in job.messages for wav in message.wavs] == list(range(2, cap + 2))
@@ -65,7 +66,8 @@ def test_fault_09_the_oldest_clip_gives_way_to_its_transcript(cap):
 
 
 @pytest.mark.parametrize("cap", [1, 5])
-def test_fault_09_the_oldest_picture_gives_way_and_the_visitor_is_told(cap):
+def test_the_oldest_picture_gives_way_and_the_visitor_is_told(cap):
+    # https://github.com/OpenBMB/MiniCPM-V/issues/850
     shown = [Message("user", f"question {n}", (photo(n),)) for n in range(cap + 1)]
     job = admit(conversation(*shown), replace(OMNI, max_pictures=cap))
     assert [jpeg for message in job.messages for jpeg in message.jpegs] == [photo(n + 1).jpeg for n in range(cap)]
@@ -73,7 +75,8 @@ def test_fault_09_the_oldest_picture_gives_way_and_the_visitor_is_told(cap):
     assert "earlier picture was left out" in job.notes[0]
 
 
-def test_fault_02_a_long_clip_is_heard_in_pieces_or_else_read():
+def test_a_long_clip_is_heard_in_pieces_or_else_read():
+    # https://github.com/Blaizzy/mlx-vlm/issues/675
     question = Message("user", clips=(clip(40),), transcript="the whole question")
     (heard,) = admit([question], OMNI).messages
     assert sum(map(seconds_of, heard.wavs)) == pytest.approx(40, abs=0.1)

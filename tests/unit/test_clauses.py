@@ -44,16 +44,19 @@ def said(text):
         ("😀! Salt &amp; pepper.", "Salt & pepper."),
     ],
 )
-def test_fault_21_markup_emoji_and_reasoning_are_not_read_aloud(text, spoken):
+def test_markup_emoji_and_reasoning_are_not_read_aloud(text, spoken):
+    # https://github.com/open-webui/open-webui/issues/7125
     assert said(text) == spoken
 
 
 @pytest.mark.parametrize("text", ["", "🎉 👩‍🚀", "<think>never closed", "```\ncode()\n```", "***\n---\n", "..."])
-def test_fault_21_nothing_is_asked_for_when_nothing_is_left(text):
+def test_nothing_is_asked_for_when_nothing_is_left(text):
+    # https://github.com/open-webui/open-webui/issues/7125
     assert streamed(text) == split_clauses(text) == []
 
 
-def test_fault_22_a_price_stays_whole_wherever_the_stream_breaks():
+def test_a_price_stays_whole_wherever_the_stream_breaks():
+    # https://github.com/kyutai-labs/pocket-tts/issues/162
     text = "It costs $1,250.75."
     for at in range(len(text)):
         assert streamed([text[:at], text[at:]]) == [text]
@@ -62,7 +65,8 @@ def test_fault_22_a_price_stays_whole_wherever_the_stream_breaks():
 @pytest.mark.parametrize(
     "whole", ["Dr. Smith", "3.14 metres", "May 4, 1883", "U.S. Navy", "J. Doe", "10:30 p.m. sharp"]
 )
-def test_fault_22_numbers_and_abbreviations_do_not_end_a_clause(whole):
+def test_numbers_and_abbreviations_do_not_end_a_clause(whole):
+    # https://github.com/kyutai-labs/pocket-tts/issues/162
     assert any(whole in clause for clause in streamed(f"They all said it was {whole} then."))
 
 
@@ -78,12 +82,14 @@ def test_fault_22_numbers_and_abbreviations_do_not_end_a_clause(whole):
         ("room 1937 of $1937", "room 1937 of 1937 dollars"),
     ],
 )
-def test_fault_22_prices_and_years_are_said_as_people_say_them(written, spoken):
+def test_prices_and_years_are_said_as_people_say_them(written, spoken):
+    # https://github.com/kyutai-labs/pocket-tts/issues/162
     assert say_in_english(written) == spoken
 
 
 @pytest.mark.parametrize("cut", [list, re.compile(r"\s*\S{1,4}").findall, lambda text: [text]], ids=["1", "4", "all"])
-def test_fault_23_each_sentence_is_spoken_once_and_in_order(cut):
+def test_each_sentence_is_spoken_once_and_in_order(cut):
+    # https://github.com/open-webui/open-webui/issues/11609
     text = "The tide came in. Gulls left the pier. *Nobody saw them go.* The tide came in. Night fell."
     assert streamed(cut(text)) == [
         *("The tide came in.", "Gulls left the pier.", "Nobody saw them go.", "The tide came in.", "Night fell.")

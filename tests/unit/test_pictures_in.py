@@ -35,14 +35,16 @@ def test_the_measure_of_difference_tells_a_mirrored_or_upturned_picture():
 
 
 @pytest.mark.parametrize("image_format", ["HEIF", "AVIF", "WEBP", "GIF", "TIFF", "BMP", "PNG", "JPEG"])
-def test_fault_28_any_camera_format_reaches_the_engine_as_jpeg(image_format):
+def test_any_camera_format_reaches_the_engine_as_jpeg(image_format):
+    # https://github.com/gradio-app/gradio/issues/7482
     result = seen(picture_bytes(HOUSE, image_format))
     assert (result.format, result.mode, result.size) == ("JPEG", "RGB", HOUSE.size)
     assert np.abs(np.asarray(result, float) - np.asarray(HOUSE, float)).mean() < 5
 
 
 @pytest.mark.parametrize("image_format", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
-def test_fault_29_the_pixels_are_upright_under_every_orientation_tag(image_format):
+def test_the_pixels_are_upright_under_every_orientation_tag(image_format):
+    # https://github.com/gradio-app/gradio/issues/2287
     for tag in STORED_AS:
         result = seen(stored_turned(HOUSE, tag, image_format))
         assert result.size == HOUSE.size, tag
@@ -51,7 +53,8 @@ def test_fault_29_the_pixels_are_upright_under_every_orientation_tag(image_forma
 
 
 @pytest.mark.parametrize("image_format", ["JPEG", "TIFF"])
-def test_fault_29_a_large_photo_is_both_scaled_down_and_upright(image_format):
+def test_a_large_photo_is_both_scaled_down_and_upright(image_format):
+    # https://github.com/gradio-app/gradio/issues/2287
     result = seen(stored_turned(HOUSE.resize((4000, 3000), Image.Resampling.NEAREST), 6, image_format))
     assert result.width < 2500
     assert result.width / result.height == pytest.approx(4 / 3, rel=0.01)
@@ -60,7 +63,8 @@ def test_fault_29_a_large_photo_is_both_scaled_down_and_upright(image_format):
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 @pytest.mark.parametrize("ink", ["black", "white", "yellow", "navy"])
-def test_fault_30_lettering_on_a_clear_ground_stays_legible(ink, mode):
+def test_lettering_on_a_clear_ground_stays_legible(ink, mode):
+    # https://github.com/NousResearch/hermes-agent/issues/64548
     letters = Image.new("1", (320, 100))
     ImageDraw.Draw(letters).text((20, 10), "GATE 12", 1, ImageFont.load_default(70))
     label = Image.new("RGB", letters.size, ink)
@@ -70,7 +74,8 @@ def test_fault_30_lettering_on_a_clear_ground_stays_legible(ink, mode):
     assert abs(brightness[inked].mean() - brightness[~inked].mean()) > 150
 
 
-def test_fault_30_pixels_under_transparency_stay_hidden():
+def test_pixels_under_transparency_stay_hidden():
+    # https://github.com/NousResearch/hermes-agent/issues/64548
     hidden = HOUSE.copy()
     hidden.putalpha(0)
     assert np.asarray(seen(picture_bytes(hidden, "PNG"))).std() < 1

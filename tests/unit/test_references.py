@@ -36,7 +36,8 @@ def test_a_short_recording_is_refused():
 
 @pytest.mark.parametrize("repeats", [1, 8])
 @pytest.mark.parametrize("source", ["ours", "real"])
-def test_fault_16_and_18_a_long_recording_gives_a_piece_that_ends_in_a_pause(source, repeats):
+def test_a_long_recording_gives_a_piece_that_ends_in_a_pause(source, repeats):
+    # https://github.com/QwenLM/Qwen3-TTS/issues/341 and https://github.com/SWivid/F5-TTS/issues/311
     real = source == "real" and decode_audio(shared("data/speech/ls-3080-5032-0009.flac").read_bytes(), 60)
     piece = piece_of(wav_bytes(np.tile(np.tile(READING, 3) if real is False else real, repeats)))
     assert 8 <= piece.clip.seconds <= 13.5

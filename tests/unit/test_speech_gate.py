@@ -93,7 +93,8 @@ def test_a_refusal_names_what_is_loaded_what_it_does_and_what_to_load():
     assert refusal.value.advice.endswith("Base checkpoint.")
 
 
-def test_fault_13_no_label_goes_with_an_inline_reference():
+def test_no_label_goes_with_an_inline_reference():
+    # https://github.com/vllm-project/vllm-omni/issues/6970
     _, body = through_the_gate("inline with a label", None, {}, CHECKPOINTS)
     assert "voice" not in body
     assert from_data_url(body["ref_audio"], "") == b"inline"

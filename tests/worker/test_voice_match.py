@@ -95,7 +95,8 @@ def words_in():
     return transcribe
 
 
-def test_fault_12_simultaneous_requests_each_match_their_own_reference(first_replies):
+def test_simultaneous_requests_each_match_their_own_reference(first_replies):
+    # https://github.com/vllm-project/vllm-omni/issues/4370
     low, high = usual_pitch(recording(LOW)), usual_pitch(recording(HIGH))
     low_reply, high_reply = (usual_pitch(sound_of(first_replies[name])) for name in (LOW, HIGH))
     assert high > 1.3 * low
@@ -108,26 +109,30 @@ def test_learning_shows_progress_and_happens_once(matcher, first_replies):
     assert not isinstance(next(matcher.speak(asking("Hello.", recording(LOW)))), Progress)
 
 
-def test_fault_13_the_voice_follows_the_audio_and_not_its_label(matcher, first_replies):
+def test_the_voice_follows_the_audio_and_not_its_label(matcher, first_replies):
+    # https://github.com/vllm-project/vllm-omni/issues/6970
     low, high = (sound_of(matcher.speak(asking("Good morning.", recording(n), voice="me"))) for n in (LOW, HIGH))
     assert usual_pitch(high) > 1.15 * usual_pitch(low)
 
 
 @pytest.mark.parametrize("text", ["Yes.", "7"])
-def test_fault_15_very_short_text_stays_short(matcher, first_replies, text):
+def test_very_short_text_stays_short(matcher, first_replies, text):
+    # https://github.com/resemble-ai/chatterbox/issues/97
     sound = sound_of(matcher.speak(asking(text, recording(LOW))))
     assert 0.3 < len(sound) / SPEAK_RATE < 1.6
     assert 0.02 < sound.std() < 0.1
 
 
-def test_fault_16_no_word_of_the_reference_is_spoken(matcher, first_replies, words_in):
+def test_no_word_of_the_reference_is_spoken(matcher, first_replies, words_in):
+    # https://github.com/QwenLM/Qwen3-TTS/issues/341
     words = words_in(sound_of(matcher.speak(asking("Please open your window before dinner.", recording(HIGH)))))
     assert {"open", "window", "dinner"} <= set(words)
     assert len(words) <= 7 and not set(words) & set(re.findall(r"\w{4,}", PASSAGE.lower()))
 
 
 @pytest.mark.parametrize("text", ["one more thing and " * 60 + "pineapple", "so, " * 200 + "pineapple", "ba" * 400])
-def test_fault_19_text_beyond_kokoros_limit_is_split_and_none_is_lost(text):
+def test_text_beyond_kokoros_limit_is_split_and_none_is_lost(text):
+    # https://github.com/resemble-ai/chatterbox/issues/424
     whole, phrases = phrases_of(text, 10_000), phrases_of(text, 120)
     assert len(phrases) > 1 and max(map(len, phrases)) <= 120
     assert "".join(phrases).replace(" ", "") == "".join(whole).replace(" ", "")
