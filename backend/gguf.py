@@ -101,7 +101,7 @@ def _has_quant(name: str, quant: str) -> bool:
 
 
 def _without_quant(name: str) -> str:
-    return re.sub(r"([-_.](i?q\d\w*|b?f\d+))?\.gguf$", "", _SHARD.sub("", name).lower())
+    return re.sub(r"([-_.](ud-)?(i?q\d\w*|b?f\d+))?\.gguf$", "", _SHARD.sub("", name).lower())
 
 
 def _preferred(names: list[str], quants: tuple[str, ...]) -> str:

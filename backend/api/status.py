@@ -38,8 +38,9 @@ def _health(engine: Engine, request: Request, settings: Settings) -> dict[str, o
     status = engine.status
     if settings.locked:  # anyone may ask this, and a detail can name a path
         return {"role": engine.spec.role, "state": status.state}
-    is_from_here = request.client and request.client.host in ("127.0.0.1", "::1")
-    detail = status.for_the_owner if is_from_here and not settings.public else status.detail
+    # A proxy on this machine connects from here too, but passes on the name that its visitor used.
+    is_from_here = request.client and {request.client.host, request.url.hostname} <= {"127.0.0.1", "::1", "localhost"}
+    detail = status.for_the_owner if is_from_here and not (settings.public or settings.hosts) else status.detail
     return {"role": engine.spec.role, "state": status.state, "detail": detail, "progress": status.progress}
 
 

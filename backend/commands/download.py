@@ -28,7 +28,9 @@ async def download(settings: Settings) -> bool:
         await until_settled(fleet)
         for engine in (*fleet.replaced, *fleet.engines.values()):
             print(f"{engine.name}: {engine.status.state}.", engine.status.for_the_owner, *engine.kind.advice)
-        if complete := all(engine.status.state == "ready" for engine in fleet.engines.values()):
+        if fleet.replaced:
+            print("Only its fallback is here. Mend the failure above, and download again.")
+        if complete := not fleet.replaced and all(engine.status.state == "ready" for engine in fleet.engines.values()):
             print(f'The profile "{profile.name}" now starts with no network.')
     return complete
 

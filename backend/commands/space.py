@@ -151,6 +151,8 @@ def _publish(
         hub.create_repo(
             name, repo_type="space", space_sdk="docker" if gpu else "gradio", private=private, exist_ok=True
         )
+        if private and not hub.space_info(name).private:  # it was there already
+            raise SetupError(f"{name} exists and is public. Make it private in its settings, or name a new Space.")
         # Before the files, so that a locked booth never runs unlocked.
         for key, value in secrets.items():
             hub.add_space_secret(name, _variable(key), value)
@@ -158,6 +160,8 @@ def _publish(
             hub.add_space_variable(name, _variable(key), value)
         outdated = ["assets/*", "backend/*", "ui/*"]
         hub.upload_folder(repo_id=name, repo_type="space", folder_path=folder, delete_patterns=outdated)
+    except SetupError:
+        raise
     except Exception as error:  # the Hub's client passes on whatever its transport raises
         if isinstance(error, errors.HfHubHTTPError) and error.response.status_code == HTTPStatus.PAYMENT_REQUIRED:
             raise SetupError(

@@ -13,7 +13,7 @@ import httpx
 
 from backend.admission.jobs import ChatJob, ListenJob, SpeechJob
 from backend.engines.wire import chat_body, omni_speech_body, openai_speech_body
-from backend.errors import BadInput, ContextOverflow, EngineFailed, SetupError
+from backend.errors import BadInput, ContextOverflow, EngineFailed
 from backend.events import Progress, Text, Written
 from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.output import to_pcm
@@ -95,8 +95,7 @@ class EngineClient:
             return None
         except httpx.HTTPError:
             return False
-        self._check_key(response)
-        return not _is_failing(response)  # a server with neither route is alive if it says so
+        return not _is_failing(response)  # any other refusal shows that it is alive, and the warm-up tries its key
 
     async def ask(self, path: str, body: object = None, **query: str) -> httpx.Response:
         """A question about the server itself, whatever the status of its answer."""
@@ -218,10 +217,6 @@ class EngineClient:
     def _failed(self, reason: str) -> EngineFailed:
         """A server's own words can name paths, flags and keys, so only the owner gets them."""
         return EngineFailed(f"{self.name} could not do this. Try again, or ask in another way.", advice=reason)
-
-    def _check_key(self, response: httpx.Response) -> None:
-        if response.status_code in (401, 403):
-            raise SetupError(_WRONG_KEY)
 
 
 def _is_failing(response: httpx.Response) -> bool:

@@ -119,7 +119,11 @@ class Fleet:
         if failed.capabilities or not (specs := self._fallbacks.pop(failed.name, None)):
             return False
         note = f"Standing in for {failed.model.rpartition('/')[2]}, which could not be loaded."
-        stand_ins = {name: self._engine(name, spec, note) for name, spec in specs.items()}
+        stand_ins = {
+            name: self._engine(name, spec, note)
+            for name, spec in specs.items()
+            if name == failed.name or name not in self.engines
+        }
         engines: dict[str, Engine] = {}  # a new table, because others may be reading the old one
         for name, engine in self.engines.items():
             engines |= stand_ins if engine is failed else {name: engine}
@@ -138,4 +142,4 @@ def _fallback_of(name: str, profile: Profile) -> dict[str, EngineSpec]:
     others = {other: each for other, each in load_profile(spec.fallback).engines.items() if each.role == spec.role}
     if not others or any(each.runs_on_vllm for each in others.values()):
         raise SetupError(f'The fallback of {name} must be a profile that answers without vLLM, such as "cpu".')
-    return {other: each for other, each in others.items() if other == name or other not in profile.engines}
+    return others

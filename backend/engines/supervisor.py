@@ -29,6 +29,7 @@ _RESPONDERS_NICENESS = 3
 # A visitor's request can be this many times the work of the warm-up's.
 _WARM_UPS_A_REQUEST = 10
 _LONGEST_STALL_SECONDS = 600
+_WARM_UP_STALLS = 5  # it is several requests, and may load the model
 
 
 class Supervisor:
@@ -66,7 +67,14 @@ class Supervisor:
             if replica.status.state in ("waiting", "loading", "restarting"):
                 replica.report("restarting" if engine.capabilities else "loading", "Warming up")
             began = time.monotonic()
-            capabilities = await warm_up(engine.spec.role, replica.client, capabilities, self._reference)
+            patience = None if kind.compiles_at_first_request else _WARM_UP_STALLS * kind.host.settings.stall_seconds
+            async with asyncio.timeout(patience):
+                capabilities = await warm_up(engine.spec.role, replica.client, capabilities, self._reference)
+        except TimeoutError:
+            raise SetupError(
+                f"Its first requests were not answered in {patience:g} s. If it is only slow, raise "
+                "OMNIBOOTH_STALL_SECONDS."
+            ) from None
         except (Lost, Busy):
             return False
         replica.warm_up_seconds = time.monotonic() - began

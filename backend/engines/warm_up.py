@@ -54,7 +54,9 @@ async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, 
 
 
 async def _ask(client: EngineClient, message: JobMessage) -> str | None:
-    return await _refusal(client, client.chat(ChatJob(client.name, (message,), _SAMPLING)))
+    """A refusal counts the second time, so that a passing fault does not cost the engine its sight or hearing."""
+    job = ChatJob(client.name, (message,), _SAMPLING)
+    return await _refusal(client, client.chat(job)) and await _refusal(client, client.chat(job))
 
 
 async def _speech(client: EngineClient, capabilities: Capabilities, reference: Reference) -> AsyncIterator[None]:

@@ -92,6 +92,12 @@ def test_a_gated_model_is_found_without_downloading(doctor, tmp_path):
     assert re.search("FAIL Model of chat.*gated.*HF_TOKEN", said)
 
 
+def test_a_key_pasted_in_place_of_its_variable_is_not_repeated(doctor, tmp_path):
+    far = {"role": "respond", "kind": "remote", "model": "a", "urls": ["http://127.0.0.1:1"], "api_key_env": "my-key-1"}
+    said = doctor("--report", tmp_path / "report.txt", far=far)
+    assert "api_key_env" in said and "my-key-1" not in said + (tmp_path / "report.txt").read_text()
+
+
 def test_the_report_has_what_a_bug_report_needs_and_no_secret(doctor, tmp_path):
     # This llama-server tells its secrets, as a real one's log may.
     (server := tmp_path / "llama-server").write_text('#!/bin/sh\necho "error: $* $LLAMA_API_KEY $HF_TOKEN $THEIRS"')
@@ -102,7 +108,7 @@ def test_the_report_has_what_a_bug_report_needs_and_no_secret(doctor, tmp_path):
     doctor(
         *("--report", tmp_path / "report.txt", "--api-key", "booth-key-1", "--auth", "me:hunter2pass"),
         variables={"PATH": str(tmp_path), "HF_TOKEN": "hub-token-3", "THEIRS": "remote-key-4"},
-        llama={"role": "respond", "kind": "llama.cpp", "model": str(tmp_path), "args": ["--hf-token", "flag-key-5"]},
+        llama={"role": "respond", "kind": "llama.cpp", "model": str(tmp_path), "args": ["--hf-token flag-key-5"]},
         far={"role": "respond", "kind": "remote", "model": "a", "urls": [far], "api_key_env": "THEIRS"},
         near=fake_responder("Paris."),
     )

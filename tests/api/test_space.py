@@ -4,12 +4,14 @@ import re
 import shutil
 from unittest.mock import create_autospec
 
+import pytest
 from huggingface_hub import HfApi, SpaceCard
 
 from backend.commands import space
 from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
+from backend.errors import SetupError
 from harness.samples import example
 from harness.servers import run_command
 from tests.hubs import hub_that_wants_payment
@@ -57,6 +59,11 @@ def test_publishing_locks_the_space_before_it_uploads_the_dry_runs_files(tmp_pat
     calls = [name for name, *_ in hub.return_value.method_calls]
     assert calls == ["create_repo", "add_space_secret", "add_space_variable", "upload_folder"]
     assert uploaded == [files_of(tmp_path)]
+
+    hub.return_value.space_info.return_value.private = False
+    with pytest.raises(SetupError, match="exists and is public"):
+        space.space(Settings(), "acme/booth", gpu=False, private=True, dry_run=None)
+    assert len(uploaded) == 1
 
 
 def test_a_hub_that_wants_payment_gets_one_sentence(tmp_path):

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 
 from harness.asking import answer, ask, clip, image, say
 from harness.page_client import page_call, page_turn
-from harness.servers import cpu_engines, running_app, wait_until, write_profile
+from harness.servers import cpu_engines, run_command, running_app, wait_until, write_profile
 from tests.fakes import app_with, fake_listener, fake_responder
 
 
@@ -33,7 +33,9 @@ def test_a_healthy_server_that_answers_nothing_is_not_ready(tmp_path):
     with app_with(tmp_path, {"chat": chat}, ready=False) as app:
         wait_until(lambda: app.booth.fleet.engines["chat"].status.state == "failed")
         health = httpx.get(f"{app.url}/health")
+        through_a_proxy = httpx.get(f"{app.url}/health", headers={"Host": "booth.example"})
     assert (health.status_code, "first request failed (No /srv/mmproj)" in health.text) == (503, True)
+    assert "mmproj" not in through_a_proxy.text
 
 
 def test_a_server_that_refuses_clips_gets_transcripts_and_its_owner_is_told(tmp_path):
@@ -44,6 +46,13 @@ def test_a_server_that_refuses_clips_gets_transcripts_and_its_owner_is_told(tmp_
         assert answer(app.client(), image("house.png"))
         assert "transcripts" in app.booth.fleet.engines["chat"].kind.advice[0]
     assert chat.requests[0]["messages"][0]["content"] == "Why?"
+
+
+def test_one_passing_fault_does_not_cost_an_engine_its_sight(tmp_path):
+    chat = fake_responder(family="vision")
+    chat.refuse_warm_up = lambda body: len(chat.warm_ups) == 2 and refusing("image_url")(body)
+    with app_with(tmp_path, {"chat": chat}) as app:
+        assert answer(app.client(), image("house.png"))
 
 
 def test_a_request_that_gets_nowhere_moves_to_another_replica_though_health_is_200(tmp_path):
@@ -102,9 +111,11 @@ def test_a_fallback_answers_in_place_of_a_model_that_cannot_be_had_and_the_page_
     (tmp_path / "small").mkdir()
     fallback = write_profile(tmp_path / "small", small=small.spec().model_dump(exclude_unset=True))
     big = {"role": "respond", "kind": "llama.cpp", "model": str(tmp_path / "big.gguf"), "fallback": str(fallback)}
-    with running_app(write_profile(tmp_path, big=big), tmp_path / "data") as app:
+    with running_app(write_profile(tmp_path, big=big, twin=big), tmp_path / "data") as app:
         assert answer(app.client(), "Hello?") == "Small."
         (engine,) = page_call(app.url, "header", "status")["result"]["engines"]
         assert engine["note"] == "Standing in for big.gguf, which could not be loaded."
         assert "big: failed" in app.log
+        assert len(app.health()["engines"]) == 1
+    assert run_command("download", "--profile", tmp_path / "profile.toml", "--data-dir", tmp_path).returncode == 1
     small.stop()

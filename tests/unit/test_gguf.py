@@ -46,6 +46,11 @@ def test_a_folder_gives_its_model_and_its_encoder(tmp_path):
         found(tmp_path, ["b.gguf"])
 
 
+def test_two_quantisations_of_one_model_share_its_encoder(tmp_path):
+    names = ["gemma-Q8_0.gguf", "gemma-UD-Q4_K_XL.gguf", "mmproj-F16.gguf"]
+    assert found(tmp_path, names, names[1]) == (names[1], names[2])
+
+
 def test_a_file_among_other_models_gets_only_its_own_encoder(tmp_path):
     assert found(tmp_path, [*GEMMA, *ENCODERS, "qwen-Q4_0.gguf"], GEMMA[0]) == (GEMMA[0], ENCODERS[1])
     assert found(tmp_path, [], "qwen-Q4_0.gguf") == ("qwen-Q4_0.gguf", None)

@@ -24,7 +24,7 @@ _SECRET_NAME = r"(?:key|token|secret|password|passwd|auth|credential)"
 _SECRET_SHAPES = (
     r"(://)[^/\s]+(?=@)",  # a login inside a URL
     r"(\?)[^\s\"')]*=[^\s\"')]*",  # a query, which may be signed
-    r"()\bhf_[A-Za-z0-9]{16,}",
+    r"()\b(?:hf_|sk-)[\w-]{16,}",
     r"(Bearer )\S+",
 )
 _SHORTEST_SECRET = 4  # hiding every "1" would hide the report
@@ -92,7 +92,7 @@ def _secrets(settings: Settings, engines: list[Engine]) -> list[str]:
         found += [secret.get_secret_value(), secret.get_secret_value().partition(":")[2]]
     for engine in engines:
         found += [engine.kind.host.api_key, os.environ.get(engine.spec.api_key_env or "", "")]
-        found += re.findall(rf"^-[\w-]*{_SECRET_NAME}[=\n](.*)", "\n".join(engine.spec.args), re.MULTILINE)
+        found += re.findall(rf"^-[\w-]*{_SECRET_NAME}[=\s]+(.*)", "\n".join(engine.spec.args), re.MULTILINE)
     return [secret for secret in (*found, get_token() or "") if len(secret) >= _SHORTEST_SECRET]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -36,7 +37,7 @@ async def discover(
     else:
         capabilities = await discover_responder(spec, client, family, served, names)
     is_another = spec.urls and not _is_named(served, spec.model)
-    return replace(capabilities, model=served.get("root") or served["id"] if is_another else spec.model)
+    return replace(capabilities, model=Path(served["id"]).name if is_another else spec.model)  # never its path
 
 
 async def _served_model(spec: EngineSpec, client: EngineClient) -> dict[str, Any]:

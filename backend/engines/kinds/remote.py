@@ -19,7 +19,10 @@ class Remote(Kind):
         variable = self.spec.api_key_env
         key = os.environ.get(variable or "")
         if variable and not key:
-            raise SetupError(f"The API key of {self.name} should be in {variable}, which is empty. Set it.")
+            named = variable if re.fullmatch(r"[A-Z_][A-Z0-9_]*", variable) else "it"  # or this could be the key
+            raise SetupError(
+                f"api_key_env of {self.name} names the variable that holds its key, and {named} is not set."
+            )
         return [EngineClient(self.name, url, key) for url in self.spec.urls]
 
     async def describe(self, client: EngineClient) -> Capabilities:
