@@ -27,6 +27,7 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     flags.add_argument("--share", action="store_true", help="make a public HTTPS link through Gradio's tunnel")
     flags.add_argument("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")
     flags.add_argument("--tls-key", metavar="FILE", help="its key, unless that is in the same file")
+    flags.add_argument("--reload", action="store_true", help="rebuild the page when its files change")
     flags.add_argument("--consent", choices=["attested", "spoken"], help="how a visitor consents to cloning")
 
     parser = argparse.ArgumentParser(
@@ -53,17 +54,19 @@ def _serve(settings: Settings) -> None:
     from backend.config.auto import choose_profile
     from backend.config.hardware import find_card
     from backend.config.showcase import load_showcase
+    from backend.engines.fleet import Fleet
     from backend.serving import check_certificate, check_data_dir, join_address, serve, take_port
+    from backend.voices.catalogue import default_reference
 
     check_certificate(settings)
     check_data_dir(settings)
     port, showcase, card = take_port(settings), load_showcase(settings.showcase), find_card()
     profile = choose_profile(settings, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")
-    booth = Booth(settings, profile, card, showcase)
-    from ui import mount_page
+    booth = Booth(settings, Fleet(profile, settings, card, default_reference()), showcase)
+    from ui import mount_page, open_tunnel
 
-    join_at = join_address(settings)
+    join_at = open_tunnel(settings) if settings.share else join_address(settings)
     serve(mount_page(create_api(booth), booth, join_at), port, settings, join_at)
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import secrets
 import socket
 import ssl
 import sys
@@ -15,7 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from backend.config.settings import Settings, on_a_space
-from backend.errors import SetupError, first_line
+from backend.errors import SetupError
 
 log = logging.getLogger(__name__)
 
@@ -72,9 +71,7 @@ def phone_problem(settings: Settings) -> str | None:
 
 
 def join_address(settings: Settings) -> str | None:
-    """Where other devices reach the page. With --share, this opens the tunnel."""
-    if settings.share:
-        return _tunnel(settings)
+    """Where other devices reach the page."""
     if on_a_space():
         return f"https://{os.environ['SPACE_HOST'].partition(',')[0]}" if "SPACE_HOST" in os.environ else None
     if settings.on_loopback:
@@ -84,7 +81,7 @@ def join_address(settings: Settings) -> str | None:
 
 
 def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | None) -> None:
-    address = _url(_own_host(settings), settings)
+    address = _url(own_host(settings), settings)
     log.info("Omnibooth is at %s", address)
     if join_at:
         log.info("Others can join at %s", join_at)
@@ -107,7 +104,7 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
     uvicorn.Server(config).run([port])
 
 
-def _own_host(settings: Settings) -> str:
+def own_host(settings: Settings) -> str:
     return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
 
 
@@ -118,15 +115,3 @@ def _url(host: str, settings: Settings) -> str:
 def _address_on_the_network() -> str | None:
     adapters = (found for name, found in psutil.net_if_addrs().items() if not name.startswith(_VIRTUAL_ADAPTERS))
     return next((each.address for found in adapters for each in found if each.family == socket.AF_INET), None)
-
-
-def _tunnel(settings: Settings) -> str:
-    from gradio.networking import setup_tunnel
-
-    try:
-        return str(setup_tunnel(_own_host(settings), settings.port, secrets.token_urlsafe(32), None, None))
-    except Exception as error:  # Gradio raises plain RuntimeError and whatever its transport does
-        reason = first_line(error, 160)
-        raise SetupError(
-            f"--share could not open its tunnel ({reason}). Check the network, or leave it out."
-        ) from error

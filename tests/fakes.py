@@ -21,9 +21,11 @@ from backend.config.profile import EngineSpec, Profile
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.engines import warm_up
+from backend.engines.fleet import Fleet
 from backend.http import EventStream, sse
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
+from backend.voices.catalogue import default_reference
 from harness.servers import free_port, wait_until
 
 
@@ -141,12 +143,9 @@ def app_with(data_dir, engines, page=False, specs=None, ready=True, **settings):
     """The real app, in this process, on these fake engines."""
     port = free_port()
     specs = specs or {name: engine.spec() for name, engine in engines.items()}
-    booth = Booth(
-        Settings(data_dir=data_dir, port=port, **settings),
-        Profile("fake", specs),
-        None,
-        load_showcase(settings.get("showcase")),
-    )
+    chosen = Settings(data_dir=data_dir, port=port, **settings)
+    fleet = Fleet(Profile("fake", specs), chosen, None, default_reference())
+    booth = Booth(chosen, fleet, load_showcase(chosen.showcase))
     app = create_api(booth)
     if page:
         from ui import mount_page
@@ -157,13 +156,11 @@ def app_with(data_dir, engines, page=False, specs=None, ready=True, **settings):
             running.callback(engine.start().stop)
         running.enter_context(serving(app, port))
         wait_until(
-            lambda: (
-                not ready or all(r.status.state == "ready" for e in booth.fleet.engines.values() for r in e.replicas)
-            )
+            lambda: not ready or all(r.status.state == "ready" for e in fleet.engines.values() for r in e.replicas)
         )
         url = f"http://127.0.0.1:{port}"
 
         def client(visitor="a-visitor"):
             return openai.OpenAI(base_url=f"{url}/v1", api_key=visitor, max_retries=0, timeout=60)
 
-        yield SimpleNamespace(url=url, booth=booth, client=client, data_dir=data_dir)
+        yield SimpleNamespace(url=url, booth=booth, fleet=fleet, client=client, data_dir=data_dir)

@@ -1,5 +1,6 @@
-"""The page: Gradio holds the tabs and carries their events, and assets/page draws them."""
+"""The page, and the named endpoints: a Gradio app beside the API."""
 
-from ui.page import mount_page
+from ui.gradio_private import open_tunnel
+from ui.mounting import mount_page
 
-__all__ = ["mount_page"]
+__all__ = ["mount_page", "open_tunnel"]

@@ -40,7 +40,7 @@ class Crowd:
             (Message("user", clips=(clip,)),),
             sampling=Sampling(_REPLY_TOKENS),
             house_prompt=booth.showcase.system_prompt,
-            voice=VoiceRequest() if booth.fleet.has("speak") else None,
+            voice=VoiceRequest() if booth.has("speak") else None,
         )
         (timings,) = [event.seconds async for event in booth.chat(request, "crowd") if isinstance(event, Timings)]
         return timings.get("first_sound", timings["written"])

@@ -1,79 +1,100 @@
-"""Puts the tabs together and mounts them beside the API."""
+"""Puts the header, the tabs and the named endpoints together as one Gradio app."""
 
-from collections.abc import Callable
-from functools import partial
+import asyncio
+import pkgutil
+from importlib import import_module
 
 import gradio as gr
 from fastapi import FastAPI
-from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from assets import ASSETS
+from backend.api.plumbing import explain_errors
 from backend.booth import Booth
-from backend.errors import NotFound
-from ui.compare import compare_tab, responders
-from ui.conversation import conversation_tab
-from ui.engine_room import engine_room_tab
-from ui.header import header
-from ui.theme import accent_css, theme
-from ui.voices import voices_tab
-
-_TABS: dict[str, tuple[str, Callable[[Booth], None]]] = {
-    "talk": ("Talk", partial(conversation_tab, "talk")),
-    "pictures": ("Pictures", partial(conversation_tab, "pictures")),
-    "voices": ("Voices", voices_tab),
-    "compare": ("Compare", compare_tab),
-    "engine_room": ("Engine room", engine_room_tab),
-}
-
-
-def build_page(booth: Booth, join_at: str | None) -> gr.Blocks:
-    possible = {"compare": len(responders(booth)) > 1, "voices": booth.fleet.has("speak")}
-    page = gr.Blocks(title=booth.showcase.title, analytics_enabled=False, fill_width=True)
-    with page:
-        header(booth, join_at)
-        with gr.Tabs(elem_id="tabs"):
-            for name in dict.fromkeys(booth.showcase.tabs):
-                label, build = _TABS[name]
-                if possible.get(name, True):
-                    with gr.Tab(label, id=name):
-                        build(booth)
-    # Gradio caps even async events at max_threads. The booth's own waiting room must be the only line.
-    page.max_threads = 2 * (booth.settings.max_turns + booth.settings.max_waiting)
-    page.queue(default_concurrency_limit=None, api_open=False)
-    return page
+from backend.media.data_urls import to_base64
+from backend.media.output import wav_header
+from ui import tabs
+from ui.components import Status, Transcript
+from ui.document import Document
+from ui.endpoints import add_endpoints
+from ui.file_routes import file_routes
+from ui.files import Files
+from ui.gradio_private import allow_events_at_once
+from ui.layout import Page, button
+from ui.live import live_routes
+from ui.rendering import as_literal, render
+from ui.theme import showcase_css, theme
+from ui.visitor import in_browser, on
 
 
-def mount_page(app: FastAPI, booth: Booth, join_at: str | None = None) -> FastAPI:
-    showcase = booth.showcase
-    logo = showcase.logo or ASSETS / "page" / "mark.svg"
-
-    @app.get("/page/logo")
-    async def logo_file() -> FileResponse:
-        return FileResponse(logo)
-
-    @app.get("/page/examples/{index}/{kind}")
-    async def example_file(index: int, kind: str) -> FileResponse:
-        if not (0 <= index < len(showcase.examples) and kind in ("audio", "picture")):
-            raise NotFound("There is no such example. Reload the page.")
-        if (path := getattr(showcase.examples[index], kind)) is None:
-            raise NotFound(f"This example has no {kind}. Reload the page.")
-        return FileResponse(path)
-
+def build_app(booth: Booth, files: Files, join_at: str | None, build: str) -> FastAPI:
+    """`build` names this version of the page. An open page that hears of another reloads."""
+    blocks, showcase = _blocks(booth, files), booth.showcase
+    conversations = [block.conversation for block in blocks.blocks.values() if isinstance(block, Transcript)]
+    app = FastAPI(openapi_url=None)
+    app.state.retired = asyncio.Event()
+    explain_errors(app)
+    app.add_middleware(Document, showcase=showcase, build=build)
+    app.include_router(live_routes(booth, files, conversations, build, join_at))
+    app.include_router(file_routes(files, blocks))
     app.mount("/page", StaticFiles(directory=ASSETS / "page"))
     mounted: FastAPI = gr.mount_gradio_app(
         app,
-        build_page(booth, join_at),
+        blocks,
         path="/",
         theme=theme(),
-        css=accent_css(showcase.accent),
+        css=showcase_css(showcase),
         css_paths=sorted((ASSETS / "page").glob("*.css")),
-        favicon_path=str(logo),
+        favicon_path=str(showcase.logo or ASSETS / "page" / "mark.svg"),
         footer_links=[],
         ssr_mode=False,  # its Node proxy would hide the API
         run_history=False,
         enable_monitoring=False,
         show_error=False,
-        max_file_size=1,  # media travels inside events, so Gradio's file cache stays empty
+        mcp_server=True,
     )
     return mounted
+
+
+def _blocks(booth: Booth, files: Files) -> gr.Blocks:
+    showcase, settings = booth.showcase, booth.settings
+    added = [module.name for module in pkgutil.iter_modules(tabs.__path__)]
+    names = showcase.tabs if "tabs" in showcase.model_fields_set else (*showcase.tabs, *added)
+    with gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True) as blocks:
+        with gr.Column(elem_classes="booth"):
+            page, each_tab = _header(booth, files, blocks), {}
+            with gr.Tabs(elem_id="tabs") as tab_bar:
+                for name in dict.fromkeys(names):
+                    module = import_module(f"ui.tabs.{name}")
+                    if getattr(module, "is_possible", bool)(booth):
+                        with gr.Tab(module.LABEL, id=name, elem_id=name, render_children=True) as each_tab[name]:
+                            module.build(page)
+        page.connect(tab_bar, each_tab)
+        add_endpoints(page)
+    # The booth's own waiting room must be the only line.
+    allow_events_at_once(blocks, 2 * (settings.max_turns + settings.max_waiting))
+    blocks.queue(default_concurrency_limit=None, api_open=False)
+    return blocks
+
+
+def _header(booth: Booth, files: Files, blocks: gr.Blocks) -> Page:
+    settings = booth.settings
+    limits = {
+        "uploadMb": settings.max_upload_mb,
+        "clipSeconds": settings.max_clip_seconds,
+        "pictures": settings.max_pictures,
+    }
+    with gr.Row(elem_classes="masthead"):
+        brand = as_literal(render("brand", showcase=booth.showcase))
+        gr.HTML(html_template=brand, apply_default_css=False, min_width=0, elem_classes="brand")
+        next_visitor = button("Next visitor", "restart", "button primary next") if booth.showcase.booth_mode else None
+        page = Page(booth, files, blocks, Status({**limits, "wavHeader": to_base64(wav_header(0))}))
+        in_browser(button("Join on your phone", "qr", "tool join").click, page.status.js("showJoinCode"))
+        in_browser(button("Switch between light and dark", "theme", "tool").click, "() => omnibooth.switchTheme()")
+
+    async def erase(request: gr.Request) -> None:
+        await booth.erase(page.visitor(request).token)
+
+    if next_visitor:
+        on(next_visitor.click, erase)
+    return page

@@ -1,96 +1,84 @@
-// Plays 16-bit PCM through Web Audio, each piece starting on the sample where the last one ends.
+// Plays 16-bit PCM through Web Audio, one reply at a time, each piece starting on the sample where the last ends.
 
-import { decode } from "./channel.js";
-import { save } from "./dom.js";
-import { limits } from "./store.js";
-
-export const RATE = 24_000;
+const RATE = 24_000;
 const HEAD_START = 0.05; // seconds
 
+/** It dispatches "change" when a reply starts or stops sounding. */
+export const player = new EventTarget();
+/** Each reply's pieces, by its id. @type {Map<string, Int16Array<ArrayBuffer>[]>} */
+export const sounds = new Map();
+const silenced = new Set();
+/** @type {Set<AudioBufferSourceNode>} */
+const sources = new Set();
+/** @type {AudioContext} */
 let context;
-let current; // one voice at a time, across the tabs
+let current = { id: "", isReplay: false };
+let nextFrame = 0;
+
+export const isSounding = () => sources.size > 0;
+export const nowPlaying = () => (isSounding() ? current : null);
+
+/** An iPhone's silent switch mutes Web Audio unless it is told that this is playback, which bars the microphone. */
+export function useAudioSession(type) {
+  const { audioSession } = /** @type {any} */ (navigator);
+  if (audioSession) audioSession.type = type;
+}
 
 /** Browsers allow sound only after a click or a key, so this is called from those. */
 export function unlock() {
   // At the voice's own rate, pieces are not resampled one by one, which would click at the seams.
   context ??= new AudioContext({ sampleRate: RATE });
   if (context.state !== "running") context.resume();
-  return context;
 }
 
-export const silence = () => current?.stop();
-export const isSounding = () => Boolean(current?.playing);
+/** A piece can come twice, after a lost connection. */
+export function addSound(id, index, samples) {
+  const pieces = sounds.get(id) ?? [];
+  if (pieces[index] || !samples.length) return;
+  pieces[index] = samples;
+  sounds.set(id, pieces);
+  if (!silenced.has(id)) schedule(id, samples, false);
+}
 
-export class Speech {
-  #pieces = [];
-  #sources = new Set();
-  #nextFrame = 0;
-  #framesScheduled = 0;
-  #stopped = false;
-  #onChange;
+export function replay(id, pieces) {
+  silence();
+  for (const samples of pieces) schedule(id, samples, true);
+}
 
-  constructor(onChange = () => {}) {
-    this.#onChange = onChange;
-  }
+/** Stops what is sounding. The rest of that reply is kept as it comes, but not played. */
+export function silence(id = current.id) {
+  silenced.add(id);
+  if (id !== current.id) return;
+  for (const source of sources) source.stop();
+  sources.clear();
+  nextFrame = 0;
+  player.dispatchEvent(new Event("change"));
+}
 
-  get playing() {
-    return this.#sources.size > 0;
-  }
+/** `header` is the server's, which holds the "synthetic" tag. */
+export function wavFile(header, pieces) {
+  const bytes = pieces.reduce((sum, samples) => sum + samples.byteLength, 0);
+  const sizes = new DataView(header.buffer);
+  sizes.setUint32(4, header.length - 8 + bytes, true);
+  sizes.setUint32(header.length - 4, bytes, true);
+  return new Blob([header, ...pieces], { type: "audio/wav" });
+}
 
-  get empty() {
-    return this.#pieces.length === 0;
-  }
-
-  /** How much has come out of the speakers. */
-  get secondsPlayed() {
-    const ahead = this.playing ? Math.max(0, this.#nextFrame / RATE - context.currentTime) : 0;
-    return Math.max(0, this.#framesScheduled / RATE - ahead);
-  }
-
-  add(base64) {
-    const samples = new Int16Array(decode(base64).buffer);
-    this.#pieces.push(samples);
-    if (!this.#stopped) this.#schedule(samples);
-  }
-
-  replay() {
-    this.stop();
-    this.#stopped = false;
-    this.#pieces.forEach((samples) => this.#schedule(samples));
-  }
-
-  stop() {
-    this.#stopped = true;
-    this.#sources.forEach((source) => source.stop());
-    this.#sources.clear();
-    this.#nextFrame = this.#framesScheduled = 0;
-    this.#onChange();
-  }
-
-  download(name) {
-    const header = decode(limits().wavHeader); // the server's, which holds the "synthetic" tag
-    const bytes = this.#pieces.reduce((sum, samples) => sum + samples.byteLength, 0);
-    const sizes = new DataView(header.buffer);
-    sizes.setUint32(4, header.length - 8 + bytes, true);
-    sizes.setUint32(header.length - 4, bytes, true);
-    save(new Blob([header, ...this.#pieces], { type: "audio/wav" }), name);
-  }
-
-  #schedule(samples) {
-    if (current !== this) silence();
-    current = this;
-    const buffer = unlock().createBuffer(1, samples.length, RATE);
-    buffer.copyToChannel(Float32Array.from(samples, (sample) => sample / 32768), 0);
-    const source = new AudioBufferSourceNode(context, { buffer });
-    source.connect(context.destination);
-    source.onended = () => this.#sources.delete(source) && !this.playing && this.#onChange();
-    if (this.#nextFrame <= context.currentTime * RATE) {
-      this.#nextFrame = Math.ceil((context.currentTime + HEAD_START) * RATE);
-    }
-    source.start(this.#nextFrame / RATE);
-    this.#nextFrame += samples.length;
-    this.#framesScheduled += samples.length;
-    this.#sources.add(source);
-    this.#onChange();
-  }
+function schedule(id, samples, isReplay) {
+  if (id !== current.id) silence();
+  current = { id, isReplay };
+  unlock();
+  const buffer = context.createBuffer(1, samples.length, RATE);
+  buffer.copyToChannel(
+    Float32Array.from(samples, (sample) => Number(sample) / 32768),
+    0,
+  );
+  const source = new AudioBufferSourceNode(context, { buffer });
+  source.connect(context.destination);
+  source.onended = () => sources.delete(source) && !isSounding() && player.dispatchEvent(new Event("change"));
+  if (nextFrame <= context.currentTime * RATE) nextFrame = Math.ceil((context.currentTime + HEAD_START) * RATE);
+  source.start(nextFrame / RATE);
+  nextFrame += samples.length;
+  sources.add(source);
+  player.dispatchEvent(new Event("change"));
 }

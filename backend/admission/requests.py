@@ -17,9 +17,8 @@ class Message:
     text: str = ""
     pictures: tuple[Picture, ...] = ()
     clips: tuple[Clip, ...] = ()
-    transcript: str | None = None  # of its clips, which a conversation does not keep once it has this
+    transcript: str | None = None  # of its clips
     transcribing: Future[str] | None = None  # the transcript, where it was begun before the turn
-    id: str = ""  # in a conversation that the booth keeps
 
 
 @dataclass(frozen=True)

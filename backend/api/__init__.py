@@ -12,7 +12,7 @@ from backend.api.access import Access
 from backend.api.audio import audio_routes
 from backend.api.body_limit import BodyLimit
 from backend.api.chat import chat_routes
-from backend.api.plumbing import answer_error
+from backend.api.plumbing import explain_errors
 from backend.api.realtime import realtime_routes
 from backend.api.status import status_routes
 from backend.api.voices import voice_routes
@@ -34,8 +34,7 @@ def create_api(booth: Booth) -> FastAPI:
     async def unknown() -> None:  # or the page would answer
         raise NotFound("There is no such route, or not with this method. The routes are listed in docs/api.md.")
 
-    for kind in (BoothError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, answer_error)
+    explain_errors(app)
     app.add_middleware(BodyLimit, most_bytes=booth.settings.max_upload_bytes)
     app.add_middleware(Access, settings=booth.settings)
     return app

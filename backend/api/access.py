@@ -1,6 +1,7 @@
 """Who gets in. It stands in front of every route, file and socket, the page's included."""
 
 import binascii
+import html
 import ipaddress
 import re
 import secrets
@@ -9,14 +10,21 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
+from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backend.api.plumbing import bearer_token, refusal
 from backend.config.settings import Settings
 from backend.errors import BoothError, Forbidden, NotFound, Unauthorized
 
-# Gradio also has routes that serve files, take uploads and follow links. The page uses only these.
-_GRADIO_ROUTES = re.compile(r"/gradio_api/(queue/(join|data)|component_server/?|info/?|app_id/?|heartbeat/\w+)")
+# Gradio also has routes that follow links and keep history. These are used, and ui/files.py guards those for files.
+_GRADIO_ROUTES = re.compile(
+    r"/gradio_api/(queue/(join|data)|run/\w+/?|call/.+|cancel|reset/?|info/?|app_id/?|heartbeat/[\w-]+"
+    r"|upload|upload_progress|file=.+|mcp(/.*)?)"
+)
+_LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>{title}</title><body style="font: 1.2rem system-ui; margin: 20vh auto; max-width: 24em; padding: 1em">
+<h1>{title}</h1><p>{message}</p><p><a href="">Try again</a></p></html>"""
 # Nobody can register a name under these, and so point it at a stranger's machine.
 _PRIVATE_ENDINGS = (".localhost", ".local", ".test", ".internal", ".home.arpa")
 
@@ -28,8 +36,9 @@ class Access:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        if error := self._objection(HTTPConnection(scope)):
-            response = refusal(error)
+        request = HTTPConnection(scope)
+        if error := self._objection(request):
+            response = _as_a_page(error) if "text/html" in request.headers.get("accept", "") else refusal(error)
             if isinstance(error, Unauthorized):
                 response.headers["WWW-Authenticate"] = 'Basic realm="Omnibooth", charset="UTF-8"'
             return await response(scope, receive, send)
@@ -87,6 +96,13 @@ class Access:
         except ValueError:
             named = settings.hosts.lower().replace(",", " ").split()
             return "." not in name or name.endswith(_PRIVATE_ENDINGS) or name in named
+
+
+def _as_a_page(error: BoothError) -> Response:
+    is_login = isinstance(error, Unauthorized)
+    title = "This booth is locked" if is_login else "This page cannot be shown"
+    message = "Ask its host for the login, or for the key to give as the password." if is_login else error.message
+    return HTMLResponse(_LOGIN_PAGE.format(title=title, message=html.escape(message)), error.status)
 
 
 def _is_from_another_site(request: HTTPConnection) -> bool:

@@ -36,7 +36,7 @@ def audio_routes(booth: Booth) -> APIRouter:
         if stream or prompt:
             name = "stream" if stream else "prompt"
             raise BadInput(f'"{name}" is not supported. Leave it out.', param=name, code="unsupported_parameter")
-        clip = await booth.decode.clip(await file.read())
+        clip = await booth.read_clip(await file.read())
         events = await collect(request, booth.transcribe(clip, visitor_of(request), language_code(language), model))
         text = next(event.text for event in events if isinstance(event, Heard))
         return PlainTextResponse(text) if response_format == "text" else JSONResponse({"text": text})

@@ -49,9 +49,9 @@ async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
         raise BadInput(f"A request can hold {_MOST_MEDIA} clips and pictures. Leave out older turns.", param="messages")
     messages = []
     for message in body.messages:
-        messages.append(await booth.decode.message(*await asyncio.to_thread(_unpacked, message)))
+        messages.append(await booth.read_message(*await asyncio.to_thread(_unpacked, message)))
         if messages[-1].clips:
-            booth.decode.check_total([clip for each in messages for clip in each.clips])
+            booth.check_total_length([clip for each in messages for clip in each.clips])
     opening = next((message for message in messages if message.role == "user"), messages[0])
     mark = (opening.text, [len(each.jpeg) for each in opening.pictures], [each.seconds for each in opening.clips])
     return ChatRequest(

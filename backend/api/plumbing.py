@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TypeVar
 
-from fastapi import Request
+from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ValidationError
@@ -79,7 +79,12 @@ def refusal(error: BoothError) -> Response:
     return JSONResponse(error.as_openai(), error.status, headers)
 
 
-async def answer_error(_: Request, error: Exception) -> Response:
+def explain_errors(app: FastAPI) -> None:
+    for kind in (BoothError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _answer_error)
+
+
+async def _answer_error(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return refusal(_invalid([{**problem, "loc": problem["loc"][1:]} for problem in error.errors()]))
     if isinstance(error, ClientDisconnect):

@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from backend.booth import Booth
 from backend.config.settings import Settings
-from backend.engines.engine import Engine
+from backend.engines.readings import EngineState
 
 _CAPABILITIES = (
     *("family", "model", "languages", "context_tokens", "max_pictures", "max_clips"),
@@ -19,39 +19,39 @@ def status_routes(booth: Booth) -> APIRouter:
 
     @router.get("/health")
     async def health(request: Request) -> Response:
-        engines = {name: _health(engine, request, booth.settings) for name, engine in booth.fleet.engines.items()}
+        engines = {engine.name: _health(engine, request, booth.settings) for engine in booth.engines()}
         ready = all(engine["state"] == "ready" for engine in engines.values())
         return JSONResponse({"status": "ready" if ready else "not_ready", "engines": engines}, 200 if ready else 503)
 
     @router.get("/metrics")
     async def metrics() -> Response:
-        return Response(await booth.metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+        return Response(await booth.metrics(), media_type=CONTENT_TYPE_LATEST)
 
     @router.get("/v1/models")
     async def models() -> dict[str, object]:
-        return {"object": "list", "data": [_describe(engine) for engine in booth.fleet.engines.values()]}
+        return {"object": "list", "data": [_describe(engine) for engine in booth.engines()]}
 
     return router
 
 
-def _health(engine: Engine, request: Request, settings: Settings) -> dict[str, object]:
+def _health(engine: EngineState, request: Request, settings: Settings) -> dict[str, object]:
     status = engine.status
     if settings.locked:  # anyone may ask this, and a detail can name a path
-        return {"role": engine.spec.role, "state": status.state}
+        return {"role": engine.role, "state": status.state}
     # A proxy on this machine connects from here too, but passes on the name that its visitor used.
     is_from_here = request.client and {request.client.host, request.url.hostname} <= {"127.0.0.1", "::1", "localhost"}
     detail = status.for_the_owner if is_from_here and not (settings.public or settings.hosts) else status.detail
-    return {"role": engine.spec.role, "state": status.state, "detail": detail, "progress": status.progress}
+    return {"role": engine.role, "state": status.state, "detail": detail, "progress": status.progress}
 
 
-def _describe(engine: Engine) -> dict[str, object]:
+def _describe(engine: EngineState) -> dict[str, object]:
     capabilities = engine.capabilities
     return {
         "id": engine.name,
         "object": "model",
         "created": 0,
         "owned_by": "omnibooth",
-        "role": engine.spec.role,
+        "role": engine.role,
         "state": engine.status.state,
         "capabilities": {name: getattr(capabilities, name) for name in _CAPABILITIES} | {"note": engine.note}
         if capabilities

@@ -1,6 +1,5 @@
 """The routes under /v1/audio/voices."""
 
-import asyncio
 from dataclasses import asdict
 from typing import Annotated
 
@@ -38,12 +37,12 @@ def voice_routes(booth: Booth) -> APIRouter:
 
     @router.post("/v1/audio/voices/challenge")
     async def challenge(request: Request) -> dict[str, object]:
-        issued = booth.enrolment.challenge(visitor_of(request))
+        issued = booth.challenge(visitor_of(request))
         return {"id": issued.id, "passage": issued.passage, "expires_in": CHALLENGE_SECONDS}
 
     @router.delete("/v1/audio/voices/{voice_id}")
     async def delete(request: Request, voice_id: str) -> dict[str, object]:
-        await asyncio.to_thread(booth.voices.delete, visitor_of(request), voice_id)
+        await booth.delete_voice(visitor_of(request), voice_id)
         return {"id": voice_id, "object": "audio.voice", "deleted": True}
 
     return router

@@ -91,7 +91,7 @@ def _write_files(folder: Path, profile: Profile, showcase: Showcase, gpu: bool) 
 
 def _write_showcase(assets: Path, showcase: Showcase) -> None:
     """The owner's showcase becomes the Space's own, with its files beside it."""
-    keys = showcase.model_dump(mode="json", exclude_none=True)
+    keys = showcase.model_dump(mode="json", exclude_none=True, exclude_unset=True)
     for number, table in enumerate([keys, *keys["examples"]]):
         for key in table.keys() & {"logo", "audio", "picture"}:
             source = Path(table[key])
@@ -119,7 +119,7 @@ def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
         + " |"
         for name, spec in profile.engines.items()
     ]
-    offers = [f"- {_OFFERS[tab]}" for tab in dict.fromkeys(showcase.tabs)]
+    offers = [f"- {_OFFERS[tab]}" for tab in dict.fromkeys(showcase.tabs) if tab in _OFFERS]
     paragraphs = [
         "\n".join(["---", *lines, "---"]),
         f"# {_as_text(showcase.title)}",

@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     auth: SecretStr | None = None
     share: bool = False
+    reload: bool = False
     consent: Consent | None = None
     showcase: Path | None = None
     tls_cert: Path | None = None

@@ -8,8 +8,6 @@ from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, model
 from assets import ASSETS
 from backend.config.profile import Strict, read_toml
 
-Tab = Literal["talk", "pictures", "voices", "compare", "engine_room"]
-
 _LOGO_KINDS = (".png", ".jpg", ".jpeg", ".svg", ".webp", ".gif", ".avif")
 
 
@@ -20,6 +18,14 @@ def _beside_the_showcase(path: Path, info: ValidationInfo) -> Path:
     return path
 
 
+def _has_a_file(tab: str) -> str:
+    names = sorted(file.stem for file in (ASSETS.parent / "ui" / "tabs").glob("[!_]*.py"))
+    if tab not in names:
+        raise ValueError(f"there is no such tab; use {', '.join(names)}")
+    return tab
+
+
+Tab = Annotated[str, AfterValidator(_has_a_file)]
 File = Annotated[Path, AfterValidator(_beside_the_showcase)]
 
 

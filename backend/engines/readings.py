@@ -2,13 +2,16 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import dataclass
 
 import httpx
 from prometheus_client import Metric
 from prometheus_client.parser import text_string_to_metric_families
 
+from backend.admission.capabilities import Capabilities
+from backend.config.profile import Role
 from backend.engines.client import Lost
-from backend.engines.engine import Engine, Replica
+from backend.engines.engine import Engine, Replica, Status
 
 # Requests running, requests waiting and the cache's use, as vLLM and llama-server name them.
 _GAUGES = (
@@ -18,6 +21,23 @@ _GAUGES = (
 )
 # While vLLM reads a long prompt, only its cache grows.
 _PROGRESS = ("vllm:generation_tokens_total", "vllm:prompt_tokens_total", *_GAUGES[2], "llamacpp:n_decode_total")
+
+
+@dataclass(frozen=True)
+class EngineState:
+    name: str
+    role: Role
+    model: str
+    status: Status
+    note: str
+    capabilities: Capabilities | None
+    load: int
+    restarts: int
+
+
+def state_of(engine: Engine) -> EngineState:
+    facts = (engine.model, engine.status, engine.note, engine.capabilities, engine.load, engine.restarts)
+    return EngineState(engine.name, engine.spec.role, *facts)
 
 
 async def read_metrics(replica: Replica) -> list[Metric]:

@@ -26,6 +26,14 @@ class Picture:
     height: int
 
 
+def thumbnail(picture: Picture) -> bytes:
+    """A lighter JPEG of it, for a screen."""
+    image, file = Image.open(io.BytesIO(picture.jpeg)), io.BytesIO()
+    image.thumbnail((1280, 1280))
+    image.save(file, "JPEG", quality=82)
+    return file.getvalue()
+
+
 def decode_picture(data: bytes, max_megapixels: float) -> Picture:
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as opened:

@@ -45,6 +45,9 @@ class Enrolment:
     def challenge(self, visitor: str) -> Challenge:
         return self._challenges.issue(_owner(visitor))
 
+    def challenge_with(self, visitor: str, passage: str) -> Challenge | None:
+        return self._challenges.with_passage(visitor, passage)
+
     def check_foreign_references_allowed(self) -> None:
         if self._spoken:
             raise Forbidden(

@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher, get_close_matches
 
 from cachetools import TTLCache
@@ -32,6 +33,7 @@ _WORDS_ASKED, _WORDS_NEEDED = 5, 4
 class Challenge:
     id: str
     words: tuple[str, ...]
+    issued: float = field(default_factory=time.monotonic)
 
     @property
     def passage(self) -> str:
@@ -48,12 +50,16 @@ class Challenges:
         self._open[visitor, challenge.id] = challenge
         return challenge
 
+    def with_passage(self, visitor: str, passage: str) -> Challenge | None:
+        mine = (challenge for (owner, _), challenge in self._open.items() if owner == visitor)
+        return next((challenge for challenge in mine if challenge.passage == passage), None)
+
     def find(self, visitor: str, challenge_id: str) -> Challenge:
         challenge = self._open.get((visitor, challenge_id))
         if challenge is None:
             raise Forbidden(
-                "Cloning here needs spoken consent, and each passage counts once, for ten minutes. Get a fresh one "
-                "(POST /v1/audio/voices/challenge), read it aloud, and send its id as consent.",
+                "Cloning here needs spoken consent, and each passage counts once, for ten minutes. Read a fresh one. "
+                "A program gets it from POST /v1/audio/voices/challenge, and sends its id as consent.",
                 param="consent",
             )
         return challenge

@@ -21,6 +21,7 @@ from backend.voices.voice import Voice, from_file, to_file
 log = logging.getLogger(__name__)
 
 _ID = re.compile(r"voice_[0-9a-f]{24}")
+_ERASE_AFTER = "erase-after"  # an empty file, whose time is what counts
 _LEFTOVER_SECONDS = 3600
 
 
@@ -83,15 +84,21 @@ class VoiceStore:
 
     def erase(self, owner: str) -> None:
         with self._changing:
-            for path in self._folder(owner).glob("voice_*.json"):
-                self._remove(path)
-            with suppress(FileNotFoundError):
-                shutil.rmtree(self._folder(owner))
-            _read_entry.cache_clear()  # it holds their names
+            self._erase_folder(self._folder(owner))
+
+    def erase_after(self, owner: str, moment: float) -> None:
+        """Has `sweep` erase this owner's voices once that Unix time has passed, even in a later run."""
+        with self._changing:
+            if (folder := self._folder(owner)).exists():
+                (folder / _ERASE_AFTER).touch()
+                os.utime(folder / _ERASE_AFTER, (moment, moment))
 
     def sweep(self) -> None:
         """Removes expired voices, drafts that a kill left behind, and fits of references that nobody stored."""
         with self._changing:
+            for marker in list(self._root.glob(f"*/{_ERASE_AFTER}")):
+                if marker.stat().st_mtime + 1 < time.time():
+                    self._erase_folder(marker.parent)
             in_use = set()
             for path in list(self._root.glob("*/voice_*.json")):
                 if (entry := _entry(path)) and entry.expired:
@@ -104,6 +111,13 @@ class VoiceStore:
                 with suppress(FileNotFoundError):
                     if fit.name[:64] not in in_use and time.time() - fit.stat().st_mtime > _LEFTOVER_SECONDS:
                         fit.unlink()
+
+    def _erase_folder(self, folder: Path) -> None:
+        for path in folder.glob("voice_*.json"):
+            self._remove(path)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+        _read_entry.cache_clear()  # it holds their names
 
     def _write(self, owner: str, voice: Voice) -> None:
         path = self._path(owner, voice.id)

@@ -66,7 +66,7 @@ def test_sound_at_another_rate_keeps_its_length(tmp_path, stated_size):
 
 def test_a_wrong_address_is_not_ready_and_says_so(tmp_path):
     with remote(FastAPI(), tmp_path, ready=False, role="speak", family="openai-speech", model="kokoro") as app:
-        engine = app.booth.fleet.engines["theirs"]
+        engine = app.fleet.engines["theirs"]
         wait_until(lambda: engine.status.state == "failed")
         assert "URL" in engine.status.advice
 
@@ -86,6 +86,6 @@ def test_a_server_that_answers_as_lm_studios_docs_say(tmp_path):
     server.api_route("/{other:path}", methods=["GET", "POST"])(lambda: {"error": "Unexpected endpoint or method."})
     with remote(server, tmp_path, role="respond", model=model["id"]) as app:
         assert answer(app.client(), image("house.png"), "Colour?") == "Red."
-        assert app.booth.fleet.loaded("respond")["theirs"].context_tokens == 6000
+        assert app.fleet.loaded("respond")["theirs"].context_tokens == 6000
     assert {body["model"] for body in bodies} == {model["id"]}
     assert max(body["max_tokens"] for body in bodies) < 100  # vLLM's probe would run for ever here

@@ -21,7 +21,7 @@ def shared_app(tmp_path_factory):
 
 @pytest.fixture
 def app(shared_app):
-    wait_until(lambda: all(engine.status.state == "ready" for engine in shared_app.booth.fleet.engines.values()))
+    wait_until(lambda: all(engine.status.state == "ready" for engine in shared_app.fleet.engines.values()))
     shared_app.chat.script, shared_app.chat.refuse = lambda _: ["This is the answer."], lambda _: None
     shared_app.voice.script = lambda _: [tone(0.3)]
     return shared_app

@@ -44,7 +44,7 @@ def test_past_capacity_visitors_see_their_place_and_the_api_gets_429(tmp_path):
             [lambda: answer(app.client(), "Hi")] * 2 + [lambda: page_turn(app.url, "Hi")]
         ):
             turns.append(pool.submit(take_turn))
-            wait_until(lambda waiting=waiting: chat.active and len(app.booth.room.line) == waiting)
+            wait_until(lambda waiting=waiting: chat.active and app.booth.occupancy()[1] == waiting)
         with pytest.raises(openai.RateLimitError) as refusal:
             answer(app.client(), "Hi")
         assert refusal.value.response.headers["Retry-After"]
@@ -79,9 +79,7 @@ def test_a_request_that_was_in_flight_for_two_deaths_is_not_sent_again(tmp_path)
     with app_with(tmp_path, {"chat": chat}) as app, ThreadPoolExecutor(1) as pool:
         poisoned = pool.submit(answer, app.client(), "poison")
         for deaths in (1, 2):
-            wait_until(
-                lambda n=deaths: len(chat.requests) == n and app.booth.fleet.engines["chat"].status.state == "down"
-            )
+            wait_until(lambda n=deaths: len(chat.requests) == n and app.fleet.engines["chat"].status.state == "down")
             chat.healthy = True
         for attempt in (poisoned.result, lambda: answer(app.client(), "poison")):
             with pytest.raises(openai.InternalServerError, match="not sent again"):
@@ -95,7 +93,7 @@ def test_a_client_that_hangs_up_frees_the_engine(tmp_path):
         ask(app.client(), "Hi", stream=True).close()
         with pytest.raises(openai.APITimeoutError):
             ask(app.client(), "Hi", timeout=1)
-        wait_until(lambda: len(chat.requests) == 2 and not chat.active and not app.booth.room.running)
+        wait_until(lambda: len(chat.requests) == 2 and not chat.active and not app.booth.occupancy()[0])
 
 
 def picture_bomb(edge):
@@ -147,7 +145,7 @@ def test_long_recordings_share_a_budget_of_memory_and_a_short_one_still_gets_in(
     long = wav_bytes(np.resize(speech(), 39 * 16_000))
     with app_with(tmp_path, {"ears": ears}, max_clip_seconds=40) as app, ThreadPoolExecutor(8) as pool:
         turns = [pool.submit(transcribe, app.client(), long) for _ in range(7)]
-        wait_until(lambda: len(app.booth.room.running) == 7)
+        wait_until(lambda: app.booth.occupancy()[0] == 7)
         with pytest.raises(openai.RateLimitError, match="other long recordings"):
             transcribe(app.client(), long)
         turns.append(pool.submit(transcribe, app.client(), wav_bytes(speech())))
@@ -161,9 +159,7 @@ def test_an_engine_that_never_came_up_delays_no_text_and_is_named_to_those_who_n
     broken = EngineSpec(role="respond", kind="embedded", model=str(tmp_path))
     specs = {"chat": chat.spec(), "voice": absent.spec(), "eyes": broken}
     with app_with(tmp_path, {"chat": chat}, specs=specs, ready=False, restart_wait_seconds=3600) as app:
-        wait_until(
-            lambda: [each.status.state for each in app.booth.fleet.engines.values()] == ["ready", "down", "failed"]
-        )
+        wait_until(lambda: [each.status.state for each in app.fleet.engines.values()] == ["ready", "down", "failed"])
         with ask(app.client(), "Hi", stream=True, modalities=["text", "audio"]) as stream:
             assert any(chunk.choices[0].delta.content for chunk in stream)
         with pytest.raises(openai.InternalServerError, match='"eyes" cannot start'):

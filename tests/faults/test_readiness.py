@@ -31,7 +31,7 @@ def test_a_healthy_server_that_answers_nothing_is_not_ready(tmp_path):
     chat = fake_responder()
     chat.refuse_warm_up = refusing("user")
     with app_with(tmp_path, {"chat": chat}, ready=False) as app:
-        wait_until(lambda: app.booth.fleet.engines["chat"].status.state == "failed")
+        wait_until(lambda: app.fleet.engines["chat"].status.state == "failed")
         health = httpx.get(f"{app.url}/health")
         through_a_proxy = httpx.get(f"{app.url}/health", headers={"Host": "booth.example"})
     assert (health.status_code, "first request failed (No /srv/mmproj)" in health.text) == (503, True)
@@ -44,7 +44,7 @@ def test_a_server_that_refuses_clips_gets_transcripts_and_its_owner_is_told(tmp_
     with app_with(tmp_path, {"chat": chat, "ears": fake_listener("Why?")}) as app:
         answer(app.client(), clip("sky.flac"))
         assert answer(app.client(), image("house.png"))
-        assert "transcripts" in app.booth.fleet.engines["chat"].kind.advice[0]
+        assert "transcripts" in app.fleet.engines["chat"].kind.advice[0]
     assert chat.requests[0]["messages"][0]["content"] == "Why?"
 
 
@@ -69,7 +69,7 @@ def test_a_hang_is_noticed_even_if_every_visitor_gives_up_first(tmp_path):
         def noticed():
             with pytest.raises(openai.APIError):
                 ask(app.client().with_options(timeout=1.5), "Hello?")
-            return app.booth.fleet.engines["chat"].restarts
+            return app.fleet.engines["chat"].restarts
 
         wait_until(noticed)
 
@@ -86,7 +86,7 @@ def test_visitors_are_not_told_what_only_the_owner_can_mend(tmp_path, caplog):
     chat = fake_responder()
     chat.refuse_warm_up = refusing("user")
     with app_with(tmp_path, {"chat": chat}, page=True, ready=False, share=True) as app:
-        wait_until(lambda: app.booth.fleet.engines["chat"].status.state == "failed")
+        wait_until(lambda: app.fleet.engines["chat"].status.state == "failed")
         seen = [httpx.get(app.url + path).text for path in ("/health", "/v1/models", "/config")]
         seen += [page_call(app.url, *call) for call in (("header", "status"), ("engine_room", "readings"))]
         seen += [page_call(app.url, "header", "join", address=app.url), page_turn(app.url, "Hello?")]

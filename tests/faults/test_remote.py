@@ -94,7 +94,7 @@ def test_eight_at_once_queue_for_a_server_that_permits_two(tmp_path, stated):
         assert not stated or len(speaker.requests) == 8
         speaker.stop()
         waiting = pool.submit(say, app.client(), "Are you back?")
-        wait_until(lambda: app.booth.room.running)
+        wait_until(lambda: app.booth.occupancy()[0])
         speaker.start()
         assert waiting.result()
 

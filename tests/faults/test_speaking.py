@@ -58,5 +58,5 @@ def test_the_text_outlives_the_voice_and_the_next_turn_works(tmp_path):
             ask_aloud(app.client(), "Hello?", into=turn)
         assert turn.text == answer(app.client(), "Hello?") == "This is the answer."
         speaker.start()
-        wait_until(lambda: app.booth.fleet.engines["voice"].status.state == "ready")
+        wait_until(lambda: app.fleet.engines["voice"].status.state == "ready")
         assert ask_aloud(app.client(), "Hello?").pcm

@@ -50,7 +50,7 @@ def test_what_the_gate_admits_is_accepted_and_a_mismatch_never_arrives(omni, tmp
     ears = fake_listener(ADA.text)
     speaker = EngineSpec(role="speak", kind="remote", model=str(tmp_path), urls=[f"{omni}/{variant}/v1"])
     with app_with(tmp_path, {"ears": ears}, specs={"ears": ears.spec(), "tts": speaker}) as app, httpx.Client() as http:
-        assert app.booth.fleet.loaded("speak")["tts"].task == task
+        assert app.fleet.loaded("speak")["tts"].task == task
         inline = {"ref_audio": to_data_url(ADA.wav, "audio/wav")}
         voices = {
             "default": {"voice": "default"},

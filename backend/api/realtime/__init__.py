@@ -15,11 +15,11 @@ def realtime_routes(booth: Booth) -> APIRouter:
     async def realtime(socket: WebSocket, model: str = "default", conversation: str = "") -> None:
         visitor = visitor_of(socket)
         try:
-            booth.fleet.allowed("respond", model)
+            booth.check_model("respond", model)
             if conversation and not visitor:
                 raise Unauthorized("A named conversation needs an owner. Send an X-Visitor header or a bearer token.")
             if len(sessions) >= booth.settings.max_turns + booth.settings.max_waiting:
-                raise Full("Every line is taken. Try again in a moment.")
+                raise Full("Every session is taken. Try again in a moment.")
         except BoothError as error:
             return await socket.send_denial_response(refusal(error))
         sessions.add(session := RealtimeSession(booth, socket, visitor, model, conversation))

@@ -1,6 +1,5 @@
 """What a client may say on a line. A setting that we cannot honour is refused, never ignored."""
 
-import secrets
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
@@ -9,6 +8,7 @@ from pydantic import BaseModel, Field, PositiveInt
 from backend.api.bodies import VoiceName
 from backend.api.plumbing import validated
 from backend.config.profile import Strict
+from backend.conversations.items import new_id
 from backend.errors import BadInput
 from backend.media.languages import language_code
 
@@ -87,17 +87,13 @@ class Item(BaseModel):
     type: Literal["message"]
     role: Literal["system", "user", "assistant"]
     content: list[Part] = Field(min_length=1, max_length=64)
-    id: str = Field(default_factory=lambda: new_id("item"), min_length=1, max_length=64)
+    id: str = Field(default_factory=new_id, min_length=1, max_length=64)
 
 
 class Truncation(BaseModel):
     item_id: str
     content_index: Literal[0] = 0
     audio_end_ms: int = Field(ge=0)
-
-
-def new_id(kind: str) -> str:
-    return f"{kind}_{secrets.token_hex(10)}"
 
 
 def item_json(item_id: str, role: str, content: list[Json], status: str = "completed") -> Json:

@@ -1,34 +1,35 @@
-"""One open line: reads the client's events in order, and takes turns with the speaker."""
+"""One Realtime session: reads the client's events in order, and takes turns with the speaker."""
 
 import asyncio
 import json
 import time
 from contextlib import suppress
 
-from cachetools import LRUCache
 from fastapi import WebSocket, WebSocketDisconnect
 
 from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.admission.text import check_length
 from backend.api.plumbing import validated
-from backend.api.realtime.input_buffer import InputBuffer
 from backend.api.realtime.items import Items
-from backend.api.realtime.protocol import Item, Json, SessionConfig, Truncation, new_id
+from backend.api.realtime.protocol import Item, Json, SessionConfig, Truncation
 from backend.api.realtime.response import Response
 from backend.booth import Booth
+from backend.conversations.items import Question, Reply, new_id
 from backend.errors import BadInput, BoothError, as_booth_error
 from backend.media.data_urls import from_base64
 from backend.media.languages import language_code
+from backend.media.turn_taking import Detection, Moment
 
 
 class RealtimeSession:
     def __init__(self, booth: Booth, socket: WebSocket, visitor: str, model: str, conversation: str) -> None:
         self._booth, self._socket, self._visitor = booth, socket, visitor
-        self._config = SessionConfig(model=model, output_modalities=("audio" if booth.fleet.has("speak") else "text",))
-        self._items = Items(booth, visitor, conversation, self._send)
-        self._input = InputBuffer(booth, self._items, self._send)
+        self._config = SessionConfig(model=model, output_modalities=("audio" if booth.has("speak") else "text",))
+        self._is_kept = bool(conversation)  # one with no name ends with its session
+        self._conversation = booth.conversation(visitor, conversation or new_id("conv"))
+        self._items = Items(booth, self._conversation, self._send)
+        self._input = booth.speech_input(visitor)
         self._response: Response | None = None
-        self._spoken: LRUCache[str, Response] = LRUCache(16)
         self._active_at = time.monotonic()
         self._handlers = {
             "session.update": self._update,
@@ -44,13 +45,15 @@ class RealtimeSession:
 
     async def serve(self) -> None:
         try:
-            await self._send_session("session.created", omnibooth={"resumed": bool(self._items.messages)})
+            await self._send_session("session.created", omnibooth={"resumed": bool(self._conversation.items)})
             while (frame := await self._next_frame()) is not None:
                 await self._handle(frame)
         finally:
             await self._input.clear()
             await self._interrupt("client_cancelled")
             await self._items.close()
+            if not self._is_kept:
+                await self._conversation.clear()
 
     async def _next_frame(self) -> str | bytes | None:
         """None once the client has gone, or has sent nothing but silence for too long."""
@@ -89,25 +92,39 @@ class RealtimeSession:
         if not isinstance(event.get("audio"), str):
             raise BadInput("This event needs audio: 24 kHz mono 16-bit PCM, in base64.", param="audio")
         vad = self._config.audio.input.turn_detection
-        moments = await self._input.append(from_base64(event["audio"], "audio"), vad)
+        detection = Detection(vad.threshold, vad.prefix_padding_ms, vad.silence_duration_ms) if vad else None
+        moments = await self._input.feed(from_base64(event["audio"], "audio"), detection)
         if moments or not vad:  # with no detection any sound may be speech, and the buffer's size bounds it
             self._active_at = time.monotonic()
         for moment in moments:
-            assert vad
             try:
-                await self._input.follow(moment, self._config.language)
-                if moment.kind == "started" and vad.interrupt_response:
-                    await self._interrupt("turn_detected")
-                elif moment.kind == "stopped" and vad.create_response:
-                    await self._respond({})
-                elif moment.kind == "stopped":
-                    self._booth.rate.count(self._visitor)
+                await self._follow(moment)
             except BoothError as error:
                 await self._send_error(error, event.get("event_id"))
 
+    async def _follow(self, moment: Moment) -> None:
+        vad, item_id = self._config.audio.input.turn_detection, self._input.next_id
+        assert vad
+        if moment.kind == "started":
+            await self._send("input_audio_buffer.speech_started", audio_start_ms=moment.at_ms, item_id=item_id)
+            if vad.interrupt_response:
+                await self._interrupt("turn_detected")
+        elif moment.kind == "stopped":
+            await self._send("input_audio_buffer.speech_stopped", audio_end_ms=moment.at_ms, item_id=item_id)
+        if question := await self._input.follow(moment, self._config.language):
+            await self._committed(question)
+            if vad.create_response:
+                await self._respond({})
+            else:
+                self._booth.count_turn(self._visitor)
+
     async def _commit(self, _: Json) -> None:
-        self._booth.rate.count(self._visitor)
-        await self._input.commit(self._config.language)
+        self._booth.count_turn(self._visitor)
+        await self._committed(await self._input.commit(self._config.language))
+
+    async def _committed(self, question: Question) -> None:
+        await self._send("input_audio_buffer.committed", item_id=question.id, previous_item_id=self._items.last_id)
+        await self._items.add(question)
 
     async def _clear(self, _: Json) -> None:
         await self._input.clear()
@@ -116,20 +133,24 @@ class RealtimeSession:
     async def _create_item(self, event: Json) -> None:
         if event.get("previous_item_id") not in (None, self._items.last_id):
             raise BadInput("Items can only be added at the end. Leave this out.", param="previous_item_id")
-        await self._items.add(validated(Item, event.get("item")), self._config.language)
+        await self._items.create(validated(Item, event.get("item")), self._config.language)
 
     async def _delete_item(self, event: Json) -> None:
         await self._stop_writing(item_id := str(event.get("item_id")))
-        self._items.remove(item_id)
-        self._spoken.pop(item_id, None)
+        self._items.delete(item_id)
         await self._send("conversation.item.deleted", item_id=item_id)
 
     async def _truncate(self, event: Json) -> None:
         truncation = validated(Truncation, event)
-        if (response := self._spoken.get(truncation.item_id)) is None:
-            raise BadInput("Only one of this line's recent spoken answers can be truncated.", param="item_id")
+        last = self._response.reply if self._response else None  # which is not in the conversation if none was played
+        reply = last if last and last.id == truncation.item_id else self._conversation.find(truncation.item_id)
+        if not (isinstance(reply, Reply) and reply.spoken):
+            raise BadInput("Only one of this conversation's spoken answers can be truncated.", param="item_id")
         await self._stop_writing(truncation.item_id)
-        response.truncate(truncation.audio_end_ms)
+        reply.truncate(truncation.audio_end_ms / 1000)
+        self._conversation.changed(reply)
+        if not reply.remembered_text:
+            self._conversation.remove(reply)
         await self._send("conversation.item.truncated", **truncation.model_dump())
 
     async def _respond(self, event: Json) -> None:
@@ -140,21 +161,15 @@ class RealtimeSession:
         spoken, output = "audio" in session.output_modalities, session.audio.output
         instructions = (Message("system", session.instructions),) if session.instructions else ()
         greeting = (Message("user", "Hello."),) if instructions else ()  # templates need the user to have begun
-        request = ChatRequest(
-            (*instructions, *(self._items.messages or greeting)),
+        options = ChatRequest(
+            (*instructions, *(() if self._conversation.items else greeting)),
             session.model,
             Sampling(None if session.max_output_tokens == "inf" else session.max_output_tokens),
             session.language,
             house_prompt=self._booth.showcase.system_prompt if session.instructions is None else "",
             voice=VoiceRequest(output.voice, speed=output.speed) if spoken else None,
-            affinity=self._items.name,
         )
-        self._response = Response(
-            self._booth.chat(request, self._visitor), spoken, self._send, self._items.remember_answer
-        )
-        if spoken:
-            self._spoken[self._response.item_id] = self._response
-        await self._response.start(self._items.last_id)
+        self._response = Response(self._conversation, options, self._items.last_id, self._send)
 
     async def _cancel(self, event: Json) -> None:
         if not self._response or self._response.over or event.get("response_id") not in (None, self._response.id):
@@ -162,7 +177,7 @@ class RealtimeSession:
         await self._interrupt("client_cancelled")
 
     async def _stop_writing(self, item_id: str) -> None:
-        if self._response and self._response.item_id == item_id:
+        if self._response and self._response.reply.id == item_id:
             await self._interrupt("client_cancelled")
 
     async def _interrupt(self, reason: str) -> None:
@@ -171,7 +186,7 @@ class RealtimeSession:
 
     def _checked(self, session: SessionConfig) -> SessionConfig:
         check_length(session.instructions or "", self._booth.settings.max_text_characters, "instructions")
-        self._booth.fleet.allowed("respond", session.model)
+        self._booth.check_model("respond", session.model)
         if transcription := session.audio.input.transcription:
             language_code(transcription.language)
         return session

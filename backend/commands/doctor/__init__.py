@@ -12,11 +12,13 @@ from backend.commands.download import until_settled
 from backend.config.auto import choose_profile
 from backend.config.hardware import find_card
 from backend.config.settings import Settings
+from backend.engines.fleet import Fleet
+from backend.voices.catalogue import default_reference
 
 
 async def doctor(settings: Settings, report: Path | None) -> bool:
     """Whether nothing failed."""
-    findings, card, booth = Findings(), find_card(), None
+    findings, card, fleet = Findings(), find_card(), None
     if report:
         write_report(report, settings, findings, None)  # a path that cannot be written is better heard of now
     try:
@@ -25,24 +27,24 @@ async def doctor(settings: Settings, report: Path | None) -> bool:
         showcase = read_showcase(findings, settings)
         with findings.checking("Profile"):
             profile = choose_profile(settings, card)
-            unlimited = settings.model_copy(update={"public_turns_a_minute": 10_000})  # it is one hasty visitor
-            booth = Booth(unlimited, profile, card, showcase)
+            fleet = Fleet(profile, settings, card, default_reference())
             findings.ok("Profile", profile.name + (f", because {profile.why}" if profile.why else ""))
-        if booth and machine.check_room(findings, settings, booth.fleet):
-            await _check_running(findings, booth)
+        if fleet and machine.check_room(findings, settings, fleet):
+            unlimited = settings.model_copy(update={"public_turns_a_minute": 10_000})  # it is one hasty visitor
+            await _check_running(findings, Booth(unlimited, fleet, showcase), fleet)
         else:
             findings.warn("Engines", "Not tried, because of the failures above.")
         print(f"\n{findings.verdict}")
     finally:
         if report:
-            write_report(report, settings, findings, booth.fleet if booth else None)
+            write_report(report, settings, findings, fleet)
             print(f"Wrote {report}.")
     return not findings.failures
 
 
-async def _check_running(findings: Findings, booth: Booth) -> None:
+async def _check_running(findings: Findings, booth: Booth, fleet: Fleet) -> None:
     async with booth.running():
-        await until_settled(booth.fleet)
-        for engine in (*booth.fleet.replaced, *booth.fleet.engines.values()):
-            await check_engine(findings, booth, engine)
+        await until_settled(fleet)
+        for engine in (*fleet.replaced, *fleet.engines.values()):
+            await check_engine(findings, booth, engine, engine in fleet.replaced)
         await check_examples(findings, booth, check_tabs(findings, booth))

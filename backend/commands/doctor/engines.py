@@ -33,12 +33,12 @@ _SENTENCES = {
 _LEAST_LIKENESS = 0.8  # of the letters
 
 
-async def check_engine(findings: Findings, booth: Booth, engine: Engine) -> None:
+async def check_engine(findings: Findings, booth: Booth, engine: Engine, is_replaced: bool) -> None:
     subject = f"Engine {engine.name}"
     for replica in engine.replicas:
         if replica.status.state != "ready":
             where = replica.client.url if engine.spec.urls else f"see {booth.settings.data_dir / 'logs'}"
-            instead = " Its fallback answers instead." if engine in booth.fleet.replaced else ""
+            instead = " Its fallback answers instead." if is_replaced else ""
             (findings.warn if instead else findings.fail)(subject, f"{replica.status.for_the_owner}{instead} ({where})")
     if engine.status.state == "ready" and engine.capabilities:
         check = {"listen": _check_listener, "respond": _check_responder, "speak": _check_speaker}[engine.spec.role]
@@ -52,7 +52,7 @@ async def _check_listener(
     findings: Findings, subject: str, booth: Booth, name: str, capabilities: Capabilities
 ) -> None:
     said, recording, _, _ = _QUESTIONS[0]
-    outcome = await run_turn(booth.transcribe(await booth.decode.clip(_example(recording)), VISITOR, model=name))
+    outcome = await run_turn(booth.transcribe(await booth.read_clip(_example(recording)), VISITOR, model=name))
     if not _are_alike(outcome.heard, said):
         raise SetupError(f"{capabilities.model} heard {outcome.heard!r} for {said!r}. Check the model in the profile.")
     findings.ok(subject, f"{capabilities.model} heard {outcome.heard!r} ({outcome.seconds:.1f} s)")
@@ -61,12 +61,12 @@ async def _check_listener(
 async def _check_responder(
     findings: Findings, subject: str, booth: Booth, name: str, capabilities: Capabilities
 ) -> None:
-    is_spoken = bool(capabilities.max_clips or booth.fleet.loaded("listen"))
+    is_spoken = bool(capabilities.max_clips or booth.capabilities("listen"))
     for question, recording, picture, right in _QUESTIONS:
         if picture and not capabilities.max_pictures:
             continue
         pictures, clips = [_example(picture)] if picture else [], [_example(recording)] if is_spoken else []
-        message = await booth.decode.message("user", "" if is_spoken else question, pictures, clips)
+        message = await booth.read_message("user", "" if is_spoken else question, pictures, clips)
         # The built-in prompt, because the owner's may rightly keep the model from these questions.
         request = ChatRequest((message,), name, Sampling(64, temperature=0), house_prompt=Showcase().system_prompt)
         outcome = await run_turn(booth.chat(request, VISITOR))
@@ -89,10 +89,10 @@ async def _check_speaker(findings: Findings, subject: str, booth: Booth, name: s
             spoken = await run_turn(booth.speak(sentence, request, VISITOR))
             result = f"{capabilities.model} spoke for {len(spoken.pcm) / PCM_BYTES_PER_SECOND:.1f} s as {voice}"
             try:
-                clip = await booth.decode.clip(speech_file(spoken.pcm, "wav"))
+                clip = await booth.read_clip(speech_file(spoken.pcm, "wav"))
             except BadInput as error:
                 raise SetupError(f"{result}, but that is not speech. Check its model in the profile.") from error
-            if not booth.fleet.loaded("listen") or language not in _SENTENCES:
+            if not booth.capabilities("listen") or language not in _SENTENCES:
                 findings.warn(subject, f"{result}. Its words were not checked, for want of a listener or a sentence.")
             elif _are_alike(heard := (await run_turn(booth.transcribe(clip, VISITOR, language))).heard, sentence):
                 findings.ok(subject, f"{result}, and was heard as {heard!r} ({spoken.seconds:.1f} s)")

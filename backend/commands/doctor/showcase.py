@@ -19,8 +19,6 @@ _NEEDS: dict[Tab, tuple[str, ...]] = {
     "talk": (_ANSWERS, _HEARS, _SPEAKS),
     "pictures": (_SEES,),
     "voices": (_SPEAKS,),
-    "compare": (),
-    "engine_room": (),
 }
 
 
@@ -37,7 +35,7 @@ def read_showcase(findings: Findings, settings: Settings) -> Showcase:
 
 def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
     """The tabs that have their engines."""
-    listeners, responders, speakers = (booth.fleet.loaded(role).values() for role in ("listen", "respond", "speak"))
+    listeners, responders, speakers = (booth.capabilities(role).values() for role in ("listen", "respond", "speak"))
     has = {
         _ANSWERS: bool(responders),
         _HEARS: bool(listeners) or any(capabilities.max_clips for capabilities in responders),
@@ -46,7 +44,7 @@ def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
     }
     working: list[Tab] = []
     for tab in dict.fromkeys(booth.showcase.tabs):
-        if missing := [need for need in _NEEDS[tab] if not has[need]]:
+        if missing := [need for need in _NEEDS.get(tab, ()) if not has[need]]:
             cure = 'Add one to the profile, or leave the tab out of "tabs" in a showcase file.'
             findings.fail(f"Tab {tab}", f"No working engine {', and none '.join(missing)}. {cure}")
         elif tab == "compare" and len(responders) < 2:
@@ -66,7 +64,7 @@ async def check_examples(findings: Findings, booth: Booth, working: list[Tab]) -
     for example in booth.showcase.examples:
         with findings.checking(subject := f'Example "{example.label}"'):
             pictures, clips = ([file.read_bytes()] if file else [] for file in (example.picture, example.audio))
-            message = await booth.decode.message("user", example.question, pictures, clips)
+            message = await booth.read_message("user", example.question, pictures, clips)
             if example.tab not in booth.showcase.tabs and booth.settings.showcase:
                 findings.warn(subject, f'Nobody sees it, because "{example.tab}" is not among the tabs.')
             elif example.tab in working:

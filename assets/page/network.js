@@ -1,0 +1,45 @@
+// Every request to the booth, Gradio's own included, says whose it is. One that fails gets a sentence.
+
+import { currentVisitor, randomId } from "./storage.js";
+
+export const LOST = "The booth cannot be reached just now. Nothing is lost: try again in a moment.";
+export const visitor = currentVisitor();
+const page = randomId();
+const root = new URL(".", document.baseURI).href;
+const nativeFetch = window.fetch.bind(window);
+let inFlight = new AbortController();
+
+/** Ends the requests that a stalled network would leave waiting for minutes. */
+export function abortRequests() {
+  inFlight.abort();
+  inFlight = new AbortController();
+}
+
+window.fetch = async (input, init = {}) => {
+  if (input instanceof Request || !new URL(input, root).href.startsWith(root)) return nativeFetch(input, init);
+  const headers = new Headers(init.headers);
+  headers.set("X-Visitor", visitor);
+  headers.set("X-Page", page);
+  try {
+    return await nativeFetch(input, { ...init, headers, signal: init.signal ?? inFlight.signal });
+  } catch (error) {
+    // Gradio takes a request that throws for the end of the page, and reloads it.
+    if (String(input).includes("/gradio_api/run/")) return Response.json({ error: LOST, title: "" }, { status: 503 });
+    throw error;
+  }
+};
+
+/** Throws the booth's own sentence, with its `code`. That is "offline" where the booth did not answer. */
+export async function request(path, init = {}) {
+  const response = await fetch(path, init).catch(() => null);
+  if (response?.ok) return response;
+  const { error } = (await response?.json().catch(() => null)) ?? {};
+  throw Object.assign(new Error(error?.message ?? LOST), { code: error?.code ?? "offline" });
+}
+
+/** Shows a sentence until the next click or key. */
+export function notify(message) {
+  const notice = /** @type {HTMLElement} */ (document.getElementById("notice"));
+  notice.textContent = message;
+  notice.hidden = !message;
+}

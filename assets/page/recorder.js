@@ -1,0 +1,143 @@
+// Push-to-talk: one press starts, and the next uploads the whole recording. One that is not sent waits as a chip.
+
+import { Component, components } from "./component.js";
+import { closeDevice, openDevice } from "./devices.js";
+import { HandsFree } from "./hands_free.js";
+import { draftMedia, limits, upload } from "./media.js";
+import { LOST, notify } from "./network.js";
+
+// The browser's own filters change how a voice sounds.
+const UNFILTERED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
+
+export class Recorder extends Component {
+  /** @type {MediaRecorder | undefined} */
+  #recorder;
+  /** @type {HandsFree | undefined} */
+  #handsFree;
+  /** Over once the last recording has been uploaded or refused. @type {Promise<unknown>} */
+  #busy = Promise.resolve();
+  #state = "idle";
+  #sendsAtItsEnd = false;
+
+  constructor(id, gradio, config) {
+    super(id, gradio, config);
+    gradio.watch("value", () => this.#set(gradio.props.value));
+    this.#set(draftMedia(id) ?? null);
+  }
+
+  async record() {
+    if (this.#state === "recording") return this.#finish(true);
+    if (this.#state !== "idle") return;
+    this.#state = "opening";
+    this.gradio.trigger("start_recording");
+    try {
+      const stream = await openDevice("microphone", { audio: this.config.kind === "clip" || UNFILTERED });
+      if (this.#state === "opening") this.#start(stream);
+      else closeDevice(stream);
+    } finally {
+      if (this.#state === "opening") this.#state = "idle";
+    }
+  }
+
+  upload() {
+    this.find("input").click();
+  }
+
+  use() {
+    this.gradio.trigger("stop_recording");
+  }
+
+  remove() {
+    this.#set(null);
+  }
+
+  receive(files) {
+    if (files.length > 1) throw new Error("A turn takes one recording. Add them one at a time.");
+    this.#busy = this.attempt(() => this.#keep(files[0], true));
+  }
+
+  leave() {
+    this.#finish(false);
+    this.#handsFree?.end();
+  }
+
+  async settle() {
+    this.#finish(false);
+    await this.#busy;
+  }
+
+  listen(on, patient, voice, language) {
+    if (on && !this.#handsFree) {
+      this.#finish(false);
+      this.#handsFree = new HandsFree(this.find(".listening"), components.get(this.config.pictures), (message) => {
+        this.#handsFree = undefined;
+        this.gradio.trigger("stop");
+        if (message) notify(message);
+      });
+    }
+    if (on) Object.assign(this.#handsFree ?? {}, { patient, options: { conversation: "talk", voice, language } });
+    else this.#handsFree?.end();
+  }
+
+  #start(stream) {
+    const recorder = new MediaRecorder(stream);
+    const chunks = [];
+    const hideMeter = this.#showMeter(stream);
+    recorder.ondataavailable = (event) => chunks.push(event.data);
+    this.#busy = new Promise((stopped) => recorder.addEventListener("stop", stopped)).then(() => {
+      this.#state = "idle"; // also when the microphone was unplugged
+      hideMeter();
+      closeDevice(stream);
+      return this.attempt(() => this.#keep(new Blob(chunks), this.#sendsAtItsEnd));
+    });
+    [this.#recorder, this.#state, this.#sendsAtItsEnd] = [recorder, "recording", false];
+    recorder.start();
+  }
+
+  #finish(sends) {
+    if (this.#state === "opening") this.#state = "idle";
+    if (this.#state !== "recording") return;
+    [this.#state, this.#sendsAtItsEnd] = ["finishing", sends];
+    this.#recorder?.stop();
+  }
+
+  async #keep(file, sends) {
+    this.root.classList.add("opening");
+    const { id, arrived } = await upload(this.config.kind, file).finally(() => this.root.classList.remove("opening"));
+    this.#set(id);
+    if (!arrived) throw new Error(LOST);
+    if (sends) this.use();
+  }
+
+  #set(id) {
+    this.gradio.props.value = id;
+    this.find(".chips").hidden = !id;
+    draftMedia(this.id, id ?? null);
+  }
+
+  #showMeter(stream) {
+    const [button, clock, context] = [this.find(".mic"), this.find(".recording-clock"), new AudioContext()];
+    const analyser = context.createAnalyser();
+    context.createMediaStreamSource(stream).connect(analyser);
+    const [samples, began] = [new Float32Array(analyser.fftSize), performance.now()];
+    const timer = setInterval(() => {
+      analyser.getFloatTimeDomainData(samples);
+      const [level, seconds] = [Math.max(...samples), Math.floor((performance.now() - began) / 1000)];
+      button.style.setProperty("--level", Math.min(1, 2 * level));
+      clock.textContent = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+      if (level > 0.1) dispatchEvent(new Event("voice")); // a sign of life, as a touch is
+      if (seconds >= limits.clipSeconds - 1) this.#finish(true);
+    }, 60);
+    const show = (recording) => {
+      button.className = recording ? "mic recording icon-check" : "mic icon-mic";
+      button.title = button.ariaLabel = recording ? "Finish recording" : "Record";
+      Object.assign(clock, { textContent: "0:00", hidden: !recording });
+    };
+    show(true);
+    return () => {
+      clearInterval(timer);
+      context.close();
+      show(false);
+    };
+  }
+}

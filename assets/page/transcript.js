@@ -1,0 +1,84 @@
+// Shows a conversation as the server renders it, and plays, replays and saves its sound.
+
+import { Component, morph, parse } from "./component.js";
+import { conversations, updates } from "./connection.js";
+import { fromBase64 } from "./events.js";
+import { limits, saveFile, showPictures } from "./media.js";
+import { request } from "./network.js";
+import { nowPlaying, player, replay, silence, sounds, wavFile } from "./player.js";
+
+export class Transcript extends Component {
+  /** @type {Map<string, { element: HTMLElement, html: string }>} */
+  #shown = new Map();
+  #list = this.find(".turns");
+
+  constructor(id, gradio, config) {
+    super(id, gradio, config);
+    updates.addEventListener(`conversation:${config.conversation}`, () => this.#draw());
+    updates.addEventListener("online", () => showPictures(this.root));
+    player.addEventListener("change", () => this.#markPlaying());
+    this.#draw();
+  }
+
+  retry(button) {
+    this.gradio.trigger("retry", { id: button.dataset.id });
+  }
+
+  async replay(button) {
+    replay(...(await this.#sound(button)));
+  }
+
+  silence() {
+    silence();
+  }
+
+  async download(button) {
+    const { name } = button.dataset; // it says whether this is only a part, so it is read with the sound
+    const [, pieces] = await this.#sound(button);
+    saveFile(wavFile(fromBase64(limits.wavHeader), pieces), name);
+  }
+
+  /** The server has what this page has not been sent, as after a reload. @returns {Promise<[string, any[]]>} */
+  async #sound(button) {
+    const [id] = [...this.#shown].find(([, { element }]) => element.contains(button)) ?? [""];
+    const { conversation } = this.config;
+    const pieces = (sounds.get(id) ?? []).filter(Boolean);
+    if (pieces.length >= conversations[conversation].items[id].saved.pieces) return [id, pieces];
+    return [id, [new Int16Array(await (await request(`page/sound/${conversation}/${id}`)).arrayBuffer())]];
+  }
+
+  #draw() {
+    const { order = [], items = {} } = conversations[this.config.conversation] ?? {};
+    const list = this.#list;
+    let follows = list.scrollHeight - list.scrollTop - list.clientHeight < 60; // unless the visitor has scrolled up
+    for (const [id, { element }] of this.#shown) {
+      if (id in items) continue;
+      element.remove();
+      this.#shown.delete(id);
+      sounds.delete(id);
+      silence(id);
+    }
+    for (const id of order) {
+      const [{ html }, old] = [items[id], this.#shown.get(id)];
+      if (old?.html === html) continue;
+      const fresh = /** @type {HTMLElement} */ (parse(html).firstElementChild);
+      const wasInterrupted = old?.element.hasAttribute("data-interrupted");
+      if (fresh.hasAttribute("data-interrupted") && !wasInterrupted) silence(id);
+      if (old) morph(old.element, fresh);
+      else list.append(fresh);
+      follows ||= !old;
+      this.#shown.set(id, { element: old?.element ?? fresh, html });
+    }
+    showPictures(list);
+    this.#markPlaying();
+    if (follows) list.scrollTop = list.scrollHeight;
+  }
+
+  #markPlaying() {
+    const playing = nowPlaying();
+    for (const [id, { element }] of this.#shown) {
+      element.classList.toggle("playing", playing?.id === id);
+      element.classList.toggle("replaying", playing?.id === id && playing.isReplay);
+    }
+  }
+}

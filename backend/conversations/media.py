@@ -1,0 +1,59 @@
+"""Media is uploaded once, admitted, and from then on named by an id that belongs to its visitor."""
+
+from cachetools import TTLCache
+
+from backend.errors import NotFound
+from backend.media.clip import Clip
+from backend.media.pictures import Picture
+
+Media = Picture | Clip | bytes  # bytes are a recording to clone, which is decoded in a way of its own
+
+_PICTURE_BYTES = 160 * 2**20
+_SOUND_BYTES = 120 * 2**20
+IDLE_SECONDS = 3600
+
+
+class MediaStore:
+    """In memory only. Past its budget the least recently used goes first, and sound cannot push out pictures."""
+
+    def __init__(self) -> None:
+        self._pictures: TTLCache[tuple[str, str], Media] = TTLCache(_PICTURE_BYTES, IDLE_SECONDS, getsizeof=_size)
+        self._sounds: TTLCache[tuple[str, str], Media] = TTLCache(_SOUND_BYTES, IDLE_SECONDS, getsizeof=_size)
+
+    def put(self, visitor: str, media_id: str, media: Media) -> None:
+        (self._pictures if isinstance(media, Picture) else self._sounds)[visitor, media_id] = media
+
+    def find(self, visitor: str, media_id: str | None) -> Media | None:
+        key = visitor, media_id or ""
+        if media := self._pictures.get(key) or self._sounds.get(key):
+            self.put(*key, media)  # its hour starts again
+        return media
+
+    def remove(self, visitor: str, media_id: str | None) -> None:
+        for cache in (self._pictures, self._sounds):
+            cache.pop((visitor, media_id or ""), None)
+
+    def erase(self, visitor: str) -> None:
+        for owner, media_id in [*self._pictures, *self._sounds]:
+            if owner == visitor:
+                self.remove(owner, media_id)
+
+    def expire(self) -> None:
+        self._pictures.expire()
+        self._sounds.expire()
+
+
+def gone(what: str) -> NotFound:
+    return NotFound(f"This {what} is no longer here. Remove it, and add it again.", code="media_not_found")
+
+
+def _size(media: Media) -> int:
+    """At most a whole budget, because an owner can raise the limits past it."""
+    size = (
+        len(media.jpeg)
+        if isinstance(media, Picture)
+        else media.samples.nbytes
+        if isinstance(media, Clip)
+        else len(media)
+    )
+    return min(1000 + size, _SOUND_BYTES)

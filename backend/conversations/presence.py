@@ -1,0 +1,64 @@
+"""The server's clock of each visitor of the page: who is there, who has left, and who has been erased."""
+
+import time
+from collections import Counter
+
+from cachetools import TTLCache
+
+_SECONDS_TO_RELOAD = 5
+_MOST_VISITORS = 50_000
+_REMEMBERED_SECONDS = 7 * 24 * 3600
+
+
+class Presence:
+    def __init__(self, idle_seconds: float | None) -> None:
+        """`idle_seconds` is booth mode's."""
+        self._idle_seconds = idle_seconds
+        self._active_at: dict[str, float] = {}
+        self._pages: Counter[str] = Counter()
+        self._left_at: dict[str, float] = {}
+        self._erased: TTLCache[int, bool] = TTLCache(_MOST_VISITORS, _REMEMBERED_SECONDS)
+
+    @property
+    def open_pages(self) -> int:
+        return self._pages.total()
+
+    @property
+    def timed(self) -> list[str]:
+        return list(self._active_at)
+
+    def touch(self, visitor: str, seconds_ago: float = 0) -> None:
+        has_room = visitor in self._active_at or len(self._active_at) < _MOST_VISITORS
+        if self._idle_seconds and has_room and not self.is_erased(visitor):
+            then = time.monotonic() - seconds_ago
+            self._active_at[visitor] = max(then, self._active_at.get(visitor, then))
+
+    def seconds_left(self, visitor: str) -> float | None:
+        """Until booth mode erases this visitor. One who has touched nothing has no clock."""
+        if self._idle_seconds and visitor in self._active_at:
+            return self._active_at[visitor] + self._idle_seconds - time.monotonic()
+        return None
+
+    def arrive(self, visitor: str) -> None:
+        self._pages[visitor] += 1
+        self._left_at.pop(visitor, None)
+
+    def leave(self, visitor: str) -> None:
+        self._pages[visitor] -= 1
+        if not self._pages[visitor]:
+            del self._pages[visitor]
+            self._left_at[visitor] = time.monotonic()
+
+    def take_departed(self) -> list[str]:
+        """Those whose last page has been closed for longer than a reload takes. Each is given once."""
+        departed = [visitor for visitor, then in self._left_at.items() if time.monotonic() - then > _SECONDS_TO_RELOAD]
+        for visitor in departed:
+            del self._left_at[visitor]
+        return departed
+
+    def mark_erased(self, visitor: str) -> None:
+        self._erased[hash(visitor)] = True
+        self._active_at.pop(visitor, None)
+
+    def is_erased(self, visitor: str) -> bool:
+        return hash(visitor) in self._erased

@@ -1,0 +1,53 @@
+"""A conversation as its page keeps it, so that it can give it back to a server that has restarted."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from backend.conversations.conversation import MOST_ITEMS, Conversation
+from backend.conversations.items import Item, Outcome, Question, Reply
+from ui.live.requests import Id
+
+_LONGEST_TEXT = 100_000
+
+
+class SavedItem(BaseModel):
+    kind: Literal["question", "reply"]
+    id: Id
+    text: str = Field(max_length=_LONGEST_TEXT)
+    heard: str | None = Field(None, max_length=_LONGEST_TEXT)  # a question's transcript, or what was played of a reply
+    picture_ids: tuple[Id, ...] = Field((), max_length=64)
+    clip_id: Id | None = None
+    label: str = Field("", max_length=200)
+    outcome: Outcome = "done"
+    spoken: bool = False
+    pieces: int = Field(0, ge=0, le=10_000)
+
+
+class Saved(BaseModel):
+    subject: Id | None = None
+    items: list[SavedItem] = Field(max_length=MOST_ITEMS, fail_fast=True)
+
+
+def save(item: Item) -> dict[str, object]:
+    if isinstance(item, Question):
+        media = {"picture_ids": item.picture_ids, "clip_id": item.clip_id}
+        return {"kind": "question", "id": item.id, "text": item.text, "heard": item.transcript, **media}
+    state = {"label": item.label, "outcome": item.outcome, "spoken": item.spoken, "pieces": len(item.sound)}
+    return {"kind": "reply", "id": item.id, "text": item.text, "heard": item.played_text, **state}
+
+
+def restore(conversation: Conversation, saved: Saved) -> None:
+    """What the server still has is the truth, and stays."""
+    if conversation.is_new and (saved.items or saved.subject):
+        conversation.subject, conversation.items = saved.subject, [_item(each) for each in saved.items]
+        conversation.changed()
+
+
+def _item(saved: SavedItem) -> Item:
+    if saved.kind == "question":
+        return Question(saved.text, saved.picture_ids, saved.clip_id, saved.heard, id=saved.id)
+    reply = Reply(saved.spoken, label=saved.label, id=saved.id, text=saved.text, played_text=saved.heard)
+    reply.sound = [b""] * saved.pieces  # the page has them
+    reply.outcome = "cancelled" if saved.outcome == "running" else saved.outcome
+    return reply

@@ -1,0 +1,140 @@
+"""POST /page/updates: one stream that keeps a page in step with the server."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import suppress
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.responses import Response
+from pydantic import BaseModel, Field
+
+from backend.api.plumbing import read_json
+from backend.booth import Booth
+from backend.conversations.conversation import Conversation
+from backend.conversations.items import Question, Reply
+from backend.http import EventStream, sse
+from backend.media.data_urls import to_base64
+from ui.live.requests import Id, PageId, Token
+from ui.live.saved import Saved, restore, save
+from ui.rendering import render
+
+Update = dict[str, Any]
+
+_BEAT_SECONDS = 1  # the page takes a few of these without a word for a lost connection
+_REDRAW_SECONDS = 0.05
+_BEATS_BETWEEN_LOOKS_AT_VOICES = 4
+
+
+class Hello(BaseModel):
+    idle_seconds: float | None = Field(None, ge=0)  # since this browser was last touched
+    saved: dict[str, Saved] = Field({}, max_length=64)
+    media: list[Id] = Field([], max_length=4000, fail_fast=True)  # that it could upload again
+
+
+def update_routes(booth: Booth, names: list[str], build: str) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/updates")
+    async def updates(request: Request, visitor: Token, page: PageId) -> Response:
+        hello = await read_json(request, Hello)
+        if hello.idle_seconds is not None:
+            booth.touch(visitor, hello.idle_seconds)
+        if (left := booth.seconds_left(visitor)) is not None and left <= 0:
+            await booth.erase(visitor)
+        views = [View(name, booth.conversation(visitor, name), page) for name in names]
+        for view in (view for view in views if view.name in hello.saved and not booth.is_erased(visitor)):
+            restore(view.conversation, hello.saved[view.name])
+        missing = [media_id for media_id in hello.media if not booth.has_media(visitor, media_id)]
+        first = {"type": "hello", "build": build, "missing": missing}
+        return EventStream(_stream(booth, visitor, views, first, request.app.state.retired))
+
+    @router.post("/touch")
+    async def touch(visitor: Token) -> None:
+        booth.touch(visitor)
+
+    return router
+
+
+class View:
+    """What one page has been sent of one conversation."""
+
+    def __init__(self, name: str, conversation: Conversation, page: str) -> None:
+        self.name, self.conversation, self._page = name, conversation, page
+        self._versions: dict[str, int] | None = None
+        self._subject: str | None = None
+        # A reply that ended while the page was away is fetched if it is wanted.
+        replies = (item for item in conversation.items if isinstance(item, Reply) and not item.is_active)
+        self._pieces_sent = {reply.id: len(reply.sound) for reply in replies}
+
+    def sound(self) -> Iterator[Update]:
+        for reply in self.conversation.items[-8:]:
+            if isinstance(reply, Reply) and reply.page == self._page:
+                while (index := self._pieces_sent.get(reply.id, 0)) < len(reply.sound):
+                    self._pieces_sent[reply.id] = index + 1
+                    yield {"type": "sound", "id": reply.id, "index": index, "pcm": to_base64(reply.sound[index])}
+
+    def changes(self) -> Iterator[Update]:
+        items, before, subject = self.conversation.items, self._versions, self.conversation.subject
+        versions = {item.id: item.version for item in items}
+        if versions == before and subject == self._subject:
+            return
+        self._versions, self._subject = versions, subject
+        changed = {
+            item.id: {
+                "html": render("question" if isinstance(item, Question) else "reply", item=item),
+                "saved": save(item),
+            }
+            for item in items
+            if (before or {}).get(item.id) != item.version
+        }
+        yield {"type": "conversation", "name": self.name, "subject": subject, "order": list(versions), "items": changed}
+
+
+async def _stream(
+    booth: Booth, visitor: str, views: list[View], hello: Update, retired: asyncio.Event
+) -> AsyncGenerator[str, None]:
+    woken, beats = asyncio.Event(), _beats(booth, visitor, views)
+    beat_at = drawn_at = 0.0
+    with booth.open_page(visitor):
+        try:
+            for view in views:
+                view.conversation.watchers.add(woken)
+            if not booth.is_erased(visitor):
+                yield sse(hello)
+            while not (booth.is_erased(visitor) or retired.is_set()):
+                woken.clear()
+                updates = [update for view in views for update in view.sound()]
+                if is_drawn := time.monotonic() >= drawn_at + _REDRAW_SECONDS:
+                    drawn_at = time.monotonic()
+                    updates += [update for view in views for update in view.changes()]
+                if time.monotonic() >= beat_at + _BEAT_SECONDS:
+                    beat_at = time.monotonic()
+                    updates.append(await anext(beats))
+                if updates:
+                    yield "".join(map(sse, updates))
+                with suppress(TimeoutError):
+                    wake_at = beat_at + _BEAT_SECONDS if is_drawn else drawn_at + _REDRAW_SECONDS
+                    await asyncio.wait_for(woken.wait(), wake_at - time.monotonic())
+            yield sse({"type": "erased" if booth.is_erased(visitor) else "beat"})
+        finally:
+            for view in views:
+                view.conversation.watchers.discard(woken)
+            await beats.aclose()
+
+
+async def _beats(booth: Booth, visitor: str, views: list[View]) -> AsyncGenerator[Update, None]:
+    """The status whenever it has changed, and otherwise only a sign of life."""
+    last: Update = {}
+    while True:
+        voices = [(voice.id, voice.name) for voice in await booth.voice_choices(visitor)]
+        for view in (view for view in views if not view.conversation.is_new):
+            booth.keep_conversation(view.conversation)
+        for _ in range(_BEATS_BETWEEN_LOOKS_AT_VOICES):
+            engines = booth.engines()
+            offers = hash((*voices, *((engine.name, engine.capabilities) for engine in engines)))
+            html = render("models", engines=engines, seconds_left=booth.seconds_left(visitor))
+            status = {"type": "status", "html": html, "offers": str(offers)}
+            yield {"type": "beat"} if status == last else status
+            last = status

@@ -1,0 +1,94 @@
+"""Runs the page beside the API and, with --reload, builds it again whenever its files change."""
+
+import asyncio
+import hashlib
+import logging
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+from pathlib import Path
+
+from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
+
+from assets import ASSETS
+from backend.booth import Booth
+from backend.turns.outbox import cancel
+from ui.files import Files
+
+log = logging.getLogger(__name__)
+
+_FOLDERS = (Path(__file__).parent, ASSETS / "page", ASSETS / "templates", ASSETS / "icons")
+_NOT_RELOADED = ("ui.mounting", "ui.files", "ui.gradio_private")
+
+
+def mount_page(app: FastAPI, booth: Booth, join_at: str | None = None) -> FastAPI:
+    page, api_lifespan = _RunningPage(booth, join_at), app.router.lifespan_context
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with api_lifespan(app):
+            running = asyncio.create_task(page.run())
+            await asyncio.wait([running, asyncio.create_task(page.started.wait())], return_when="FIRST_COMPLETED")
+            if running.done():
+                running.result()
+            try:
+                yield
+            finally:
+                await cancel(running)
+
+    app.router.lifespan_context = lifespan
+    app.mount("/", page)
+    return app
+
+
+class _RunningPage:
+    def __init__(self, booth: Booth, join_at: str | None) -> None:
+        self._booth, self._join_at = booth, join_at
+        self._files = Files(booth.settings.max_upload_bytes)
+        booth.on_erase("files", self._files.sweep)
+        self._version = self._current_version()
+        self._app = self._build()
+        self.started = asyncio.Event()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)
+
+    async def run(self) -> None:
+        """The models and the conversations are the booth's, so they outlive each build."""
+        try:
+            while True:
+                async with self._app.router.lifespan_context(self._app):
+                    self.started.set()
+                    while (newer := await self._rebuilt()) is None:
+                        self._files.sweep()
+                self._app.state.retired.set()  # its streams end, and their pages then hear of the new build
+                self._app = newer
+        finally:
+            self._files.sweep(everything=True)
+
+    async def _rebuilt(self) -> FastAPI | None:
+        await asyncio.sleep(0.5 if self._booth.settings.reload else 30)
+        if not self._booth.settings.reload or (version := self._current_version()) == self._version:
+            return None
+        self._version = version
+        for name in [name for name in sys.modules if name.startswith("ui.") and name not in _NOT_RELOADED]:
+            del sys.modules[name]
+            vars(sys.modules["ui"]).pop(name.removeprefix("ui."), None)
+        try:
+            return self._build()
+        except Exception:
+            log.exception("The page could not be built, so the last one stays")
+            return None
+
+    def _build(self) -> FastAPI:
+        app: FastAPI = import_module("ui.page").build_app(self._booth, self._files, self._join_at, self._version)
+        return app
+
+    def _current_version(self) -> str:
+        """It changes with anything that would make an open page's events mean something else."""
+        files = sorted(file for folder in _FOLDERS for file in folder.rglob("*.*") if file.suffix != ".pyc")
+        booth, settings = self._booth, self._booth.settings
+        facts = (booth.showcase, [engine.role for engine in booth.engines()], settings.public, settings.consent_mode)
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files) + repr(facts).encode()).hexdigest()[:16]

@@ -1,0 +1,47 @@
+"""The page's HTML, from the templates in assets/templates. Text from visitors, models and owners stays text."""
+
+import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from assets import ASSETS
+from backend.config.profile import ROLE_LABELS
+
+# A model's words get no markup of their own, and cannot make the browser fetch or follow anything.
+_MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
+_MARKDOWN.disable(["link", "image", "autolink", "reference"])
+_STAGES = {"admitted": "in line", "heard": "listening", "first_word": "thinking", "first_sound": "voicing"}
+
+
+def stages(seconds: dict[str, float]) -> list[tuple[str, float]]:
+    """Where the wait for a reply went."""
+    found, before = [], 0.0
+    for name, label in _STAGES.items():
+        was_alongside = name == "heard" and seconds.get(name, 0) > seconds.get("first_word", 0)
+        if name in seconds and not was_alongside and (name == "admitted" or "first_word" in seconds):
+            found.append((label, seconds[name] - before))
+            before = max(before, seconds[name])
+    return [(label, spent) for label, spent in found if spent >= 0.05]
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(ASSETS / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals |= {"stages": stages, "role_labels": ROLE_LABELS}
+_TEMPLATES.filters |= {
+    "markdown": lambda text: Markup(_MARKDOWN.render(text)),
+    "leaf": lambda path: path.split("/")[-1],
+}
+
+
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(values).strip()
+
+
+def as_literal(markup: str) -> str:
+    """For gr.HTML, which evaluates its template as JavaScript and as Handlebars."""
+    return "".join(f"&#{ord(character)};" if character in "$`{\\@" else character for character in markup)

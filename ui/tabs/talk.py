@@ -1,0 +1,40 @@
+"""The Talk tab: push-to-talk, typing and hands-free, all in one conversation."""
+
+import gradio as gr
+
+from backend.conversations.items import Question
+from ui.components import Transcript
+from ui.composer import Composer, connect_retry, look_ahead, welcome
+from ui.layout import Page
+from ui.visitor import Visitor, in_browser, on
+
+LABEL = "Talk"
+
+
+def build(page: Page) -> None:
+    with gr.Column(elem_classes=["card", "chat"]):
+        hint = "Press the microphone, speak, and press it again."
+        examples = welcome(page, "talk", "Ask me anything, out loud.", hint, orb=True)
+        transcript = Transcript("talk")
+        composer = Composer(page, transcript, "Speak or type")
+    with gr.Row(elem_classes="options-row"):
+        choices = [page.voice_picker(), page.language_picker()]
+        hands_free = gr.Checkbox(label="Hands-free", container=False, min_width=0, elem_classes="switch")
+        patient = gr.Checkbox(label="Don't listen while speaking", container=False, min_width=0, elem_classes="patient")
+        composer.start_over_button()
+
+    async def ask(visitor: Visitor, question: Question, voice: str, language: str) -> None:
+        await visitor.ask("talk", question, voice, language)
+
+    async def study(pictures: tuple[str, ...], request: gr.Request) -> None:
+        if len(pictures) == 1:
+            look_ahead(visitor := page.visitor(request), visitor.conversation("talk"), pictures[0])
+
+    composer.connect(ask, choices, examples)
+    connect_retry(page, transcript, choices)
+    on(composer.pictures.upload, study, [composer.pictures])
+    settings = [hands_free, patient, *choices]
+    in_browser([each.change for each in settings], composer.recorder.js("listen"), settings)
+    in_browser(composer.recorder.stop, "() => false", outputs=[hands_free])
+    in_browser(patient.input, "(on) => omnibooth.choices.set('patient', on)", [patient])
+    in_browser(page.blocks.load, "() => omnibooth.choices.get('patient') === 'true'", outputs=[patient])

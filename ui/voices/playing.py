@@ -1,0 +1,27 @@
+"""What the Voices tab's one Player is given to play."""
+
+from backend.admission.capabilities import Task
+from backend.admission.requests import VoiceRequest
+from backend.booth import Events
+from backend.conversations.conversation import Relay
+from backend.conversations.items import Reply
+from backend.media.languages import language_code
+from ui.visitor import Visitor
+
+CONVERSATION = "voices"
+SAMPLE = "Hello! This is how I sound when I read something new."
+
+
+async def play(visitor: Visitor, events: Events, relay: Relay | None = None, synthetic: bool = True) -> Reply:
+    conversation = visitor.conversation(CONVERSATION)
+    await conversation.clear()
+    return conversation.run(events, Reply(spoken=True, page=visitor.page, synthetic=synthetic), relay)
+
+
+async def speak(
+    visitor: Visitor, text: str, voice: str | None, language: str, instructions: str = "", task: Task | None = None
+) -> Reply:
+    request = VoiceRequest(
+        voice, task=task, instructions=instructions.strip() or None, language=language_code(language)
+    )
+    return await play(visitor, visitor.booth.speak(text, request, visitor.token))
