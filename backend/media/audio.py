@@ -1,4 +1,4 @@
-"""Bytes to mono samples. The format is told from the content, never from a name."""
+"""Decodes audio files to mono samples. The format is detected from the content, never from a name."""
 
 import io
 from collections.abc import Iterator
@@ -69,7 +69,7 @@ def _opened(data: bytes) -> Iterator[InputContainer]:
 
 
 def _decode(container: InputContainer, max_seconds: float, rate: int) -> Samples:
-    """One or two channels at `rate`, counted as they come because headers and packets can lie."""
+    """Decode to one or two channels at `rate`, checking the length on the way because headers can lie."""
     layout = "mono" if container.streams.audio[0].channels == 1 else "stereo"
     blocks = [np.zeros((1 if layout == "mono" else 2, 0), np.float32)]
     resampler, source, seconds = av.AudioResampler("fltp", layout, rate), None, 0.0

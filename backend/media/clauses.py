@@ -77,7 +77,7 @@ class ClauseSplitter:
 
 
 def split_clauses(text: str) -> list[str]:
-    """The clauses of a finished text. Its end is known, so a short last one can join the one before."""
+    """Split a finished text into clauses. A short last one joins the one before."""
     splitter = ClauseSplitter()
     clauses = splitter.feed(text) + splitter.finish()
     if len(clauses) > 1 and spoken_length(clauses[-1]) < _SHORTEST_CLAUSE:
@@ -86,7 +86,7 @@ def split_clauses(text: str) -> list[str]:
 
 
 def spoken_length(text: str) -> int:
-    """Length in Latin letters' worth of speech: a Chinese, Japanese or Korean character is a syllable."""
+    """Estimate how long a text takes to say, in Latin letters. A CJK character counts as three."""
     return sum(3 if character >= "\u2e80" else 1 for character in text)
 
 

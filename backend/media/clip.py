@@ -24,9 +24,9 @@ class Clip:
         return len(self.samples) / LISTEN_RATE
 
     def pieces(self, longest_seconds: float, shortest_seconds: float = 0) -> list[Samples]:
-        """All of the speech, in order, in pieces of a length that a model accepts."""
+        """Split the speech at pauses into pieces within these lengths, dropping long silences."""
         longest = int(longest_seconds / FRAME_SECONDS)
-        kept = np.flatnonzero(self._worth_hearing())
+        kept = np.flatnonzero(self._frames_to_keep())
         frames = np.pad(self.samples, (0, -len(self.samples) % FRAME)).reshape(-1, FRAME)
         pieces = []
         # A cut can leave only the quiet end over, and a model would invent words for it.
@@ -36,7 +36,7 @@ class Clip:
             pieces.append(np.pad(piece, (0, max(0, int(shortest_seconds * LISTEN_RATE) - len(piece)))))
         return pieces
 
-    def _worth_hearing(self) -> np.ndarray:
+    def _frames_to_keep(self) -> np.ndarray:
         """Marks every frame but those of long pauses and of the silence at either end."""
         keep = np.zeros(len(self.chances), bool)
         previous_end = None
@@ -48,7 +48,7 @@ class Clip:
 
 
 def quietest_frame(chances: Samples, first: int, last: int) -> int:
-    """The middle of the best pause between two frames."""
+    """Return the frame from `first` to `last` with the lowest smoothed speech probability."""
     window = np.hanning(15)
     smoothed = np.convolve(chances[: last + len(window)], window, mode="same")
     return first + int(np.argmin(smoothed[first : last + 1]))

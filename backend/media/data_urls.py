@@ -1,4 +1,4 @@
-"""Media inside JSON. The app never fetches a link or opens a path that a request names."""
+"""Encodes and decodes base64 and data: URLs. The app never fetches a link or opens a path that a request names."""
 
 import binascii
 from base64 import b64decode, b64encode
@@ -21,7 +21,7 @@ def from_data_url(url: str, param: str) -> bytes:
 
 
 def from_base64(text: str, param: str) -> bytes:
-    """Base64 as people produce it: bare or in a data: URL, wrapped in lines, with or without padding."""
+    """Decode base64 leniently: bare or in a data: URL, wrapped in lines, with or without padding."""
     body = "".join(text.rpartition(",")[2].split()).rstrip("=")
     try:
         return b64decode(body + "=" * (-len(body) % 4), altchars=b"-_", validate=True)

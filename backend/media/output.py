@@ -1,4 +1,4 @@
-"""Samples to bytes. Every audio file that leaves the app says that it is synthetic."""
+"""Encodes samples as PCM and audio files. Every file of generated speech is tagged as synthetic."""
 
 import io
 import struct
@@ -47,7 +47,7 @@ def to_wav(samples: Samples, rate: int) -> bytes:
 
 
 def wav_header(pcm_bytes: int | None) -> bytes:
-    """What goes before synthetic 24 kHz PCM to make it a WAV file. A stream has no known length."""
+    """Return the tagged WAV header for 24 kHz PCM. `pcm_bytes` is None for a stream of unknown length."""
 
     def chunk(name: bytes, body: bytes) -> bytes:
         return name + struct.pack("<I", len(body)) + body

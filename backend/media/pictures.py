@@ -1,4 +1,4 @@
-"""Bytes to an upright, opaque picture of a sensible size: what the visitor sees is what the model sees."""
+"""Decodes picture files to upright, opaque JPEGs of a limited size."""
 
 import io
 from dataclasses import dataclass, field
@@ -63,7 +63,7 @@ def _kept_size(width: int, height: int, max_megapixels: float) -> tuple[int, int
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """The picture in a mode that resizes smoothly."""
+    """Convert to 8-bit grey, RGB or RGBA, which resize smoothly."""
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
         values = np.asarray(image)
         return Image.fromarray((values / np.float32((values.max() or 1) / 255)).clip(0, 255).astype(np.uint8))

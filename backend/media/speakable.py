@@ -1,4 +1,4 @@
-"""Text meant for a screen, turned into the words that a voice should say.
+"""Strips Markdown, code, emoji and reasoning from streamed text, leaving the words to be spoken.
 
 It works on whole words, so the result does not depend on how the text was cut into deltas.
 """

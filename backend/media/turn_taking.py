@@ -1,4 +1,4 @@
-"""Tells, in a live stream, when somebody starts to speak, pauses, and has finished."""
+"""Turn detection on a live audio stream: reports when speech starts, pauses, resumes and stops."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -44,7 +44,7 @@ class TurnTaking:
         self._speaking = False
 
     def feed(self, samples: Samples, detection: Detection | None) -> list[Moment]:
-        """Takes 24 kHz sound. With no detection it only collects, until `take`."""
+        """Buffer 24 kHz audio and return the events in it. With no `detection`, it only buffers until `take`."""
         if not detection and len(self._frames) + len(samples) / SPEAK_RATE / FRAME_SECONDS > self._most_frames:
             raise BadInput("The audio buffer is full. Commit it or clear it first.", code="clip_too_long")
         sound = np.concatenate([self._leftover, self._resampler.resample_chunk(samples)])

@@ -1,4 +1,4 @@
-"""Where the speech is, by Silero's voice detector."""
+"""Voice activity detection, with Silero VAD."""
 
 from functools import cache
 from importlib.metadata import distribution
@@ -28,7 +28,7 @@ def _model() -> onnxruntime.InferenceSession:
 
 
 class VoiceDetector:
-    """Gives the chance of speech in each frame of one stream of 16 kHz audio."""
+    """Gives the speech probability of each frame of one stream of 16 kHz audio."""
 
     def __init__(self) -> None:
         self._hidden = self._cell = np.zeros((1, 1, 128), np.float32)
@@ -43,7 +43,7 @@ class VoiceDetector:
 
 
 def speech_chances(samples: Samples) -> Samples:
-    """The chance of speech in each frame of a whole clip."""
+    """Return the speech probability of each frame of a whole clip."""
     frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
     # Real speech comes at any level, so each stretch is brought up to the one that the detector expects.
     peaks = np.maximum(frames.max(axis=1), -frames.min(axis=1))

@@ -1,4 +1,4 @@
-"""What the model has been doing, in numbers only: for the health check, /metrics and the engine room."""
+"""The worker's batch statistics and heartbeat, for the health check, /metrics and the engine room."""
 
 import time
 from collections import deque
@@ -23,7 +23,7 @@ class Activity:
     def __init__(self) -> None:
         self.recent: deque[Batch] = deque(maxlen=400)
         self.registry = CollectorRegistry()
-        self._last_beat = time.monotonic()
+        self._last_heartbeat = time.monotonic()
         self._sizes = Histogram(
             "omnibooth_batch_size", "Requests in a batch", buckets=(1, 2, 4, 8, 16, 32), registry=self.registry
         )
@@ -33,12 +33,12 @@ class Activity:
             "omnibooth_reused_tokens", "Prompt tokens taken from the prefix cache", registry=self.registry
         )
 
-    def beat(self) -> None:
-        self._last_beat = time.monotonic()
+    def heartbeat(self) -> None:
+        self._last_heartbeat = time.monotonic()
 
     @property
     def stuck(self) -> bool:
-        return time.monotonic() - self._last_beat > _STUCK_SECONDS
+        return time.monotonic() - self._last_heartbeat > _STUCK_SECONDS
 
     @contextmanager
     def batch(self, lengths: Sequence[float], unit: str, padded_to: float | None = None) -> Iterator[None]:

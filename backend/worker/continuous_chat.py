@@ -13,23 +13,23 @@ from backend.worker.llama import Llama, Span, is_plain_llama
 from backend.worker.prefix_cache import PrefixCache
 from backend.worker.reply import Reply
 from backend.worker.requests import ChatBody, read_prompt
-from backend.worker.runner import Work, together_or_alone
+from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import BLOCK, Turn, plan_step
 from backend.worker.tiles import Tile, Tiler
 
-_MOST_RUNNING = 32
-_TOKEN_ROOM = 32_768  # about 2.7 GB of keys and values for SmolLM2-360M
+_MAX_RUNNING = 32
+_KV_CACHE_TOKENS = 32_768  # about 2.7 GB for SmolLM2-360M
 _PREFIX_CACHE_BYTES = 512 * 2**20
 
 
 @dataclass(eq=False)
 class Sequence:
     reply: Reply
-    keys: list[int]  # token ids, with a tile's key in place of each picture token
-    reserved: int
+    token_ids: list[int]  # with a tile's key in place of each image token
+    reserved: int  # the KV cache's length: the prompt and max_tokens
     tiles: dict[int, tuple[Tile, int]] = field(default_factory=dict)  # position: the tile, and its row
-    memory: Tensor | None = None
-    known: int = 0  # how many of the keys the memory covers
+    kv_cache: Tensor | None = None
+    num_computed: int = 0  # how many of the tokens are in the KV cache
 
 
 def can_batch_continuously(checkpoint: Checkpoint) -> bool:
@@ -47,7 +47,7 @@ class ContinuousChat:
         self._llama = Llama(decoder, checkpoint.model.lm_head, int8, checkpoint.dtype)
         checkpoint.model.lm_head = decoder.embed_tokens = None  # the decoder has its own copies
         self._prefixes = PrefixCache(_PREFIX_CACHE_BYTES)
-        self._read_budget = 4 * BLOCK if checkpoint.device.type == "cpu" else 64 * BLOCK
+        self._prefill_budget = 4 * BLOCK if checkpoint.device.type == "cpu" else 64 * BLOCK
 
     def prepare(self, body: ChatBody) -> Sequence:
         """Tokenise a request. This runs beside the model's thread, not on it."""
@@ -56,90 +56,104 @@ class ContinuousChat:
         text = (checkpoint.processor or checkpoint.tokenizer).apply_chat_template(
             prompt.messages if tiler else prompt.as_plain_text(), add_generation_prompt=True, tokenize=False
         )
-        keys: list[int] = []
+        token_ids: list[int] = []
         tiles: dict[int, tuple[Tile, int]] = {}
         for token in checkpoint.tokenizer.encode(text, add_special_tokens=False):
             if tiler is None or token != tiler.image_token or not prompt.pictures:
-                keys.append(token)
+                token_ids.append(token)
                 continue
             picture = tiler.tiled(prompt.pictures.pop(0))
-            rows = ((tile, row) for tile in picture.tiles for row in range(tiler.tokens_a_tile))
+            rows = ((tile, row) for tile in picture.tiles for row in range(tiler.tokens_per_tile))
             for picture_token in picture.tokens:
                 if picture_token == tiler.image_token:
-                    tile, _ = tiles[len(keys)] = next(rows)
+                    tile, _ = tiles[len(token_ids)] = next(rows)
                     picture_token = tile.key
-                keys.append(picture_token)
-        reply = Reply(body, checkpoint.tokenizer, checkpoint.stop_tokens, len(keys), self.capabilities.context_tokens)
-        return Sequence(reply, keys, len(keys) + body.max_tokens, tiles)
+                token_ids.append(picture_token)
+        reply = Reply(
+            body, checkpoint.tokenizer, checkpoint.stop_tokens, len(token_ids), self.capabilities.context_tokens
+        )
+        return Sequence(reply, token_ids, len(token_ids) + body.max_tokens, tiles)
 
     @torch.inference_mode()
     def step(self, active: list[Work[Sequence]]) -> None:
         self._prefixes.expire()
         if self._tiler:
             self._tiler.expire()
-        # One tile advances a step: that of whoever came first. Turns that wait for one sit this step out.
-        wanted_tiles = [(work, self._tile_ahead(work.request)) for work in active]
+        # Each step encodes part of one tile, the oldest request's. Sequences that wait for a tile are not scheduled.
+        wanted_tiles = [(work, self._next_unencoded_tile(work.request)) for work in active]
         if first := next(((work, tile) for work, tile in wanted_tiles if tile), None):
-            together_or_alone([first[0]], lambda _: first[1].advance())
+            run_isolating_failures([first[0]], lambda _: first[1].advance())
         ready = [work for work, tile in wanted_tiles if tile is None]
 
-        plan = plan_step([self._as_turn(work) for work in ready], self._read_budget, *self._room(active, ready))
-        counts = {ready[index]: tokens for index, tokens in plan.items() if not self._skip_ahead(ready[index].request)}
+        plan = plan_step(
+            [self._as_turn(work) for work in ready], self._prefill_budget, *self._free_capacity(active, ready)
+        )
+        counts = {
+            ready[index]: tokens for index, tokens in plan.items() if not self._restore_prefix(ready[index].request)
+        }
         if counts:
-            together_or_alone(list(counts), lambda batch: self._run(batch, counts))
+            run_isolating_failures(list(counts), lambda batch: self._run(batch, counts))
 
     def _run(self, batch: list[Work[Sequence]], counts: dict[Work[Sequence], int]) -> None:
         with self.activity.batch([counts[work] for work in batch], "tokens"):
             logits = self._llama.forward([self._span(work.request, counts[work]) for work in batch])
         for work, row in zip(batch, logits, strict=True):
             sequence = work.request
-            sequence.known += counts[work]
-            if sequence.known < len(sequence.keys):
+            sequence.num_computed += counts[work]
+            if sequence.num_computed < len(sequence.token_ids):
                 continue
-            prompt_just_read = not sequence.reply.tokens
+            prefill_ended = not sequence.reply.tokens
             try:
-                sequence.keys.append(sequence.reply.advance(row, work))
+                sequence.token_ids.append(sequence.reply.advance(row, work))
             except RuntimeError as error:  # logits that are not numbers
                 work.fail(error)
                 continue
-            if (prompt_just_read or work.over) and sequence.memory is not None:
-                self._prefixes.keep(sequence.keys[: sequence.known], sequence.memory)
+            if (prefill_ended or work.over) and sequence.kv_cache is not None:
+                self._prefixes.store(sequence.token_ids[: sequence.num_computed], sequence.kv_cache)
 
-    def _skip_ahead(self, sequence: Sequence) -> bool:
-        """Take what the prefix cache has. It is asked at each step: another turn may be reading the same."""
-        if sequence.memory is None:
-            sequence.memory = self._llama.new_memory(sequence.reserved)
+    def _restore_prefix(self, sequence: Sequence) -> bool:
+        """Fill the KV cache from the prefix cache, and return whether that added tokens.
+
+        It is tried at every prefill step, because another sequence may just have stored the same prefix.
+        """
+        if sequence.kv_cache is None:
+            sequence.kv_cache = self._llama.new_kv_cache(sequence.reserved)
         if sequence.reply.tokens:
             return False
-        before, sequence.known = sequence.known, self._prefixes.restore(sequence.keys, sequence.memory, sequence.known)
-        self.activity.reused_tokens.inc(sequence.known - before)
-        return sequence.known > before
+        before, sequence.num_computed = (
+            sequence.num_computed,
+            self._prefixes.restore(sequence.token_ids, sequence.kv_cache, sequence.num_computed),
+        )
+        self.activity.reused_tokens.inc(sequence.num_computed - before)
+        return sequence.num_computed > before
 
     def _span(self, sequence: Sequence, count: int) -> Span:
-        positions = range(sequence.known, sequence.known + count)
-        embeddings = self._llama.embed([max(sequence.keys[position], 0) for position in positions])
+        positions = range(sequence.num_computed, sequence.num_computed + count)
+        embeddings = self._llama.embed([max(sequence.token_ids[position], 0) for position in positions])
         for position in sequence.tiles.keys() & positions:
             tile, row = sequence.tiles[position]
             assert tile.embeddings is not None
-            embeddings[position - sequence.known] = tile.embeddings[row]
-        assert sequence.memory is not None
-        return Span(embeddings, sequence.memory, sequence.known)
+            embeddings[position - sequence.num_computed] = tile.embeddings[row]
+        assert sequence.kv_cache is not None
+        return Span(embeddings, sequence.kv_cache, sequence.num_computed)
 
-    def _tile_ahead(self, sequence: Sequence) -> Tile | None:
-        """A tile that must be encoded before this turn can read on."""
+    def _next_unencoded_tile(self, sequence: Sequence) -> Tile | None:
+        """The first tile in the next prefill chunk that has no embeddings yet."""
         if sequence.reply.tokens:
             return None
-        ahead = (tile for at, (tile, _) in sequence.tiles.items() if 0 <= at - sequence.known < self._read_budget)
+        ahead = (
+            tile for at, (tile, _) in sequence.tiles.items() if 0 <= at - sequence.num_computed < self._prefill_budget
+        )
         return next((tile for tile in ahead if tile.embeddings is None), None)
 
     @staticmethod
     def _as_turn(work: Work[Sequence]) -> Turn:
         sequence = work.request
-        unread = 0 if sequence.reply.tokens else len(sequence.keys) - sequence.known
-        return Turn(unread, sequence.reserved, time.monotonic() - work.arrived, sequence.memory is not None)
+        unread = 0 if sequence.reply.tokens else len(sequence.token_ids) - sequence.num_computed
+        return Turn(unread, sequence.reserved, time.monotonic() - work.arrived, sequence.kv_cache is not None)
 
     @staticmethod
-    def _room(active: list[Work[Sequence]], ready: list[Work[Sequence]]) -> tuple[int, int]:
-        """The tokens and the places that are left once those who sit out have kept theirs."""
-        held = [work.request.reserved for work in active if work not in ready and work.request.memory is not None]
-        return _TOKEN_ROOM - sum(held), _MOST_RUNNING - len(held)
+    def _free_capacity(active: list[Work[Sequence]], ready: list[Work[Sequence]]) -> tuple[int, int]:
+        """The KV cache tokens and batch slots that are not held by sequences waiting for a tile."""
+        held = [work.request.reserved for work in active if work not in ready and work.request.kv_cache is not None]
+        return _KV_CACHE_TOKENS - sum(held), _MAX_RUNNING - len(held)

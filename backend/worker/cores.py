@@ -1,4 +1,4 @@
-"""How the worker's libraries use the processor. Several workers share it, so none may spin while idle."""
+"""CPU thread and memory settings. Several workers share the cores, so none may spin while idle."""
 
 import ctypes
 import gc
@@ -10,7 +10,7 @@ from backend.config.hardware import usable_cores
 
 
 def release_freed_memory() -> None:
-    """Loading frees a gigabyte of floating-point weights, which glibc would keep for itself."""
+    """Return freed heap to the system. Loading frees a gigabyte of float weights, which glibc would keep."""
     gc.collect()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

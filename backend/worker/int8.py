@@ -52,7 +52,7 @@ class Int8Linear(nn.Module):
 
 
 def fused(layers: list[nn.Linear], int8: bool) -> nn.Module:
-    """One layer that gives the outputs of several, side by side."""
+    """Concatenate linear layers that share an input into one, in int8 if asked and if its width allows."""
     weight = torch.cat([layer.weight.detach() for layer in layers])
     bias = None if layers[0].bias is None else torch.cat([layer.bias.detach() for layer in layers])
     if int8 and weight.shape[1] % _GROUP == 0:

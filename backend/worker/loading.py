@@ -1,4 +1,4 @@
-"""Picks the code that runs a profile's model. Imports wait until then: each role needs other libraries."""
+"""Loads a profile's model with the class for its role. Imports are deferred: each role needs other libraries."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,13 +16,13 @@ from backend.worker.speaking import Speaker
 
 def load_model(spec: EngineSpec, fits_dir: Path, report: Report) -> Model:
     if spec.role == "listen":
-        return _listener(spec, report)
+        return _load_stt(spec, report)
     if spec.role == "respond":
-        return _responder(spec, report)
-    return _speaker(spec, fits_dir, report)
+        return _load_chat(spec, report)
+    return _load_tts(spec, fits_dir, report)
 
 
-def _listener(spec: EngineSpec, report: Report) -> Model:
+def _load_stt(spec: EngineSpec, report: Report) -> Model:
     from backend.worker.whisper import Whisper
 
     folder = fetch_checkpoint(spec.model, report, spec.revision)
@@ -31,7 +31,7 @@ def _listener(spec: EngineSpec, report: Report) -> Model:
     return Whisper(spec, folder, report)
 
 
-def _responder(spec: EngineSpec, report: Report) -> Model:
+def _load_chat(spec: EngineSpec, report: Report) -> Model:
     folder = fetch_checkpoint(spec.model, report, spec.revision)
     family = family_from_metadata(spec, read_metadata(folder))
     if family is None:
@@ -49,7 +49,7 @@ def _responder(spec: EngineSpec, report: Report) -> Model:
     return ContinuousChat(checkpoint, spec.int8) if can_batch_continuously(checkpoint) else PaddedChat(checkpoint)
 
 
-def _speaker(spec: EngineSpec, fits_dir: Path, report: Report) -> Speaker:
+def _load_tts(spec: EngineSpec, fits_dir: Path, report: Report) -> Speaker:
     try:
         speaker: Speaker = resolve_name(f"backend.worker.{_speech_family(spec).speaker}")(spec, fits_dir, report)
     except SetupError as error:
@@ -57,7 +57,7 @@ def _speaker(spec: EngineSpec, fits_dir: Path, report: Report) -> Speaker:
             raise
         model, _, revision = (spec.fallback, "", "") if is_folder(spec.fallback) else spec.fallback.partition("@")
         instead = {"model": model, "revision": revision or None, "family": None, "fallback": None}
-        speaker = _speaker(spec.model_copy(update=instead), fits_dir, report)
+        speaker = _load_tts(spec.model_copy(update=instead), fits_dir, report)
         capabilities = speaker.capabilities
         in_use = "Kokoro's voice match" if capabilities.resemblance_only else capabilities.model
         speaker.capabilities = replace(

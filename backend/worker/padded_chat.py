@@ -1,4 +1,4 @@
-"""Every other chat checkpoint, Gemma included: padded, masked batches through transformers' `generate`."""
+"""Runs chat checkpoints that are not Llama-shaped, such as Gemma, in padded batches through `generate`."""
 
 import threading
 import time
@@ -14,7 +14,7 @@ from backend.worker.activity import Activity
 from backend.worker.checkpoint import Checkpoint
 from backend.worker.reply import Reply
 from backend.worker.requests import ChatBody, Prompt, read_prompt
-from backend.worker.runner import Work, together_or_alone
+from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import Waiting, pick_batch
 
 _BATCH_TOKENS = 16_384
@@ -22,7 +22,7 @@ _TOKENS_PER_SECOND_WAITED = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class ChatRequest:
     prompt: Prompt
     reply: Reply
     prompt_tokens: int
@@ -40,14 +40,14 @@ class PaddedChat:
         # The tokenizer holds its padding as state, and `prepare` runs on other threads.
         self._tokenizing = threading.Lock()
 
-    def prepare(self, body: ChatBody) -> Question:
+    def prepare(self, body: ChatBody) -> ChatRequest:
         checkpoint, capabilities = self._checkpoint, self.capabilities
         prompt = read_prompt(body, capabilities.max_pictures, capabilities.max_clips)
         length = self.model_inputs([prompt])["input_ids"].shape[1]
         reply = Reply(body, checkpoint.tokenizer, checkpoint.stop_tokens, length, capabilities.context_tokens)
-        return Question(prompt, reply, length, body.max_tokens)
+        return ChatRequest(prompt, reply, length, body.max_tokens)
 
-    def step(self, active: list[Work[Question]]) -> None:
+    def step(self, active: list[Work[ChatRequest]]) -> None:
         waiting = [
             Waiting(
                 work.request.prompt_tokens + work.request.max_tokens,
@@ -57,7 +57,7 @@ class PaddedChat:
             for work in active
         ]
         if batch := [active[index] for index in pick_batch(waiting, _BATCH_TOKENS, _TOKENS_PER_SECOND_WAITED)]:
-            together_or_alone(batch, self._generate)
+            run_isolating_failures(batch, self._generate)
 
     def model_inputs(self, prompts: list[Prompt]) -> Any:
         processor, tokenizer = self._checkpoint.processor, self._checkpoint.tokenizer
@@ -84,17 +84,17 @@ class PaddedChat:
         return inputs.to(self._checkpoint.dtype) if processor else inputs
 
     @torch.inference_mode()
-    def _generate(self, batch: list[Work[Question]]) -> None:
+    def _generate(self, batch: list[Work[ChatRequest]]) -> None:
         if batch[0].request.reply.tokens:  # its batch failed midway, and starting over would repeat words
             raise EngineFailed("The model failed in the middle of this reply. Ask again.")
-        filler = self._checkpoint.tokenizer.pad_token_id
+        pad_token = self._checkpoint.tokenizer.pad_token_id
 
         def choose(_: Tensor, logits: Tensor) -> Tensor:
-            """Each reply samples by its own settings; `generate` then has one token left to pick."""
-            self.activity.beat()
+            """Sample each row by its request's settings, and mask every other token so that `generate` picks it."""
+            self.activity.heartbeat()
             chosen = torch.full_like(logits, -torch.inf)
             for row, work in enumerate(batch):
-                chosen[row, filler if work.over else work.request.reply.advance(logits[row], work)] = 0
+                chosen[row, pad_token if work.over else work.request.reply.advance(logits[row], work)] = 0
             return chosen
 
         def over(tokens: Tensor, *_: object, **__: object) -> Tensor:
@@ -107,7 +107,7 @@ class PaddedChat:
                 max_new_tokens=max(work.request.max_tokens for work in batch),
                 do_sample=False,
                 num_beams=1,
-                pad_token_id=filler,
+                pad_token_id=pad_token,
                 logits_processor=LogitsProcessorList([choose]),
                 stopping_criteria=StoppingCriteriaList([over]),
             )

@@ -41,10 +41,10 @@ class Pocket(Speaker):
         config = _local_config(spec.model, spec.revision, report)
         report("Loading the model", None)
         self._model = _load(spec.model, config)
-        self._fits = Fits(fits_dir, f"pocket-tts {fingerprint(Path(config['weights_path']))}", self._learn)
+        self._fits = Fits(fits_dir, f"pocket-tts {fingerprint(Path(config['weights_path']))}", self._fit)
 
     def check(self, report: Report) -> None:
-        """Weights can load and still say nothing sensible, so they must first be understood once."""
+        """Synthesise a sentence and verify it with Whisper, because weights can load and still produce noise."""
         from backend.worker.whisper import Whisper
 
         listener = load_profile("cpu").engines["whisper"]
@@ -52,7 +52,7 @@ class Pocket(Speaker):
         report("Checking that the model can be understood", None)
         example = decode_audio((ASSETS / "examples" / "bridge.flac").read_bytes(), _CHECK_SECONDS, SPEAK_RATE)
         try:
-            sound = self._say(self._listen_to(example), _CHECK_SENTENCE, _CHECK_SECONDS)
+            sound = self._say(self._encode_prompt(example), _CHECK_SENTENCE, _CHECK_SECONDS)
         except Exception as error:  # whatever the package or torch raises, the fallback should get its turn
             raise self._failed_check(repr(error)[:120]) from error
         (heard,) = whisper.transcribe([whisper.prepare(resample(sound, SPEAK_RATE, LISTEN_RATE), "en")])
@@ -71,11 +71,11 @@ class Pocket(Speaker):
         self._fits.forget_abandoned()
         super().step(active)
 
-    def _learn(self, reference: Reference) -> Fitting:
+    def _fit(self, reference: Reference) -> Fitting:
         yield Progress("Listening to the recording", 0)
-        return self._listen_to(reference.samples(SPEAK_RATE))
+        return self._encode_prompt(reference.samples(SPEAK_RATE))
 
-    def _listen_to(self, samples: Samples) -> Fit:
+    def _encode_prompt(self, samples: Samples) -> Fit:
         import torch
 
         prompt = torch.from_numpy(resample(levelled(samples), SPEAK_RATE, self._model.sample_rate))[None]
@@ -101,7 +101,7 @@ class Pocket(Speaker):
 
 
 class CheckedPocket(Pocket):
-    """Pocket TTS as the worker loads it: only once it has been understood."""
+    """Pocket TTS that runs `check` as it loads."""
 
     def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
         super().__init__(spec, fits_dir, report)
@@ -126,7 +126,7 @@ def _load(model: str, config: dict[str, Any]) -> Any:
 
 
 def _local_config(model: str, revision: str | None, report: Report) -> dict[str, Any]:
-    """The model's config with every file on this disk, and without the package's silent second choice of weights."""
+    """Return the model's config with local paths, and without the package's fallback to non-cloning weights."""
     folder = Path(model).expanduser() if is_folder(model) else None
     if not folder and model != _REPOSITORY:
         raise SetupError(f'"{model}" is not Pocket TTS with cloning: name {_REPOSITORY} or a folder with its files.')

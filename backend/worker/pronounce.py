@@ -1,4 +1,4 @@
-"""English that espeak-ng would misread, rewritten as a person would say it."""
+"""Text normalisation: spells out the prices and years that espeak-ng would misread."""
 
 import re
 

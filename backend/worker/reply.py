@@ -1,4 +1,4 @@
-"""One reply being written: picks each token, turns it into text and knows when it is over."""
+"""Sampling, incremental detokenisation and stopping, for one chat reply."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from backend.worker.runner import Work
 
 
 @dataclass(frozen=True)
-class Ending:
+class Finish:
     reason: str
     prompt_tokens: int
     completion_tokens: int
@@ -29,35 +29,35 @@ class Reply:
         self._body, self._tokenizer, self._stop_tokens = body, tokenizer, stop_tokens
         self._prompt_tokens = prompt_tokens
         # Its own generator keeps a seeded reply the same in any batch.
-        self._random = torch.Generator()
-        self._random.manual_seed(self._random.seed() if body.seed is None else body.seed % 2**63)
+        self._generator = torch.Generator()
+        self._generator.manual_seed(self._generator.seed() if body.seed is None else body.seed % 2**63)
         self.tokens: list[int] = []
         self._context_from = self._unsent_from = 0
 
     def advance(self, logits: Tensor, work: Work[Any]) -> int:
         """Choose the next token, send its text, and finish the work if that was the last."""
-        token = self._choose(logits.float().cpu())
+        token = self._sample(logits.float().cpu())
         self.tokens.append(token)
         stopped = token in self._stop_tokens
         last = stopped or len(self.tokens) >= self._body.max_tokens
-        if not stopped and (text := self._new_text(last)):
+        if not stopped and (text := self._detokenize(last)):
             work.emit(text)
         if last:
-            work.emit(Ending("stop" if stopped else "length", self._prompt_tokens, len(self.tokens)))
+            work.emit(Finish("stop" if stopped else "length", self._prompt_tokens, len(self.tokens)))
             work.finish()
         return token
 
-    def _choose(self, logits: Tensor) -> int:
+    def _sample(self, logits: Tensor) -> int:
         if self._body.temperature < 1e-4:
             return int(logits.argmax())
-        chances = (logits / self._body.temperature).softmax(-1)
+        probabilities = (logits / self._body.temperature).softmax(-1)
         if self._body.top_p < 1:
-            ranked, order = chances.sort(descending=True)
-            chances[order[ranked.cumsum(0) - ranked >= self._body.top_p]] = 0
-        return int(torch.multinomial(chances, 1, generator=self._random))
+            ranked, order = probabilities.sort(descending=True)
+            probabilities[order[ranked.cumsum(0) - ranked >= self._body.top_p]] = 0
+        return int(torch.multinomial(probabilities, 1, generator=self._generator))
 
-    def _new_text(self, last: bool) -> str:
-        """Decodes with the tokens before as context, because a token's spacing depends on them."""
+    def _detokenize(self, last: bool) -> str:
+        """Return the text not yet sent. Earlier tokens are decoded with it, because spacing depends on them."""
         sent = self._decode(self.tokens[self._context_from : self._unsent_from])
         text = self._decode(self.tokens[self._context_from :])
         if text == sent or (text.endswith("\ufffd") and not last):  # half of a character

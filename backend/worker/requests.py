@@ -49,7 +49,7 @@ class EncodedPicture:
 
 @dataclass(frozen=True)
 class Prompt:
-    """Messages as chat templates want them, with the media taken out."""
+    """Messages in the form that chat templates take, with their pictures and clips in separate lists."""
 
     messages: list[dict[str, Any]]
     pictures: list[EncodedPicture]

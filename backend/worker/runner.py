@@ -20,7 +20,7 @@ _END = object()
 
 
 class Work(Generic[Request]):
-    """A request inside the worker, and the way back to whoever sent it."""
+    """A request in flight, with the callback that delivers its results."""
 
     def __init__(self, request: Request, deliver: Callable[[object], object]) -> None:
         self.request = request
@@ -48,7 +48,7 @@ class Model(Protocol):
         """Do one bounded piece of work for some of these requests."""
 
 
-def together_or_alone(batch: list[Work[Request]], run: Callable[[list[Work[Request]]], None]) -> None:
+def run_isolating_failures(batch: list[Work[Request]], run: Callable[[list[Work[Request]]], None]) -> None:
     """Run a batch. If that fails, run each request by itself, so that only a bad one fails."""
     try:
         run(batch)
@@ -59,7 +59,7 @@ def together_or_alone(batch: list[Work[Request]], run: Callable[[list[Work[Reque
         log.warning("A batch of %d failed (%r); trying each alone", len(batch), error)
         for work in batch:
             if not work.over:
-                together_or_alone([work], run)
+                run_isolating_failures([work], run)
 
 
 class Runner:
@@ -70,7 +70,7 @@ class Runner:
         threading.Thread(target=self._run, name="model", daemon=True).start()
 
     async def results(self, request: object) -> AsyncGenerator[Any, None]:
-        """What the model makes of a request. Closing this takes the request off the model."""
+        """Submit a request and yield its results. Closing the generator cancels the request."""
         results: asyncio.Queue[object] = asyncio.Queue()
         loop = asyncio.get_running_loop()
         work = Work(request, lambda result: loop.call_soon_threadsafe(results.put_nowait, result))
@@ -86,7 +86,7 @@ class Runner:
     def _run(self) -> None:
         while True:
             self._take_arrivals()
-            self.model.activity.beat()
+            self.model.activity.heartbeat()
             try:
                 self.model.step(self._active)
             except Exception as error:

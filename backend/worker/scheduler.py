@@ -1,9 +1,9 @@
-"""Who runs next. Plain arithmetic on lengths and waiting times, with no model in it."""
+"""Chooses the requests of the next batch, from their lengths and waiting times. It holds no model."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-# Prompts are read in whole blocks from fixed places, so that company never changes a request's arithmetic.
+# Prefill runs in aligned blocks of this many tokens, so that a request's result does not depend on its batch.
 BLOCK = 16
 
 
@@ -36,34 +36,34 @@ def pick_batch(waiting: Sequence[Waiting], budget: float, size_per_second_waited
 class Turn:
     """A request for a model that is batched continuously."""
 
-    unread: int  # prompt tokens still to read; 0 once it is writing
-    reserved: int  # the most tokens that it will ever hold
+    unread: int  # prompt tokens still to prefill; 0 once it is decoding
+    reserved: int  # the length of its KV cache
     waited: float
     started: bool
 
 
-def plan_step(turns: Sequence[Turn], read_budget: int, token_room: int, most_running: int) -> dict[int, int]:
+def plan_step(turns: Sequence[Turn], prefill_budget: int, kv_cache_tokens: int, max_running: int) -> dict[int, int]:
     """How many tokens each turn gets in the next step, by index.
 
-    Every turn that is writing gets its one token. The budget for reading prompts goes to the shortest
-    first, with waiting counted against length. A turn starts only if all that it may need fits, and none
+    Every decoding turn gets one token. The prefill budget goes to the shortest prompt
+    first, with waiting counted against length. A turn starts only if its whole KV cache fits, and none
     overtakes one that is waiting for room.
     """
     plan = {index: 1 for index, turn in enumerate(turns) if not turn.unread}
     running = sum(turn.started for turn in turns)
-    token_room -= sum(turn.reserved for turn in turns if turn.started)
+    kv_cache_tokens -= sum(turn.reserved for turn in turns if turn.started)
     may_start = True
-    readers = (index for index, turn in enumerate(turns) if turn.unread)
-    for index in sorted(readers, key=lambda i: turns[i].unread - 4 * BLOCK * turns[i].waited):
+    prefilling = (index for index, turn in enumerate(turns) if turn.unread)
+    for index in sorted(prefilling, key=lambda i: turns[i].unread - 4 * BLOCK * turns[i].waited):
         turn = turns[index]
-        tokens = turn.unread if turn.unread <= read_budget else read_budget // BLOCK * BLOCK
+        tokens = turn.unread if turn.unread <= prefill_budget else prefill_budget // BLOCK * BLOCK
         if not tokens:
             break
         if not turn.started:
-            may_start = may_start and (not running or (running < most_running and turn.reserved <= token_room))
+            may_start = may_start and (not running or (running < max_running and turn.reserved <= kv_cache_tokens))
             if not may_start:
                 continue
-            running, token_room = running + 1, token_room - turn.reserved
+            running, kv_cache_tokens = running + 1, kv_cache_tokens - turn.reserved
         plan[index] = tokens
-        read_budget -= tokens
+        prefill_budget -= tokens
     return plan

@@ -92,7 +92,7 @@ def _listen_routes(state: WorkerState) -> APIRouter:
 def _respond_routes(state: WorkerState) -> APIRouter:
     router = APIRouter()
 
-    def ending(result: Any) -> tuple[dict[str, str], dict[str, int]]:
+    def finish_fields(result: Any) -> tuple[dict[str, str], dict[str, int]]:
         usage = {"prompt_tokens": result.prompt_tokens, "completion_tokens": result.completion_tokens}
         return {"finish_reason": result.reason}, usage
 
@@ -103,7 +103,7 @@ def _respond_routes(state: WorkerState) -> APIRouter:
                     if isinstance(result, str):
                         yield sse({"choices": [{"index": 0, "delta": {"content": result}, "finish_reason": None}]})
                     else:
-                        reason, usage = ending(result)
+                        reason, usage = finish_fields(result)
                         yield sse({"choices": [{"index": 0, "delta": {}, **reason}]}) + sse(
                             {"choices": [], "usage": usage}
                         )
@@ -117,7 +117,7 @@ def _respond_routes(state: WorkerState) -> APIRouter:
         if body.stream:
             return EventStream(events(results))
         *words, last = await collect(request, results)
-        reason, usage = ending(last)
+        reason, usage = finish_fields(last)
         message = {"role": "assistant", "content": "".join(words)}
         return JSONResponse({"choices": [{"index": 0, "message": message, **reason}], "usage": usage})
 

@@ -1,4 +1,4 @@
-"""What every speech model shares: whoever needs sound soonest goes next."""
+"""The base class of the text-to-speech models, which serves requests earliest deadline first."""
 
 import time
 from abc import ABC, abstractmethod
@@ -13,13 +13,13 @@ from backend.events import Progress
 from backend.media.audio import SPEAK_RATE, Samples
 from backend.worker.activity import Activity
 from backend.worker.requests import SpeechBody
-from backend.worker.runner import Work, together_or_alone
+from backend.worker.runner import Work, run_isolating_failures
 
 
 @dataclass(eq=False)
 class Utterance:
     pieces: Iterator[Samples | Progress]
-    needed_at: float
+    deadline: float
 
 
 class Speaker(ABC):
@@ -28,7 +28,7 @@ class Speaker(ABC):
 
     @abstractmethod
     def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
-        """24 kHz sound, in as many pieces as is natural. Other requests may run between two."""
+        """Synthesise 24 kHz audio, in chunks. Other requests may run between two chunks."""
 
     def prepare(self, body: SpeechBody) -> Utterance:
         capabilities = self.capabilities
@@ -40,15 +40,15 @@ class Speaker(ABC):
             raise BadInput(f"The voice must be one of: {', '.join(capabilities.presets)}.", param="voice")
         if capabilities.task == Task.CLONE and not (body.ref_audio and body.ref_text):
             raise BadInput("Cloning needs ref_audio and ref_text.", param="ref_audio")
-        return Utterance(self._recorded(body), body.priority or time.time())
+        return Utterance(self._speak_with_metrics(body), body.priority or time.time())
 
-    def _recorded(self, body: SpeechBody) -> Iterator[Samples | Progress]:
+    def _speak_with_metrics(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         with self.activity.batch([len(body.input)], "characters"):
             yield from self.speak(body)
 
     def step(self, active: list[Work[Utterance]]) -> None:
         if active:
-            together_or_alone([min(active, key=lambda work: work.request.needed_at)], self._advance)
+            run_isolating_failures([min(active, key=lambda work: work.request.deadline)], self._advance)
 
     def _advance(self, batch: list[Work[Utterance]]) -> None:
         (work,) = batch
@@ -58,11 +58,11 @@ class Speaker(ABC):
             return
         work.emit(piece)
         if isinstance(piece, Progress):  # learning a voice takes long, and must not hold up those who have one
-            work.request.needed_at = time.time() + 1
+            work.request.deadline = time.time() + 1
 
 
 def levelled(samples: Samples, loudness: float = 0.08) -> Samples:
-    """At one steady loudness, so that clauses and voices match."""
+    """Normalise to an RMS of `loudness` without clipping, so that clauses and voices match."""
     gain = min(loudness / (np.sqrt(np.mean(samples**2)) + 1e-9), 0.98 / (np.abs(samples).max() + 1e-9))
     return np.asarray(samples * gain, np.float32)
 

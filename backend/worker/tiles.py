@@ -1,4 +1,4 @@
-"""SmolVLM's eyes: a picture becomes tiles, and each tile becomes embeddings for the decoder."""
+"""SmolVLM's vision encoder: splits a picture into tiles, and encodes each into embeddings for the decoder."""
 
 import threading
 from collections.abc import Generator
@@ -10,10 +10,10 @@ from torch import Tensor
 
 from backend.worker.checkpoint import Checkpoint
 from backend.worker.int8 import quantise_linears
-from backend.worker.prefix_cache import KEPT_SECONDS
+from backend.worker.prefix_cache import TTL_SECONDS
 from backend.worker.requests import EncodedPicture
 
-_LAYERS_A_STEP = 2
+_LAYERS_PER_STEP = 2
 
 
 @dataclass(eq=False)
@@ -23,7 +23,7 @@ class Tile:
     embeddings: Tensor | None = None
 
     def advance(self) -> None:
-        """Encode a little more. A whole tile would keep everyone else's words waiting for over a second."""
+        """Run the next few encoder layers. A whole tile at once would stall decoding for over a second."""
         try:
             next(self.encoding)
         except StopIteration as end:
@@ -32,7 +32,7 @@ class Tile:
 
 @dataclass(frozen=True)
 class TiledPicture:
-    tokens: list[int]  # what stands for the picture in a prompt
+    tokens: list[int]  # the picture's placeholder tokens in a prompt
     tiles: list[Tile]
 
 
@@ -44,14 +44,14 @@ class Tiler:
         if int8:
             quantise_linears(self._tower.encoder)
         self.image_token: int = checkpoint.model.config.image_token_id
-        self.tokens_a_tile: int = checkpoint.processor.image_seq_len
-        self._recent: TTLCache[bytes, TiledPicture] = TTLCache(32, KEPT_SECONDS)
+        self.tokens_per_tile: int = checkpoint.processor.image_seq_len
+        self._cache: TTLCache[bytes, TiledPicture] = TTLCache(32, TTL_SECONDS)
         self._lock = threading.Lock()
 
     def tiled(self, picture: EncodedPicture) -> TiledPicture:
         digest = picture.digest
         with self._lock:
-            found = self._recent.get(digest)
+            found = self._cache.get(digest)
         if found is None:
             cut = self._checkpoint.processor(
                 text="<image>",
@@ -64,11 +64,11 @@ class Tiler:
             tiles = [Tile(first_key - n, self._encode(pixels)) for n, pixels in enumerate(cut["pixel_values"][0])]
             found = TiledPicture(cut["input_ids"][0].tolist(), tiles)
         with self._lock:
-            return self._recent.setdefault(digest, found)
+            return self._cache.setdefault(digest, found)
 
     def expire(self) -> None:
         with self._lock:
-            self._recent.expire()
+            self._cache.expire()
 
     def _encode(self, pixels: Tensor) -> Generator[None, None, Tensor]:
         pixels = pixels[None].to(self._checkpoint.device, self._checkpoint.dtype)
@@ -76,7 +76,7 @@ class Tiler:
         whole = torch.ones(1, patches, patches, dtype=torch.bool, device=pixels.device)  # tiles are never padded
         hidden = self._tower.embeddings(pixel_values=pixels, patch_attention_mask=whole)
         for count, layer in enumerate(self._tower.encoder.layers):
-            if count and count % _LAYERS_A_STEP == 0:
+            if count and count % _LAYERS_PER_STEP == 0:
                 yield
             hidden = layer(hidden, None)
         embeddings: Tensor = self._connector(self._tower.post_layernorm(hidden))[0]

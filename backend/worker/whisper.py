@@ -22,7 +22,7 @@ from backend.errors import BadInput, SetupError
 from backend.hub import Report, derived, fingerprint
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.worker.activity import Activity
-from backend.worker.runner import Work, together_or_alone
+from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import Waiting, pick_batch
 
 _FULL_WINDOW = 30
@@ -31,12 +31,12 @@ _WINDOWS = (8, 12, 16, 22, _FULL_WINDOW)
 _SILENCE_AFTER = 3
 _BATCH_SECONDS = 40
 _SECONDS_PER_SECOND_WAITED = 4
-_DOUBTFUL_SCORE = -0.6  # mean log-probability of a token
+_LOGPROB_THRESHOLD = -0.6  # mean log-probability of a token
 _FFT, _HOP = 400, 160
 
 
 @dataclass(eq=False)
-class Listening:
+class TranscriptionRequest:
     samples: Samples
     language: str | None
     window: int
@@ -50,7 +50,7 @@ class Listening:
 class Transcript:
     text: str
     language: str
-    doubtful: bool
+    low_confidence: bool
 
 
 class Whisper:
@@ -67,12 +67,14 @@ class Whisper:
         )
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._mel_filters = np.load(converted / "mel_filters.npy")
-        known = json.loads((converted / "config.json").read_bytes())["lang_ids"] if self._model.is_multilingual else []
-        languages = tuple(str(self._tokenizer.id_to_token(token)).strip("<|>") for token in known) or ("en",)
+        language_ids = (
+            json.loads((converted / "config.json").read_bytes())["lang_ids"] if self._model.is_multilingual else []
+        )
+        languages = tuple(str(self._tokenizer.id_to_token(token)).strip("<|>") for token in language_ids) or ("en",)
         self.capabilities = replace(FAMILIES["whisper"].capabilities, model=spec.model, languages=languages)
         self.activity = Activity()
 
-    def prepare(self, samples: Samples, language: str | None) -> Listening:
+    def prepare(self, samples: Samples, language: str | None) -> TranscriptionRequest:
         seconds = len(samples) / LISTEN_RATE
         if seconds > _FULL_WINDOW:
             raise BadInput(f"Whisper hears {_FULL_WINDOW} s at a time. Split the clip.", param="file")
@@ -80,26 +82,26 @@ class Whisper:
             raise BadInput(f'This model does not know the language "{language}".', param="language")
         # The window comes from the clip alone, so that its batch cannot change its words.
         window = next((size for size in _WINDOWS if size >= seconds + _SILENCE_AFTER), _FULL_WINDOW)
-        return Listening(samples, language, window)
+        return TranscriptionRequest(samples, language, window)
 
-    def step(self, active: list[Work[Listening]]) -> None:
+    def step(self, active: list[Work[TranscriptionRequest]]) -> None:
         waiting = [Waiting(w.request.window, time.monotonic() - w.arrived, shape=w.request.window) for w in active]
         if batch := [active[index] for index in pick_batch(waiting, _BATCH_SECONDS, _SECONDS_PER_SECOND_WAITED)]:
-            together_or_alone(batch, self._run)
+            run_isolating_failures(batch, self._run)
 
-    def _run(self, batch: list[Work[Listening]]) -> None:
+    def _run(self, batch: list[Work[TranscriptionRequest]]) -> None:
         clips = [work.request for work in batch]
         with self.activity.batch([clip.seconds for clip in clips], "seconds", padded_to=clips[0].window):
             transcripts = self.transcribe(clips)
         for work, transcript in zip(batch, transcripts, strict=True):
-            if transcript.doubtful and work.request.window < _FULL_WINDOW:
-                work.request.window = _FULL_WINDOW  # it stays in line, to be heard as Whisper was trained to
+            if transcript.low_confidence and work.request.window < _FULL_WINDOW:
+                work.request.window = _FULL_WINDOW  # it stays queued, for a retry with the full window
             else:
                 work.emit(transcript)
                 work.finish()
 
-    def transcribe(self, clips: list[Listening]) -> list[Transcript]:
-        """Clips that share one window."""
+    def transcribe(self, clips: list[TranscriptionRequest]) -> list[Transcript]:
+        """Transcribe a batch of clips, which must all have the same window."""
         window = clips[0].window
         features = np.stack([self._log_mel(clip.samples, window) for clip in clips])
         encoded = self._model.encode(ctranslate2.StorageView.from_array(features))
@@ -112,14 +114,14 @@ class Whisper:
             for prompt, language in zip(prompts, languages, strict=True):
                 prompt[1:1] = [f"<|{language}|>", "<|transcribe|>"]
         # CTranslate2 writes at most half of max_length. A short window's cap ends a loop early.
-        most_tokens = min(224, 8 * window)
-        results = self._model.generate(encoded, prompts, beam_size=1, max_length=2 * most_tokens, return_scores=True)
+        max_tokens = min(224, 8 * window)
+        results = self._model.generate(encoded, prompts, beam_size=1, max_length=2 * max_tokens, return_scores=True)
         transcripts = []
         for result, language in zip(results, languages, strict=True):
             tokens = result.sequences_ids[0]
             text = self._tokenizer.decode(tokens).strip()
-            doubtful = len(tokens) >= most_tokens - 1 or _repeats(text) or result.scores[0] < _DOUBTFUL_SCORE
-            transcripts.append(Transcript(text, language, doubtful))
+            low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or result.scores[0] < _LOGPROB_THRESHOLD
+            transcripts.append(Transcript(text, language, low_confidence))
         return transcripts
 
     def _log_mel(self, samples: Samples, window: int) -> Samples:

@@ -1,1 +1,1 @@
-"""Cloning from ungated models: a Kokoro voice fitted to a recording, then a filter learned from it."""
+"""Voice cloning from ungated models: a Kokoro voice fitted to a recording, then a spectral filter."""

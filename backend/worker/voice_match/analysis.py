@@ -1,4 +1,4 @@
-"""Speech as frames: the shape of the spectrum, without the ripple that the pitch puts on it."""
+"""Extracts mel cepstra of the spectral envelope, pitch and level, for each 10 ms frame of speech."""
 
 from dataclasses import dataclass
 
@@ -30,19 +30,19 @@ class Frames:
 
 
 def analyse(samples: Samples, pitch: Samples) -> Frames:
-    """For 16 kHz sound at the usual level, with the pitch of each frame."""
+    """Analyse 16 kHz audio of normalised loudness, given the pitch of each frame."""
     envelope = _log_envelope(samples, np.where(pitch > 0, pitch.clip(LOWEST_HZ, HIGHEST_HZ), _VOICELESS_HZ))
-    shares = _band_shares(np.fft.rfftfreq(_FFT, 1 / LISTEN_RATE))
-    cepstra = envelope @ (shares.T / shares.sum(axis=1)) @ _BANDS_OF_CEPSTRA.T
+    weights = _band_weights(np.fft.rfftfreq(_FFT, 1 / LISTEN_RATE))
+    cepstra = envelope @ (weights.T / weights.sum(axis=1)) @ _BANDS_OF_CEPSTRA.T
     decibels = 10 * np.log10(np.exp(envelope).sum(axis=1))
     return Frames(cepstra.astype(np.float32), pitch, decibels - np.percentile(decibels, 95))
 
 
 def log_power_at(hertz: Samples, cepstra: Samples) -> Samples:
-    return np.asarray(cepstra @ _BANDS_OF_CEPSTRA @ _band_shares(hertz), np.float32)
+    return np.asarray(cepstra @ _BANDS_OF_CEPSTRA @ _band_weights(hertz), np.float32)
 
 
-def _band_shares(hertz: NDArray[np.floating]) -> Samples:
+def _band_weights(hertz: NDArray[np.floating]) -> Samples:
     return np.array([np.interp(hertz, _BAND_HERTZ, band) for band in np.eye(_BANDS)], np.float32)
 
 

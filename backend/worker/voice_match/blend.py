@@ -13,37 +13,37 @@ _LENDS_RHYTHM = np.array([name[0] in "ab" and name not in ("af_nicole", "am_sant
 
 
 class Blender:
-    """The first half of a style vector sets the timbre and the second the rhythm. Each has its own shares."""
+    """Blends style vectors. Their first half sets timbre and their second rhythm; each has its own weights."""
 
     def __init__(self, packs: Samples) -> None:
         self._halves = [np.ascontiguousarray(half) for half in np.split(packs, 2, axis=-1)]
         with np.load(ASSETS / "kokoro_presets.npz") as table:
             self._embeddings, self._log_pitches = table["embeddings"].astype(float), np.log(table["pitches"])
 
-    def shares(self, embedding: Samples, log_pitch: float) -> Samples:
-        return np.array([self._timbre_shares(embedding), self._rhythm_shares(embedding, log_pitch)], np.float32)
+    def weights(self, embedding: Samples, log_pitch: float) -> Samples:
+        return np.array([self._timbre_weights(embedding), self._rhythm_weights(embedding, log_pitch)], np.float32)
 
-    def pack(self, shares: Samples) -> Samples:
-        return np.hstack([np.tensordot(share, half, 1) for share, half in zip(shares, self._halves, strict=True)])
+    def pack(self, weights: Samples) -> Samples:
+        return np.hstack([np.tensordot(weight, half, 1) for weight, half in zip(weights, self._halves, strict=True)])
 
-    def _timbre_shares(self, embedding: Samples) -> Samples:
-        """Shares may be negative, to reach a voice that lies outside the presets."""
+    def _timbre_weights(self, embedding: Samples) -> Samples:
+        """Fit by ridge regression. Weights may be negative, to reach a voice that lies outside the presets."""
         average = self._embeddings.mean(axis=0)
-        departures = self._embeddings - average
-        likeness = departures @ departures.T + _RIDGE * np.eye(len(PRESETS))
-        shares = np.linalg.solve(likeness, departures @ (embedding - average))
-        return np.asarray(shares - shares.mean() + 1 / len(PRESETS))
+        centred = self._embeddings - average
+        gram = centred @ centred.T + _RIDGE * np.eye(len(PRESETS))
+        weights = np.linalg.solve(gram, centred @ (embedding - average))
+        return np.asarray(weights - weights.mean() + 1 / len(PRESETS))
 
-    def _rhythm_shares(self, embedding: Samples, log_pitch: float) -> Samples:
-        """Shares stay positive: a rhythm outside the presets' is not safe to say."""
+    def _rhythm_weights(self, embedding: Samples, log_pitch: float) -> Samples:
+        """Fit by non-negative least squares, because an extrapolated rhythm is unreliable."""
         count = _LENDS_RHYTHM.sum()
-        wishes = [  # each is (what the presets give, what is wanted)
+        equations = [  # each is (what the presets give, what is wanted)
             (self._embeddings[_LENDS_RHYTHM].T, embedding),
             (self._log_pitches[_LENDS_RHYTHM] - log_pitch, 0),
-            (np.full(count, 10), 10),  # the shares add up to 1
+            (np.full(count, 10), 10),  # the weights add up to 1
             (_RIDGE * np.eye(count), np.zeros(count)),
         ]
-        given, wanted = zip(*wishes, strict=True)
-        shares = np.zeros(len(PRESETS), np.float32)
-        shares[_LENDS_RHYTHM] = nnls(np.vstack(given), np.hstack(wanted))[0]
-        return np.asarray(shares / shares.sum())
+        given, wanted = zip(*equations, strict=True)
+        weights = np.zeros(len(PRESETS), np.float32)
+        weights[_LENDS_RHYTHM] = nnls(np.vstack(given), np.hstack(wanted))[0]
+        return np.asarray(weights / weights.sum())

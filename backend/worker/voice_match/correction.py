@@ -1,4 +1,4 @@
-"""Learns how a person's spectrum differs, sound by sound, from that of a twin: Kokoro saying the same words."""
+"""Learns the spectral difference, frame by frame, between a recording and Kokoro saying the same words."""
 
 from dataclasses import dataclass, replace
 
@@ -20,74 +20,79 @@ _LOUDNESS_SHARE = 0.75
 class Correction:
     """Kernel ridge regression from a frame of Kokoro's to the change in its cepstra."""
 
-    twin_shape: Samples  # the mean and the scale of its cepstra
+    twin_shape: Samples  # the mean and scale of Kokoro's cepstra; saved fits use these fields' names
     log_pitch: Samples
     examples: Samples
     weights: Samples
     average: Samples
     centre: Samples  # of the corrected cepstra
-    widening: Samples  # gives them the person's range around that centre
+    widening: Samples  # gives them the reference's range around that centre
 
     def changes(self, frames: Frames) -> Samples:
-        corrected = frames.cepstra + self.average + self.departures(frames)
-        departures = self.centre + self.widening * (corrected - self.centre) - frames.cepstra - self.average
-        departures[:, 0] *= _LOUDNESS_SHARE
+        corrected = frames.cepstra + self.average + self.residuals(frames)
+        residuals = self.centre + self.widening * (corrected - self.centre) - frames.cepstra - self.average
+        residuals[:, 0] *= _LOUDNESS_SHARE
         # Nothing was learned about pauses, so they get only the average change.
         presence = np.interp(gaussian_filter1d(frames.decibels, 1), [-50, -35], [0, 1])
-        changes: Samples = self.average + presence[:, None] * departures
+        changes: Samples = self.average + presence[:, None] * residuals
         changes[:, 0] -= self.average[0]  # the overall level is set later
         return changes
 
-    def departures(self, frames: Frames) -> Samples:
-        nearness = _kernel(_features(frames, self.twin_shape, self.log_pitch), self.examples)
-        return np.asarray(gaussian_filter1d(nearness @ self.weights, 0.7, axis=0))
+    def residuals(self, frames: Frames) -> Samples:
+        similarity = _kernel(_features(frames, self.twin_shape, self.log_pitch), self.examples)
+        return np.asarray(gaussian_filter1d(similarity @ self.weights, 0.7, axis=0))
 
 
-def learn_correction(person: Frames, twin: Frames, log_pitch: float) -> Correction:
-    rough = _regress(person, twin, twin, log_pitch, _ROUGH_RIDGE)
-    # Roughly corrected, the twin is more like the person, and so lines up better with them.
-    closer = replace(twin, cepstra=twin.cepstra + rough.average + rough.departures(twin))
-    fine = _regress(person, twin, closer, log_pitch, _RIDGE)
-    corrected = (twin.cepstra + fine.average + fine.departures(twin))[twin.speaking]
-    widening = np.clip(person.cepstra[person.speaking].std(axis=0) / corrected.std(axis=0), 0.8, 1.5)
+def learn_correction(reference: Frames, synthetic: Frames, log_pitch: float) -> Correction:
+    rough = _regress(reference, synthetic, synthetic, log_pitch, _ROUGH_RIDGE)
+    # After a rough correction, the synthetic speech aligns better with the reference.
+    closer = replace(synthetic, cepstra=synthetic.cepstra + rough.average + rough.residuals(synthetic))
+    fine = _regress(reference, synthetic, closer, log_pitch, _RIDGE)
+    corrected = (synthetic.cepstra + fine.average + fine.residuals(synthetic))[synthetic.speaking]
+    widening = np.clip(reference.cepstra[reference.speaking].std(axis=0) / corrected.std(axis=0), 0.8, 1.5)
     widening[0] = 1
     return replace(fine, centre=corrected.mean(axis=0), widening=widening)
 
 
-def _regress(person: Frames, twin: Frames, aligned_by: Frames, log_pitch: float, ridge: float) -> Correction:
-    theirs, ours = (_sounds(frames, _shape(frames))[frames.speaking] for frames in (person, aligned_by))
+def _regress(reference: Frames, synthetic: Frames, aligned_by: Frames, log_pitch: float, ridge: float) -> Correction:
+    theirs, ours = (
+        _phonetic_features(frames, _mean_and_scale(frames))[frames.speaking] for frames in (reference, aligned_by)
+    )
     distances = 1 - theirs @ ours.T
     rows, columns = warp(distances)
     trusted = distances[rows, columns] <= np.percentile(distances[rows, columns], 90)
-    in_person, in_twin = np.flatnonzero(person.speaking)[rows[trusted]], np.flatnonzero(twin.speaking)[columns[trusted]]
+    in_reference, in_synthetic = (
+        np.flatnonzero(reference.speaking)[rows[trusted]],
+        np.flatnonzero(synthetic.speaking)[columns[trusted]],
+    )
 
-    shape, pitch = _shape(twin), np.array(log_pitch, np.float32)
-    examples = _features(twin, shape, pitch)[in_twin]
-    wanted = person.cepstra[in_person] - twin.cepstra[in_twin]
+    stats, pitch = _mean_and_scale(synthetic), np.array(log_pitch, np.float32)
+    examples = _features(synthetic, stats, pitch)[in_synthetic]
+    wanted = reference.cepstra[in_reference] - synthetic.cepstra[in_synthetic]
     average = wanted.mean(axis=0)
-    nearness = _kernel(examples, examples) + ridge * np.eye(len(examples), dtype=np.float32)
-    weights = solve(nearness, wanted - average, assume_a="pos")
-    return Correction(shape, pitch, examples, weights, average, average, np.ones(CEPSTRA, np.float32))
+    gram = _kernel(examples, examples) + ridge * np.eye(len(examples), dtype=np.float32)
+    weights = solve(gram, wanted - average, assume_a="pos")
+    return Correction(stats, pitch, examples, weights, average, average, np.ones(CEPSTRA, np.float32))
 
 
-def _shape(frames: Frames) -> Samples:
+def _mean_and_scale(frames: Frames) -> Samples:
     spoken = frames.cepstra[frames.speaking, :_SHAPE_CEPSTRA]
     return np.stack([spoken.mean(axis=0), spoken.std(axis=0) ** 0.6 + 1e-6])
 
 
-def _sounds(frames: Frames, shape: Samples) -> Samples:
-    """What is being said in each frame, with as little as possible of who says it."""
-    mean, scale = shape
+def _phonetic_features(frames: Frames, stats: Samples) -> Samples:
+    """Speaker-normalised cepstra, stacked with those of neighbouring frames, as unit vectors."""
+    mean, scale = stats
     plain = (frames.cepstra[:, :_SHAPE_CEPSTRA] - mean) / scale
     at = np.arange(len(plain))
     return _unit(np.hstack([weight * plain.take(at + away, 0, mode="clip") for away, weight in _NEIGHBOURS.items()]))
 
 
-def _features(frames: Frames, shape: Samples, log_pitch: Samples) -> Samples:
+def _features(frames: Frames, stats: Samples, log_pitch: Samples) -> Samples:
     voiced = frames.pitch > 0
     melody = voiced * (np.log(frames.pitch.clip(1)) - log_pitch)
     manner = np.column_stack([np.ones(len(voiced)), voiced - 0.5, 3 * melody, frames.decibels / 20 + 0.7])
-    return _unit(np.hstack([_sounds(frames, shape), 0.5 * _unit(manner)]))
+    return _unit(np.hstack([_phonetic_features(frames, stats), 0.5 * _unit(manner)]))
 
 
 def _kernel(features: Samples, examples: Samples) -> Samples:

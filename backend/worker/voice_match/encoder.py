@@ -1,4 +1,4 @@
-"""Who a clip sounds like, as a unit vector: Resemblyzer's GE2E network, run in numpy."""
+"""The speaker encoder: Resemblyzer's GE2E network, run in numpy."""
 
 import hashlib
 import tempfile
@@ -26,12 +26,12 @@ class SpeakerEncoder:
         folder = derived(f"ge2e-{_WEIGHTS_SHA256[:16]}", lambda target: _fetch_weights(target, report))
         with np.load(folder / "weights.npz") as weights:
             self._weights: dict[str, Samples] = dict(weights)
-        self._bands = _slaney_bands()
+        self._filters = _mel_filters()
 
     def embed(self, samples: Samples) -> Samples:
-        """For 16 kHz speech."""
+        """Return the unit-length speaker embedding of 16 kHz speech."""
         frames = sliding_window_view(np.pad(levelled(samples, 0.04), _FFT // 2), _FFT)[::_HOP]
-        mel = np.abs(np.fft.rfft(frames * np.hanning(_FFT + 1)[:-1])) ** 2 @ self._bands
+        mel = np.abs(np.fft.rfft(frames * np.hanning(_FFT + 1)[:-1])) ** 2 @ self._filters
         nearby_power = maximum_filter1d(mel.sum(axis=1), 15)  # long pauses say nothing of the speaker
         mel = mel[nearby_power >= np.percentile(nearby_power, 90) / 300].astype(np.float32)
         length = min(len(mel), _EXCERPT_FRAMES)
@@ -50,14 +50,14 @@ class SpeakerEncoder:
         hidden = cell = np.zeros((sequence.shape[1], from_hidden.shape[1]), np.float32)
         outputs = []
         for drive in np.tensordot(sequence, from_input.T, 1) + sum(biases):
-            admit, keep, news, show = np.split(drive + hidden @ from_hidden.T, 4, axis=1)
-            cell = expit(keep) * cell + expit(admit) * np.tanh(news)
-            hidden = expit(show) * np.tanh(cell)
+            input_gate, forget_gate, candidate, output_gate = np.split(drive + hidden @ from_hidden.T, 4, axis=1)
+            cell = expit(forget_gate) * cell + expit(input_gate) * np.tanh(candidate)
+            hidden = expit(output_gate) * np.tanh(cell)
             outputs.append(hidden)
         return np.stack(outputs)
 
 
-def _slaney_bands() -> Samples:
+def _mel_filters() -> Samples:
     """Triangles of equal area, evenly spaced up to 1 kHz (15 mels) and in ratio above."""
     ratio = 6.4 ** (1 / 27)
     mels = np.linspace(0, 15 + np.log(LISTEN_RATE / 2000) / np.log(ratio), _BANDS + 2)

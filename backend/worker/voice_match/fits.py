@@ -1,4 +1,4 @@
-"""What a cloner learns from a reference: learned once, in steps, and kept on disk until the app removes it."""
+"""A disk cache of fits, which are what a cloner computes from a reference. Each is computed once, in steps."""
 
 import hashlib
 import logging
@@ -44,8 +44,8 @@ class Reference:
 
 
 @dataclass
-class _Underway:
-    """Any request for the reference may take the next step, so none depends on the one that began."""
+class _PendingFit:
+    """A fit in progress. Any request for its reference may advance it, so it survives a cancellation."""
 
     steps: Fitting
     draft: Path
@@ -54,18 +54,18 @@ class _Underway:
 
 
 class Fits:
-    """For the model's thread only. Every use reads the file, so a removed voice lingers nowhere."""
+    """The cache, for the model's thread only. Every use reads the file, so a deleted voice is never served."""
 
     def __init__(self, folder: Path, method: str, learn: Callable[[Reference], Fitting]) -> None:
         self._folder, self._method, self._learn = folder, method, learn
-        self._underway: dict[Path, _Underway] = {}
+        self._pending: dict[Path, _PendingFit] = {}
 
     def get(self, reference: Reference) -> Fitting:
         variant = hashlib.sha256(repr((self._method, reference.text)).encode()).hexdigest()[:16]
         file = self._folder / f"{hashlib.sha256(reference.wav).hexdigest()}-{variant}.npz"
         if (fit := _read(file)) is not None:
             return fit
-        work = self._underway.get(file) or self._begin(file, reference)
+        work = self._pending.get(file) or self._begin(file, reference)
         while work.outcome is None:
             if step := self._advance(file, work):
                 yield step
@@ -74,19 +74,19 @@ class Fits:
         return work.outcome
 
     def forget_abandoned(self) -> None:
-        for file, work in list(self._underway.items()):
+        for file, work in list(self._pending.items()):
             if not work.draft.exists() or time.monotonic() - work.last_step_at > _ABANDONED_SECONDS:
                 self._end(file, work)
 
-    def _begin(self, file: Path, reference: Reference) -> _Underway:
+    def _begin(self, file: Path, reference: Reference) -> _PendingFit:
         # The draft exists from the start. If the app removes the voice meanwhile, it goes too, and nothing is saved.
         draft = file.with_suffix(f".{time.time_ns()}.draft")
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft.touch(0o600)
-        self._underway[file] = _Underway(self._learn(reference), draft, time.monotonic())
-        return self._underway[file]
+        self._pending[file] = _PendingFit(self._learn(reference), draft, time.monotonic())
+        return self._pending[file]
 
-    def _advance(self, file: Path, work: _Underway) -> Progress | None:
+    def _advance(self, file: Path, work: _PendingFit) -> Progress | None:
         work.last_step_at = time.monotonic()
         try:
             return next(work.steps)
@@ -98,10 +98,10 @@ class Fits:
         self._end(file, work)
         return None
 
-    def _end(self, file: Path, work: _Underway) -> None:
+    def _end(self, file: Path, work: _PendingFit) -> None:
         work.draft.unlink(missing_ok=True)
-        if self._underway.get(file) is work:
-            del self._underway[file]
+        if self._pending.get(file) is work:
+            del self._pending[file]
 
 
 def _read(file: Path) -> Fit | None:

@@ -1,4 +1,4 @@
-"""Kokoro in two halves, so that the pitch can be changed between planning a phrase and sounding it."""
+"""Kokoro, split into its prosody predictor and its decoder so that the pitch can be changed between them."""
 
 import json
 from dataclasses import dataclass
@@ -34,8 +34,8 @@ class Kokoro:
             raise SetupError(f"{model} lacks {_WEIGHTS} or tokenizer.json. Name Kokoro 1.0's ONNX export.")
         report("Preparing the model", None)
         self.fingerprint = fingerprint(folder / _WEIGHTS)
-        halves = derived(f"kokoro-{self.fingerprint}", lambda target: _cut_in_two(folder / _WEIGHTS, target))
-        self._planner, self._decoder = onnx_session(halves / "planner.onnx"), onnx_session(halves / "decoder.onnx")
+        parts = derived(f"kokoro-{self.fingerprint}", lambda target: _split_graph(folder / _WEIGHTS, target))
+        self._predictor, self._decoder = onnx_session(parts / "planner.onnx"), onnx_session(parts / "decoder.onnx")
         self._tokens: dict[str, int] = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
 
     def plan(self, phonemes: str, pack: Samples, speed: float = 1) -> Plan:
@@ -43,7 +43,7 @@ class Kokoro:
         style = pack[None, len(tokens)]
         padded = np.array([[0, *tokens, 0]], np.int64)
         inputs = {"input_ids": padded, "style": style, "speed": np.array([speed], np.float32)}
-        content, pitch, energy = self._planner.run([_CONTENT, _PITCH, _ENERGY], inputs)
+        content, pitch, energy = self._predictor.run([_CONTENT, _PITCH, _ENERGY], inputs)
         audible = energy[0, ::2] > _SILENT_ENERGY
         start = max(audible.argmax() - _MARGIN_FRAMES, 0)
         end = len(audible) - audible[::-1].argmax() + _MARGIN_FRAMES
@@ -54,7 +54,7 @@ class Kokoro:
         return np.ravel(self._decoder.run(None, inputs)[0])
 
 
-def _cut_in_two(weights: Path, target: Path) -> None:
+def _split_graph(weights: Path, target: Path) -> None:
     import onnx.utils  # only the first start needs it
 
     model = onnx.load(weights)

@@ -14,7 +14,7 @@ _LONGEST_SECONDS = 600
 
 
 def unpack_wheel(requirement: str, folder: Path) -> None:
-    """Nothing is installed and none of the package's code runs."""
+    """Download a wheel and extract it into `folder`. Nothing is installed and none of its code runs."""
     options = ["--no-deps", "--only-binary", ":all:", "--retries", "1", "--disable-pip-version-check"]
     _download(f"pip download {requirement}", [sys.executable, "-m", "pip", "download", *options, requirement], folder)
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
@@ -22,7 +22,7 @@ def unpack_wheel(requirement: str, folder: Path) -> None:
 
 
 def npm_files(package: str, sha256: str, suffix: str, folder: Path) -> None:
-    """Leaves the package's files of one kind in the folder, without their own folders."""
+    """Download an npm package, verify it, and extract the files that end in `suffix` directly into `folder`."""
     if not (npm := shutil.which("npm")):
         raise SetupError("npm is not installed")
     _download(f"npm pack {package}", [npm, "pack", "--ignore-scripts", "--fetch-retries=0", package], folder)

@@ -1,4 +1,4 @@
-"""English text as phrases of phonemes, each short enough to be said soon."""
+"""Converts English text to Kokoro's phonemes, in phrases short enough for a low latency."""
 
 import re
 from collections.abc import Iterator

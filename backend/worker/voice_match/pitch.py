@@ -1,4 +1,4 @@
-"""The pitch of a recording, and moving Kokoro's to it."""
+"""Pitch tracking, and shifting Kokoro's pitch to a speaker's range."""
 
 from typing import NamedTuple, Self
 
@@ -12,12 +12,12 @@ from backend.media.audio import LISTEN_RATE, Samples
 HOP = 160  # every analysis has one frame each 10 ms
 LOWEST_HZ, HIGHEST_HZ = 55, 500
 _WINDOW = 480
-_SURELY_VOICED, _MAYBE_VOICED = 0.2, 0.5  # how unlike itself a frame may be, one period later
+_SURELY_VOICED, _MAYBE_VOICED = 0.2, 0.5  # thresholds on YIN's normalised difference
 _FEWEST_VOICED_FRAMES = 20
 
 
-class Register(NamedTuple):
-    """Where a voice lies and how far it moves, in log Hz."""
+class PitchRange(NamedTuple):
+    """The median and interquartile range of a voice's pitch, in log Hz."""
 
     middle: float
     spread: float
@@ -33,11 +33,11 @@ class Register(NamedTuple):
 def track_pitch(samples: Samples) -> Samples:
     """Hz in each frame of 16 kHz sound, and 0 where it has none. This is YIN, run twice."""
     band = sosfiltfilt(butter(2, [LOWEST_HZ, 1200], "bandpass", fs=LISTEN_RATE, output="sos"), samples)
-    unlikeness, power = _unlikeness(band)
+    difference, power = _normalised_difference(band)
     audible = power > np.percentile(power, 95) / 1000
-    hertz = LISTEN_RATE / np.maximum(np.arange(unlikeness.shape[1]), 1)
-    is_dip = (unlikeness < np.roll(unlikeness, 1, axis=1)) & (unlikeness <= np.roll(unlikeness, -1, axis=1))
-    dips = np.where(is_dip & (hertz <= HIGHEST_HZ) & audible[:, None], unlikeness, np.inf)
+    hertz = LISTEN_RATE / np.maximum(np.arange(difference.shape[1]), 1)
+    is_dip = (difference < np.roll(difference, 1, axis=1)) & (difference <= np.roll(difference, -1, axis=1))
+    dips = np.where(is_dip & (hertz <= HIGHEST_HZ) & audible[:, None], difference, np.inf)
 
     sure = dips < _SURELY_VOICED
     first_guesses = hertz[sure.argmax(axis=1)][sure.any(axis=1)]
@@ -50,8 +50,8 @@ def track_pitch(samples: Samples) -> Samples:
     return np.asarray(median_filter(np.where(voiced, hertz[lags], 0), 5), np.float32)
 
 
-def _unlikeness(samples: Samples) -> tuple[Samples, Samples]:
-    """For each frame, its normalised difference from itself at every lag, and its power."""
+def _normalised_difference(samples: Samples) -> tuple[Samples, Samples]:
+    """Return YIN's cumulative mean normalised difference at every lag, and the power, for each frame."""
     lags = LISTEN_RATE // LOWEST_HZ
     span = _WINDOW + lags
     frames = sliding_window_view(np.pad(samples, (span // 2, span - span // 2)), span)[::HOP]
@@ -62,7 +62,7 @@ def _unlikeness(samples: Samples) -> tuple[Samples, Samples]:
     return differences * np.arange(1, lags + 1) / np.cumsum(differences, axis=1), powers[:, 0]
 
 
-def moved(pitch: Samples, source: Register, target: Register) -> Samples:
+def shift_pitch(pitch: Samples, source: PitchRange, target: PitchRange) -> Samples:
     relative = np.maximum(pitch, 1) / np.exp(source.middle)
     stretch = np.clip(target.spread / source.spread, 0.6, 1.4)
     # Kokoro's pitch slides down to zero around a voiceless sound. Those slides are no melody, so are not stretched.

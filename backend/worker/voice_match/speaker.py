@@ -20,7 +20,7 @@ from backend.worker.voice_match.fits import Fits, Reference
 from backend.worker.voice_match.kokoro import Kokoro
 from backend.worker.voice_match.packs import load_packs
 from backend.worker.voice_match.phonemes import phrases_of
-from backend.worker.voice_match.voice import Mimic, Voice
+from backend.worker.voice_match.voice import Voice, VoiceCloner
 
 _FIT_FORMAT = 2  # raise it when old fits no longer suit the code
 # Far below Kokoro's 510, because nothing of a phrase is heard until all of it is made.
@@ -31,13 +31,13 @@ class VoiceMatch(Speaker):
     def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
         super().__init__(replace(FAMILIES["voice-match"].capabilities, model=spec.model))
         kokoro, blender = Kokoro(spec.model, report, spec.revision), Blender(load_packs(spec, report))
-        self._mimic = Mimic(kokoro, SpeakerEncoder(report), blender)
-        self._fits = Fits(fits_dir, f"voice-match {_FIT_FORMAT} {kokoro.fingerprint}", self._mimic.learn)
+        self._cloner = VoiceCloner(kokoro, SpeakerEncoder(report), blender)
+        self._fits = Fits(fits_dir, f"voice-match {_FIT_FORMAT} {kokoro.fingerprint}", self._cloner.learn)
 
     def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         voice = Voice.from_fit((yield from self._fits.get(Reference.of(body))))
         for phrase in phrases_of(body.input, _LONGEST_PHRASE):
-            yield np.concatenate([levelled(self._mimic.say(phrase, voice, body.speed)), pause_after(phrase)])
+            yield np.concatenate([levelled(self._cloner.say(phrase, voice, body.speed)), pause_after(phrase)])
 
     def step(self, active: list[Work[Utterance]]) -> None:
         self._fits.forget_abandoned()

@@ -1,4 +1,4 @@
-"""A matched voice: how it is learned from a recording, and how it says a phrase."""
+"""Fits a voice to a recording, and synthesises phrases in it."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, fields, replace
@@ -19,81 +19,81 @@ from backend.worker.voice_match.filtering import filtered
 from backend.worker.voice_match.fits import Fit, Fitting, Reference
 from backend.worker.voice_match.kokoro import PITCH_RATE, Kokoro
 from backend.worker.voice_match.phonemes import phrases_of
-from backend.worker.voice_match.pitch import HOP, LOWEST_HZ, Register, moved, track_pitch
+from backend.worker.voice_match.pitch import HOP, LOWEST_HZ, PitchRange, shift_pitch, track_pitch
 
 _FRAME_RATE = LISTEN_RATE // HOP
-_TWIN_PHRASE = 64  # phonemes in one step of learning, for which other requests have to wait
+_FITTING_PHRASE = 64  # phonemes in one step of learning, for which other requests have to wait
 _MOST_PHONEMES_A_SECOND = 45  # twice what a fast talker manages
 _PACE_RANGE = (0.9, 1.15)
 
 
 @dataclass(frozen=True)
-class Delivery:
-    """How Kokoro is to speak, before any correction."""
+class Style:
+    """Kokoro's voice pack, pitch shift and pace for a voice, before the spectral correction."""
 
     pack: Samples
-    own_register: Register
-    register: Register
+    source_pitch: PitchRange
+    target_pitch: PitchRange
     pace: float
 
 
 @dataclass(frozen=True)
 class Voice:
-    delivery: Delivery
+    style: Style
     correction: Correction
 
     @classmethod
     def from_fit(cls, fit: Fit) -> Self:
-        own_register, register = (Register(*row) for row in fit["registers"])
+        source_pitch, target_pitch = (PitchRange(*row) for row in fit["registers"])
         correction = Correction(**{field.name: fit[field.name] for field in fields(Correction)})
-        return cls(Delivery(fit["pack"], own_register, register, float(fit["pace"])), correction)
+        return cls(Style(fit["pack"], source_pitch, target_pitch, float(fit["pace"])), correction)
 
     def as_fit(self) -> Fit:
-        how = self.delivery
-        registers = np.array([how.own_register, how.register])
-        return {"pack": how.pack, "registers": registers, "pace": np.array(how.pace), **vars(self.correction)}
+        style = self.style
+        ranges = np.array([style.source_pitch, style.target_pitch])
+        return {"pack": style.pack, "registers": ranges, "pace": np.array(style.pace), **vars(self.correction)}
 
 
-class Mimic:
+class VoiceCloner:
     def __init__(self, kokoro: Kokoro, encoder: SpeakerEncoder, blender: Blender) -> None:
         self._kokoro, self._encoder, self._blender = kokoro, encoder, blender
 
     def say(self, phonemes: str, voice: Voice, speed: float) -> Samples:
-        sound, pitch = self._draft(phonemes, voice.delivery, speed)
+        sound, pitch = self._synthesise(phonemes, voice.style, speed)
         return filtered(sound, voice.correction.changes(_frames_of(sound, pitch)))
 
     def learn(self, reference: Reference) -> Fitting:
         yield Progress("Listening to the recording", 0)
         samples = levelled(reference.samples(LISTEN_RATE))
-        person, phrases = analyse(samples, track_pitch(samples)), phrases_of(reference.text, _TWIN_PHRASE)
-        _check(person, phrases)
-        delivery = yield from self._nearest_delivery(samples, person, phrases)
+        recorded, phrases = analyse(samples, track_pitch(samples)), phrases_of(reference.text, _FITTING_PHRASE)
+        _check(recorded, phrases)
+        style = yield from self._nearest_style(samples, recorded, phrases)
         drafts, done, total = [], 0, sum(map(len, phrases))
         for phrase in phrases:
             yield Progress("Practising the recording's words", 0.2 + 0.7 * done / total)
-            drafts.append(self._draft(phrase, delivery, speed=1))
+            drafts.append(self._synthesise(phrase, style, speed=1))
             done += len(phrase)
         yield Progress("Learning what makes the voice different", 0.9)
-        twin = _frames_of(*map(np.concatenate, zip(*drafts, strict=True)))
-        return Voice(delivery, learn_correction(person, twin, delivery.register.middle)).as_fit()
+        synthetic = _frames_of(*map(np.concatenate, zip(*drafts, strict=True)))
+        return Voice(style, learn_correction(recorded, synthetic, style.target_pitch.middle)).as_fit()
 
-    def _nearest_delivery(
-        self, samples: Samples, person: Frames, phrases: list[str]
-    ) -> Generator[Progress, None, Delivery]:
+    def _nearest_style(
+        self, samples: Samples, recorded: Frames, phrases: list[str]
+    ) -> Generator[Progress, None, Style]:
         yield Progress("Finding the nearest voice", 0.05)
-        register = Register.of(person.pitch)
-        pack = self._blender.pack(self._blender.shares(self._encoder.embed(samples), register.middle))
+        target_pitch = PitchRange.of(recorded.pitch)
+        pack = self._blender.pack(self._blender.weights(self._encoder.embed(samples), target_pitch.middle))
         yield Progress("Matching pitch and pace", 0.1)
         pitch = np.concatenate([self._kokoro.plan(phrase, pack).pitch for phrase in phrases])
         if not (pitch > LOWEST_HZ).any():
             raise _no_words()
-        pace = _talking_seconds(pitch > LOWEST_HZ, PITCH_RATE) / _talking_seconds(person.speaking, _FRAME_RATE)
-        return Delivery(pack, Register.of(pitch), register, float(np.clip(pace, *_PACE_RANGE)))
+        pace = _talking_seconds(pitch > LOWEST_HZ, PITCH_RATE) / _talking_seconds(recorded.speaking, _FRAME_RATE)
+        return Style(pack, PitchRange.of(pitch), target_pitch, float(np.clip(pace, *_PACE_RANGE)))
 
-    def _draft(self, phonemes: str, delivery: Delivery, speed: float) -> tuple[Samples, Samples]:
-        """Kokoro's sound, and its pitch."""
-        plan = self._kokoro.plan(phonemes, delivery.pack, delivery.pace * speed)
-        plan = replace(plan, pitch=moved(plan.pitch, delivery.own_register, delivery.register))
+    def _synthesise(self, phonemes: str, style: Style, speed: float) -> tuple[Samples, Samples]:
+        """Return Kokoro's uncorrected audio, and its pitch."""
+        plan = self._kokoro.plan(phonemes, style.pack, style.pace * speed)
+        plan = replace(plan, pitch=shift_pitch(plan.pitch, style.source_pitch, style.target_pitch))
         return self._kokoro.sound(plan), plan.pitch
 
 
@@ -108,8 +108,8 @@ def _talking_seconds(active: NDArray[np.bool_], rate: int) -> float:
     return max(float(gaps[gaps < 0.25].sum()), 0.01)
 
 
-def _check(person: Frames, phrases: list[str]) -> None:
-    if not (person.pitch > LOWEST_HZ).any():
+def _check(recorded: Frames, phrases: list[str]) -> None:
+    if not (recorded.pitch > LOWEST_HZ).any():
         raise BadInput(
             "No pitch can be heard in this recording: it is whispered, silent or very noisy. "
             "Record again in your normal speaking voice, somewhere quiet.",
@@ -117,7 +117,7 @@ def _check(person: Frames, phrases: list[str]) -> None:
         )
     if not phrases:
         raise _no_words()
-    if sum(map(len, phrases)) > _MOST_PHONEMES_A_SECOND * len(person.pitch) / _FRAME_RATE:
+    if sum(map(len, phrases)) > _MOST_PHONEMES_A_SECOND * len(recorded.pitch) / _FRAME_RATE:
         raise BadInput(
             "The recording's text is too long to be what it says, or is not English. "
             "Give only the words that are spoken in it, in English.",
