@@ -18,6 +18,7 @@ import httpx
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
+from transformers.audio_utils import mel_filter_bank
 
 from backend.config.profile import load_profile
 from backend.hub import derived
@@ -58,10 +59,9 @@ def kaldi_filter_bank(samples: Samples) -> Samples:
     frames = frames - frames.mean(axis=1, keepdims=True)
     emphasised = frames - 0.97 * np.pad(frames, ((0, 0), (1, 0)), "edge")[:, :-1]
     power = np.abs(np.fft.rfft(emphasised * np.hanning(400) ** 0.85, 512)) ** 2
-    mels = np.log(700 + np.fft.rfftfreq(512, 1 / LISTEN_RATE))
-    corners = np.linspace(np.log(700 + 20), mels[-1], 82)
-    bands = np.array([np.interp(mels, three, [0, 1, 0]) for three in sliding_window_view(corners, 3)])
-    logs = np.log((power @ bands.T).clip(np.finfo(np.float32).eps))
+    # Kaldi's triangles are straight in mels, and librosa's in hertz.
+    bands = mel_filter_bank(257, 80, 20, LISTEN_RATE / 2, LISTEN_RATE, None, "kaldi", triangularize_in_mel_space=True)
+    logs = np.log((power @ bands).clip(np.finfo(np.float32).eps))
     return np.asarray(logs - logs.mean(axis=0), np.float32)
 
 

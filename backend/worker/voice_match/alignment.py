@@ -1,4 +1,4 @@
-"""Dynamic time warping."""
+"""Dynamic time warping. librosa's finds the same path, but is slow to start: see docs/cloning.md."""
 
 import numpy as np
 from numpy.typing import NDArray

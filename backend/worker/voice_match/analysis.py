@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import librosa
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from backend.worker.voice_match.pitch import HIGHEST_HZ, HOP, LOWEST_HZ
 CEPSTRA = 40
 _FFT, _BANDS = 1024, 80
 _VOICELESS_HZ = 300  # sets the window where there is no pitch to set it
-_BAND_HERTZ = np.geomspace(700, 700 + LISTEN_RATE / 2, _BANDS) - 700  # evenly spaced in mels
+_BAND_HERTZ = librosa.mel_frequencies(_BANDS, fmax=LISTEN_RATE / 2, htk=True)
 _BANDS_OF_CEPSTRA = dct(np.eye(_BANDS), norm="ortho").T[:CEPSTRA]
 
 
@@ -43,6 +44,7 @@ def log_power_at(hertz: Samples, cepstra: Samples) -> Samples:
 
 
 def _band_weights(hertz: NDArray[np.floating]) -> Samples:
+    """Weights that interpolate the mel bands at any frequencies. librosa's filters cover only an FFT's bins."""
     return np.array([np.interp(hertz, _BAND_HERTZ, band) for band in np.eye(_BANDS)], np.float32)
 
 

@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from pathlib import Path
 
+import librosa
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import maximum_filter1d
@@ -26,7 +27,7 @@ class SpeakerEncoder:
         folder = derived(f"ge2e-{_WEIGHTS_SHA256[:16]}", lambda target: _fetch_weights(target, report))
         with np.load(folder / "weights.npz") as weights:
             self._weights: dict[str, Samples] = dict(weights)
-        self._filters = _mel_filters()
+        self._filters = librosa.filters.mel(sr=LISTEN_RATE, n_fft=_FFT, n_mels=_BANDS).T
 
     def embed(self, samples: Samples) -> Samples:
         """Return the unit-length speaker embedding of 16 kHz speech."""
@@ -55,16 +56,6 @@ class SpeakerEncoder:
             hidden = expit(output_gate) * np.tanh(cell)
             outputs.append(hidden)
         return np.stack(outputs)
-
-
-def _mel_filters() -> Samples:
-    """Triangles of equal area, evenly spaced up to 1 kHz (15 mels) and in ratio above."""
-    ratio = 6.4 ** (1 / 27)
-    mels = np.linspace(0, 15 + np.log(LISTEN_RATE / 2000) / np.log(ratio), _BANDS + 2)
-    corners = np.where(mels < 15, mels * 1000 / 15, 1000 * ratio ** (mels - 15))
-    hertz = np.fft.rfftfreq(_FFT, 1 / LISTEN_RATE)
-    bands = [np.interp(hertz, three, [0, 2 / (three[2] - three[0]), 0]) for three in sliding_window_view(corners, 3)]
-    return np.array(bands, np.float32).T
 
 
 def _fetch_weights(target: Path, report: Report) -> None:

@@ -31,7 +31,10 @@ class PitchRange(NamedTuple):
 
 
 def track_pitch(samples: Samples) -> Samples:
-    """Hz in each frame of 16 kHz sound, and 0 where it has none. This is YIN, run twice."""
+    """Hz in each frame of 16 kHz sound, and 0 where it has none. This is YIN, run twice.
+
+    librosa's `yin` makes no voicing decision, and its `pyin` is far slower: see docs/cloning.md.
+    """
     band = sosfiltfilt(butter(2, [LOWEST_HZ, 1200], "bandpass", fs=LISTEN_RATE, output="sos"), samples)
     difference, power = _normalised_difference(band)
     audible = power > np.percentile(power, 95) / 1000
