@@ -10,9 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import httpx
 import openai
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
+from backend.errors import EngineDown
 from backend.media.data_urls import to_base64
 from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, words
 from harness.page_client import page_turn
@@ -22,12 +25,27 @@ from harness.servers import App, running_app, wait_until
 CLIPS = {"capital.flac": "france", "sky.flac": "sky", "bridge.flac": "bridge", "colour.flac": "house"}
 ANIMALS = ("fox", "owl", "bear", "whale", "frog", "horse")
 _MIDDLE_PITCH = 155  # John is below it, and LJ Speech above
+# Rows in smollm's batches for one turn of every kind. About 25 are usual, and a story that runs on adds one a token.
+_MOST_ROWS_A_ROUND = 70
+
+
+def metric(app: App, name: str, **labels: str) -> float:
+    families = text_string_to_metric_families(httpx.get(f"{app.url}/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
+
+
+def shared_batches(app: App, engine: str) -> float:
+    """How many rows have joined another request's batch."""
+    rows, batches = (metric(app, f"omnibooth_batch_size_{part}", engine=engine) for part in ("sum", "count"))
+    return rows - batches
 
 
 @dataclass
 class Report:
     outcomes: Counter[str] = field(default_factory=Counter)
     megabytes: list[float] = field(default_factory=list)
+    ran_on: list[str] = field(default_factory=list)  # signs that a cancelled turn was not stopped
 
 
 class Soak:
@@ -40,11 +58,43 @@ class Soak:
 
     def run(self, turns: int, visitors: int, kills: list[str]) -> Report:
         victims = {(index + 1) * turns // (len(kills) + 1): name for index, name in enumerate(kills)}
+        before = self._counters()
         with ThreadPoolExecutor(visitors) as pool:
             for outcome in pool.map(lambda number: self._turn(number, victims.get(number)), range(turns)):
                 self.report.outcomes[outcome] += 1
         self.app.wait_until_ready()
+        self._check_cancellations(before)
         return self.report
+
+    def _counters(self) -> Counter[str]:
+        return Counter(
+            cancelled=int(metric(self.app, "omnibooth_turns_total", outcome="cancelled")),
+            failed=int(metric(self.app, "omnibooth_turns_total", outcome=EngineDown.code)),
+            rows=int(metric(self.app, "omnibooth_batch_size_sum", engine="smollm")),
+            restarts=int(metric(self.app, "omnibooth_engine_restarts_total", engine="smollm")),
+        )
+
+    def _check_cancellations(self, before: Counter[str]) -> None:
+        """Check that cancelled turns ended in the app and in the engine, by counts and not by the clock."""
+        self.cancelled(random.Random())  # one more, which cannot have reached its own end before the checks
+        sent, ran_on = self.report.outcomes["cancelled"] + 1, self.report.ran_on
+        for gauge in ("omnibooth_turns_running", "omnibooth_engine_requests"):
+            wait_until(lambda gauge=gauge: not metric(self.app, gauge), 300, f"{gauge} to reach 0")
+
+        shared = shared_batches(self.app, "smollm")
+        answer(self.client, "Describe snow.", max_tokens=16)
+        if (shared := shared_batches(self.app, "smollm") - shared) > 2:  # a step or two may have been under way
+            ran_on.append(f"a turn in the empty room shared {shared:.0f} batches")
+
+        after = self._counters()
+        added = after - before
+        # A kill may end a turn just before its visitor does. It also sets the engine's counters to zero.
+        recorded = added["cancelled"] + (added["failed"] if added["restarts"] else 0)
+        rows = after["rows"] if added["restarts"] else added["rows"]
+        if recorded < sent:
+            ran_on.append(f"{sent} turns were cancelled, and the app recorded {added['cancelled']}")
+        if rows > _MOST_ROWS_A_ROUND * sent:
+            ran_on.append(f"the engine ran {rows} rows in a soak with {sent} cancelled turns")
 
     def _turn(self, number: int, victim: str | None) -> str:
         if victim:
@@ -105,7 +155,7 @@ class Soak:
 
     def cancelled(self, _: random.Random) -> bool:
         with ask(self.client, "Write a very long story.", stream=True, max_tokens=2000) as stream:
-            return bool(next(stream))
+            return any(chunk.choices[0].delta.content for chunk in stream)  # leaves at the first word
 
 
 def main(folder: Path) -> int:
@@ -116,9 +166,10 @@ def main(folder: Path) -> int:
     wait_until(lambda: not any(child.is_running() for child in children), what="the engines to end")
     left = [path for path in temporary.rglob("*") if path.is_file()]
     print(dict(report.outcomes))
+    print("Cancellations:", "; ".join(report.ran_on) or "all left the engine")
     print("The web process, every 50 turns (MB):", [round(size) for size in report.megabytes[49::50]])
     print(f"At most {max(report.megabytes):.0f} MB. No process is left, and these temporary files: {left}")
-    return int(bool(left) or any(outcome[0].isupper() for outcome in report.outcomes))
+    return int(bool(left or report.ran_on) or any(outcome[0].isupper() for outcome in report.outcomes))
 
 
 if __name__ == "__main__":

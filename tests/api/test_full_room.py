@@ -8,26 +8,13 @@ import jiwer
 import numpy as np
 import openai
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.soak import Soak
+from benchmarks.soak import Soak, metric, shared_batches
 from harness.asking import answer, ask, ask_aloud, image, transcribe, user, words
 from harness.samples import example, silence, speech, wav_bytes
 from harness.servers import wait_until
 
 pytestmark = pytest.mark.slow
-
-
-def metric(app, name, **labels):
-    families = text_string_to_metric_families(httpx.get(f"{app.url}/metrics").text)
-    samples = (sample for family in families for sample in family.samples)
-    return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
-
-
-def shared_batches(app, engine):
-    return metric(app, "omnibooth_batch_size_sum", engine=engine) - metric(
-        app, "omnibooth_batch_size_count", engine=engine
-    )
 
 
 def same_together_as_alone(app, engine, work, inputs):
@@ -105,7 +92,9 @@ def test_a_reply_that_its_engine_leaves_midway_ends_clearly_and_keeps_its_text(c
 
 def test_a_short_soak(cpu_app, client):
     processes = len(cpu_app.children())
-    outcomes = Soak(cpu_app).run(turns=24, visitors=12, kills=["whisper"]).outcomes
+    report = Soak(cpu_app).run(turns=24, visitors=12, kills=["whisper"])
+    outcomes = report.outcomes
+    assert (outcomes["cancelled"], report.ran_on) == (3, [])
     assert not [outcome for outcome in outcomes if outcome[0].isupper()]
     assert sum(outcomes.values()) == 24
     wait_until(lambda: metric(cpu_app, "omnibooth_turns_running") == 0)
