@@ -44,7 +44,7 @@ class Composer:
         name = self._name = transcript.conversation
         with gr.Row(elem_classes="composer"):
             self.pictures = stage or Pictures(f"{name}-pictures")
-            self.recorder = Recorder(f"{name}-recorder", pictures=f"{name}-pictures")
+            self.recorder = Recorder(f"{name}-recorder", conversation=name)
             self.text = gr.Textbox(
                 label="Your question",
                 placeholder=placeholder,

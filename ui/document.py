@@ -6,6 +6,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from assets import ASSETS
 from backend.config.showcase import Showcase
 from ui.rendering import render
 
@@ -44,7 +45,9 @@ class Document:
 
     def _edited(self, html: bytes, address: str) -> bytes:
         # First in the head, so that our script runs before Gradio's.
-        head = render("head", showcase=self._showcase, address=address, build=self._build).encode()
+        # Style sheets that Gradio is given, it rewrites, and breaks every selector with a comma in brackets.
+        sheets = sorted(sheet.name for sheet in (ASSETS / "page").glob("*.css"))
+        head = render("head", showcase=self._showcase, address=address, build=self._build, sheets=sheets).encode()
         html = _GRADIOS_PREVIEW.sub(b"", html).replace(b"<head>", b"<head>" + head, 1)
         before, tag, after = html.rpartition(b"</body>")
         return before + render("notices").encode() + tag + after

@@ -44,7 +44,6 @@ def build_app(booth: Booth, files: Files, join_at: str | None, build: str) -> Fa
         path="/",
         theme=theme(),
         css=showcase_css(showcase),
-        css_paths=sorted((ASSETS / "page").glob("*.css")),
         favicon_path=str(showcase.logo or ASSETS / "page" / "mark.svg"),
         footer_links=[],
         ssr_mode=False,  # its Node proxy would hide the API
@@ -61,7 +60,7 @@ def _blocks(booth: Booth, files: Files) -> gr.Blocks:
     added = [module.name for module in pkgutil.iter_modules(tabs.__path__)]
     names = showcase.tabs if "tabs" in showcase.model_fields_set else (*showcase.tabs, *added)
     with gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True) as blocks:
-        with gr.Column(elem_classes="booth"):
+        with gr.Column(elem_id="booth"):
             page, each_tab = _header(booth, files, blocks), {}
             with gr.Tabs(elem_id="tabs") as tab_bar:
                 for name in dict.fromkeys(names):

@@ -2,7 +2,6 @@
 
 import jinja2
 from markdown_it import MarkdownIt
-from markupsafe import Markup
 
 from assets import ASSETS
 from backend.config.profile import ROLE_LABELS
@@ -33,7 +32,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals |= {"stages": stages, "role_labels": ROLE_LABELS}
 _TEMPLATES.filters |= {
-    "markdown": lambda text: Markup(_MARKDOWN.render(text)),
+    "markdown": _MARKDOWN.render,
     "leaf": lambda path: path.split("/")[-1],
 }
 

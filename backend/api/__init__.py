@@ -4,9 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from backend.api.access import Access
 from backend.api.audio import audio_routes
@@ -17,7 +14,7 @@ from backend.api.realtime import realtime_routes
 from backend.api.status import status_routes
 from backend.api.voices import voice_routes
 from backend.booth import Booth
-from backend.errors import BoothError, NotFound
+from backend.errors import BoothError as BoothError, NotFound
 
 
 def create_api(booth: Booth) -> FastAPI:

@@ -17,10 +17,10 @@ class Recorder(Component):
     """
 
     def __init__(
-        self, elem_id: str, kind: Literal["clip", "recording"] = "clip", pictures: str = "", **options: Any
+        self, elem_id: str, kind: Literal["clip", "recording"] = "clip", conversation: str = "", **options: Any
     ) -> None:
-        """A "recording" is for cloning, and gets no filters. In hands-free mode, `pictures` go with each question."""
-        super().__init__(elem_id, "Recorder", {"kind": kind, "pictures": pictures}, **options)
+        """A "recording" is for cloning, and gets no filters. Hands-free mode takes turns in `conversation`."""
+        super().__init__(elem_id, "Recorder", {"kind": kind, "conversation": conversation}, **options)
 
     def preprocess(self, payload: Any) -> str | None:
         return str(payload) if payload else None

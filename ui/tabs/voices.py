@@ -36,13 +36,13 @@ def build(page: Page) -> None:
         with gr.Column(elem_classes=["card", "fields"]):
             mode = Choice([], label="Kind of voice", container=False, interactive=True, elem_classes="modes")
             nothing = gr.Markdown("No speech model is ready yet.", elem_classes="hint")
-            with gr.Column(visible="hidden") as cloning_part:
+            with gr.Column(visible=False) as cloning_part:
                 cloning = CloningForm(page)
-            with gr.Column(visible="hidden") as preset_part:
+            with gr.Column(visible=False) as preset_part:
                 gr.Markdown("## Pick a ready-made voice.")
                 preset = Choice([], label="Presets", container=False, interactive=True, elem_classes="presets")
                 style = gr.Textbox(label="Style", placeholder="For example: slowly, and full of wonder", max_length=500)
-            with gr.Column(visible="hidden") as design_part:
+            with gr.Column(visible=False) as design_part:
                 gr.Markdown("## Describe a voice.")
                 hint = "For example: a warm, low voice of an old sailor"
                 description = gr.Textbox(label="How it sounds", placeholder=hint, lines=4, max_length=500)
@@ -73,7 +73,7 @@ def build(page: Page) -> None:
         return {
             mode: gr.update(choices=modes, value=shown, visible=len(modes) > 1),
             nothing: gr.update(visible=not modes),
-            **{part: gr.update(visible=label == shown or "hidden") for label, part in parts},
+            **{part: gr.update(visible=label == shown) for label, part in parts},
             cloning.about: "You get a resemblance, not a faithful copy." if resembles else "",
             play_clone: "The resemblance" if resembles else "The clone",
             preset: gr.update(choices=presets),
