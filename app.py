@@ -76,7 +76,8 @@ def _run(flags: dict[str, Any]) -> bool:
     own_flags = {name: flags.pop(name) for name in ("name", "gpu", "private", "dry_run", "report") if name in flags}
     settings = Settings(**flags)
     logging.basicConfig(level="ERROR" if command else "INFO", format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("httpx").setLevel(logging.WARNING)
+    for library in ("httpx", "mcp"):  # each logs every request
+        logging.getLogger(library).setLevel(logging.WARNING)
     if command == "doctor":
         from backend.commands.doctor import doctor
 

@@ -22,7 +22,8 @@ _GRADIO_ROUTES = re.compile(
     r"/gradio_api/(queue/(join|data)|run/\w+/?|call/.+|cancel|reset/?|info/?|app_id/?|heartbeat/[\w-]+"
     r"|upload|upload_progress|file=.+|mcp(/.*)?)"
 )
-_LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+_LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
 <title>{title}</title><body style="font: 1.2rem system-ui; margin: 20vh auto; max-width: 24em; padding: 1em">
 <h1>{title}</h1><p>{message}</p><p><a href="">Try again</a></p></html>"""
 # Nobody can register a name under these, and so point it at a stranger's machine.
