@@ -16,7 +16,6 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from backend.errors import EngineDown
-from backend.media.data_urls import to_base64
 from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, words
 from harness.page_client import page_turn
 from harness.samples import example, median_pitch
@@ -126,9 +125,10 @@ class Soak:
         return CLIPS[name] in words(turn.heard) and words(turn.transcript) == words(turn.text)
 
     def on_the_page(self, _: random.Random) -> bool:
-        events = page_turn(self.app.url, "", clip=to_base64(example("capital.flac").read_bytes()), voice="ljspeech")
-        text = "".join(event["delta"] for event in events if event["type"] == "text")
-        return "stopped in the middle" in str(events[-1]) or ("Paris" in text and events[-1]["type"] == "timings")
+        turn = page_turn(self.app.url, "", clip=example("capital.flac").read_bytes(), voice="ljspeech")
+        if turn.outcome == "failed":
+            return "stopped in the middle" in turn.shown[-1]
+        return bool(turn.outcome == "done" and "Paris" in turn.text and turn.has_sound)
 
     def typed(self, dice: random.Random) -> bool:
         animal = dice.choice(ANIMALS)

@@ -6,7 +6,7 @@ import pytest
 
 from backend.voices.catalogue import bundled_voices
 from harness.asking import answer, enrol, user
-from harness.page_client import page_call, page_turn
+from harness.page_client import page_turn
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder
 
 PATHS = [
@@ -14,7 +14,7 @@ PATHS = [
     "/config",
     "/metrics",
     "/v1/models",
-    "/page/talk.js",
+    "/page/main.js",
     "/page/examples/0/audio",
     "/page/logo",
     "/theme.css",
@@ -76,19 +76,20 @@ def test_no_route_gives_a_visitor_anothers_files(app):
         f"/static/{file}",
     ):
         assert httpx.get(app.url + path).status_code in (403, 404)
-    assert httpx.post(f"{app.url}/gradio_api/upload", files={"files": b"x"}).status_code == 404
 
-    for visitor, key in (("owner", "result"), ("stranger", "error")):
-        assert list(page_call(app.url, "voices", "export", visitor=visitor, voice=voice)) == [key]
+    (upload,) = httpx.post(f"{app.url}/gradio_api/upload", files={"files": b"x"}, headers={"X-Visitor": "owner"}).json()
+    for path in (f"/page/voices/{voice}", f"/gradio_api/file={upload}"):
+        for visitor, status in (("owner", 200), ("stranger", 404)):
+            assert httpx.get(app.url + path, headers={"X-Visitor": visitor}).status_code == status
 
 
 def test_a_public_booth_limits_each_visitor_and_has_no_crowd_button(tmp_path):
     with app_with(tmp_path, {"chat": fake_responder()}, page=True, share=True, public_turns_a_minute=2) as app:
         answer(app.client("busy"), "One")
-        page_turn(app.url, "Two", visitor="busy")
+        assert page_turn(app.url, "Two", visitor="busy").outcome == "done"
         with pytest.raises(openai.RateLimitError, match="Wait") as refusal:
             answer(app.client("busy"), "Three")
         assert int(refusal.value.response.headers["Retry-After"]) > 0
-        assert page_turn(app.url, "Four", visitor="busy")[-1]["error"]["code"] == "rate_limited"
+        assert "2 turns in a minute" in page_turn(app.url, "Four", visitor="busy").refusal
         assert answer(app.client("calm"), "One")
         assert "Simulate a crowd" not in httpx.get(f"{app.url}/config").text

@@ -15,7 +15,7 @@ import soundfile
 
 from backend.config.profile import EngineSpec
 from harness.asking import answer, ask, enrol, image, transcribe, user
-from harness.page_client import page_call, page_turn
+from harness.page_client import erase, page_turn
 from harness.samples import speech, wav_bytes
 from harness.servers import running_app, wait_until, write_profile
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker
@@ -39,9 +39,9 @@ def test_past_capacity_visitors_see_their_place_and_the_api_gets_429(tmp_path):
         app_with(tmp_path, {"chat": chat}, page=True, max_turns=1, max_waiting=2) as app,
         ThreadPoolExecutor(3) as pool,
     ):
-        turns = []
+        turns, shown = [], []
         for waiting, take_turn in enumerate(
-            [lambda: answer(app.client(), "Hi")] * 2 + [lambda: page_turn(app.url, "Hi")]
+            [lambda: answer(app.client(), "Hi")] * 2 + [lambda: page_turn(app.url, "Hi", shown=shown)]
         ):
             turns.append(pool.submit(take_turn))
             wait_until(lambda waiting=waiting: chat.active and app.booth.occupancy()[1] == waiting)
@@ -49,14 +49,13 @@ def test_past_capacity_visitors_see_their_place_and_the_api_gets_429(tmp_path):
             answer(app.client(), "Hi")
         assert refusal.value.response.headers["Retry-After"]
         assert "omnibooth_queue_depth 2.0" in httpx.get(f"{app.url}/metrics").text
+        wait_until(lambda: "number 2 in line" in "".join(shown), 10)
         released.append(True)
-        places = [event["label"] for event in turns[2].result() if event["type"] == "progress"]
-        assert "number 2 in line" in places[0]
+        assert turns[2].result().text == "Done."
         assert (turns[0].result(), turns[1].result(), chat.most_active) == ("Done.", "Done.", 1)
 
 
 def test_nothing_serialises_visitors_of_the_page(tmp_path):
-    """Gradio stops at 40 unless told otherwise, in a way that it does not document."""
     chat, released = fake_responder(), []
     chat.script = until(released)
     with app_with(tmp_path, {"chat": chat}, page=True) as app, ThreadPoolExecutor(60) as pool:
@@ -65,7 +64,7 @@ def test_nothing_serialises_visitors_of_the_page(tmp_path):
             wait_until(lambda: chat.active == 60, what="60 turns at once")
         finally:
             released.append(True)
-        assert all(turn.result()[-1]["type"] == "timings" for turn in turns)
+        assert all(turn.result().outcome == "done" for turn in turns)
 
 
 def test_a_request_that_was_in_flight_for_two_deaths_is_not_sent_again(tmp_path):
@@ -172,6 +171,6 @@ def test_erasing_ends_an_enrolment_that_is_under_way(tmp_path):
     with app_with(tmp_path, {"ears": ears, "clone": fake_cloner()}, page=True) as app, ThreadPoolExecutor(1) as pool:
         enrolling = pool.submit(enrol, app, "me", wav_bytes(np.tile(speech(), 4)))
         wait_until(lambda: ears.active)
-        page_call(app.url, "header", "erase", visitor="me")
+        erase(app.url, "me")
         assert enrolling.result().json()["error"]["code"] == "erased"
     assert not list(tmp_path.glob("voices/*"))

@@ -10,7 +10,7 @@ import pytest
 from fastapi.responses import JSONResponse
 
 from harness.asking import answer, ask, clip, image, say
-from harness.page_client import page_call, page_turn
+from harness.page_client import page_event, page_status, page_turn
 from harness.servers import cpu_engines, run_command, running_app, wait_until, write_profile
 from tests.fakes import app_with, fake_listener, fake_responder
 
@@ -88,11 +88,11 @@ def test_visitors_are_not_told_what_only_the_owner_can_mend(tmp_path, caplog):
     with app_with(tmp_path, {"chat": chat}, page=True, ready=False, share=True) as app:
         wait_until(lambda: app.fleet.engines["chat"].status.state == "failed")
         seen = [httpx.get(app.url + path).text for path in ("/health", "/v1/models", "/config")]
-        seen += [page_call(app.url, *call) for call in (("header", "status"), ("engine_room", "readings"))]
-        seen += [page_call(app.url, "header", "join", address=app.url), page_turn(app.url, "Hello?")]
+        seen += [page_status(app.url), *page_event(app.url, "read")["data"], vars(page_turn(app.url, "Hello?"))]
+        seen += [httpx.get(f"{app.url}/page/join", params={"address": app.url}).raise_for_status().text]
         with pytest.raises(openai.BadRequestError) as refusal:
             say(app.client(), "Hello.")
-    shown = json.dumps([*seen, refusal.value.message])
+    shown = json.dumps([*seen, refusal.value.message]).replace("&#34;", r"\"")
     assert "cannot start" in shown
     assert [advice for advice in ("/srv/mmproj", "the profile", "--share", "role \\") if advice in shown] == []
     assert "/srv/mmproj" in caplog.text and 'role "speak"' in caplog.text
@@ -103,7 +103,7 @@ def test_a_missing_piper_voice_leaves_the_others_speaking(tmp_path):
     with running_app(write_profile(tmp_path, piper=piper), tmp_path / "data") as app:
         assert say(app.client(), "Hello there.", "john")
         assert "en_US-nobody-medium" in app.log
-        assert "nobody" not in json.dumps(page_call(app.url, "header", "status"))
+        assert "nobody" not in page_status(app.url)
 
 
 def test_a_fallback_answers_in_place_of_a_model_that_cannot_be_had_and_the_page_says_so(tmp_path):
@@ -113,8 +113,8 @@ def test_a_fallback_answers_in_place_of_a_model_that_cannot_be_had_and_the_page_
     big = {"role": "respond", "kind": "llama.cpp", "model": str(tmp_path / "big.gguf"), "fallback": str(fallback)}
     with running_app(write_profile(tmp_path, big=big, twin=big), tmp_path / "data") as app:
         assert answer(app.client(), "Hello?") == "Small."
-        (engine,) = page_call(app.url, "header", "status")["result"]["engines"]
-        assert engine["note"] == "Standing in for big.gguf, which could not be loaded."
+        (engine,) = page_status(app.url).split("<li ")[1:]
+        assert "<span>Standing in for big.gguf, which could not be loaded.</span>" in engine
         assert "big: failed" in app.log
         assert len(app.health()["engines"]) == 1
     assert run_command("download", "--profile", tmp_path / "profile.toml", "--data-dir", tmp_path).returncode == 1

@@ -125,12 +125,14 @@ def test_a_bad_event_gets_an_error_and_the_line_stays_open(app):
 
 
 def test_a_conversation_outlives_its_line_is_shared_with_the_page_and_is_its_owners(app):
-    with open_line(app, "me", conversation="one") as line:
+    app.voice.script = lambda _: [tone(0.1)]
+    with open_line(app, "me", conversation="talk") as line:
         line.speak(speech())
         line.answer()
-    page_turn(app.url, "Typed.", visitor="me", continues=True)
+        wait_until(lambda: not app.booth.conversation("me", "talk").active_replies, what="the reply to be played")
+    page_turn(app.url, "Typed.", visitor="me")
     for visitor, expected in (("me", ["Hello there.", LONG, "Typed.", LONG, "Again."]), ("you", ["Again."])):
-        with open_line(app, visitor, conversation="one") as line:
+        with open_line(app, visitor, conversation="talk") as line:
             line.add("Again.")
             line.send("response.create")
             line.answer()

@@ -88,7 +88,7 @@ def test_a_wheel_and_a_git_url_each_run_the_main_job(environment, space, tmp_pat
         pip(environment, "install", source)
         command = [environment / "bin" / "omnibooth"]
         with running_app("cpu", tmp_path / "data", command=command, cwd=tmp_path) as app:
-            for path in ("/", "/page/talk.js", "/page/examples/0/audio"):
+            for path in ("/", "/page/main.js", "/page/examples/0/audio"):
                 assert httpx.get(app.url + path).status_code == 200
             turn = ask_aloud(app.client(), image("house.png"), clip("colour.flac"))
             assert ("red" in words(turn.text), bool(turn.pcm)) == (True, True)

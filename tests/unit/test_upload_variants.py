@@ -12,7 +12,7 @@ from PIL import Image
 from backend.errors import BadInput
 from backend.media.clip import decode_clip
 from backend.media.pictures import decode_picture
-from tests import samples
+from harness import samples
 
 SPEECH = np.concatenate([samples.speech("bridge.flac"), samples.speech("sky.flac")])
 

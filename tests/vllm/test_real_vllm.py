@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from harness.asking import answer, ask, image, talk_of, user, words
-from harness.page_client import page_call
+from harness.page_client import page_event
 from harness.samples import picture, picture_bytes, speech, wav_bytes
 from harness.servers import running_app, wait_until, write_profile
 from tests.vllm.conftest import VARIABLES
@@ -77,11 +77,12 @@ def test_gemma_4_hears_whole_clips_of_any_length_and_its_hang_is_noticed(tmp_pat
     with on_vllm(tmp_path, tiny / "gemma4", ears=WHISPER) as app:
         client = app.client()
         replies = answers_sixteen_clips_at_once(app)
-        # Fault 10: the audio reached the model, and past its silent cut at 30 s, at 25 tokens a second.
+        # The audio reached the model, and past its silent cut at 30 s, at 25 tokens a second.
         assert replies[45].usage.prompt_tokens - replies[5].usage.prompt_tokens == pytest.approx(25 * 40, abs=50)
         assert "france" in words(replies[3].omnibooth["heard"])
         survives_typed_placeholders(app)
-        assert page_call(app.url, "engine_room", "readings")["result"]["engines"][0]["server"]["running"] == 0
+        lane = page_event(app.url, "read")["data"][1].split('<div class="lane"')[1]
+        assert "0 queued" in lane and 'data-most="0"' in lane  # both are read from vLLM's own metrics
 
         history = [user(talk_of(1), image("chart.png")), {"role": "assistant", "content": "Yes."}] * 6
         notes = ask(client, talk_of(1), image("house.png"), history=history, max_tokens=1).omnibooth["notes"]
