@@ -1,17 +1,18 @@
 """/transcribe, /ask, /speak and /clone: for gradio_client, and as MCP tools. Their docstrings describe the tools."""
 
 import asyncio
-from contextlib import aclosing
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
 from dataclasses import replace
 
 import gradio as gr
 
 from backend.admission.requests import VoiceRequest
 from backend.booth import Events
-from backend.errors import BadInput
+from backend.errors import BadInput, Unauthorized
 from backend.events import Enrolled, Event, Heard, Note, Sound, Text
 from backend.media.output import speech_file
-from ui.gradio_private import UntouchedFile
+from ui.gradio_private import FileOrUrl, UntouchedFile, forget_session
 from ui.layout import Page
 from ui.visitor import Visitor, explaining
 
@@ -21,10 +22,23 @@ _NO = ("", "false", "no", "none", "0")
 def add_endpoints(page: Page) -> None:
     booth, files = page.booth, page.files
 
-    def client_of(request: gr.Request) -> Visitor:
-        """A bearer token may be the booth's own key, which is everybody's, so it names nobody here."""
+    @contextmanager
+    def calling(request: gr.Request, *uploads: str | None) -> Iterator[Visitor]:
+        """Who is calling. However the call ends, neither its uploads nor Gradio's record of it stay."""
         session = getattr(request, "session_hash", None)  # MCP has none
-        return Visitor(booth, files, request.headers.get("x-visitor") or (f"session {session}" if session else ""), "")
+        # A bearer token may be the booth's own key, which is everybody's, so it names nobody here.
+        token = request.headers.get("x-visitor") or (f"session {session}" if session else "")
+        try:
+            yield Visitor(booth, files, token, "")
+        finally:
+            for upload in filter(None, uploads):
+                files.discard(upload, token)
+            forget_session(page.blocks, session or "")
+
+    async def recording(audio: str | None, client: Visitor) -> bytes:
+        if not audio:
+            raise BadInput("This needs a recording. Pass one as audio.")
+        return await files.read(audio, client.token, "audio")
 
     async def sound_file(events: list[Event], request: gr.Request) -> str | None:
         if not (pcm := b"".join(event.pcm for event in events if isinstance(event, Sound))):
@@ -32,87 +46,106 @@ def add_endpoints(page: Page) -> None:
         wav = await asyncio.to_thread(speech_file, pcm, "wav")
         return str(await files.add(request.headers.get("x-visitor", ""), "omnibooth-synthetic.wav", wav, False))
 
-    async def transcribe(audio: str, request: gr.Request) -> str:
+    async def transcribe(audio: str, request: gr.Request) -> tuple[str, str]:
         """Writes down the words of a recording.
 
         Args:
-            audio: A recording in any usual format.
+            audio: A recording in any usual format, as an upload or a data: URL.
+        Returns:
+            the words
+            notes on anything left out
         """
-        token = client_of(request).token
-        events = await _all(booth.transcribe(await booth.read_clip(await files.take(_given(audio), token)), token))
-        return next(event.text for event in events if isinstance(event, Heard))
+        with calling(request, audio) as client:
+            events = await _all(booth.transcribe(await booth.read_clip(await recording(audio, client)), client.token))
+            return next(event.text for event in events if isinstance(event, Heard)), _notes(events)
 
     async def ask(
         request: gr.Request, text: str = "", audio: str | None = None, picture: str | None = None, voice: str = ""
-    ) -> tuple[str, str | None]:
+    ) -> tuple[str, str | None, str]:
         """Answers a typed or spoken question, which may be about a picture.
 
         Args:
             text: The question, or words to go with the recording.
-            audio: A recording of the question.
-            picture: A picture that the question is about.
+            audio: A recording of the question, as an upload or a data: URL.
+            picture: A picture that the question is about, as an upload or a data: URL.
             voice: A voice to say the answer in, such as "default". Without one there is no sound.
+        Returns:
+            the answer
+            its WAV file or None
+            notes on anything left out
         """
-        client = client_of(request)
-        taken = await asyncio.gather(*(files.take(path, client.token) for path in (picture, audio) if path))
-        message = await booth.read_message(
-            "user", text or "", taken[:1] if picture else [], taken[-1:] if audio else []
-        )
-        options = replace(
-            client.options(), messages=(message,), voice=VoiceRequest(voice) if voice else None, live=False
-        )
-        events = await _all(booth.chat(options, client.token))
-        return "".join(event.delta for event in events if isinstance(event, Text)), await sound_file(events, request)
+        with calling(request, audio, picture) as client:
+            pictures = [await files.read(picture, client.token, "picture")] if picture else []
+            clips = [await recording(audio, client)] if audio else []
+            message = await booth.read_message("user", text or "", pictures, clips)
+            options = replace(
+                client.options(), messages=(message,), voice=VoiceRequest(voice) if voice else None, live=False
+            )
+            events = await _all(booth.chat(options, client.token))
+            answer = "".join(event.delta for event in events if isinstance(event, Text))
+            return answer, await sound_file(events, request), _notes(events)
 
-    async def speak(request: gr.Request, text: str, voice: str = "default") -> str | None:
-        """Reads a text aloud, and gives a WAV file.
+    async def speak(request: gr.Request, text: str, voice: str = "default") -> tuple[str | None, str]:
+        """Reads a text aloud.
 
         Args:
             text: What to say.
             voice: A preset, the id of a voice that this client has cloned, or "default".
+        Returns:
+            a WAV file
+            notes on anything left out
         """
-        events = booth.speak(text or "", VoiceRequest(voice), client_of(request).token, live=False)
-        return await sound_file(await _all(events), request)
+        with calling(request) as client:
+            events = await _all(booth.speak(text or "", VoiceRequest(voice), client.token, live=False))
+            return await sound_file(events, request), _notes(events)
 
-    async def clone(request: gr.Request, audio: str, name: str = "My voice", consent: str = "") -> str:
-        """Learns a voice from a recording, and gives its id, which only this client can use.
+    async def clone(request: gr.Request, audio: str, name: str = "My voice", consent: str = "") -> tuple[str, str]:
+        """Learns a voice from a recording. Only this client can use it, so an MCP client must send a secret of its
+        choice as an X-Visitor header, with this call and with those that use the voice. A booth that asks for spoken
+        consent needs a recording of the passage from POST /v1/audio/voices/challenge, and that challenge's id.
 
         Args:
-            audio: About ten seconds of one person speaking.
+            audio: About ten seconds of one person speaking, as an upload or a data: URL.
             name: What to call the voice.
-            consent: "yes" if the voice is yours or you have its owner's permission. A booth that asks for spoken
-                consent takes the id of a passage from POST /v1/audio/voices/challenge instead.
+            consent: "yes" if the voice is yours or you have its owner's permission. Under spoken consent, the id.
+        Returns:
+            the voice's id
+            advice on the recording
         """
-        token = client_of(request).token
-        consent = "" if (consent or "").strip().lower() in _NO else consent
-        events = await _all(booth.enrol(token, await files.take(_given(audio), token), name or "", consent))
-        return next(event.id for event in events if isinstance(event, Enrolled))
+        with calling(request, audio) as client:
+            if not client.token:
+                raise Unauthorized(
+                    "A voice needs an owner. Send a secret of your choice as an X-Visitor header, "
+                    "with this call and with those that use the voice."
+                )
+            consent = "" if (consent or "").strip().lower() in _NO else consent
+            events = await _all(booth.enrol(client.token, await recording(audio, client), name or "", consent))
+            return next(event.id for event in events if isinstance(event, Enrolled)), _notes(events)
 
     def file(label: str) -> gr.File:
-        return UntouchedFile(label=label, visible=False)
+        return FileOrUrl(label=label, visible=False)
 
-    def words(label: str) -> gr.Textbox:
-        return gr.Textbox(label=label, visible=False)
+    def words(label: str, default: str | None = None) -> gr.Textbox:
+        """Gradio tells clients the component's value as the default, and ignores the handler's."""
+        return gr.Textbox(default, label=label, visible=False)
 
+    sound, notes = UntouchedFile(label="sound", visible=False), words("notes")
+    question = [words("text", ""), file("audio"), file("picture"), words("voice", "")]
     for handler, inputs, outputs in (
-        (transcribe, [file("audio")], [words("words")]),
-        (ask, [words("text"), file("audio"), file("picture"), words("voice")], [words("answer"), file("sound")]),
-        (speak, [words("text"), words("voice")], [file("sound")]),
-        (clone, [file("audio"), words("name"), words("consent")], [words("voice")]),
+        (transcribe, [file("audio")], [words("words"), notes]),
+        (ask, question, [words("answer"), sound, notes]),
+        (speak, [words("text"), words("voice", "default")], [sound, notes]),
+        (clone, [file("audio"), words("name", "My voice"), words("consent", "")], [words("voice"), notes]),
     ):
         # Queued, every MCP client would share the one session through which Gradio calls itself.
         gr.Button(visible=False).click(explaining(handler), inputs, outputs, api_name=handler.__name__, queue=False)
 
 
-def _given(path: str | None) -> str:
-    if not path:
-        raise BadInput("This needs a recording. Pass one as audio.")
-    return path
-
-
 async def _all(events: Events) -> list[Event]:
     async with aclosing(events):
-        results = [event async for event in events]
-    for note in (event for event in results if isinstance(event, Note)):
-        gr.Warning(note.message)
-    return results
+        return [event async for event in events]
+
+
+def _notes(events: list[Event]) -> str:
+    """They are a result, because gr.Warning reaches neither an MCP client nor gradio_client's predict."""
+    return "\n".join(event.message for event in events if isinstance(event, Note))

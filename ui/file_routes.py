@@ -9,14 +9,29 @@ from fastapi.responses import FileResponse
 from starlette.datastructures import UploadFile
 
 from backend.errors import NotFound
-from ui.files import Files
-from ui.gradio_private import is_an_output
+from ui.files import Files, refusal_of
+from ui.gradio_private import check_files_first, is_an_output
 
 _MOST_FILES_AN_UPLOAD = 8
 
 
 def file_routes(files: Files, blocks: gr.Blocks) -> APIRouter:
+    """It also has `blocks` refuse any event that names a file which is not its visitor's."""
     router = APIRouter(prefix="/gradio_api")
+
+    def may_fetch(file: Path, visitor: str) -> bool:
+        allowed = files.may_fetch(file, visitor)
+        return is_an_output(blocks, file) if allowed is None else allowed
+
+    def check_inputs(paths: list[str], request: gr.Request) -> None:
+        visitor = request.headers.get("x-visitor", "")
+        for path in paths:
+            if not (files.is_upload_of(Path(path), visitor) or may_fetch(Path(path), visitor)):
+                for other in paths:
+                    files.discard(other, visitor)
+                raise gr.Error(refusal_of(path).message, title="", print_exception=False)
+
+    check_files_first(blocks, check_inputs)
 
     @router.post("/upload")
     async def upload(request: Request) -> list[str]:
@@ -29,8 +44,7 @@ def file_routes(files: Files, blocks: gr.Blocks) -> APIRouter:
     async def fetch(request: Request, path: str) -> FileResponse:
         # An <img> sends no header, so the page repeats its token in a cookie for this one route.
         visitor, file = request.headers.get("x-visitor") or request.cookies.get("omnibooth", ""), Path(path)
-        allowed = files.may_fetch(file, visitor)
-        if not ((is_an_output(blocks, file) if allowed is None else allowed) and file.is_file()):  # noqa: ASYNC240
+        if not (may_fetch(file, visitor) and file.is_file()):  # noqa: ASYNC240
             raise NotFound("There is no such file of yours. It is kept for ten minutes.")
         return FileResponse(file, headers={"Content-Security-Policy": "sandbox", "Cache-Control": "no-store"})
 

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from backend.errors import BadInput, Full, NotFound
-from backend.media.data_urls import check_size
+from backend.errors import BadInput, BoothError, Full, NotFound
+from backend.media.data_urls import check_size, from_data_url
 from ui.gradio_private import cache_folder
 
 _KEPT_SECONDS = 600
 _MOST_BYTES, _MOST_FILES = 2**30, 2000
 _LINK_TO_A_FILE = "/gradio_api/file="
+_LONGEST_LINK = 4096
 
 
 @dataclass(frozen=True)
@@ -42,26 +43,40 @@ class Files:
         await asyncio.to_thread(file.write_bytes, data)
         return file
 
-    async def take(self, path_or_link: str, visitor: str) -> bytes:
-        """An upload's bytes. It leaves the cache, whatever becomes of them."""
-        if path_or_link.startswith(("http://", "https://")):
-            if _LINK_TO_A_FILE not in path_or_link:
-                raise BadInput("The booth opens no links. Upload the file itself, or send it as a data: URL.")
-            path_or_link = unquote(path_or_link.partition(_LINK_TO_A_FILE)[2])
-            is_known = Path(path_or_link) in self._entries
-        else:  # Gradio has put it there itself, from a data: URL or for a stock component
-            is_known = Path(path_or_link).parent.parent == cache_folder()
-        file = Path(path_or_link)
-        entry = self._entries.get(file)
+    async def take(self, path: str, visitor: str) -> bytes:
+        """An upload's bytes. It leaves the cache, whatever becomes of them.
+
+        `path` may also be the copy that a stock component has made, so it must never be a string from a client.
+        """
+        file = Path(path)
+        is_a_copy = file not in self._entries and file.parent.parent == cache_folder() and ".." not in file.parts
+        if not (is_a_copy or self.is_upload_of(file, visitor)):
+            raise refusal_of(path)
         try:
-            if not is_known or ".." in file.parts or (entry and entry.owner not in ("", visitor)):
-                raise FileNotFoundError(file)
             data = await asyncio.to_thread(file.read_bytes)
         except OSError as error:
-            raise NotFound("This upload is not here, or has been used. Upload the file again.") from error
-        self._remove(file)
+            raise refusal_of(path) from error
+        finally:
+            self._remove(file)
         check_size(data, self._most_bytes_a_file)
         return data
+
+    async def read(self, given: str, visitor: str, param: str) -> bytes:
+        """The bytes of what a client gave as a file: a data: URL, or the path of its upload, or the link to that."""
+        if given[:5].lower() == "data:":
+            check_size(data := await asyncio.to_thread(from_data_url, given, param), self._most_bytes_a_file)
+            return data
+        if not self.is_upload_of(file := _file_named(given), visitor):
+            raise refusal_of(given)
+        return await self.take(str(file), visitor)
+
+    def discard(self, given: str, visitor: str) -> None:
+        if self.is_upload_of(file := _file_named(given), visitor):
+            self._remove(file)
+
+    def is_upload_of(self, file: Path, visitor: str) -> bool:
+        entry = self._entries.get(file)
+        return entry is not None and entry.is_upload and entry.owner in ("", visitor)
 
     def may_fetch(self, file: Path, visitor: str) -> bool | None:
         """None for a file that did not come through here."""
@@ -77,3 +92,15 @@ class Files:
     def _remove(self, file: Path) -> None:
         self._entries.pop(file, None)
         shutil.rmtree(file.parent, ignore_errors=True)
+
+
+def refusal_of(given: str) -> BoothError:
+    """The same for a file that is another's as for one that does not exist."""
+    if given.startswith(("http://", "https://")) and _LINK_TO_A_FILE not in given:
+        return BadInput("The booth opens no links. Upload the file itself, or send it as a data: URL.")
+    return NotFound("This upload is not here, or has been used. Upload the file again.")
+
+
+def _file_named(given: str) -> Path:
+    _, is_link, path = given[:_LONGEST_LINK].partition(_LINK_TO_A_FILE)
+    return Path(unquote(path) if is_link else given[:_LONGEST_LINK])

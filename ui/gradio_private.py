@@ -1,7 +1,9 @@
 """Every use of a name that Gradio does not document. tests/unit/test_gradio_private.py holds each."""
 
 import secrets
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 from gradio import component_meta, networking, utils
@@ -46,13 +48,56 @@ def is_an_output(blocks: gr.Blocks, file: Path) -> bool:
     return any(str(file) in files for files in blocks.temp_file_sets)
 
 
+def check_files_first(blocks: gr.Blocks, check: Callable[[list[str], Any], None]) -> None:
+    """Calls `check` with the files that an event's inputs name, and its request, before Gradio opens any.
+
+    Gradio downloads a link that is given as a file to any component, even a text box.
+    """
+    process = blocks.process_api
+
+    async def checked(block_fn: Any, inputs: list[Any], *arguments: Any, **keywords: Any) -> Any:
+        check(list(_paths_in(inputs)), keywords["request"])
+        return await process(block_fn, inputs, *arguments, **keywords)
+
+    blocks.process_api = checked  # type: ignore[method-assign]
+
+
+def _paths_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(value.get("path"), str):
+        yield value["path"]
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _paths_in(part)
+
+
 class UntouchedFile(gr.File):
-    """A file that Gradio neither downloads nor copies. Its value is the path or link that the client gave."""
+    """A file that Gradio neither copies nor keeps a record of."""
 
     is_template = True
 
     async def async_move_resource_to_block_cache(self, url_or_file_path: str | Path | None) -> str | None:
         return str(url_or_file_path)
 
-    def preprocess(self, payload: gr.FileData | None) -> str | None:  # type: ignore[override]
-        return payload.path if payload else None
+
+class FileOrUrl(UntouchedFile):
+    """An input whose value is an upload's path, or the string that the client gave.
+
+    Declared as a file, it would have Gradio ask MCP clients for links, and write their data: URLs to disk under a
+    name that all who send the same bytes share.
+    """
+
+    is_template = True
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.data_model = None
+
+    def get_block_name(self) -> str:
+        return "file"  # or the page would look for a front end of our own, and fail to load
+
+    def api_info(self) -> dict[str, Any]:
+        return {"type": "string"}
+
+    def preprocess(self, payload: Any) -> str | None:  # type: ignore[override]
+        given = payload.get("path") if isinstance(payload, dict) else payload
+        return str(given) if given else None
