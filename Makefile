@@ -4,19 +4,24 @@ BIN := .venv/bin
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-slow test-install test-vllm test-llama test-by-hand bench workstation
+.PHONY: run test lint test-page test-slow test-install test-vllm test-llama test-by-hand bench workstation
 
 run: .venv/.app
 	$(BIN)/python app.py $(ARGS)
 
-test: .venv/.dev
+test: .venv/.dev node_modules/.installed
+	npm test
 	$(BIN)/python -m pytest $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run lint
+
+test-page: .venv/.dev node_modules/.installed
+	$(BIN)/python -m pytest -m page tests/browser $(ARGS)
 
 test-slow: .venv/.dev
 	$(BIN)/python -m pytest -m slow $(ARGS)
@@ -48,6 +53,10 @@ workstation: .venv/.app
 
 .venv/.dev: .venv/.app
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+node_modules/.installed: package-lock.json
+	npm ci --no-audit --no-fund
 	touch $@
 
 .venv-vllm/.built: requirements-gpu.txt tests/vllm/build_environment.sh

@@ -207,11 +207,13 @@ class Booth:
     def speech_input(self, visitor: str) -> SpeechInput:
         return SpeechInput(self.settings.max_clip_seconds, self.start_transcript, partial(self.keep_media, visitor))
 
+    def check_room_for_a_page(self) -> None:
+        if self._presence.open_pages >= _MOST_OPEN_PAGES:
+            raise Full("The booth is full. This page will go on trying.")
+
     @contextmanager
     def open_page(self, visitor: str) -> Iterator[None]:
         """Soon after a visitor's last page has closed, its replies are stopped."""
-        if self._presence.open_pages >= _MOST_OPEN_PAGES:
-            raise Full("The booth is full. Try again in a few minutes.")
         self._presence.arrive(visitor)
         try:
             yield
@@ -238,15 +240,16 @@ class Booth:
 
     async def erase(self, visitor: str) -> None:
         """Removes all that is kept of a visitor, whose token is then of no more use."""
+        await asyncio.to_thread(self._voices.erase, visitor)  # first, so that a failure is seen and can be retried
         self._presence.mark_erased(visitor)
         await cancel(*(turn for turn, owner in self._turns.items() if owner == visitor))  # or one could store more
-        await asyncio.to_thread(self._voices.erase, visitor)
         self._media.erase(visitor)
         self._transcriber.forget()
         for forget in self._on_erase.values():
             forget(visitor)
         for conversation in self._conversations.of(visitor):
             await conversation.clear()
+        await asyncio.to_thread(self._voices.erase, visitor)  # what a turn stored meanwhile
 
     # Voices
 
@@ -315,8 +318,8 @@ class Booth:
                         await self.erase(visitor)
                     elif left is not None:  # on disk too, for the voices of a visitor who leaves during a restart
                         await asyncio.to_thread(self._voices.erase_after, visitor, time.time() + left)
-                except OSError:
-                    log.exception("An idle visitor's voices could not be removed")
+                except Exception:  # the clock must go on for the others
+                    log.exception("An idle visitor could not be erased")
 
     async def _keep_house(self) -> None:
         await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply

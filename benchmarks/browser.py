@@ -25,15 +25,17 @@ async def browser(app: App, _: httpx.AsyncClient) -> None:
     waits, gaps, heard = [], [], 0.0
     async with async_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
-        page = await (await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)).new_page()
-        await page.add_init_script(_SPY)
+        chromium = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         for example in (0, 1, 2, 0, 1, 2):
+            page = await chromium.new_page()  # a new visitor, with no conversation yet
+            await page.add_init_script(_SPY)
             await page.goto(app.url)
-            await page.wait_for_selector("#talk [data-mounted] optgroup", state="attached")
+            await page.wait_for_selector(".pill[data-state=ready]")
             await page.wait_for_timeout(1000)
             await page.locator("#talk .example").nth(example).click()
             await page.wait_for_selector(".reply[aria-busy=false]", timeout=120_000)
             pieces = await page.evaluate("played")
+            await page.close()
             waits.append(pieces[0]["wait"])
             gaps += [gap for a, b in pairwise(pieces) if (gap := b["when"] - a["when"] - a["seconds"]) > 0.001]
             heard += sum(piece["seconds"] for piece in pieces)

@@ -1,6 +1,7 @@
 """Stand-in engines, for the faults that a real model cannot be made to have, and an app to hold them."""
 
 import asyncio
+import io
 import json
 import threading
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import openai
+import soundfile
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
@@ -81,10 +83,10 @@ class FakeEngine:
 
     async def _transcribe(self, request: Request):
         form = dict(await request.form())
-        if await form["file"].read() == warm_up.CLIP and not self.is_warm:
+        if (clip := await form["file"].read()) == warm_up.CLIP and not self.is_warm:
             self.is_warm = True
             return {"text": "Warm."}
-        self.requests.append(form)
+        self.requests.append({**form, "seconds": soundfile.info(io.BytesIO(clip)).duration})
         return {"text": "".join([piece async for piece in self._play(form)])}
 
     async def _stream(self, request: Request):
@@ -139,9 +141,9 @@ def fake_cloner():
 
 
 @contextmanager
-def app_with(data_dir, engines, page=False, specs=None, ready=True, **settings):
+def app_with(data_dir, engines, page=False, specs=None, ready=True, port=None, **settings):
     """The real app, in this process, on these fake engines."""
-    port = free_port()
+    port = port or free_port()
     specs = specs or {name: engine.spec() for name, engine in engines.items()}
     chosen = Settings(data_dir=data_dir, port=port, **settings)
     fleet = Fleet(Profile("fake", specs), chosen, None, default_reference())

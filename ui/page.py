@@ -57,7 +57,7 @@ def build_app(booth: Booth, files: Files, join_at: str | None, build: str) -> Fa
 
 def _blocks(booth: Booth, files: Files) -> gr.Blocks:
     showcase, settings = booth.showcase, booth.settings
-    added = [module.name for module in pkgutil.iter_modules(tabs.__path__)]
+    added = [module.name for module in pkgutil.iter_modules(tabs.__path__) if not module.name.startswith("_")]
     names = showcase.tabs if "tabs" in showcase.model_fields_set else (*showcase.tabs, *added)
     with gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True) as blocks:
         with gr.Column(elem_id="booth"):

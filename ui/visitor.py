@@ -1,6 +1,5 @@
 """Who is asking, and how a Gradio event reaches the booth."""
 
-import html
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -72,15 +71,15 @@ class Visitor:
 
 
 def explaining(handler: Handler) -> Handler:
-    """Turns the booth's errors into Gradio's, which show their sentence."""
+    """Turns the booth's errors into Gradio's, which carry their sentence."""
 
     @wraps(handler)
     async def explained(*arguments: Any, **keywords: Any) -> Any:
         try:
             return await handler(*arguments, **keywords)
         except Exception as error:
-            message = html.escape(as_booth_error(error).message, quote=False)  # Gradio shows it as HTML
-            raise gr.Error(message, title="", print_exception=False) from None
+            # Not visible, because Gradio's toast would show it as HTML. The page shows it as text.
+            raise gr.Error(as_booth_error(error).message, visible=False, print_exception=False) from None
 
     return explained
 

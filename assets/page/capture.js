@@ -10,8 +10,8 @@ class Capture extends AudioWorkletProcessor {
   #sum = 0;
   #covered = 0; // how much of the next output sample the input has covered
 
-  process([[samples = []]]) {
-    for (const sample of samples) {
+  process(inputs) {
+    for (const sample of inputs[0][0] ?? []) {
       for (let left = RATE / sampleRate; left > 1e-9; ) {
         const share = Math.min(left, 1 - this.#covered);
         this.#sum += sample * share;

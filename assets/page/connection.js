@@ -2,7 +2,7 @@
 
 import { fromBase64, readEvents } from "./events.js";
 import { heldMedia, uploadAgain } from "./media.js";
-import { abortRequests, request, visitor } from "./network.js";
+import { abortRequests, LOST, notify, request, visitor } from "./network.js";
 import { addSound, isSounding } from "./player.js";
 import { choices, drafts } from "./storage.js";
 
@@ -13,7 +13,7 @@ const build = document.querySelector("meta[name=omnibooth-build]")?.getAttribute
 export const updates = new EventTarget();
 /** @type {Record<string, { subject: string | null, order: string[], items: Record<string, any> }>} */
 export const conversations = {};
-const saved = JSON.parse(drafts.get("saved") ?? "{}");
+let saved = JSON.parse(drafts.get("saved") ?? "{}");
 
 export function startAfresh() {
   if (choices.get("visitor") === visitor) choices.clear("theme", "patient");
@@ -28,8 +28,10 @@ export async function connect() {
         failures = 0;
       });
       failures = -1;
-    } catch {
+    } catch (/** @type {any} */ error) {
       showOnline(false);
+      if (error.status && error.code !== "offline") notify(error.message);
+      if (error.status === 400 || error.status === 413) saved = {}; // or it would be refused for ever
       abortRequests();
     }
     stream.abort();
@@ -80,8 +82,6 @@ function showOnline(online) {
   if (online === !document.body.classList.contains("offline")) return;
   document.body.classList.toggle("offline", !online);
   document.getElementById("offline")?.toggleAttribute("hidden", online);
-  if (!online) return;
-  // What failed meanwhile has been explained already.
-  for (const close of document.querySelectorAll(".toast-close")) /** @type {HTMLElement} */ (close).click();
-  updates.dispatchEvent(new Event("online"));
+  if (document.getElementById("notice")?.textContent === LOST) notify("");
+  if (online) updates.dispatchEvent(new Event("online"));
 }

@@ -64,7 +64,8 @@ function onGesture(event) {
   if (event.detail > 1 && event.target.closest("button")) event.stopPropagation(); // a double click is one wish
   if (event.key !== "Escape") return;
   for (const component of shown()) if (!component.find(".listening:not([hidden])")) component.leave();
-  for (const stop of document.querySelectorAll("button.stop")) if (stop.getClientRects().length) /** @type {HTMLElement} */ (stop).click();
+  for (const stop of document.querySelectorAll("button.stop"))
+    if (stop.getClientRects().length) /** @type {HTMLElement} */ (stop).click();
 }
 
 addEventListener("visibilitychange", () => {

@@ -84,7 +84,8 @@ export class Pictures extends Component {
 
   async #add(file, announces) {
     const kept = this.config.subjectOf ? [] : this.ids;
-    if (kept.length >= limits.pictures) throw new Error(`A turn can have ${limits.pictures} pictures. Remove one first.`);
+    if (kept.length >= limits.pictures)
+      throw new Error(`A turn can have ${limits.pictures} pictures. Remove one first.`);
     const { id, arrived } = await upload("picture", file);
     this.closeCamera();
     this.#set([...(this.config.subjectOf ? [] : this.ids), id]);

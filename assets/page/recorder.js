@@ -69,13 +69,21 @@ export class Recorder extends Component {
   listen(on, patient, voice, language) {
     if (on && !this.#handsFree) {
       this.#finish(false);
-      this.#handsFree = new HandsFree(this.find(".listening"), components.get(`${this.config.conversation}-pictures`), (message) => {
-        this.#handsFree = undefined;
-        this.gradio.trigger("stop");
-        if (message) notify(message);
-      });
+      this.#handsFree = new HandsFree(
+        this.find(".listening"),
+        components.get(`${this.config.conversation}-pictures`),
+        (message) => {
+          this.#handsFree = undefined;
+          this.gradio.trigger("stop");
+          if (message) notify(message);
+        },
+      );
     }
-    if (on) Object.assign(this.#handsFree ?? {}, { patient, options: { conversation: this.config.conversation, voice, language } });
+    if (on)
+      Object.assign(this.#handsFree ?? {}, {
+        patient,
+        options: { conversation: this.config.conversation, voice, language },
+      });
     else this.#handsFree?.end();
   }
 

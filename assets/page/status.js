@@ -25,7 +25,9 @@ export class Status extends Component {
   }
 
   async showJoinCode() {
-    const response = await request(`page/join?${new URLSearchParams({ address: location.origin + location.pathname })}`);
+    const response = await request(
+      `page/join?${new URLSearchParams({ address: location.origin + location.pathname })}`,
+    );
     this.find("dialog").replaceChildren(parse(await response.text()));
     this.find("dialog").showModal();
   }

@@ -14,7 +14,7 @@ from backend.api.realtime import realtime_routes
 from backend.api.status import status_routes
 from backend.api.voices import voice_routes
 from backend.booth import Booth
-from backend.errors import BoothError as BoothError, NotFound
+from backend.errors import NotFound
 
 
 def create_api(booth: Booth) -> FastAPI:

@@ -27,7 +27,8 @@ class HandsFree:
     async def hear(self, pcm: bytes, offset: int, options: ChatRequest, page: str, pictures: tuple[str, ...]) -> bool:
         """Takes the sound from `offset` on, which may repeat some. Says whether a question took the pictures."""
         async with self._hearing:
-            pcm, asked = pcm[self.received - offset :], False
+            pcm = pcm[self.received - offset :]
+            asked = bool(self._conversation.media_ids() & set(pictures))  # and the answer that said so was lost
             self.received += len(pcm)
             for moment in await self._speech.feed(pcm, _DETECTION):
                 self.is_speaking, self.spoke_at = moment.kind != "stopped", time.monotonic()

@@ -9,11 +9,16 @@ from playwright.sync_api import expect, sync_playwright
 
 from harness.samples import silence, wav_bytes
 
-expect.set_options(timeout=120_000)
-
-# Notes every piece of sound that the page hands to Web Audio.
-_SPY = """
+# Notes every device that the page opens, and every piece of sound that it hands to Web Audio.
+SPY = """
 window.played = [];
+window.streams = [];
+const devices = window.MediaDevices?.prototype ?? {};
+const openDevice = devices.getUserMedia;
+devices.getUserMedia = async function (wish) {
+  streams.push(await openDevice.call(this, wish));
+  return streams.at(-1);
+};
 const start = AudioBufferSourceNode.prototype.start;
 AudioBufferSourceNode.prototype.start = function (when) {
   const peak = this.buffer.getChannelData(0).reduce((most, sample) => Math.max(most, sample), 0);
@@ -32,14 +37,15 @@ def playwright():
 
 
 @pytest.fixture
-def visit(playwright, tmp_path):
+def visit(playwright, tmp_path, request):
     """Opens the page in a browser of its own. `says` is what the microphone hears each time it is opened."""
     executable = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if executable is None:
         pytest.skip("needs Chromium or Chrome on the PATH")
-    problems = []
+    problems, patience = [], 30_000 if request.node.get_closest_marker("page") else 120_000
+    expect.set_options(timeout=patience)
 
-    def open_page(url, says=None, permitted=True, flags=(), **options):
+    def open_page(url, says=None, permitted=True, flags=(), errors_expected=False, **options):
         flags = ["--disable-background-networking", "--disable-component-update", *flags]
         flags += ["--use-fake-device-for-media-stream", f"--use-fake-ui-for-media-stream{'' if permitted else '=deny'}"]
         if says is not None:
@@ -48,9 +54,9 @@ def visit(playwright, tmp_path):
         browser = playwright.chromium.launch(executable_path=executable, args=flags)
         opened.callback(browser.close)
         page = browser.new_context(**options).new_page()
-        page.set_default_timeout(120_000)
-        page.on("pageerror", lambda error: problems.append(error))
-        page.add_init_script(_SPY)
+        page.set_default_timeout(patience)
+        page.on("pageerror", lambda error: errors_expected or problems.append(error))
+        page.add_init_script(SPY)
         page.goto(url)
         return page
 

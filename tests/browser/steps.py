@@ -1,14 +1,77 @@
 """What a visitor does on the page."""
 
+import numpy as np
 from playwright.sync_api import expect
 
+from backend.media.data_urls import to_base64
+from harness.samples import wav_bytes
 
-def open_tab(page, label, name=None):
-    page.get_by_role("tab", name=label).click()
-    tab = page.locator(f"#{name or label.lower()} [data-mounted]")
-    expect(tab).to_be_visible()
+# A microphone that the test can speak into at any moment.
+_LIVE_MICROPHONE = """() => {
+  const context = new AudioContext();
+  const microphone = context.createMediaStreamDestination();
+  context.createConstantSource().connect(new GainNode(context, { gain: 0 })).connect(microphone);
+  navigator.mediaDevices.getUserMedia = async () => (await context.resume(), microphone.stream.clone());
+  window.speak = async (bytes) => {
+    const source = new AudioBufferSourceNode(context, { buffer: await context.decodeAudioData(bytes.buffer) });
+    source.connect(microphone);
+    AudioScheduledSourceNode.prototype.start.call(source);
+    await new Promise((ended) => (source.onended = ended));
+  };
+}"""
+
+
+def open_tab(page, label):
     expect(page.locator(".pill")).to_have_attribute("data-state", "ready")
+    page.get_by_role("tab", name=label).click()
+    tab = page.locator(f"#{label.lower().replace(' ', '_')}")
+    expect(tab).to_be_visible()
     return tab
+
+
+def press(tab, name):
+    tab.get_by_role("button", name=name, exact=True).click()
+
+
+def choose(tab, picker, option):
+    tab.get_by_label(picker, exact=True).click()
+    tab.get_by_role("option", name=option).click()
+
+
+def notice(tab):
+    return tab.page.locator("#notice:visible")
+
+
+def draft(tab):
+    return tab.get_by_label("Your question")
+
+
+def upload_sound(tab, file):
+    tab.locator(".recorder input").set_input_files(file)
+
+
+def upload_picture(tab, file):
+    tab.locator("input[accept^=image]").set_input_files(file)
+
+
+def clone_voice(tab, wav):
+    tab.get_by_label("This is my voice").check()
+    upload_sound(tab, as_file("me.wav", wav))
+    expect(tab.get_by_label("Words heard")).to_be_visible()
+
+
+def hands_free(tab, live=True):
+    """Switches it on, and gives the label of its state. Into a `live` microphone the test can `speak`."""
+    if live:
+        tab.page.evaluate(_LIVE_MICROPHONE)
+    tab.get_by_label("Hands-free").check()
+    expect(state := tab.locator(".listening")).to_have_text("Listening")
+    return state
+
+
+def speak(tab, *samples, wait=True):
+    call = f"(wav) => {'' if wait else 'void '}speak(Uint8Array.from(atob(wav), (each) => each.charCodeAt(0)))"
+    tab.page.evaluate(call, to_base64(wav_bytes(np.concatenate(samples))))
 
 
 def record(tab, seconds):
@@ -20,8 +83,8 @@ def record(tab, seconds):
 
 
 def type_and_send(tab, text):
-    tab.get_by_label("Your question").fill(text)
-    tab.get_by_label("Your question").press("Enter")
+    draft(tab).fill(text)
+    draft(tab).press("Enter")
 
 
 def finished_reply(tab, number):

@@ -1,117 +1,105 @@
 """Hands-free in Chromium."""
 
-from types import SimpleNamespace
+import re
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from harness.samples import example, silence, speech
-from tests.browser.steps import finished_reply, heard_to_the_end, open_tab, record, type_and_send
-from tests.fakes import app_with, fake_listener, fake_responder, fake_speaker, tone
-
-# A microphone that the test can speak into at any moment, and that can also hear the page's own speakers.
-_LIVE_MICROPHONE = """
-const context = new AudioContext();
-const microphone = context.createMediaStreamDestination();
-context.createConstantSource().connect(new GainNode(context, { gain: 0 })).connect(microphone);
-navigator.mediaDevices.getUserMedia = async () => (await context.resume(), microphone.stream.clone());
-window.speak = async (example) => {
-  const buffer = await context.decodeAudioData(await (await fetch(`page/examples/${example}/audio`)).arrayBuffer());
-  const source = new AudioBufferSourceNode(context, { buffer });
-  source.connect(microphone);
-  AudioScheduledSourceNode.prototype.start.call(source);
-  await new Promise((ended) => (source.onended = ended));
-};
-const Socket = WebSocket;
-window.WebSocket = class extends Socket {
-  constructor(...given) {
-    super(...given);
-    window.socket = this;
-  }
-};
-"""
-
-
-def hands_free(page):
-    tab = open_tab(page, "Talk")
-    tab.get_by_role("switch", name="Hands-free").check()
-    state = tab.locator("[data-part=state]")
-    expect(state).to_have_text("Listening")
-    return tab, state
+from tests.browser.steps import (
+    finished_reply,
+    hands_free,
+    heard_to_the_end,
+    open_tab,
+    press,
+    speak,
+    type_and_send,
+    upload_picture,
+)
+from tests.fakes import tone
 
 
 def test_two_turns_through_the_fake_microphone_and_the_second_interrupts_the_first(cpu_app, client, visit):
     talk = np.concatenate([silence(1.5), speech("bridge.flac"), silence(7), speech("capital.flac"), silence(60)])
     page = visit(cpu_app.url, says=talk)
-    tab, state = hands_free(page)
+    state = hands_free(tab := open_tab(page, "Talk"), live=False)
     expect(tab.locator(".transcript").first).to_contain_text("Bridge", ignore_case=True)
     expect(finished_reply(tab, 1)).to_contain_text("Paris")
-    expect(tab.locator(".reply").first).to_contain_text("Interrupted.")
+    expect(tab.locator(".reply").first).to_contain_text("Interrupted")
     assert heard_to_the_end(page)
     expect(state).to_have_text("Listening")
 
 
-@pytest.fixture
-def app(tmp_path):
-    engines = {"ears": fake_listener("Hello there."), "voice": fake_speaker(lambda _: [tone(0.3)])}
-    engines["chat"] = fake_responder(0.5, "One two three four five six.", family="vision")
-    with app_with(tmp_path / "data", engines, page=True) as app:
-        yield SimpleNamespace(**vars(app), **engines)
-
-
-def test_fault_08_it_can_stay_deaf_until_playing_has_ended(app, visit):
+@pytest.mark.page
+def test_it_can_stay_deaf_until_playing_has_ended(app, visit):
     app.voice.script = lambda _: [tone(5)]
-    page = visit(app.url)
-    page.evaluate(f"() => {{ {_LIVE_MICROPHONE} }}")
-    tab, state = hands_free(page)
+    state = hands_free(tab := open_tab(visit(app.url), "Talk"))
     tab.get_by_label("Don't listen while speaking").check()
-    page.evaluate("speak(0)")
+    speak(tab, speech("capital.flac"))
     finished_reply(tab, 0)  # all of it has arrived, and it is still playing
-    page.evaluate("speak(1)")
+    speak(tab, speech("sky.flac"))
     expect(state).to_have_text("Speaking")
-    heard_to_the_end(page)
+    heard_to_the_end(tab.page)
     expect(state).to_have_text("Listening")
-    page.wait_for_timeout(1000)
-    assert (tab.locator(".turn").count(), len(app.chat.requests)) == (1, 1)
-    page.evaluate("speak(1)")
+    tab.page.wait_for_timeout(1000)
+    assert (tab.locator(".question").count(), len(app.chat.requests)) == (1, 1)
+    speak(tab, speech("sky.flac"))
     finished_reply(tab, 1)
 
 
-def test_one_conversation_runs_through_both_modes_a_picture_an_interruption_and_a_dropped_line(app, visit):
-    page = visit(app.url)
-    page.evaluate(f"() => {{ {_LIVE_MICROPHONE} }}")
-    type_and_send(tab := open_tab(page, "Talk"), "Typed first.")
-    finished_reply(tab, 0)
-    heard_to_the_end(page)
-    _, state = hands_free(page)
-    tab.locator("[data-part=picture-file]").set_input_files(example("house.png"))
+@pytest.mark.page
+def test_one_conversation_runs_through_both_modes_a_picture_and_an_interruption(app, visit):
+    app.ears.script, app.chat.script = lambda _: ["Hello there."], lambda _: ["One two three four five six."]
+    type_and_send(tab := open_tab(visit(app.url), "Talk"), "Typed first.")
+    heard_to_the_end(tab.page)
+    state = hands_free(tab)
+    upload_picture(tab, example("house.png"))
     expect(tab.get_by_alt_text("Attached picture")).to_be_visible()
     app.voice.script = lambda _: [tone(7)]
-    page.evaluate("speak(0)")
+    speak(tab, speech("capital.flac"))
     expect(state).to_have_text("Speaking")
     app.voice.script = lambda _: [tone(0.3)]
-    page.evaluate("speak(1)")
-    expect(tab.locator(".reply").nth(1)).to_contain_text("Interrupted.")
+    speak(tab, silence(2), speech("sky.flac"))
+    expect(tab.locator(".reply").nth(1)).to_contain_text("Interrupted after")
     finished_reply(tab, 2)
-    heard_to_the_end(page)
-
-    page.evaluate("window.dropped = socket; socket.close()")
-    page.wait_for_function("socket !== dropped && socket.readyState === 1")
-    expect(state).to_have_text("Listening")
-    page.evaluate("speak(2)")
+    heard_to_the_end(tab.page)
+    type_and_send(tab, "Typed last.")
     finished_reply(tab, 3)
     sent = str(app.chat.requests[-1]["messages"])
-    assert [sent.count(text) for text in ("Typed first.", "data:image", "Hello there.", "five six.")] == [1, 1, 3, 2]
+    assert [sent.count(text) for text in ("Typed", "data:image", "Hello there.", "five six.")] == [2, 1, 2, 2]
 
 
-def test_where_websockets_are_blocked_the_page_says_so_and_push_to_talk_works(app, visit):
-    page = visit("about:blank", says=speech())
-    page.route_web_socket("**/v1/realtime*", lambda socket: socket.close())
-    page.goto(app.url)
-    tab = open_tab(page, "Talk")
-    tab.get_by_role("switch", name="Hands-free").click()
-    expect(tab.get_by_role("alert")).to_contain_text("this network blocks it")
-    expect(tab.get_by_role("switch")).not_to_be_checked()
-    record(tab, 2)
-    expect(finished_reply(tab, 0)).to_contain_text("One two")
+@pytest.mark.page
+@pytest.mark.parametrize("fault", ["cut", "stall"])
+def test_a_line_that_fails_in_mid_question_is_announced_and_the_question_is_answered(app, visit, cable, fault):
+    state = hands_free(tab := open_tab(visit(cable.url), "Talk"))
+    speak(tab, question := speech("bridge.flac"), wait=False)
+    expect(state).to_have_class(re.compile("hearing"))
+    getattr(cable, fault)()
+    expect(state).to_have_text("Reconnecting", timeout=10_000)
+    expect(tab.page.get_by_role("alert")).to_contain_text("connection to the booth is lost", timeout=10_000)
+    tab.page.wait_for_timeout(2000)
+    cable.mend()
+    expect(finished_reply(tab, 0)).to_contain_text("This is the answer.")
+    expect(tab.locator(".question")).to_have_count(1)
+    assert app.ears.requests[-1]["seconds"] > 0.8 * len(question) / 16_000
+
+
+@pytest.mark.page
+def test_a_question_with_a_pause_in_it_gets_one_answer_to_all_of_it(app, visit):
+    app.ears.script, app.chat.script = lambda _: ["A half."], lambda _: [2, "Paris."]
+    hands_free(tab := open_tab(visit(app.url), "Talk"))
+    speak(tab, speech("capital.flac"), silence(0.9), speech("sky.flac"))
+    expect(tab.locator(".words")).to_have_text(["Paris."])
+    expect(tab.locator(".transcript")).to_have_text(["A half."] * 2)
+    expect(tab.get_by_text("Thinking", exact=True)).to_have_count(0)
+    assert str(app.chat.requests[-1]["messages"]).count("A half.") == 2
+
+
+@pytest.mark.page
+def test_switching_it_on_keeps_a_recording(app, visit):
+    press(tab := open_tab(visit(app.url, says=speech()), "Talk"), "Record")
+    expect(tab.locator(".recording-clock")).to_have_text("0:02")
+    tab.get_by_label("Hands-free").check()
+    expect(tab.get_by_role("button", name="Your recording")).to_be_visible()

@@ -1,13 +1,19 @@
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from harness.samples import speech
 from harness.servers import running_app, write_profile
-from tests.browser.steps import finished_reply, open_tab, record
+from tests.browser.steps import (
+    finished_reply,
+    open_tab,
+    record,
+)
 from tests.fakes import fake_listener, fake_responder
 
 
+@pytest.mark.page
 def test_over_https_another_name_gets_a_microphone_and_a_code_to_join_by(tmp_path, visit):
     certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=booth.test".split()

@@ -1,26 +1,30 @@
 """Compare, the Engine room, branding, booth mode, and the page as a whole."""
 
 import shutil
-import subprocess
-import tarfile
 
 import pytest
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
-from backend.voices.catalogue import bundled_voices
 from harness.samples import example
-from harness.servers import free_port, wait_until
-from tests.browser.steps import as_file, finished_reply, open_tab, type_and_send
+from harness.servers import ROOT, free_port, wait_until
+from tests.browser.conftest import ADA
+from tests.browser.steps import (
+    as_file,
+    draft,
+    finished_reply,
+    open_tab,
+    press,
+    type_and_send,
+    upload_sound,
+)
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker, serving
-
-ADA = bundled_voices()["ada"].reference
 
 
 def test_two_real_models_answer_one_clip_side_by_side(cpu_app, visit):
     tab = open_tab(visit(cpu_app.url), "Compare")
-    tab.get_by_role("button", name="What is the capital of France?").click()
+    press(tab, "What is the capital of France?")
     expect(tab.locator(".transcript")).to_contain_text("France", ignore_case=True)
     for side, engine in enumerate(["smollm", "smolvlm"]):
         expect(finished_reply(tab, side)).to_have_attribute("data-engine", engine)
@@ -31,8 +35,8 @@ def test_two_real_models_answer_one_clip_side_by_side(cpu_app, visit):
 @pytest.mark.slow
 def test_the_engine_room_shows_a_crowd_being_batched_and_none_of_its_words(cpu_app, visit):
     page = visit(cpu_app.url)
-    tab = open_tab(page, "Engine room", "engine_room")
-    tab.get_by_role("button", name="Simulate a crowd").click()
+    tab = open_tab(page, "Engine room")
+    press(tab, "Simulate a crowd of 8")
     page.wait_for_function("document.querySelector('[data-engine=smollm] .steps')?.dataset.most > 2")
     expect(tab.locator("[data-engine=whisper] .batch:has(.bar + .bar)").first).to_be_visible()
     expect(tab.get_by_role("status")).to_contain_text("8 answers began")
@@ -40,33 +44,24 @@ def test_the_engine_room_shows_a_crowd_being_batched_and_none_of_its_words(cpu_a
     expect(tab).not_to_contain_text("France")
 
 
-@pytest.fixture(scope="module")
-def axe(tmp_path_factory):
-    if not shutil.which("npm"):
-        pytest.skip("needs npm, to fetch axe-core")
-    folder = tmp_path_factory.mktemp("axe")
-    subprocess.run(["npm", "pack", "--silent", "axe-core@4.10.3"], cwd=folder, check=True, capture_output=True)
-    with tarfile.open(next(folder.glob("*.tgz"))) as package:
-        return package.extractfile("package/axe.min.js").read().decode()
-
-
+@pytest.mark.page
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1366), ("dark", 375)])
-def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path, visit, axe, scheme, width):
+def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path, visit, scheme, width):
     engines = {"ears": fake_listener(ADA.text), "one": fake_responder(), "two": fake_responder(family="vision")}
     engines |= {"presets": fake_speaker(), "clone": fake_cloner()}
     with app_with(tmp_path, engines, page=True, api_key="key") as app:
         login = {"username": "", "password": "key"}
         page = visit(
-            "about:blank", color_scheme=scheme, viewport={"width": width, "height": 800}, http_credentials=login
+            "about:blank", color_scheme=scheme, viewport={"width": width, "height": 667}, http_credentials=login
         )
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(app.url)
-        page.evaluate(axe)
+        page.evaluate((ROOT / "node_modules/axe-core/axe.min.js").read_text())
 
         def check():
             page.mouse.move(0, 0)
-            found = page.evaluate("axe.run('.panel')")["violations"]
+            found = page.evaluate("axe.run('#booth')")["violations"]
             assert [
                 (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
             ] == []
@@ -75,20 +70,27 @@ def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path
         for label in ("Talk", "Pictures", "Compare"):
             tab = open_tab(page, label)
             check()
+            page.locator(".pill").click()
+            expect(page.get_by_role("list", name="Models")).to_be_in_viewport(ratio=1)
+            expect(tab.locator(".mic")).to_be_in_viewport(ratio=1)
+            page.locator(".pill").click()
             tab.locator(".example").first.click()
             finished_reply(tab, 0)
             check()
+            expect(tab.locator(".mic")).to_be_in_viewport(ratio=1)
+            assert draft(tab).evaluate("(field) => field.scrollHeight <= field.clientHeight + 2")  # its placeholder
         tab = open_tab(page, "Voices")
         tab.get_by_label("This is my voice").check()
-        tab.locator("[data-part=audio-file]").set_input_files(as_file("me.wav", ADA.wav))
+        upload_sound(tab, as_file("me.wav", ADA.wav))
         expect(tab.get_by_label("Words heard")).to_be_visible()
         check()
         page.locator(".pill").click()
-        expect(open_tab(page, "Engine room", "engine_room").locator(".lane")).to_have_count(5)
+        expect(open_tab(page, "Engine room").locator(".lane")).to_have_count(5)
         check()
     assert [url for url in requests if not url.startswith((app.url, "data:", "blob:"))] == []
 
 
+@pytest.mark.page
 def test_a_showcase_file_brands_the_page_and_booth_mode_forgets_each_visitor(tmp_path, visit):
     shutil.copy(example("house.png"), tmp_path / "our logo.png")
     (showcase := tmp_path / "show.toml").write_text(r"""
@@ -98,7 +100,7 @@ def test_a_showcase_file_brands_the_page_and_booth_mode_forgets_each_visitor(tmp
         system_prompt = "You sell anvils."
         tabs = ["talk", "voices", "compare"]
         booth_mode = true
-        idle_seconds = 4
+        idle_seconds = 6
         examples = [{ label = "How heavy is it?" }]
     """)
     engines = {"ears": fake_listener(ADA.text), "chat": (chat := fake_responder()), "clone": fake_cloner()}
@@ -111,7 +113,7 @@ def test_a_showcase_file_brands_the_page_and_booth_mode_forgets_each_visitor(tmp
         for leaves_by_button in (True, False):
             voices = open_tab(page, "Voices")
             voices.get_by_label("This is my voice").check()
-            voices.locator("[data-part=audio-file]").set_input_files(as_file("me.wav", ADA.wav))
+            upload_sound(voices, as_file("me.wav", ADA.wav))
             expect(voices.get_by_label("Words heard")).to_be_visible()
             talk = open_tab(page, "Talk")
             talk.get_by_role("button", name="How heavy is it?").click()
@@ -122,10 +124,11 @@ def test_a_showcase_file_brands_the_page_and_booth_mode_forgets_each_visitor(tmp
             ]
             if leaves_by_button:
                 page.get_by_role("button", name="Next visitor").click()
-            expect(talk.locator(".turn")).to_have_count(0)
+            expect(talk.locator(".question")).to_have_count(0)
             assert not list(app.data_dir.glob("voices/*"))
 
 
+@pytest.mark.page
 def test_another_sites_page_can_neither_send_to_a_local_booth_nor_frame_it(tmp_path, visit):
     site, port, chat = FastAPI(), free_port(), fake_responder()
     with app_with(tmp_path, {"chat": chat}, page=True) as app, serving(site, port):
@@ -141,4 +144,4 @@ def test_another_sites_page_can_neither_send_to_a_local_booth_nor_frame_it(tmp_p
         type_and_send(open_tab(page, "Talk"), "Hi")
         wait_until(lambda: chat.requests)
         page.get_by_role("button", name="Join on your phone").click()
-        expect(page.get_by_role("dialog")).to_contain_text("--share")
+        expect(page.get_by_role("dialog")).to_contain_text("this machine only")

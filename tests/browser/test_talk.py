@@ -9,14 +9,25 @@ from playwright.sync_api import expect
 from backend.media.output import SYNTHETIC_TAG
 from harness.samples import example, picture, picture_bytes, speech
 from tests.browser.chromium import feed_microphone
-from tests.browser.steps import as_file, finished_reply, heard_to_the_end, open_tab, record, type_and_send
+from tests.browser.steps import (
+    as_file,
+    choose,
+    finished_reply,
+    heard_to_the_end,
+    open_tab,
+    press,
+    record,
+    type_and_send,
+    upload_picture,
+    upload_sound,
+)
 
 
 def has(word):
     return re.compile(rf"\b{word}\b", re.IGNORECASE)
 
 
-def test_fault_25_two_spoken_turns_in_a_row_are_heard_answered_and_played(cpu_app, visit, tmp_path):
+def test_two_spoken_turns_in_a_row_are_heard_answered_and_played(cpu_app, visit, tmp_path):
     page = visit(cpu_app.url, says=speech("capital.flac"))
     tab = open_tab(page, "Talk")
     record(tab, 3.5)
@@ -32,19 +43,19 @@ def test_fault_25_two_spoken_turns_in_a_row_are_heard_answered_and_played(cpu_ap
     expect(tab.locator(".reply.playing")).to_be_visible()
     page.wait_for_function(f"played[{len(first)}]?.ended")
 
-    tab.get_by_role("button", name="Stop").click()
+    page.keyboard.press("Escape")
     with page.expect_download() as download:
         tab.get_by_role("button", name="Download").first.click()
     assert soundfile.info(download.value.path()).duration == pytest.approx(sum(piece["seconds"] for piece in first))
     assert SYNTHETIC_TAG.encode() in download.value.path().read_bytes()
 
 
-def test_fault_28_an_upload_asks_about_an_iphone_picture(cpu_app, visit):
+def test_an_upload_asks_about_an_iphone_picture(cpu_app, visit):
     page = visit(cpu_app.url)
     tab = open_tab(page, "Talk")
-    tab.locator("[data-part=picture-file]").set_input_files(as_file("a.heic", picture_bytes(picture(), "HEIF")))
+    upload_picture(tab, as_file("a.heic", picture_bytes(picture(), "HEIF")))
     expect(tab.get_by_alt_text("Attached picture")).to_have_js_property("naturalWidth", picture().width)
-    tab.locator("[data-part=audio-file]").set_input_files(example("colour.flac"))
+    upload_sound(tab, example("colour.flac"))
     expect(tab.locator(".transcript")).to_contain_text("house", ignore_case=True)
     expect(finished_reply(tab, 0)).to_contain_text(has("red"))
     assert heard_to_the_end(page)
@@ -52,16 +63,16 @@ def test_fault_28_an_upload_asks_about_an_iphone_picture(cpu_app, visit):
 
 def test_a_picture_example_takes_one_click_and_follow_ups_keep_the_picture(cpu_app, visit):
     tab = open_tab(visit(cpu_app.url), "Pictures")
-    tab.get_by_role("button", name="How much is a coffee?").click()
+    press(tab, "How much is a coffee?")
     expect(finished_reply(tab, 0)).to_contain_text("3.50")
     type_and_send(tab, "How much is the tea?")
     expect(finished_reply(tab, 1)).to_contain_text("2.75")
 
 
-def test_fault_11_a_conversation_belongs_to_one_visitor(cpu_app, visit):
+def test_a_conversation_belongs_to_one_visitor(cpu_app, visit):
     first, second = (open_tab(visit(cpu_app.url), "Talk") for _ in range(2))
     for tab in (first, second):
-        tab.get_by_label("Voice").select_option("none")
+        choose(tab, "Voice", "None (text only)")
     type_and_send(first, "My dog is called Zanzibar. Say OK.")
     finished_reply(first, 0)
     for tab in (first, second):

@@ -1,6 +1,7 @@
 """The Voices tab in Chromium."""
 
 import re
+from difflib import SequenceMatcher
 
 import pytest
 from playwright.sync_api import expect
@@ -10,7 +11,17 @@ from backend.media.audio import decode_audio
 from backend.voices.catalogue import bundled_voices
 from harness.asking import transcribe, words
 from harness.samples import median_pitch
-from tests.browser.steps import as_file, finished_reply, heard_to_the_end, open_tab, record
+from harness.servers import wait_until
+from tests.browser.steps import (
+    as_file,
+    finished_reply,
+    heard_to_the_end,
+    notice,
+    open_tab,
+    press,
+    record,
+    upload_sound,
+)
 from tests.fakes import FakeEngine, app_with, fake_cloner, fake_listener, tone
 
 MILO = bundled_voices()["milo"].reference
@@ -23,59 +34,63 @@ def test_a_recorded_voice_answers_a_question_about_a_picture(cpu_app, client, vi
     tab.get_by_label("This is my voice").check()
     tab.get_by_label("New text").fill("Hello there.")
     record(tab, 9.5)
-    expect(tab.locator(".status progress")).to_be_visible()
+    expect(tab.locator(".player progress")).to_be_visible()
     expect(tab.get_by_label("Words heard")).to_have_value(re.compile("comfortable"))
     finished_reply(tab, 0)
     heard_to_the_end(page)
 
     tab = open_tab(page, "Pictures")
-    expect(tab.get_by_label("Voice").locator(":checked")).to_have_text("My voice")
-    tab.get_by_role("button", name="What color is the house?").click()
+    expect(tab.get_by_label("Voice", exact=True)).to_have_value("My voice")
+    press(tab, "What color is the house?")
     expect(finished_reply(tab, 0)).to_contain_text(re.compile("red", re.IGNORECASE))
     with page.expect_download() as download:
-        tab.get_by_role("button", name="Download").click()
+        press(tab, "Download")
     answer = download.value.path().read_bytes()
-    assert {"red", "read", "house"} & set(words(transcribe(client, answer)))
+    heard, written = words(transcribe(client, answer)), words(tab.locator(".words").inner_text())
+    assert SequenceMatcher(None, " ".join(heard), " ".join(written)).ratio() > 0.75, (heard, written)
     assert median_pitch(answer) == pytest.approx(median_pitch(MILO.wav), rel=0.25)
 
 
+@pytest.mark.page
 def test_a_voice_is_corrected_renamed_exported_deleted_imported_and_erased(tmp_path, visit):
     cloner = fake_cloner()
     with app_with(tmp_path / "data", {"ears": fake_listener(MILO.text), "clone": cloner}, page=True) as app:
         page = visit(app.url)
-        page.on("dialog", lambda dialog: dialog.accept())
         tab = open_tab(page, "Voices")
-        expect(tab.get_by_role("button", name="Design")).to_be_hidden()
-        tab.locator("[data-part=audio-file]").set_input_files(as_file("me.wav", MILO.wav))
-        expect(tab.get_by_role("alert")).to_contain_text("Confirm that this voice is yours")
+        expect(tab.get_by_label("Design")).to_be_hidden()
+        upload_sound(tab, as_file("me.wav", MILO.wav))
+        expect(notice(tab)).to_contain_text("Confirm that this voice is yours")
         tab.get_by_label("This is my voice").check()
-        tab.get_by_role("button", name="Use my recording").click()
+        press(tab, "Use my recording")
 
         tab.get_by_label("Words heard").fill("Good morning.")
-        tab.get_by_role("button", name="Save").click()
-        expect(tab.get_by_role("alert")).to_contain_text("cannot be all the words")
+        press(tab, "Save")
+        expect(notice(tab)).to_contain_text("cannot be all the words")
         tab.get_by_label("Words heard").fill(corrected := MILO.text.replace("morning", "evening"))
         tab.get_by_role("textbox", name="Name").fill("<b>Zoë</b>/..")
-        tab.get_by_role("button", name="Save").click()
-        expect(tab.get_by_role("option", name="<b>Zoë</b>/..")).to_have_count(1)
-        tab.get_by_role("button", name="Your recording").click()
+        press(tab, "Save")
+        expect(tab.get_by_label("Voice, here")).to_have_value("<b>Zoë</b>/..")
+        press(tab, "Your recording")
         page.wait_for_function("played.at(-1).seconds > 5")
 
         with page.expect_download() as download:
-            tab.get_by_role("button", name="Export").click()
-        tab.get_by_role("button", name="Delete").click()
+            press(tab, "Export this voice")
+        press(tab, "Delete this voice")
+        press(tab, "Delete")
         expect(tab.get_by_role("textbox", name="Name")).to_be_hidden()
         cloner.requests.clear()
-        tab.locator("[data-part=voice-file]").set_input_files(download.value.path())
+        tab.locator("input[accept='.json']").set_input_files(download.value.path())
         expect(tab.get_by_role("textbox", name="Name")).to_have_value("<b>Zoë</b>/..")
         finished_reply(tab, 0)
         assert cloner.requests[0]["ref_text"] == corrected
 
-        tab.get_by_role("button", name="Erase my data").click()
+        press(tab, "Erase my data")
+        press(tab, "Erase")
         expect(tab.get_by_role("textbox", name="Name")).to_be_hidden()
         assert not list(app.data_dir.glob("voices/*"))
 
 
+@pytest.mark.page
 def test_styles_and_designs_are_offered_where_an_engine_has_them(tmp_path, visit):
     custom = FakeEngine(
         "qwen3-tts", lambda _: [tone(0.2)], task=Task.PRESET, presets=("ryan",), takes_instructions=True
@@ -83,13 +98,13 @@ def test_styles_and_designs_are_offered_where_an_engine_has_them(tmp_path, visit
     design = FakeEngine("qwen3-tts", lambda _: [tone(0.2)], task=Task.DESIGN, takes_instructions=True)
     with app_with(tmp_path, {"custom": custom, "design": design}, page=True) as app:
         tab = open_tab(visit(app.url), "Voices")
-        expect(tab.get_by_role("button", name="Clone")).to_be_hidden()
+        expect(tab.get_by_label("Clone")).to_be_hidden()
         tab.get_by_label("Style").fill("Slowly.")
-        tab.get_by_role("button", name="Ryan").click()
+        tab.get_by_label("Ryan").click()
         finished_reply(tab, 0)
-        tab.get_by_role("button", name="Design").click()
+        tab.get_by_label("Design").click()
         tab.get_by_label("How it sounds").fill("An old sailor.")
-        tab.get_by_role("button", name="Say it").click()
-        finished_reply(tab, 0)
+        press(tab, "Say it")
+        wait_until(lambda: design.requests)
     assert (custom.requests[0]["voice"], custom.requests[0]["instructions"]) == ("ryan", "Slowly.")
     assert (design.requests[0]["task_type"], design.requests[0]["instructions"]) == ("VoiceDesign", "An old sailor.")

@@ -54,6 +54,8 @@ def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> AP
             if len(microphones) >= settings.max_turns + settings.max_waiting:
                 raise Full("Every hands-free place is taken. The microphone button still works.")
             microphones[key] = HandsFree(conversation, booth.speech_input(token), lambda: booth.touch(token))
+        if key not in microphones and any(owner == token for owner, _ in microphones):
+            raise BadInput("Hands-free has been switched on in another window, so it is off here.")
         if (microphone := microphones.get(key)) is None or piece.offset > microphone.received:
             raise NotFound("The booth has lost this microphone's sound. Start a new session.", code="session_lost")
         microphones[key] = microphone

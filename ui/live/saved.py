@@ -6,9 +6,10 @@ from pydantic import BaseModel, Field
 
 from backend.conversations.conversation import MOST_ITEMS, Conversation
 from backend.conversations.items import Item, Outcome, Question, Reply
+from backend.errors import BoothError
 from ui.live.requests import Id
 
-_LONGEST_TEXT = 100_000
+_LONGEST_TEXT, _MOST_PIECES, _MOST_NOTES = 100_000, 10_000, 32
 
 
 class SavedItem(BaseModel):
@@ -21,7 +22,10 @@ class SavedItem(BaseModel):
     label: str = Field("", max_length=200)
     outcome: Outcome = "done"
     spoken: bool = False
-    pieces: int = Field(0, ge=0, le=10_000)
+    synthetic: bool = True
+    pieces: int = Field(0, ge=0, le=_MOST_PIECES)
+    notes: list[str] = Field([], max_length=_MOST_NOTES)
+    error: str | None = None
 
 
 class Saved(BaseModel):
@@ -33,7 +37,9 @@ def save(item: Item) -> dict[str, object]:
     if isinstance(item, Question):
         media = {"picture_ids": item.picture_ids, "clip_id": item.clip_id}
         return {"kind": "question", "id": item.id, "text": item.text, "heard": item.transcript, **media}
-    state = {"label": item.label, "outcome": item.outcome, "spoken": item.spoken, "pieces": len(item.sound)}
+    state: dict[str, object] = {"label": item.label, "outcome": item.outcome, "spoken": item.spoken, "synthetic": item.synthetic}
+    state |= {"pieces": min(len(item.sound), _MOST_PIECES), "notes": item.notes[:_MOST_NOTES]}
+    state |= {"error": item.error and item.error.message}
     return {"kind": "reply", "id": item.id, "text": item.text, "heard": item.played_text, **state}
 
 
@@ -48,6 +54,8 @@ def _item(saved: SavedItem) -> Item:
     if saved.kind == "question":
         return Question(saved.text, saved.picture_ids, saved.clip_id, saved.heard, id=saved.id)
     reply = Reply(saved.spoken, label=saved.label, id=saved.id, text=saved.text, played_text=saved.heard)
+    reply.synthetic, reply.notes = saved.synthetic, saved.notes
+    reply.error = BoothError(saved.error) if saved.error else None
     reply.sound = [b""] * saved.pieces  # the page has them
     reply.outcome = "cancelled" if saved.outcome == "running" else saved.outcome
     return reply

@@ -38,6 +38,7 @@ def update_routes(booth: Booth, names: list[str], build: str) -> APIRouter:
 
     @router.post("/updates")
     async def updates(request: Request, visitor: Token, page: PageId) -> Response:
+        booth.check_room_for_a_page()
         hello = await read_json(request, Hello)
         if hello.idle_seconds is not None:
             booth.touch(visitor, hello.idle_seconds)

@@ -1,0 +1,101 @@
+"""What a visitor made outlives a lost network, a restart and a reload."""
+
+import re
+
+import pytest
+import soundfile
+from playwright.sync_api import expect
+
+from harness.samples import example, speech
+from harness.servers import free_port
+from tests.browser.conftest import ADA, stand_ins
+from tests.browser.steps import (
+    draft,
+    finished_reply,
+    heard_to_the_end,
+    open_tab,
+    press,
+    record,
+    type_and_send,
+    upload_picture,
+)
+from tests.fakes import app_with, tone
+
+pytestmark = pytest.mark.page
+
+
+def said(request):
+    return [each["content"] for each in request["messages"] if isinstance(each["content"], str)][-3:]
+
+
+def test_a_lost_network_gets_a_sentence_and_keeps_the_draft_the_recording_and_the_conversation(app, visit, cable):
+    type_and_send(tab := open_tab(page := visit(cable.url, says=speech()), "Talk"), "First.")
+    finished_reply(tab, 0)
+    page.evaluate("window.notReloaded = true")
+    draft(tab).fill("My careful words")
+    cable.cut()
+    record(tab, 2)
+    expect(page.get_by_role("alert")).to_contain_text("Everything is still here")
+    press(tab, "Send")
+    page.wait_for_timeout(3000)
+    cable.mend()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.wait_for_timeout(3000)  # Gradio would reload within two seconds
+    assert page.evaluate("window.notReloaded")
+    press(tab, "Send")
+    finished_reply(tab, 1)
+    assert said(app.chat.requests[-1]) == ["First.", "This is the answer.", f"My careful words\n{ADA.text}"]
+
+
+def test_a_restarted_server_is_given_back_the_conversation_and_its_picture(tmp_path, visit):
+    with app_with(tmp_path, stand_ins(), page=True, port=(port := free_port())) as app:
+        upload_picture(tab := open_tab(page := visit(app.url), "Talk"), example("house.png"))
+        type_and_send(tab, "First.")
+        finished_reply(tab, 0)
+        draft(tab).fill("Second.")
+    expect(page.get_by_role("alert")).to_contain_text("connection to the booth is lost")
+    with app_with(tmp_path, engines := stand_ins(), page=True, port=port):
+        expect(page.get_by_role("alert")).to_have_count(0)
+        press(tab, "Send")
+        finished_reply(tab, 1)
+    sent = str(engines["chat"].requests[-1]["messages"])
+    assert re.search("data:image.*First.*This is the answer.*Second", sent)
+
+
+def test_a_reload_in_mid_reply_shows_the_conversation_as_the_model_knows_it(app, visit):
+    app.chat.script = lambda _: ["It begins. ", 4, "It ends."]
+    upload_picture(tab := open_tab(page := visit(app.url), "Talk"), example("house.png"))
+    type_and_send(tab, "First.")
+    expect(tab.locator(".words")).to_have_text("It begins.")
+    draft(tab).fill("Second.")
+    page.wait_for_function("sessionStorage['omnibooth.talk'] === 'Second.'")
+    page.reload()
+    expect(finished_reply(tab, 0)).to_contain_text("It begins. It ends.")
+    expect(tab.get_by_alt_text("Your picture")).to_have_js_property("naturalWidth", 1024)
+    expect(draft(tab)).to_have_value("Second.")
+    press(tab, "Replay")
+    assert heard_to_the_end(page)
+    press(tab, "Send")
+    expect(tab.locator(".words").nth(1)).to_contain_text("It begins.")
+    assert said(app.chat.requests[-1])[-2:] == ["It begins. It ends.", "Second."]
+
+
+def test_a_download_is_whole_or_says_that_it_is_a_part(app, visit):
+    def download(button):
+        with tab.page.expect_download() as saved:
+            press(tab, button)
+        return saved.value.suggested_filename, soundfile.info(saved.value.path()).duration
+
+    tab = open_tab(visit(app.url), "Voices")
+    app.voice.script = lambda _: [tone(1), 3600]
+    press(tab, "Say it")
+    assert download("Download the part so far")[0] == "omnibooth-synthetic-part.wav"
+    press(tab, "Stop")
+    expect(finished_reply(tab, 0)).to_contain_text(re.compile("Stopped before its end|Interrupted after"))
+    assert download("Download the part that was made")[0] == "omnibooth-synthetic-part.wav"
+    app.voice.script, app.voice.requests = lambda _: [tone(5)], []
+    tab.get_by_label("New text").fill("This is one sentence of a long text. " * 12)
+    press(tab, "Say it")
+    name, seconds = download("Download")  # long before it has been played
+    assert (name, seconds) == ("omnibooth-synthetic.wav", pytest.approx(5 * len(app.voice.requests)))
+    assert seconds >= 15

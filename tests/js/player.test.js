@@ -1,0 +1,45 @@
+import assert from "node:assert/strict";
+import test from "node:test";
+
+import { addSound, nowPlaying, replay, silence, sounds } from "../../assets/page/player.js";
+
+const started = [];
+globalThis.AudioContext = class {
+  state = "running";
+  currentTime = 1;
+  createBuffer = (_, length) => ({ length, copyToChannel() {} });
+};
+globalThis.AudioBufferSourceNode = class {
+  connect() {}
+  start(when) {
+    this.frame = Math.round(when * 24_000);
+    started.push(this);
+  }
+  stop() {
+    this.stopped = true;
+  }
+};
+test.beforeEach(() => started.splice(0));
+
+test("each piece starts on the sample where the last ends, and one that comes twice is played once", () => {
+  for (const index of [0, 1, 1, 2]) addSound("a", index, new Int16Array(101 + index));
+  assert.deepEqual(
+    started.map(({ frame }) => frame - started[0].frame),
+    [0, 101, 203],
+  );
+});
+
+test("the rest of a stopped reply is kept for a replay, and not played", () => {
+  addSound("b", 0, new Int16Array(10));
+  silence();
+  addSound("b", 1, new Int16Array(10));
+  assert.deepEqual([started.length, started[0].stopped, nowPlaying()], [1, true, null]);
+  replay("b", sounds.get("b"));
+  assert.deepEqual([started.length, nowPlaying()], [3, { id: "b", isReplay: true }]);
+});
+
+test("a new reply stops the one before", () => {
+  addSound("c", 0, new Int16Array(10));
+  addSound("d", 0, new Int16Array(10));
+  assert.deepEqual([started[0].stopped, started[1].stopped, started[1].frame], [true, undefined, started[0].frame]);
+});
