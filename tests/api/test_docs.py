@@ -27,6 +27,7 @@ def test_the_api_snippets_run(cpu_app, client, tmp_path, monkeypatch, capsys):
     names = {}
     exec("".join(blocks("api.md", "python")).replace("127.0.0.1:7860", cpu_app.url.removeprefix("http://")), names)
     assert {"house", "red", "paris"} <= set(words(capsys.readouterr().out))
+    assert "house" in words(names["heard"]) and names["voice_id"].startswith("voice_")
     assert min(len(names["pcm"]), *((tmp_path / name).stat().st_size for name in ("hello.mp3", "me.wav"))) > 1000
 
 
