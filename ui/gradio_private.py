@@ -13,7 +13,7 @@ from backend.errors import SetupError, first_line
 from backend.serving import own_host
 
 # Gradio would write a .pyi file beside each of our components, and type checkers would read that instead.
-component_meta.create_or_modify_pyi = lambda *_: None  # type: ignore[assignment]
+component_meta.create_or_modify_pyi = lambda *_: None
 
 
 def open_tunnel(settings: Settings) -> str:
@@ -98,6 +98,6 @@ class FileOrUrl(UntouchedFile):
     def api_info(self) -> dict[str, Any]:
         return {"type": "string"}
 
-    def preprocess(self, payload: Any) -> str | None:  # type: ignore[override]
+    def preprocess(self, payload: Any) -> str | None:
         given = payload.get("path") if isinstance(payload, dict) else payload
         return str(given) if given else None

@@ -65,7 +65,8 @@ def test_the_space_runs_in_another_sites_frame_with_cookies_blocked(space, envir
         ]
         page = visit(f"http://localhost:{port}", flags=flags)
         frame = page.frame_locator("iframe")
-        talk = frame.locator("#talk [data-mounted]")
+        expect(frame.locator(".pill")).to_have_attribute("data-state", "ready")
+        talk = frame.locator("#talk")
         assert talk.evaluate("() => { document.cookie = 'a=1; SameSite=None; Secure'; return document.cookie; }") == ""
         talk.get_by_role("button", name="What is the capital of France?").click()
         expect(finished_reply(talk, 0)).to_contain_text("Paris")
