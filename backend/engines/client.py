@@ -126,7 +126,9 @@ class EngineClient:
         finish_reason = None
         usage: dict[str, int] = {}
         body = {"model": self.served_model, **self.chat_fields, **chat_body(job)}
-        async with self._post("/v1/chat/completions", json=body) as response:
+        # llama-server hangs up a moment after a stream, unannounced, which would lose the next request.
+        once = {} if self.url.startswith("https") else {"Connection": "close"}
+        async with self._post("/v1/chat/completions", json=body, headers=once) as response:
             async for event in self._events(response):
                 usage = event.get("usage") or usage
                 for choice in event.get("choices") or ():

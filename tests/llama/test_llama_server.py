@@ -119,7 +119,8 @@ def test_tiny_gemma_4_and_ultravox_hear_whole_clips_and_gemma_sees(tmp_path):
             gemma = list(pool.map(lambda seconds: tokens("gemma", talk_of(seconds)), (0.6, 5, 30, 45)))
         assert gemma[3] - gemma[1] == pytest.approx(25 * 40, abs=50)
         assert tokens("gemma", image("house.png"), talk_of(5)) - gemma[1] in range(100, 290)
-        assert tokens("ultravox", talk_of(45)) - tokens("ultravox", talk_of(5)) == 187  # one more window of 30 s
+        # Each window of 30 s that a clip reaches into is 187 tokens. The server pads a short clip to two.
+        assert [tokens("ultravox", talk_of(seconds)) // 187 for seconds in (45, 65)] == [2, 3]
         assert all(tokens(name, "<|audio|> <|image|> <turn|>") for name in engines)
         assert [app.engine_process(name).pid for name in engines] == servers
 
