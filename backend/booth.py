@@ -119,8 +119,9 @@ class Booth:
     async def admit_media(self, visitor: str, kind: MediaKind, data: bytes, media_id: str | None = None) -> str:
         """Decodes an upload, keeps it for this visitor, and gives its id."""
         check_size(data, self.settings.max_upload_bytes)
-        decode = {"picture": self._decoder.picture, "clip": self._decoder.clip}.get(kind)
-        return self.keep_media(visitor, await decode(data) if decode else data, media_id)
+        if kind == "picture":
+            return self.keep_media(visitor, await self._decoder.picture(data), media_id)
+        return self.keep_media(visitor, await self._decoder.clip(data) if kind == "clip" else data, media_id)
 
     def keep_media(self, visitor: str, media: Media, media_id: str | None = None) -> str:
         self.check_not_erased(visitor)  # which can happen while it is decoded

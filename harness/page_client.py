@@ -93,4 +93,5 @@ def call_tool(url, name, arguments, headers=None):
     result = _over_mcp(url, headers, lambda session: session.call_tool(name, arguments))
     if result.isError:
         raise AppError(result.content[0].text)
-    return tuple(part.text for part in result.content)
+    results = tuple(part.text for part in result.content)
+    return results if len(results) > 1 else results[0]  # as gradio_client does

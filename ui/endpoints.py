@@ -46,18 +46,17 @@ def add_endpoints(page: Page) -> None:
         wav = await asyncio.to_thread(speech_file, pcm, "wav")
         return str(await files.add(request.headers.get("x-visitor", ""), "omnibooth-synthetic.wav", wav, False))
 
-    async def transcribe(audio: str, request: gr.Request) -> tuple[str, str]:
+    async def transcribe(audio: str, request: gr.Request) -> str:
         """Writes down the words of a recording.
 
         Args:
             audio: A recording in any usual format, as an upload or a data: URL.
         Returns:
             the words
-            notes on anything left out
         """
         with calling(request, audio) as client:
             events = await _all(booth.transcribe(await booth.read_clip(await recording(audio, client)), client.token))
-            return next(event.text for event in events if isinstance(event, Heard)), _notes(events)
+            return next(event.text for event in events if isinstance(event, Heard))
 
     async def ask(
         request: gr.Request, text: str = "", audio: str | None = None, picture: str | None = None, voice: str = ""
@@ -123,22 +122,22 @@ def add_endpoints(page: Page) -> None:
             return next(event.id for event in events if isinstance(event, Enrolled)), _notes(events)
 
     def file(label: str) -> gr.File:
-        return FileOrUrl(label=label, visible=False)
+        return FileOrUrl(label=label)
 
     def words(label: str, default: str | None = None) -> gr.Textbox:
         """Gradio tells clients the component's value as the default, and ignores the handler's."""
-        return gr.Textbox(default, label=label, visible=False)
+        return gr.Textbox(default, label=label)
 
-    sound, notes = UntouchedFile(label="sound", visible=False), words("notes")
+    sound, notes = UntouchedFile(label="sound"), words("notes")
     question = [words("text", ""), file("audio"), file("picture"), words("voice", "")]
     for handler, inputs, outputs in (
-        (transcribe, [file("audio")], [words("words"), notes]),
+        (transcribe, [file("audio")], [words("words")]),
         (ask, question, [words("answer"), sound, notes]),
         (speak, [words("text"), words("voice", "default")], [sound, notes]),
         (clone, [file("audio"), words("name", "My voice"), words("consent", "")], [words("voice"), notes]),
     ):
         # Queued, every MCP client would share the one session through which Gradio calls itself.
-        gr.Button(visible=False).click(explaining(handler), inputs, outputs, api_name=handler.__name__, queue=False)
+        gr.Button().click(explaining(handler), inputs, outputs, api_name=handler.__name__, queue=False)
 
 
 async def _all(events: Events) -> list[Event]:

@@ -68,7 +68,7 @@ class Page:
 
     def keep_draft(self, field: gr.Textbox, key: str) -> None:
         """What is typed there outlives a reload."""
-        in_browser(field.change, f"(text) => omnibooth.drafts.set('{key}', text)", [field])
+        in_browser(field.change, f"(text) => omnibooth.drafts.set('{key}', text ?? '')", [field])
         in_browser(self.blocks.load, f"(text) => omnibooth.drafts.get('{key}') ?? text", [field], [field])
 
     def timer(self, tab: str, seconds: float) -> gr.Timer:

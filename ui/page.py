@@ -59,7 +59,8 @@ def _blocks(booth: Booth, files: Files) -> gr.Blocks:
     showcase, settings = booth.showcase, booth.settings
     added = [module.name for module in pkgutil.iter_modules(tabs.__path__) if not module.name.startswith("_")]
     names = showcase.tabs if "tabs" in showcase.model_fields_set else (*showcase.tabs, *added)
-    with gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True) as blocks:
+    blocks = gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True)
+    with blocks:
         with gr.Column(elem_id="booth"):
             page, each_tab = _header(booth, files, blocks), {}
             with gr.Tabs(elem_id="tabs") as tab_bar:
@@ -69,7 +70,8 @@ def _blocks(booth: Booth, files: Files) -> gr.Blocks:
                         with gr.Tab(module.LABEL, id=name, elem_id=name, render_children=True) as each_tab[name]:
                             module.build(page)
         page.connect(tab_bar, each_tab)
-        add_endpoints(page)
+        with gr.Column(visible=False):
+            add_endpoints(page)
     # The booth's own waiting room must be the only line.
     allow_events_at_once(blocks, 2 * (settings.max_turns + settings.max_waiting))
     blocks.queue(default_concurrency_limit=None, api_open=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import gradio as gr
@@ -91,17 +91,18 @@ def on(
 
     They skip Gradio's queue, because Gradio reloads the page once a queued event has lost its connection.
     """
-    options |= {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
-    if isinstance(triggers, list):
-        return gr.on(triggers, explaining(handler), list(inputs), list(outputs), **options)
-    dependency: Dependency = triggers(explaining(handler), list(inputs), list(outputs), **options)
-    return dependency
+    return _listen(triggers, explaining(handler), inputs, outputs, queue=False, **options)
 
 
 def in_browser(triggers: Any, js: str, inputs: Sequence[Any] = (), outputs: Sequence[Any] = ()) -> Dependency:
     """An event that needs no server, and so works without the network."""
-    options: dict[str, Any] = {"js": js, "show_progress": "hidden", "api_visibility": "private"}
-    if isinstance(triggers, list):
-        return gr.on(triggers, None, list(inputs), list(outputs), **options)
-    dependency: Dependency = triggers(None, list(inputs), list(outputs), **options)
+    return _listen(triggers, None, inputs, outputs, js=js)
+
+
+def _listen(
+    triggers: Any, handler: Handler | None, inputs: Sequence[Any], outputs: Sequence[Any], **options: Any
+) -> Dependency:
+    listen = partial(gr.on, triggers) if isinstance(triggers, list) else triggers
+    options |= {"show_progress": "hidden", "api_visibility": "private"}
+    dependency: Dependency = listen(handler, list(inputs), list(outputs), **options)
     return dependency

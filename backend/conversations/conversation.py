@@ -88,6 +88,11 @@ class Conversation:
             await reply.finished()  # and so has let go of its engines
         return replies
 
+    def insert(self, item: Item, after: list[Item]) -> None:
+        """Puts an item back behind those that it followed."""
+        self.items.insert(len(set(after) & set(self.items)), item)
+        self.changed(item)
+
     def remove(self, item: Item) -> None:
         self.items = [other for other in self.items if other is not item]
         self.changed()
@@ -103,11 +108,10 @@ class Conversation:
         self.items, self.subject = [], subject
         self.changed()
 
-    def media_ids(self) -> set[str | None]:
+    def media_ids(self) -> set[str]:
         questions = [item for item in self.items if isinstance(item, Question)]
-        return {self.subject, *(media_id for each in questions for media_id in (each.clip_id, *each.picture_ids))} - {
-            None
-        }
+        named = (media_id for each in questions for media_id in (each.clip_id, *each.picture_ids))
+        return set(filter(None, (self.subject, *named)))
 
     def changed(self, item: Item | None = None) -> None:
         self.is_new = False
@@ -121,7 +125,7 @@ class Conversation:
         """The conversation as the model is told it. A question that was stopped unanswered leaves only its pictures."""
         messages: list[Message] = []
         asked: list[Question] = []
-        carried = (self.subject,) if self.subject else ()
+        carried: tuple[str, ...] = (self.subject,) if self.subject else ()
         # Replies that run side by side are not each other's history.
         for item in (item for item in self.items if isinstance(item, Question) or not item.label):
             if isinstance(item, Question):
@@ -179,8 +183,10 @@ class Conversation:
             reply.outcome = "done"
         except Exception as error:
             reply.outcome, reply.error = "failed", as_booth_error(error).with_traceback(None)
+        except asyncio.CancelledError:
+            reply.outcome = "cancelled"
+            raise
         finally:
-            reply.outcome = "cancelled" if reply.outcome == "running" else reply.outcome
             self.changed(reply)
 
     def _was_said(self, event: Event) -> bool:

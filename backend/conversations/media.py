@@ -49,11 +49,6 @@ def gone(what: str) -> NotFound:
 
 def _size(media: Media) -> int:
     """At most a whole budget, because an owner can raise the limits past it."""
-    size = (
-        len(media.jpeg)
-        if isinstance(media, Picture)
-        else media.samples.nbytes
-        if isinstance(media, Clip)
-        else len(media)
-    )
-    return min(1000 + size, _SOUND_BYTES)
+    if isinstance(media, Clip):
+        return min(1000 + media.samples.nbytes, _SOUND_BYTES)
+    return min(1000 + len(media.jpeg if isinstance(media, Picture) else media), _SOUND_BYTES)

@@ -15,6 +15,6 @@ def test_an_answer_spoken_for_gradio_client_is_understood_over_mcp(cpu_app, tmp_
     cpu_app.wait_until_ready()
     with closing(Client(cpu_app.url, download_files=tmp_path, verbose=False)) as client:
         answer, sound, _ = client.predict(audio=handle_file(example("capital.flac")), voice="john", api_name="/ask")
-    heard, _ = call_tool(cpu_app.url, "transcribe", {"audio": to_data_url(Path(sound).read_bytes(), "audio/wav")})
+    heard = call_tool(cpu_app.url, "transcribe", {"audio": to_data_url(Path(sound).read_bytes(), "audio/wav")})
     assert "paris" in words(answer) and "paris" in words(heard)
     assert "Processing request" not in cpu_app.log

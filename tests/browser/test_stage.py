@@ -57,6 +57,10 @@ def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(app.url)
+        open_tab(page, "Talk")
+        page.reload()
+        expect(draft(open_tab(page, "Talk"))).to_have_value("")
+        expect(page.get_by_text("Click to Upload")).to_have_count(0)  # the endpoints' components
         page.evaluate((ROOT / "node_modules/axe-core/axe.min.js").read_text())
 
         def check():
@@ -84,8 +88,8 @@ def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path
         upload_sound(tab, as_file("me.wav", ADA.wav))
         expect(tab.get_by_label("Words heard")).to_be_visible()
         check()
-        page.locator(".pill").click()
         expect(open_tab(page, "Engine room").locator(".lane")).to_have_count(5)
+        page.locator(".pill").click()
         check()
     assert [url for url in requests if not url.startswith((app.url, "data:", "blob:"))] == []
 

@@ -79,7 +79,9 @@ def test_a_voice_is_corrected_renamed_exported_deleted_imported_and_erased(tmp_p
         press(tab, "Delete")
         expect(tab.get_by_role("textbox", name="Name")).to_be_hidden()
         cloner.requests.clear()
-        tab.locator("input[accept='.json']").set_input_files(download.value.path())
+        with page.expect_file_chooser() as chooser:
+            press(tab, "Import a voice")
+        chooser.value.set_files(download.value.path())
         expect(tab.get_by_role("textbox", name="Name")).to_have_value("<b>Zoë</b>/..")
         finished_reply(tab, 0)
         assert cloner.requests[0]["ref_text"] == corrected

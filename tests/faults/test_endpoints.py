@@ -117,7 +117,7 @@ def test_mcp_lists_the_four_tools_and_describes_every_argument(app):
 
 
 def test_a_recording_is_transcribed(call):
-    assert call("transcribe", audio=QUESTION.read_bytes()) == (HEARD, "")
+    assert call("transcribe", audio=QUESTION.read_bytes()) == HEARD
 
 
 def test_a_spoken_question_about_a_picture_is_answered_aloud(app, call):
@@ -240,7 +240,7 @@ def test_an_upload_is_its_visitors_alone_and_is_used_once(app):
         for given in (as_upload(path), path, link):
             assert GONE in run(app, stranger, "transcribe", given)["error"]
         assert GONE in run(app, stranger, "speak", as_upload(path), "default")["error"]
-    assert call_tool(app.url, "transcribe", {"audio": link}, headers_of("me")) == (HEARD, "")
+    assert call_tool(app.url, "transcribe", {"audio": link}, headers_of("me")) == HEARD
     assert GONE in run(app, "me", "transcribe", as_upload(path))["error"]
 
 

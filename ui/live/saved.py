@@ -37,7 +37,12 @@ def save(item: Item) -> dict[str, object]:
     if isinstance(item, Question):
         media = {"picture_ids": item.picture_ids, "clip_id": item.clip_id}
         return {"kind": "question", "id": item.id, "text": item.text, "heard": item.transcript, **media}
-    state: dict[str, object] = {"label": item.label, "outcome": item.outcome, "spoken": item.spoken, "synthetic": item.synthetic}
+    state: dict[str, object] = {
+        "label": item.label,
+        "outcome": item.outcome,
+        "spoken": item.spoken,
+        "synthetic": item.synthetic,
+    }
     state |= {"pieces": min(len(item.sound), _MOST_PIECES), "notes": item.notes[:_MOST_NOTES]}
     state |= {"error": item.error and item.error.message}
     return {"kind": "reply", "id": item.id, "text": item.text, "heard": item.played_text, **state}

@@ -33,7 +33,7 @@ def build(page: Page) -> None:
     composer.connect(ask, choices, examples)
     connect_retry(page, transcript, choices)
     on(composer.pictures.upload, study, [composer.pictures])
-    settings = [hands_free, patient, *choices]
+    settings: list[gr.Checkbox | gr.Dropdown] = [hands_free, patient, *choices]
     in_browser([each.change for each in settings], composer.recorder.js("listen"), settings)
     in_browser(composer.recorder.stop, "() => false", outputs=[hands_free])
     in_browser(patient.input, "(on) => omnibooth.choices.set('patient', on)", [patient])

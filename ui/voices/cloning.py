@@ -30,9 +30,7 @@ class CloningForm:
             gr.Markdown("Reading it is your consent, so only your own voice can be used here.", elem_classes="hint")
         with gr.Row(elem_classes="buttons"):
             self._recorder = Recorder("voices-recorder", "recording")
-            self._import = gr.UploadButton(
-                "Import a voice", file_types=[".json"], visible=not self._is_spoken, scale=0, elem_classes="quiet"
-            )
+            self._import = gr.UploadButton("Import a voice", visible=not self._is_spoken, scale=0, elem_classes="quiet")
         self.about = gr.Markdown(elem_classes="hint")
 
     def connect(self, voice: Picker, text: gr.Textbox, language: Picker) -> None:

@@ -22,6 +22,7 @@ class Response:
         self._announced = asyncio.Event()
         self._notes: list[str] = []
         self._reason = "client_cancelled"
+        self.follows = list(conversation.items)
         self.reply = conversation.respond(options, Reply(), self._relay)
         self._running = asyncio.create_task(self._run(previous_id))
 

@@ -151,6 +151,8 @@ class RealtimeSession:
         self._conversation.changed(reply)
         if not reply.remembered_text:
             self._conversation.remove(reply)
+        elif self._response and not self._conversation.find(reply.id):  # the client has played more than we reckoned
+            self._conversation.insert(reply, after=self._response.follows)
         await self._send("conversation.item.truncated", **truncation.model_dump())
 
     async def _respond(self, event: Json) -> None:
