@@ -17,7 +17,8 @@ def test_a_recorded_and_a_hands_free_question_are_answered_aloud(cpu_app, playwr
     with playwright.firefox.launch(
         channel="moz-firefox", executable_path=executable, firefox_user_prefs=preferences
     ) as firefox:
-        page = firefox.new_page()
+        # A stock Firefox cannot be told to emulate these.
+        page = firefox.new_page(color_scheme="null", reduced_motion="null", forced_colors="null", contrast="null")
         page.add_init_script(SPY)
         page.goto(cpu_app.url)
         hands_free(tab := open_tab(page, "Talk"))
