@@ -23,7 +23,7 @@ lint: .venv/.dev node_modules/.installed
 test-page: .venv/.dev node_modules/.installed
 	$(BIN)/python -m pytest -m page tests/browser $(ARGS)
 
-test-slow: .venv/.dev
+test-slow: .venv/.dev .venv-gecko/.built
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 test-install: .venv/.dev
@@ -57,6 +57,11 @@ workstation: .venv/.app
 
 node_modules/.installed: package-lock.json
 	npm ci --no-audit --no-fund
+	touch $@
+
+# Debian has Firefox, but not its driver.
+.venv-gecko/.built:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-gecko" --channel conda-forge geckodriver
 	touch $@
 
 .venv-vllm/.built: requirements-gpu.txt tests/vllm/build_environment.sh

@@ -3,6 +3,7 @@
 
 const RATE = 24_000;
 const PIECE = 768;
+const SILENCE = new Float32Array(128); // for which Firefox gives no channel at all
 
 class Capture extends AudioWorkletProcessor {
   #piece = new Int16Array(PIECE);
@@ -11,7 +12,7 @@ class Capture extends AudioWorkletProcessor {
   #covered = 0; // how much of the next output sample the input has covered
 
   process(inputs) {
-    for (const sample of inputs[0][0] ?? []) {
+    for (const sample of inputs[0][0] ?? SILENCE) {
       for (let left = RATE / sampleRate; left > 1e-9; ) {
         const share = Math.min(left, 1 - this.#covered);
         this.#sum += sample * share;

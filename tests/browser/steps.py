@@ -7,11 +7,11 @@ from backend.media.data_urls import to_base64
 from harness.samples import wav_bytes
 
 # A microphone that the test can speak into at any moment.
-_LIVE_MICROPHONE = """() => {
+LIVE_MICROPHONE = """() => {
   const context = new AudioContext();
   const microphone = context.createMediaStreamDestination();
   context.createConstantSource().connect(new GainNode(context, { gain: 0 })).connect(microphone);
-  navigator.mediaDevices.getUserMedia = async () => (await context.resume(), microphone.stream.clone());
+  MediaDevices.prototype.getUserMedia = async () => (await context.resume(), microphone.stream.clone());
   window.speak = async (bytes) => {
     const source = new AudioBufferSourceNode(context, { buffer: await context.decodeAudioData(bytes.buffer) });
     source.connect(microphone);
@@ -63,7 +63,7 @@ def clone_voice(tab, wav):
 def hands_free(tab, live=True):
     """Switches it on, and gives the label of its state. Into a `live` microphone the test can `speak`."""
     if live:
-        tab.page.evaluate(_LIVE_MICROPHONE)
+        tab.page.evaluate(LIVE_MICROPHONE)
     tab.get_by_label("Hands-free").check()
     expect(state := tab.locator(".listening")).to_have_text("Listening")
     return state

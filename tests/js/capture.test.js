@@ -16,7 +16,6 @@ for (const rate of [16_000, 24_000, 44_100, 48_000, 96_000]) {
     globalThis.sampleRate = rate;
     const tone = Float32Array.from({ length: rate }, (_, at) => 0.5 * Math.sin((2 * Math.PI * 300 * at) / rate));
     const capture = new Capture();
-    capture.process([[]]); // a microphone that is not connected yet
     for (let at = 0; at < rate; at += 128) capture.process([[tone.subarray(at, at + 128)]]);
     const samples = capture.pieces.flatMap((piece) => [...piece]);
     assert.equal(samples.length, 31 * 768);
@@ -24,3 +23,10 @@ for (const rate of [16_000, 24_000, 44_100, 48_000, 96_000]) {
     assert.ok(Math.max(...errors.map(Math.abs)) < 0.05);
   });
 }
+
+test("an input with no channel is silence, which ends a question", () => {
+  globalThis.sampleRate = 48_000;
+  const capture = new Capture();
+  for (let block = 0; block < 12; block++) capture.process([[]]);
+  assert.deepEqual(capture.pieces, [new Int16Array(768)]);
+});
