@@ -13,6 +13,7 @@ from tests.browser.steps import (
     finished_reply,
     hands_free,
     heard_to_the_end,
+    notice,
     open_tab,
     press,
     type_and_send,
@@ -53,6 +54,24 @@ def test_erasing_asks_first_and_empties_every_page_of_that_browser(app, visit):
     assert token_of(page) == token_of(second) != visitor
     assert not app.booth.conversation(visitor, "talk").items
     assert len(set(app.data_dir.glob("voices/*"))) == len(stored) - 1
+
+
+def test_an_erase_that_fails_is_not_shown_as_done_and_can_be_tried_again(app, visit, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    tab = open_tab(page := visit(app.url), "Voices")
+    visitor = token_of(page)
+    with monkeypatch.context() as disk:
+        disk.setattr("backend.voices.store.VoiceStore.erase", refuse)
+        press(tab, "Erase my data")
+        press(tab, "Erase")
+        expect(notice(tab)).to_be_visible()
+    assert not app.booth.is_erased(visitor)
+    press(tab, "Erase my data")
+    with page.expect_event("load"):
+        press(tab, "Erase")
+    assert app.booth.is_erased(visitor)
 
 
 def test_next_visitor_gets_no_photo_that_was_still_opening_and_no_false_error(booth, visit):

@@ -48,16 +48,21 @@ def test_a_lost_network_gets_a_sentence_and_keeps_the_draft_the_recording_and_th
 
 
 def test_a_restarted_server_is_given_back_the_conversation_and_its_picture(tmp_path, visit):
-    with app_with(tmp_path, stand_ins(), page=True, port=(port := free_port())) as app:
+    with app_with(tmp_path, before := stand_ins(), page=True, port=(port := free_port())) as app:
         upload_picture(tab := open_tab(page := visit(app.url), "Talk"), example("house.png"))
         type_and_send(tab, "First.")
         finished_reply(tab, 0)
+        heard_to_the_end(page)
+        before["chat"].refuse = lambda _: {"code": 400, "message": "No."}
+        type_and_send(tab, "Refused.")
+        failure = finished_reply(tab, 1).locator(".alert").inner_text()
         draft(tab).fill("Second.")
-    expect(page.get_by_role("alert")).to_contain_text("connection to the booth is lost")
+    expect(page.locator("#offline")).to_be_visible()
     with app_with(tmp_path, engines := stand_ins(), page=True, port=port):
-        expect(page.get_by_role("alert")).to_have_count(0)
+        expect(page.locator("#offline")).to_be_hidden()
         press(tab, "Send")
-        finished_reply(tab, 1)
+        finished_reply(tab, 2)
+        expect(tab.locator(".alert")).to_have_text(failure)
     sent = str(engines["chat"].requests[-1]["messages"])
     assert re.search("data:image.*First.*This is the answer.*Second", sent)
 
