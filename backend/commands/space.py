@@ -104,7 +104,8 @@ def _write_showcase(assets: Path, showcase: Showcase) -> None:
 
 
 def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
-    pins = dict(re.findall(r"^([\w-]+)==(\S+)", (ASSETS / "space" / "requirements.txt").read_text(), re.MULTILINE))
+    requirements = (ASSETS / "space" / "requirements.txt").read_text()
+    pins = dict(re.findall(r"^([\w-]+)(?:\[.*?\])?==(\S+)", requirements, re.MULTILINE))
     models = {name: _hub_models(spec) for name, spec in profile.engines.items()}
     matter: dict[str, object] = {"title": showcase.title, "emoji": "🎙️", "colorFrom": "indigo", "colorTo": "purple"}
     if gpu:
