@@ -16,8 +16,6 @@ from ui.gradio_private import FileOrUrl, UntouchedFile, forget_session
 from ui.layout import Page
 from ui.visitor import Visitor, explaining
 
-_NO = ("", "false", "no", "none", "0")
-
 
 def add_endpoints(page: Page) -> None:
     booth, files = page.booth, page.files
@@ -117,7 +115,9 @@ def add_endpoints(page: Page) -> None:
                     "A voice needs an owner. Send a secret of your choice as an X-Visitor header, "
                     "with this call and with those that use the voice."
                 )
-            consent = "" if (consent or "").strip().lower() in _NO else consent
+            consent = (consent or "").strip()
+            if booth.settings.consent_mode == "attested" and consent.lower() not in ("yes", "true"):
+                consent = ""  # a model that calls this tool may say no in any words
             events = await _all(booth.enrol(client.token, await recording(audio, client), name or "", consent))
             return next(event.id for event in events if isinstance(event, Enrolled)), _notes(events)
 

@@ -180,6 +180,7 @@ def test_refusals_are_the_booths_own_sentences(app, call):
     for sentence, name, arguments in [
         ("Confirm that this voice is yours", "clone", {"audio": READING}),
         ("Confirm that this voice is yours", "clone", {"audio": READING, "consent": "No"}),
+        ("Confirm that this voice is yours", "clone", {"audio": READING, "consent": "I have no permission"}),
         ("nobody", "speak", {"text": "Hello.", "voice": "nobody"}),
         ("500", "speak", {"text": "word " * 200}),
         ("500", "ask", {"text": "word " * 200, "picture": PICTURE.read_bytes()}),
