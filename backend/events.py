@@ -1,6 +1,11 @@
 """What a turn tells its caller while it runs."""
 
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -63,3 +68,32 @@ class Timings:
 
 
 Event = Progress | Heard | Text | Sound | Note | Written | Enrolled | Timings
+
+
+@dataclass(frozen=True)
+class TurnResult:
+    """A finished turn's events, for a caller that shows nothing until the end."""
+
+    events: list[Event]
+
+    @property
+    def heard(self) -> str:
+        return " ".join(event.text for event in self.events if isinstance(event, Heard))
+
+    @property
+    def text(self) -> str:
+        return "".join(event.delta for event in self.events if isinstance(event, Text))
+
+    @property
+    def pcm(self) -> bytes:
+        return b"".join(event.pcm for event in self.events if isinstance(event, Sound))
+
+    @property
+    def notes(self) -> str:
+        return "\n".join(event.message for event in self.events if isinstance(event, Note))
+
+
+async def drain(results: AsyncGenerator[Result, None]) -> list[Result]:
+    """Reads a stream to its end. It is closed even if the reader is cancelled."""
+    async with aclosing(results):
+        return [result async for result in results]

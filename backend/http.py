@@ -11,6 +11,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from backend.errors import BoothError
+from backend.events import drain
 
 Result = TypeVar("Result")
 
@@ -44,11 +45,7 @@ async def unless_disconnected(request: Request, work: Awaitable[Result]) -> Resu
 
 
 async def collect(request: Request, results: AsyncGenerator[Result, None]) -> list[Result]:
-    async def everything() -> list[Result]:
-        async with aclosing(results):
-            return [result async for result in results]
-
-    return await unless_disconnected(request, everything())
+    return await unless_disconnected(request, drain(results))
 
 
 class EventStream(StreamingResponse):

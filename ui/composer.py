@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,6 +12,7 @@ from backend.config.showcase import Example
 from backend.conversations.conversation import Conversation
 from backend.conversations.items import Question
 from backend.errors import BadInput, BoothError
+from backend.events import drain
 from ui.components import Pictures, Recorder, Transcript
 from ui.layout import Page, button
 from ui.rendering import render
@@ -128,9 +129,7 @@ def look_ahead(visitor: Visitor, conversation: Conversation, media_id: str) -> N
 
     async def look() -> None:
         with suppress(BoothError):  # the question will say why
-            async with aclosing(visitor.booth.look_ahead(conversation, media_id)) as events:
-                async for _ in events:
-                    pass
+            await drain(visitor.booth.look_ahead(conversation, media_id))
 
     if earlier := _LOOKING.get(conversation):
         earlier.cancel()

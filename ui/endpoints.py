@@ -2,15 +2,14 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 import gradio as gr
 
 from backend.admission.requests import VoiceRequest
-from backend.booth import Events
 from backend.errors import BadInput, Unauthorized
-from backend.events import Enrolled, Event, Heard, Note, Sound, Text
+from backend.events import Enrolled, TurnResult, drain
 from backend.media.output import speech_file
 from ui.gradio_private import FileOrUrl, UntouchedFile, forget_session
 from ui.layout import Page
@@ -38,8 +37,8 @@ def add_endpoints(page: Page) -> None:
             raise BadInput("This needs a recording. Pass one as audio.")
         return await files.read(audio, client.token, "audio")
 
-    async def sound_file(events: list[Event], request: gr.Request) -> str | None:
-        if not (pcm := b"".join(event.pcm for event in events if isinstance(event, Sound))):
+    async def sound_file(pcm: bytes, request: gr.Request) -> str | None:
+        if not pcm:
             return None
         wav = await asyncio.to_thread(speech_file, pcm, "wav")
         return str(await files.add(request.headers.get("x-visitor", ""), "omnibooth-synthetic.wav", wav, False))
@@ -53,8 +52,10 @@ def add_endpoints(page: Page) -> None:
             the words
         """
         with calling(request, audio) as client:
-            events = await _all(booth.transcribe(await booth.read_clip(await recording(audio, client)), client.token))
-            return next(event.text for event in events if isinstance(event, Heard))
+            turn = TurnResult(
+                await drain(booth.transcribe(await booth.read_clip(await recording(audio, client)), client.token))
+            )
+            return turn.heard
 
     async def ask(
         request: gr.Request, text: str = "", audio: str | None = None, picture: str | None = None, voice: str = ""
@@ -78,9 +79,8 @@ def add_endpoints(page: Page) -> None:
             options = replace(
                 client.options(), messages=(message,), voice=VoiceRequest(voice) if voice else None, live=False
             )
-            events = await _all(booth.chat(options, client.token))
-            answer = "".join(event.delta for event in events if isinstance(event, Text))
-            return answer, await sound_file(events, request), _notes(events)
+            turn = TurnResult(await drain(booth.chat(options, client.token)))
+            return turn.text, await sound_file(turn.pcm, request), turn.notes
 
     async def speak(request: gr.Request, text: str, voice: str = "default") -> tuple[str | None, str]:
         """Reads a text aloud.
@@ -93,8 +93,8 @@ def add_endpoints(page: Page) -> None:
             notes on anything left out
         """
         with calling(request) as client:
-            events = await _all(booth.speak(text or "", VoiceRequest(voice), client.token, live=False))
-            return await sound_file(events, request), _notes(events)
+            turn = TurnResult(await drain(booth.speak(text or "", VoiceRequest(voice), client.token, live=False)))
+            return await sound_file(turn.pcm, request), turn.notes
 
     async def clone(request: gr.Request, audio: str, name: str = "My voice", consent: str = "") -> tuple[str, str]:
         """Learns a voice from a recording. Only this client can use it, so an MCP client must send a secret of its
@@ -118,8 +118,10 @@ def add_endpoints(page: Page) -> None:
             consent = (consent or "").strip()
             if booth.settings.consent_mode == "attested" and consent.lower() not in ("yes", "true"):
                 consent = ""  # a model that calls this tool may say no in any words
-            events = await _all(booth.enrol(client.token, await recording(audio, client), name or "", consent))
-            return next(event.id for event in events if isinstance(event, Enrolled)), _notes(events)
+            turn = TurnResult(
+                await drain(booth.enrol(client.token, await recording(audio, client), name or "", consent))
+            )
+            return next(event.id for event in turn.events if isinstance(event, Enrolled)), turn.notes
 
     def file(label: str) -> gr.File:
         return FileOrUrl(label=label)
@@ -128,6 +130,7 @@ def add_endpoints(page: Page) -> None:
         """Gradio tells clients the component's value as the default, and ignores the handler's."""
         return gr.Textbox(default, label=label)
 
+    # Notes are a result, because gr.Warning reaches neither an MCP client nor gradio_client's predict.
     sound, notes = UntouchedFile(label="sound"), words("notes")
     question = [words("text", ""), file("audio"), file("picture"), words("voice", "")]
     for handler, inputs, outputs in (
@@ -138,13 +141,3 @@ def add_endpoints(page: Page) -> None:
     ):
         # Queued, every MCP client would share the one session through which Gradio calls itself.
         gr.Button().click(explaining(handler), inputs, outputs, api_name=handler.__name__, queue=False)
-
-
-async def _all(events: Events) -> list[Event]:
-    async with aclosing(events):
-        return [event async for event in events]
-
-
-def _notes(events: list[Event]) -> str:
-    """They are a result, because gr.Warning reaches neither an MCP client nor gradio_client's predict."""
-    return "\n".join(event.message for event in events if isinstance(event, Note))
