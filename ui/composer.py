@@ -41,7 +41,7 @@ def welcome(page: Page, tab: str, title: str, hint: str, orb: bool = False) -> l
 class Composer:
     def __init__(self, page: Page, transcript: Transcript, placeholder: str, stage: Pictures | None = None) -> None:
         """`stage` holds the tab's picture, where that is not attached to a question."""
-        self._page, self._transcript, self._has_stage = page, transcript, stage is not None
+        self._page, self._has_stage = page, stage is not None
         name = self._name = transcript.conversation
         with gr.Row(elem_classes="composer"):
             self.pictures = stage or Pictures(f"{name}-pictures")
@@ -73,20 +73,12 @@ class Composer:
                 raise BadInput("There is nothing to send yet. Speak, type or add a picture.")
             return "", None, gr.skip() if self._has_stage else ()
 
-        async def stop(request: gr.Request) -> None:
-            await page.visitor(request).conversation(name).interrupt()
-
         parts = [self.text, self.recorder, self.pictures]
         # A recording is finished, an open camera takes its picture, and uploads arrive, before the question goes.
         settle = f"() => omnibooth.settle('{self.recorder.elem_id}', '{self.pictures.elem_id}')"
         settled = in_browser([self._send.click, self.text.submit, self.recorder.stop_recording], settle)
         on(settled.then, send, [*parts, *choices], parts)
-        on(
-            [self._stop.click, self.recorder.start_recording],
-            stop,
-            js="() => omnibooth.silence()",
-            trigger_mode="multiple",
-        )
+        page.stop_on([self._stop.click, self.recorder.start_recording], name)
         for example_button, example in examples:
             on(example_button.click, self._trying(example, ask), choices)
 

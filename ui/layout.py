@@ -71,6 +71,20 @@ class Page:
         in_browser(field.change, f"(text) => omnibooth.drafts.set('{key}', text ?? '')", [field])
         in_browser(self.blocks.load, f"(text) => omnibooth.drafts.get('{key}') ?? text", [field], [field])
 
+    def stop_on(self, triggers: Any, conversation: str) -> None:
+        """Silences the page at once, and has the server end that conversation's reply."""
+
+        async def stop(request: gr.Request) -> None:
+            await self.visitor(request).conversation(conversation).interrupt()
+
+        on(triggers, stop, js="() => omnibooth.silence()", trigger_mode="multiple")
+
+    def erase_on(self, trigger: Any) -> None:
+        async def erase(request: gr.Request) -> None:
+            await self.booth.erase(self.visitor(request).token)
+
+        on(trigger, erase)
+
     def timer(self, tab: str, seconds: float) -> gr.Timer:
         """It ticks only while that tab is open."""
         self._timers[tab].append(timer := gr.Timer(seconds, active=False))

@@ -24,7 +24,7 @@ from ui.layout import Page, button
 from ui.live import live_routes
 from ui.rendering import as_literal, render
 from ui.theme import showcase_css, theme
-from ui.visitor import in_browser, on
+from ui.visitor import in_browser
 
 
 def build_app(booth: Booth, files: Files, join_at: str | None, build: str) -> FastAPI:
@@ -92,10 +92,6 @@ def _header(booth: Booth, files: Files, blocks: gr.Blocks) -> Page:
         page = Page(booth, files, blocks, Status({**limits, "wavHeader": to_base64(wav_header(0))}))
         in_browser(button("Join on your phone", "qr", "tool join").click, page.status.js("showJoinCode"))
         in_browser(button("Switch between light and dark", "theme", "tool").click, "() => omnibooth.switchTheme()")
-
-    async def erase(request: gr.Request) -> None:
-        await booth.erase(page.visitor(request).token)
-
     if next_visitor:
-        on(next_visitor.click, erase)
+        page.erase_on(next_visitor.click)
     return page

@@ -92,20 +92,14 @@ def build(page: Page) -> None:
             )
             await speak(visitor, words, chosen, code, manner if is_styled and kind == _MODES[Task.PRESET] else "")
 
-    async def stop_it(request: gr.Request) -> None:
-        await page.visitor(request).conversation(CONVERSATION).interrupt()
-
-    async def erase_all(request: gr.Request) -> None:
-        await booth.erase(page.visitor(request).token)
-
     shown = [mode, nothing, cloning_part, preset_part, design_part, cloning.about, play_clone, preset, style]
     on([page.status.change, mode.input], offer, [mode], shown, trigger_mode="always_last")
     how = [text, language, mode, style, description]
     on(say.click, say_it, [voice, *how])
     on(preset.input, say_it, [preset, *how], trigger_mode="always_last")
     page.refresh_voices(in_browser(preset.input, "(id) => omnibooth.choices.set('voice', id)", [preset]).then)
-    on(stop.click, stop_it, js="() => omnibooth.silence()")
-    on(erased, erase_all)
+    page.stop_on(stop.click, CONVERSATION)
+    page.erase_on(erased)
     cloning.connect(voice, text, language)
     for key, field in {"voices": text, "style": style, "description": description}.items():
         page.keep_draft(field, key)

@@ -58,15 +58,12 @@ class CloningForm:
             file = await page.files.take(path, visitor.token)
             return await _learn(visitor, booth.import_voice(visitor.token, file, "attested" * agreed), *sample)
 
-        async def stop(request: gr.Request) -> None:
-            await page.visitor(request).conversation(CONVERSATION).interrupt()
-
         inputs = [self._recorder, self._consent, self._passage, text, language]
         enrolled = on(self._recorder.stop_recording, enrol, inputs, [voice, self._recorder])
         imported = on(self._import.upload, import_file, [self._import, self._consent, text, language], [voice])
         for made in (enrolled, imported):
             page.refresh_voices(in_browser(made.success, "(id) => omnibooth.choices.set('voice', id)", [voice]).then)
-        on(self._recorder.start_recording, stop, js="() => omnibooth.silence()")
+        page.stop_on(self._recorder.start_recording, CONVERSATION)
         if self._is_spoken:
             on([page.status.change, self._recorder.start_recording], offer_passage, [self._passage], [self._passage])
             on(enrolled.then, offer_passage, [self._passage], [self._passage])
