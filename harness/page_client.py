@@ -23,7 +23,7 @@ def page_event(url, handler, *data, headers=None):
 
 
 def erase(url, visitor, headers=None):
-    result = page_event(url, "erase_all", headers={"X-Visitor": visitor, **(headers or {})})
+    result = page_event(url, "erase", headers={"X-Visitor": visitor, **(headers or {})})
     assert "error" not in result, result
 
 
