@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from backend.config.profile import explain
 from backend.config.settings import Settings
+from backend.config.toml_files import explain
 from backend.errors import SetupError
 
 
@@ -20,11 +20,14 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     flags.add_argument("--host", help="the address to serve on (127.0.0.1; all addresses on a Space)")
     flags.add_argument("--port", help="the port to serve on (7860)")
     flags.add_argument("--profile", metavar="NAME|FILE", help="auto, cpu, laptop, workstation, gpu, gpu-full, or TOML")
-    flags.add_argument("--showcase", metavar="FILE", help="a TOML file with the page's title, logo, examples and more")
+    flags.add_argument("--showcase", metavar="FILE", help="a TOML file: the page's look, and its assistant")
     flags.add_argument("--data-dir", metavar="DIR", help="where voices and logs are kept")
     flags.add_argument("--api-key", metavar="KEY", help="let in only those who give this key")
     flags.add_argument("--auth", metavar="USER:PASSWORD", help="let in only those who log in")
     flags.add_argument("--share", action="store_true", help="make a public HTTPS link through Gradio's tunnel")
+    flags.add_argument("--public", action="store_true", help="the rules of --share, for a venue's network or Docker")
+    flags.add_argument("--frame-ancestors", metavar="SITES", help="the only sites that may show the page in a frame")
+    flags.add_argument("--operator-key", metavar="KEY", help="open the console at /console/ to those who give this key")
     flags.add_argument("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")
     flags.add_argument("--tls-key", metavar="FILE", help="its key, unless that is in the same file")
     flags.add_argument("--reload", action="store_true", help="rebuild the page when its files change")
@@ -40,6 +43,8 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     doctor = commands.add_parser("doctor", parents=[flags], help="check this machine, and every engine's answers")
     doctor.add_argument("--report", metavar="FILE", type=Path, help="also write a bug report, with no secret in it")
     commands.add_parser("download", parents=[flags], help="fetch all that the profile needs to run with no network")
+    rehearse = commands.add_parser("rehearse", parents=[flags], help="put a file of questions to the showcase")
+    rehearse.add_argument("questions", metavar="FILE", type=Path, help="text, CSV or TSV; an answer column scores them")
     space = commands.add_parser("space", parents=[flags], help="publish as a Hugging Face Space")
     space.add_argument("name", metavar="OWNER/NAME")
     space.add_argument("--gpu", action="store_true", help="a Docker Space for a GPU, not a Gradio Space for a CPU")
@@ -73,7 +78,7 @@ def _serve(settings: Settings) -> None:
 def _run(flags: dict[str, Any]) -> bool:
     """Whether it went well. Each command imports its own: they take seconds, and --help should not."""
     command = flags.pop("command")
-    own_flags = {name: flags.pop(name) for name in ("name", "gpu", "private", "dry_run", "report") if name in flags}
+    own_flags = {name: flags.pop(name) for name in list(flags) if name not in Settings.model_fields}
     settings = Settings(**flags)
     logging.basicConfig(level="ERROR" if command else "INFO", format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     for library in ("httpx", "mcp"):  # each logs every request
@@ -86,6 +91,10 @@ def _run(flags: dict[str, Any]) -> bool:
         from backend.commands.download import download
 
         return asyncio.run(download(settings))
+    if command == "rehearse":
+        from backend.commands.rehearse import rehearse
+
+        return asyncio.run(rehearse(settings, **own_flags))
     if command == "space":
         from backend.commands.space import space
 

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Literal
 
 from backend.admission.capabilities import Loaded
@@ -24,23 +26,28 @@ from backend.conversations.speech_input import SpeechInput
 from backend.conversations.store import ConversationStore
 from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, read_activity, state_of
-from backend.errors import BadInput, BoothError, Full
+from backend.errors import BadInput, Full, NotFound, SetupError
 from backend.events import Heard
 from backend.media.clip import Clip
 from backend.media.data_urls import check_size
 from backend.media.languages import identifier
 from backend.media.pictures import Picture
+from backend.policy.showcase_loader import Loaded as LoadedShowcase
+from backend.policy.showcase_loader import ShowcaseLoader
 from backend.turns.chat import ChatTurn
 from backend.turns.decoding import MediaDecoder
 from backend.turns.enrolment import Enrolment
 from backend.turns.metrics import Metrics
+from backend.turns.monitor import Monitor, TurnRecord
 from backend.turns.narration import Narrator
 from backend.turns.outbox import Outbox, cancel
+from backend.turns.question_log import QuestionLog
 from backend.turns.rate_limit import RateLimit
+from backend.turns.runner import TurnRunner, Work, stopped_by_the_host
 from backend.turns.transcription import Transcriber
 from backend.turns.voice_resolver import VoiceResolver
 from backend.turns.waiting_room import WaitingRoom
-from backend.voices.catalogue import VoiceChoice, voice_choices
+from backend.voices.catalogue import VoiceChoice, bundled_voices
 from backend.voices.consent import Challenge
 from backend.voices.store import VoiceStore
 from backend.voices.voice import Voice
@@ -56,25 +63,30 @@ _SECONDS_BETWEEN_SWEEPS = 60
 
 class Booth:
     def __init__(self, settings: Settings, fleet: Fleet, showcase: Showcase) -> None:
-        self.settings, self.showcase, self._fleet = settings, showcase, fleet
-        self._rate = RateLimit(settings.public_turns_a_minute if settings.public else None)
+        self.settings, self._fleet = settings, fleet
+        self._loader = ShowcaseLoader(settings, fleet, showcase)
+        self._monitor, self._log = Monitor(keeps=bool(settings.operator_key)), QuestionLog(settings.data_dir)
+        if showcase.keep_log:
+            self._log.open()
         self._room = WaitingRoom(settings.max_turns, settings.max_waiting)
         self._metrics = Metrics(fleet, self._room)
         self._media = MediaStore()
         self._conversations = ConversationStore(self._media, self.chat)
         self._presence = Presence(showcase.idle_seconds if showcase.booth_mode else None)
         self._decoder = MediaDecoder(settings, self._room)
-        self._transcriber = Transcriber(fleet)
+        self._transcriber = Transcriber(fleet, lambda: self.showcase.vocabulary)
         self._voices = VoiceStore(settings)
         self._enrolment = Enrolment(settings, fleet, self._transcriber, self._voices, self._decoder.in_a_thread)
-        self._voice_resolver = VoiceResolver(fleet, self._voices, self._enrolment)
-        self._turns: dict[asyncio.Future[None], str] = {}  # and whose each is
+        self._voice_resolver = VoiceResolver(fleet, self._voices, self._enrolment, self._loader)
+        rate = RateLimit(settings.public_turns_a_minute if settings.public else None)
+        self._turns = TurnRunner(self._room, rate, self._metrics)
         self._on_erase: dict[str, Callable[[str], None]] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self._fleet.running():
-            housekeeping = [asyncio.create_task(self._keep_house()), asyncio.create_task(self._keep_time())]
+            chores = (self._loader.run(), self._keep_house(), self._keep_time(), self._tell_the_owner())
+            housekeeping = [asyncio.create_task(chore) for chore in chores]
             try:
                 yield
             finally:
@@ -82,8 +94,34 @@ class Booth:
 
     # What the booth can do, and how it is doing
 
+    @property
+    def showcase(self) -> Showcase:
+        return self._loader.loaded.showcase
+
     def engines(self) -> list[EngineState]:
-        return [state_of(engine) for engine in self._fleet.engines.values()]
+        """The documents' engine is not ready until they are indexed."""
+        states, indexing = map(state_of, self._fleet.engines.values()), self._loader.indexing
+        return [
+            replace(each, status=indexing)
+            if indexing and (each.role, each.status.state) == ("retrieve", "ready")
+            else each
+            for each in states
+        ]
+
+    async def prepared(self) -> list[str]:
+        """Waits until what the showcase needs has been loaded, and gives what failed to be."""
+        while not self._loader.is_settled:
+            await asyncio.sleep(0.1)
+        return self._loader.failures()
+
+    def showcase_warnings(self) -> list[str]:
+        voices = self._voice_resolver
+        about_voices = [voices.missing_voice(self._loader.loaded), voices.unspoken_languages()]
+        return [*self._loader.warnings(), *filter(None, about_voices)]
+
+    def is_showcase(self, model: str | None) -> bool:
+        """Whether a chat model's name means the page's assistant."""
+        return model == "showcase" and model not in self._fleet.engines
 
     def has(self, role: Role) -> bool:
         return self._fleet.has(role)
@@ -92,7 +130,8 @@ class Booth:
         return self._fleet.loaded(role)
 
     def check_model(self, role: Role, model: str | None) -> None:
-        self._fleet.allowed(role, model)
+        if not (role == "respond" and self.is_showcase(model)):
+            self._fleet.allowed(role, model)
 
     def occupancy(self) -> tuple[int, int]:
         """Turns in flight, and turns in line."""
@@ -167,16 +206,28 @@ class Booth:
         return asyncio.create_task(transcript()) if self.has("listen") else None
 
     def count_turn(self, visitor: str) -> None:
-        self._rate.count(visitor)
+        self._turns.count(visitor)
 
     def chat(self, request: ChatRequest, visitor: str) -> Events:
         check_chat(request, self.settings)
+        if self.is_showcase(request.model):
+            request = replace(request, model=None, as_showcase=True)
+        self.check_model("respond", request.model)
+        if request.as_showcase:
+            request = replace(request, language=request.language or next(iter(self.showcase.languages), None))
 
         async def work(outbox: Outbox) -> None:
             cast = partial(self._voice_resolver.resolve, request.voice, visitor, outbox) if request.voice else None
-            await ChatTurn(self._fleet, self._transcriber, self._room, request, outbox).run(cast)
+            policy = partial(self._loader.policy, request.language, outbox.tell) if request.as_showcase else None
+            await ChatTurn(self._fleet, self._transcriber, self._room, request, outbox).run(cast, policy)
 
-        return self._turn(visitor, work, "first_sound" if request.voice else "first_word")
+        newest = request.messages[-1]
+        words = ["(a picture)" if newest.pictures else "", newest.text, "" if newest.clips else newest.transcript]
+        on_end = self._add_to_the_log if self.showcase.keep_log else None
+        record = partial(self._monitor.begin, visitor, " ".join(filter(None, words)), on_end=on_end)
+        return self._turn(
+            visitor, work, "first_sound" if request.voice else "first_word", record if request.as_showcase else None
+        )
 
     def look_ahead(self, conversation: Conversation, media_id: str) -> Events:
         """Has a picture encoded and cached now, so that the question about it is answered sooner."""
@@ -187,12 +238,14 @@ class Booth:
         check_length(text, self.settings.max_text_characters, "input")
 
         async def work(outbox: Outbox) -> None:
+            if self.settings.public:
+                await asyncio.to_thread(self._loader.loaded.check_for_reading_aloud, text, voice.language)
             voicing = await self._voice_resolver.resolve(voice, visitor, outbox)
             narrator = Narrator(self._fleet.engines[voicing.engine], voicing, outbox, self._room, live)
             for clause in await asyncio.to_thread(admit_text, text, voicing):
                 await narrator.say(clause)
 
-        return self._turn(visitor, work, "first_sound")
+        return self._turn(visitor, work, "first_sound", partial(self._monitor.begin, visitor, "(read aloud)", text))
 
     # Conversations and their visitors
 
@@ -239,23 +292,72 @@ class Booth:
         """For a view that keeps something of its own about visitors."""
         self._on_erase[name] = forget
 
-    async def erase(self, visitor: str) -> None:
-        """Removes all that is kept of a visitor, whose token is then of no more use."""
+    async def erase(self, visitor: str | None, from_the_log: bool = True) -> None:
+        """Removes all that is kept of one visitor, whose token is then of no more use, or of everyone.
+
+        Making way for the next visitor leaves the log, which would otherwise stay empty in booth mode.
+        """
         await asyncio.to_thread(self._voices.erase, visitor)  # first, so that a failure is seen and can be retried
-        self._presence.mark_erased(visitor)
-        await cancel(*(turn for turn, owner in self._turns.items() if owner == visitor))  # or one could store more
+        for token in (tokens := self._presence.seen if visitor is None else [visitor]):  # a program's key stays usable
+            self._presence.mark_erased(token)
+        erased = BadInput("This turn was ended, because its visitor's data was erased.", code="erased")
+        await self._turns.end(visitor, erased)  # or one could store more
         self._media.erase(visitor)
+        self._monitor.erase(visitor)
         self._transcriber.forget()
-        for forget in self._on_erase.values():
-            forget(visitor)
+        for forget, token in product(self._on_erase.values(), tokens):
+            forget(token)
         for conversation in self._conversations.of(visitor):
             await conversation.clear()
         await asyncio.to_thread(self._voices.erase, visitor)  # what a turn stored meanwhile
+        if from_the_log:
+            await self._log.erase(visitor)
+
+    # The console
+
+    def latest_turns(self) -> list[TurnRecord]:
+        return self._monitor.latest()
+
+    async def stop_replies(self, turn: int | None = None) -> None:
+        """Ends all that is being made or played, or only what is for the visitor of one of the latest turns."""
+        visitor = next((record.visitor for record in self._monitor.latest() if record.number == turn), None)
+        if turn is not None and visitor is None:
+            raise NotFound(f"Turn {turn} is not among the latest. Choose one from the table.")
+        for conversation in self._conversations.of(visitor):
+            await conversation.interrupt()
+        await self._turns.end(visitor, stopped_by_the_host())
+
+    @property
+    def notice(self) -> str | None:
+        """What visitors are told while the booth is paused."""
+        return self._turns.notice
+
+    async def pause(self, notice: str | None) -> None:
+        """None resumes."""
+        self._turns.notice = notice
+        if notice:
+            await self.stop_replies()
+
+    async def reload_showcase(self) -> None:
+        def check(loaded: LoadedShowcase) -> None:
+            if missing := self._voice_resolver.missing_voice(loaded):
+                raise SetupError(missing)
+            if loaded.showcase.keep_log:
+                self._log.open()
+
+        await self._loader.reload(check)
+        self._presence.idle_seconds = self.showcase.idle_seconds if self.showcase.booth_mode else None
+
+    async def unanswered(self, most: int) -> list[tuple[str, int, str]]:
+        return await self._log.unanswered(most)
+
+    async def log_as_csv(self) -> bytes:
+        return await self._log.as_csv()
 
     # Voices
 
     async def voice_choices(self, visitor: str) -> list[VoiceChoice]:
-        return voice_choices(self._fleet.loaded("speak"), await asyncio.to_thread(self._voices.entries, visitor))
+        return await self._voice_resolver.choices(visitor)
 
     def challenge(self, visitor: str) -> Challenge:
         return self._enrolment.challenge(visitor)
@@ -278,29 +380,22 @@ class Booth:
     async def delete_voice(self, visitor: str, voice_id: str) -> None:
         await asyncio.to_thread(self._voices.delete, visitor, voice_id)
 
-    def _turn(self, visitor: str, work: Callable[[Outbox], Awaitable[None]], awaits: str = "done") -> Events:
+    def _turn(
+        self, visitor: str, work: Work, awaits: str = "done", record: Callable[[], TurnRecord] | None = None
+    ) -> Events:
         self.check_not_erased(visitor)
-        self._rate.count(visitor)
+        return self._turns.run(visitor, work, awaits, record)
 
-        async def in_its_place(outbox: Outbox) -> None:
-            outcome, turn = "cancelled", asyncio.current_task()
-            assert turn
-            self._turns[turn] = visitor
-            try:
-                async with self._room.place(outbox):
-                    await work(outbox)
-                outcome = "done"
-                outbox.mark("done")
-            except Exception as error:
-                outcome = error.code if isinstance(error, BoothError) else BoothError.code
-                if isinstance(error, BoothError) and error.advice:
-                    log.warning("%s %s", error.message, error.advice)
-                raise
-            finally:
-                del self._turns[turn]
-                self._metrics.record(outcome, outbox.milestones)
+    def _add_to_the_log(self, turn: TurnRecord) -> None:
+        if turn.question:
+            self._log.add(turn.visitor, turn.question, turn.answer, turn.cited, turn.outcome)
 
-        return Outbox(awaits).stream(in_its_place)
+    async def _tell_the_owner(self) -> None:
+        """What the showcase asks for and cannot have, once the voices are known."""
+        while self._fleet.is_loading("speak"):
+            await asyncio.sleep(0.2)
+        for warning in await asyncio.to_thread(self.showcase_warnings):
+            log.warning("%s", warning)
 
     async def _keep_time(self) -> None:
         """Ends the replies of visitors who have left and, in booth mode, erases those who are idle."""
@@ -312,11 +407,11 @@ class Booth:
                 if any(reply.page for reply in conversation.active_replies):
                     await conversation.interrupt()
             for visitor in self._presence.timed:
-                if visitor in self._turns.values() or any(c.active_replies for c in self._conversations.of(visitor)):
+                if visitor in self._turns.visitors or any(c.active_replies for c in self._conversations.of(visitor)):
                     self.touch(visitor)
                 try:
                     if (left := self.seconds_left(visitor)) is not None and left <= 0:
-                        await self.erase(visitor)
+                        await self.erase(visitor, from_the_log=False)
                     elif left is not None:  # on disk too, for the voices of a visitor who leaves during a restart
                         await asyncio.to_thread(self._voices.erase_after, visitor, time.time() + left)
                 except Exception:  # the clock must go on for the others
@@ -325,10 +420,11 @@ class Booth:
     async def _keep_house(self) -> None:
         await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply
         while True:
-            for store in (self._conversations, self._media, self._transcriber):
+            for store in (self._conversations, self._media, self._transcriber, self._monitor):
                 store.expire()
             try:
-                await asyncio.to_thread(self._voices.sweep)
+                shared = filter(None, [self._loader.loaded.voice, *bundled_voices().values()])
+                await asyncio.to_thread(self._voices.sweep, shared)
             except OSError:
                 log.exception("Expired voices could not be removed")
             await asyncio.sleep(_SECONDS_BETWEEN_SWEEPS)

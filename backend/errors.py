@@ -73,6 +73,11 @@ class EngineDown(BoothError):
     code = "engine_down"
 
 
+class Paused(BoothError):
+    status = 503
+    code = "paused"
+
+
 class SetupError(Exception):
     """Something that the owner must fix: a profile, a download, the hardware."""
 

@@ -41,6 +41,26 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Source:
+    document: str
+    section: str
+    page: int | None
+    text: str
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, [self.document, f"page {self.page}" if self.page else "", self.section]))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the owner's policy made of the question."""
+
+    sources: tuple[Source, ...] = ()
+    declined: bool = False
+
+
+@dataclass(frozen=True)
 class Written:
     """The text is complete. Its sound may still be coming."""
 
@@ -67,7 +87,7 @@ class Timings:
     seconds: dict[str, float]
 
 
-Event = Progress | Heard | Text | Sound | Note | Written | Enrolled | Timings
+Event = Progress | Heard | Text | Sound | Note | Verdict | Written | Enrolled | Timings
 
 
 @dataclass(frozen=True)
@@ -87,6 +107,10 @@ class TurnResult:
     @property
     def pcm(self) -> bytes:
         return b"".join(event.pcm for event in self.events if isinstance(event, Sound))
+
+    @property
+    def verdict(self) -> Verdict:
+        return next((event for event in self.events if isinstance(event, Verdict)), Verdict())
 
     @property
     def notes(self) -> str:

@@ -142,9 +142,13 @@ def _reporting_bar(model: str, report: Report) -> type[tqdm]:
     return ReportingBar
 
 
+def derived_folder(name: str) -> Path:
+    return cached_assets_path("omnibooth", "derived") / name
+
+
 def derived(name: str, build: Callable[[Path], None]) -> Path:
     """A cached folder of files that `build` makes once. It appears whole or not at all."""
-    folder = cached_assets_path("omnibooth", "derived") / name
+    folder = derived_folder(name)
     if not folder.exists():
         draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".draft-"))
         try:

@@ -61,7 +61,7 @@ def check_certificate(settings: Settings) -> None:
 
 def phone_problem(settings: Settings) -> str | None:
     """Why a phone will get no microphone, if it will not."""
-    if settings.public:
+    if settings.share or on_a_space():
         return None
     if settings.on_loopback:
         return "Only this machine can open the page. For phones, use --share, or --host 0.0.0.0 with --tls-cert."
@@ -87,6 +87,8 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
         log.info("Others can join at %s", join_at)
         if sys.stdout.isatty():
             segno.make(join_at, micro=False).terminal(compact=True)
+    if settings.operator_key:
+        log.info("The console is at %s/console/", address)
     if problem := phone_problem(settings):
         log.info("%s", problem)
     if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):

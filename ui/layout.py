@@ -63,7 +63,9 @@ class Page:
 
     def language_picker(self, render: bool = True) -> Picker:
         names = sorted((name, code) for code, name in LANGUAGES.items())
-        self._languages.append(language := picker("Language", [("Automatic", _AUTOMATIC), *names], render=render))
+        offered = [(LANGUAGES[code], code) for code in dict.fromkeys(self.booth.showcase.languages)]
+        language = picker("Language", offered or [("Automatic", _AUTOMATIC), *names], render=render)
+        self._languages.append(language)
         return language
 
     def keep_draft(self, field: gr.Textbox, key: str) -> None:
@@ -79,9 +81,9 @@ class Page:
 
         on(triggers, stop, js="() => omnibooth.silence()", trigger_mode="multiple")
 
-    def erase_on(self, trigger: Any) -> None:
+    def erase_on(self, trigger: Any, from_the_log: bool = True) -> None:
         async def erase(request: gr.Request) -> None:
-            await self.booth.erase(self.visitor(request).token)
+            await self.booth.erase(self.visitor(request).token, from_the_log)
 
         on(trigger, erase)
 
@@ -102,7 +104,9 @@ class Page:
         for voice, _ in self._voices:
             self.refresh_voices(in_browser(voice.input, "(id) => omnibooth.choices.set('voice', id)", [voice]).then)
         if languages := self._languages:
-            spread = f"() => Array({len(languages)}).fill(omnibooth.choices.get('language') || '{_AUTOMATIC}')"
+            codes = [code for _, code in languages[0].choices]
+            choice = f"{codes}.find((code) => code === omnibooth.choices.get('language')) ?? '{codes[0]}'"
+            spread = f"() => Array({len(languages)}).fill({choice})"
             in_browser(self.blocks.load, spread, outputs=languages)
             for language in languages:
                 chosen = in_browser(language.input, "(code) => omnibooth.choices.set('language', code)", [language])

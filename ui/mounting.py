@@ -1,4 +1,4 @@
-"""Runs the page beside the API and, with --reload, builds it again whenever its files change."""
+"""Runs the page beside the API and builds it again for a new showcase or, with --reload, for changed files."""
 
 import asyncio
 import hashlib
@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from assets import ASSETS
 from backend.booth import Booth
 from backend.turns.outbox import cancel
+from ui.console import mount_console
 from ui.files import Files
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,8 @@ def mount_page(app: FastAPI, booth: Booth, join_at: str | None = None) -> FastAP
                 await cancel(running)
 
     app.router.lifespan_context = lifespan
+    if booth.settings.operator_key:
+        mount_console(app, booth)
     app.mount("/", page)
     return app
 
@@ -48,7 +51,7 @@ class _RunningPage:
         self._booth, self._join_at = booth, join_at
         self._files = Files(booth.settings.max_upload_bytes)
         booth.on_erase("files", self._files.sweep)
-        self._version = self._current_version()
+        self._showcase, self._version = booth.showcase, self._current_version()
         self._app = self._build()
         self.started = asyncio.Event()
 
@@ -69,11 +72,12 @@ class _RunningPage:
             self._files.sweep(everything=True)
 
     async def _rebuilt(self) -> FastAPI | None:
-        await asyncio.sleep(0.5 if self._booth.settings.reload else 30)
-        if not self._booth.settings.reload or (version := self._current_version()) == self._version:
+        await asyncio.sleep(0.5)
+        watches_files, showcase, self._showcase = self._booth.settings.reload, self._showcase, self._booth.showcase
+        if (showcase is self._showcase and not watches_files) or (version := self._current_version()) == self._version:
             return None
         self._version = version
-        for name in [name for name in sys.modules if name.startswith("ui.") and name not in _NOT_RELOADED]:
+        for name in [name for name in sys.modules if watches_files and name[:3] == "ui." and name not in _NOT_RELOADED]:
             del sys.modules[name]
             vars(sys.modules["ui"]).pop(name.removeprefix("ui."), None)
         try:
@@ -90,5 +94,6 @@ class _RunningPage:
         """It changes with anything that would make an open page's events mean something else."""
         files = sorted(file for folder in _FOLDERS for file in folder.rglob("*.*") if file.suffix != ".pyc")
         booth, settings = self._booth, self._booth.settings
-        facts = (booth.showcase, [engine.role for engine in booth.engines()], settings.public, settings.consent_mode)
+        roles = [engine.role for engine in booth.engines() if engine.role != "retrieve"]
+        facts = (booth.showcase.as_the_page_shows_it(), roles, settings.public, settings.consent_mode)
         return hashlib.sha256(b"".join(file.read_bytes() for file in files) + repr(facts).encode()).hexdigest()[:16]

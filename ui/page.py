@@ -15,6 +15,7 @@ from backend.media.data_urls import to_base64
 from backend.media.output import wav_header
 from ui import tabs
 from ui.components import Status, Transcript
+from ui.confirming import confirmed
 from ui.document import Document
 from ui.endpoints import add_endpoints
 from ui.file_routes import file_routes
@@ -69,6 +70,8 @@ def _blocks(booth: Booth, files: Files) -> gr.Blocks:
                     if getattr(module, "is_possible", bool)(booth):
                         with gr.Tab(module.LABEL, id=name, elem_id=name, render_children=True) as each_tab[name]:
                             module.build(page)
+            if showcase.keep_log:
+                _log_notice(page)
         page.connect(tab_bar, each_tab)
         with gr.Column(visible=False):
             add_endpoints(page)
@@ -76,6 +79,13 @@ def _blocks(booth: Booth, files: Files) -> gr.Blocks:
     allow_events_at_once(blocks, 2 * (settings.max_turns + settings.max_waiting))
     blocks.queue(default_concurrency_limit=None, api_open=False)
     return blocks
+
+
+def _log_notice(page: Page) -> None:
+    with gr.Row(elem_classes="log-notice"):
+        gr.Markdown("This booth keeps a log of questions and answers, as text only.", elem_classes="hint")
+        erase = button("Erase mine", "trash", "quiet")
+    page.erase_on(confirmed(erase, "Erase your questions, conversations and voices? This cannot be undone.", "Erase"))
 
 
 def _header(booth: Booth, files: Files, blocks: gr.Blocks) -> Page:
@@ -93,5 +103,5 @@ def _header(booth: Booth, files: Files, blocks: gr.Blocks) -> Page:
         in_browser(button("Join on your phone", "qr", "tool join").click, page.status.js("showJoinCode"))
         in_browser(button("Switch between light and dark", "theme", "tool").click, "() => omnibooth.switchTheme()")
     if next_visitor:
-        page.erase_on(next_visitor.click)
+        page.erase_on(next_visitor.click, from_the_log=False)
     return page

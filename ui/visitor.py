@@ -40,7 +40,7 @@ class Visitor:
         return ChatRequest(
             (),
             language=language_code(language),
-            house_prompt=self.booth.showcase.system_prompt,
+            as_showcase=True,
             voice=VoiceRequest(voice) if is_spoken else None,
         )
 

@@ -13,8 +13,9 @@ export class Status extends Component {
     Object.assign(limits, config);
     const menu = this.find("details");
     updates.addEventListener("status", (event) => {
-      const { html, offers } = /** @type {CustomEvent} */ (event).detail;
+      const { html, offers, notice } = /** @type {CustomEvent} */ (event).detail;
       morphChildren(menu, parse(html));
+      Object.assign(document.getElementById("paused") ?? {}, { textContent: notice, hidden: !notice });
       if (offers !== this.#offers) gradio.trigger("change");
       this.#offers = offers;
     });

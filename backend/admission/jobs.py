@@ -12,6 +12,13 @@ class ListenJob:
     engine: str
     wav: bytes = field(repr=False)
     language: str | None
+    prompt: str = ""  # words that the listener should expect
+
+
+@dataclass(frozen=True)
+class RetrievalJob:
+    texts: tuple[str, ...]
+    query: str | None = None  # with one, each text is scored as its answer; with none, each is embedded
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,7 @@ class Voicing:
     speed: float
     language: str | None
     languages: tuple[str, ...]  # that this voice can speak; empty when unknown
+    spellings: tuple[tuple[str, str], ...] = ()  # words, and what the voice is given in their place
 
 
 @dataclass(frozen=True)
@@ -64,4 +72,4 @@ class SpeechJob:
     longest_seconds: float  # more sound than this is a runaway
 
 
-Job = ListenJob | ChatJob | SpeechJob
+Job = ListenJob | ChatJob | SpeechJob | RetrievalJob

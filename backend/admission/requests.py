@@ -49,6 +49,7 @@ class ChatRequest:
     sampling: Sampling = Sampling()
     language: str | None = None  # of the speech and of the reply; None is automatic
     house_prompt: str = ""  # the page's system prompt, left out for models that do worse with one
+    as_showcase: bool = False  # under the owner's policy, which also gives the system prompt
     voice: VoiceRequest | None = None  # None for a reply in text only
     live: bool = True  # whether sound is played as it comes
     affinity: str = ""  # the same for every turn of a conversation

@@ -1,5 +1,6 @@
 """The gate for speech: resolve the task, check it against the checkpoints, and only then freeze it."""
 
+import re
 from dataclasses import dataclass, replace
 
 from backend.admission.capabilities import Capabilities, Loaded, Task
@@ -90,6 +91,7 @@ def admit_text(text: str, voicing: Voicing) -> list[str]:
 
 
 def admit_clause(voicing: Voicing, clause: str) -> SpeechJob:
+    clause = _respelled(clause, voicing.spellings)
     # Digits are read in the language that the engine is told, and otherwise in the reference's.
     language = voicing.language or clear_language(clause)
     if voicing.languages and language not in voicing.languages:
@@ -107,6 +109,13 @@ def describe(loaded: Loaded) -> str:
         does = _DOES[capabilities.task] if capabilities.task else "nothing"
         parts.append(f"{name} ({capabilities.model}), which does {does}{voices}")
     return f"Loaded: {'; '.join(parts) or 'nothing yet'}."
+
+
+def _respelled(text: str, spellings: tuple[tuple[str, str], ...]) -> str:
+    """Whole words in any case, the longest first, in one pass."""
+    pairs = sorted(spellings, key=lambda pair: -len(pair[0]))
+    pattern = "|".join(f"({re.escape(word)})" for word, _ in pairs) or "(?!)"
+    return re.sub(rf"(?i)(?<!\w)(?:{pattern})(?!\w)", lambda found: pairs[(found.lastindex or 1) - 1][1], text)
 
 
 def _effective_task(request: VoiceRequest, is_stored: bool, loaded: Loaded, named: Loaded) -> tuple[Task, str | None]:

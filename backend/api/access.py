@@ -8,6 +8,7 @@ import secrets
 from base64 import b64decode
 from urllib.parse import urlsplit
 
+from pydantic import SecretStr
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, Response
@@ -17,6 +18,7 @@ from backend.api.plumbing import bearer_token, refusal
 from backend.config.settings import Settings
 from backend.errors import BoothError, Forbidden, NotFound, Unauthorized
 
+CONSOLE = "/console"
 # Gradio also has routes that follow links and keep history. These are used, and ui/files.py guards those for files.
 _GRADIO_ROUTES = re.compile(
     r"/gradio_api/(queue/(join|data)|run/\w+/?|call/.+|cancel|reset/?|info/?|app_id/?|heartbeat/[\w-]+"
@@ -39,17 +41,21 @@ class Access:
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
         if error := self._objection(request):
-            response = _as_a_page(error) if "text/html" in request.headers.get("accept", "") else refusal(error)
+            is_a_page = "text/html" in request.headers.get("accept", "")
+            response = _as_a_page(error, _is_console(request)) if is_a_page else refusal(error)
             if isinstance(error, Unauthorized):
-                response.headers["WWW-Authenticate"] = 'Basic realm="Omnibooth", charset="UTF-8"'
+                realm = "Omnibooth console" if _is_console(request) else "Omnibooth"
+                response.headers["WWW-Authenticate"] = f'Basic realm="{realm}", charset="UTF-8"'
             return await response(scope, receive, send)
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers["X-Content-Type-Options"] = "nosniff"
-                if not self._settings.public:  # a public booth may be embedded, as every Space is
-                    headers.append("Content-Security-Policy", "frame-ancestors 'self'")
+                sites = "" if _is_console(request) else self._settings.frame_ancestors
+                # With no list, a public booth may be embedded anywhere, as every Space is.
+                if sites or _is_console(request) or not self._settings.public:
+                    headers.append("Content-Security-Policy", f"frame-ancestors 'self' {sites}".strip())
             await send(message)
 
         await self._app(scope, receive, send_guarded)
@@ -60,7 +66,14 @@ class Access:
             return None
         if _is_from_another_site(request):
             return Forbidden("Another site's page cannot use this booth. Open the booth's own.", code="cross_site")
-        if self._settings.locked and not self._has_credentials(request):
+        settings = self._settings
+        if _is_console(request):
+            if not settings.operator_key:
+                return NotFound("This booth has no console. Start it with --operator-key.")
+            if not _has_one_of(request, settings.operator_key):
+                return Unauthorized("The console needs the operator's key, as the password with any name.")
+            path = path.removeprefix(CONSOLE)
+        elif settings.locked and not _has_one_of(request, settings.auth, settings.api_key, settings.operator_key):
             return Unauthorized(
                 "This booth is locked. Log in, or send its API key as a bearer token, as X-API-Key or as the password."
             )
@@ -70,21 +83,6 @@ class Access:
         if path.startswith("/gradio_api/") and not _GRADIO_ROUTES.fullmatch(path):
             return NotFound("There is no such route. The routes are listed in docs/api.md.")
         return None
-
-    def _has_credentials(self, request: HTTPConnection) -> bool:
-        scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
-        given = [bearer_token(request).encode("latin-1")]
-        if scheme.lower() == "basic":
-            try:
-                given = [login := b64decode(encoded), login.partition(b":")[2]]
-            except (binascii.Error, ValueError):
-                given = []
-        # A private Space takes the Authorization header for itself.
-        given.append(request.headers.get("x-api-key", "").strip().encode("latin-1"))
-        known = [
-            secret.get_secret_value().encode() for secret in (self._settings.auth, self._settings.api_key) if secret
-        ]
-        return any(secrets.compare_digest(each, secret) for each in given for secret in known)
 
     def _answers_to(self, host: str) -> bool:
         """A site can point its own name at this machine, and would then count as this booth's page."""
@@ -99,8 +97,26 @@ class Access:
             return "." not in name or name.endswith(_PRIVATE_ENDINGS) or name in named
 
 
-def _as_a_page(error: BoothError) -> Response:
-    is_login = isinstance(error, Unauthorized)
+def _is_console(request: HTTPConnection) -> bool:
+    return f"{request.scope['path']}/".startswith(f"{CONSOLE}/")
+
+
+def _has_one_of(request: HTTPConnection, *keys: SecretStr | None) -> bool:
+    scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+    given = [bearer_token(request).encode("latin-1")]
+    if scheme.lower() == "basic":
+        try:
+            given = [login := b64decode(encoded), login.partition(b":")[2]]
+        except (binascii.Error, ValueError):
+            given = []
+    # A private Space takes the Authorization header for itself.
+    given.append(request.headers.get("x-api-key", "").strip().encode("latin-1"))
+    known = [key.get_secret_value().encode() for key in keys if key]
+    return any(secrets.compare_digest(each, secret) for each in given for secret in known)
+
+
+def _as_a_page(error: BoothError, is_console: bool) -> Response:
+    is_login = isinstance(error, Unauthorized) and not is_console
     title = "This booth is locked" if is_login else "This page cannot be shown"
     message = "Ask its host for the login, or for the key to give as the password." if is_login else error.message
     return HTMLResponse(_LOGIN_PAGE.format(title=title, message=html.escape(message)), error.status)

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import asdict, replace
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -15,7 +16,7 @@ from backend.api.bodies import AudioPart, ChatBody, MessageBody, PicturePart, Te
 from backend.api.plumbing import begun, read_json, visitor_of
 from backend.booth import Booth, Events
 from backend.errors import BadInput, as_booth_error
-from backend.events import Event, Heard, Note, Sound, Text, Timings, Written
+from backend.events import Event, Heard, Note, Sound, Text, Timings, Verdict, Written
 from backend.http import EventStream, collect, sse, unless_disconnected
 from backend.media.data_urls import from_base64, from_data_url, to_base64
 from backend.media.languages import language_code
@@ -37,6 +38,8 @@ def chat_routes(booth: Booth) -> APIRouter:
             "created": int(time.time()),
             "model": body.model or "default",
         }
+        if booth.is_showcase(body.model):
+            events = _as_the_showcase(events)
         if body.stream:
             return EventStream(_chunks((await begun(request, events, Text, Written))[1], head, body))
         return JSONResponse(await asyncio.to_thread(_completion, await collect(request, events), head, body))
@@ -65,6 +68,13 @@ async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
     )
 
 
+async def _as_the_showcase(events: Events) -> Events:
+    """Whichever engine wrote it, the model is the one that was asked for."""
+    async with aclosing(events):
+        async for event in events:
+            yield replace(event, engine="showcase") if isinstance(event, Written) else event
+
+
 def _unpacked(message: MessageBody) -> tuple[Author, str, list[bytes], list[bytes]]:
     parts = message.content
     return (
@@ -90,7 +100,7 @@ async def _chunks(events: Events, head: dict[str, Any], body: ChatBody) -> Async
                 elif isinstance(event, Sound):
                     transcript, space = space + event.text if event.text else "", " "
                     yield chunk({"audio": {"id": head["id"], "data": to_base64(event.pcm), "transcript": transcript}})
-                elif isinstance(event, Heard | Note):
+                elif isinstance(event, Heard | Note | Verdict):
                     yield chunk({}, omnibooth=_extras([event]))
                 elif isinstance(event, Written):
                     written, head = event, {**head, "model": event.engine}
@@ -120,7 +130,7 @@ def _completion(events: list[Event], head: dict[str, Any], body: ChatBody) -> di
         "model": written.engine,
         "choices": [{"index": 0, "message": message, "finish_reason": written.finish_reason}],
         "usage": _usage(written),
-        "omnibooth": _extras(events),
+        "omnibooth": ({"heard": None} if written.engine == "showcase" else {}) | _extras(events),
     }
 
 
@@ -135,6 +145,8 @@ def _extras(events: list[Event]) -> dict[str, Any]:
     for event in events:
         if isinstance(event, Heard):
             extras["heard"] = event.text
+        elif isinstance(event, Verdict):
+            extras["sources"] = list(map(asdict, event.sources))
         elif isinstance(event, Timings):
             extras["timings"] = event.seconds
     return extras

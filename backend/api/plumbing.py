@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
 from backend.booth import Events
-from backend.config.profile import explain
+from backend.config.toml_files import explain
 from backend.errors import BadInput, BoothError, Full, as_booth_error
 from backend.events import Event
 from backend.http import Disconnected, unless_disconnected

@@ -29,7 +29,10 @@ def status_routes(booth: Booth) -> APIRouter:
 
     @router.get("/v1/models")
     async def models() -> dict[str, object]:
-        return {"object": "list", "data": [_describe(engine) for engine in booth.engines()]}
+        described = [_describe(engine) for engine in booth.engines() if engine.role != "retrieve"]
+        if booth.is_showcase("showcase") and (first := next((d for d in described if d["role"] == "respond"), None)):
+            described.append(first | {"id": "showcase"})
+        return {"object": "list", "data": described}
 
     return router
 

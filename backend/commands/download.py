@@ -1,12 +1,14 @@
-"""omnibooth download: starts every local engine once, which fetches and prepares all that it will need."""
+"""omnibooth download: starts every local engine once and indexes the documents, which fetches all that they need."""
 
 import asyncio
 import time
 from dataclasses import replace
 
+from backend.booth import Booth
 from backend.config.auto import choose_profile
 from backend.config.hardware import find_card
 from backend.config.settings import Settings
+from backend.config.showcase import load_showcase
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.serving import check_data_dir
@@ -20,18 +22,20 @@ async def download(settings: Settings) -> bool:
     check_data_dir(settings)
     profile = choose_profile(settings, card := find_card())
     local = {name: spec for name, spec in profile.engines.items() if spec.kind != "remote"}
-    if not local:
-        print(f'Every engine of the profile "{profile.name}" is remote, so there is nothing to download.')
-        return True
     fleet = Fleet(replace(profile, engines=local), settings, card, default_reference())
-    async with fleet.running():
+    booth = Booth(settings, fleet, load_showcase(settings.showcase))
+    async with booth.running():
         await until_settled(fleet)
+        for failure in (failures := await booth.prepared()):
+            print(failure)
         for engine in (*fleet.replaced, *fleet.engines.values()):
             print(f"{engine.name}: {engine.status.state}.", engine.status.for_the_owner, *engine.kind.advice)
         if fleet.replaced:
             print("Only its fallback is here. Mend the failure above, and download again.")
-        if complete := not fleet.replaced and all(engine.status.state == "ready" for engine in fleet.engines.values()):
-            print(f'The profile "{profile.name}" now starts with no network.')
+        are_ready = all(engine.status.state == "ready" for engine in fleet.engines.values())
+        if complete := are_ready and not fleet.replaced and not failures:
+            but = "" if local == profile.engines else ", but for its remote engines"
+            print(f'The profile "{profile.name}" now starts with no network{but}.')
     return complete
 
 

@@ -13,12 +13,14 @@ from huggingface_hub import HfApi, errors, get_token
 from assets import ASSETS
 from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, load_profile
 from backend.config.settings import Settings
-from backend.config.showcase import Showcase, load_showcase
+from backend.config.showcase import Showcase, is_voice_file, load_showcase
+from backend.documents.files import find_files
 from backend.errors import SetupError, first_line
+from backend.policy.showcase_loader import Loaded
 
-_SECRETS = ("api_key", "auth")
+_SECRETS = ("api_key", "auth", "operator_key")
 # The rest of the settings describe this machine, not the Space.
-_TRAVELLING = re.compile(r"consent|max_\w+|\w+_seconds|public_\w+")
+_TRAVELLING = re.compile(r"consent|frame_ancestors|max_\w+|\w+_seconds|public_\w+")
 _OFFERS = {
     "talk": "Ask aloud or type, and hear the answer while it is being written.",
     "pictures": "Show a picture, and ask about it.",
@@ -33,6 +35,7 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
         raise SetupError(f'"{name}" cannot name a Space. Write it as OWNER/NAME.')
     chosen = settings.profile if settings.profile != "auto" else "gpu" if gpu else "cpu"
     profile, showcase = load_profile(chosen), load_showcase(settings.showcase)
+    Loaded.read(showcase)  # a document or a voice that cannot be used is better refused here than there
     if not gpu and any(spec.runs_on_vllm for spec in profile.engines.values()):
         raise SetupError(f'The profile "{profile.name}" needs a GPU. Add --gpu.')
     if llamas := [name for name, spec in profile.engines.items() if spec.kind == "llama.cpp"]:
@@ -58,6 +61,8 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
             print(f"Published https://huggingface.co/spaces/{name}.")
     listed = [*(f"{_variable(key)}={value}" for key, value in variables.items()), *map(_variable, secrets)]
     print(f"{'Publishing would set' if dry_run else 'It has'} these variables and secrets: {', '.join(listed)}.")
+    if showcase.keep_log:
+        print("A Space's disk is wiped at each restart, and the log with it. Export it from the console in time.")
     if private and secrets:
         print("A private Space takes the Authorization header for itself. Clients send the booth's key as X-API-Key.")
     if gpu:
@@ -68,6 +73,7 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
 
 def _exposure(settings: Settings, showcase: Showcase) -> str:
     files = [showcase.logo, *(file for example in showcase.examples for file in (example.audio, example.picture))]
+    files += [*find_files(showcase.documents)[0], _voice_file(showcase)]
     theirs = dict.fromkeys(file.name for file in files if file and not file.is_relative_to(ASSETS))
     despite = ", even though the booth is locked" if settings.locked else ""
     return (
@@ -100,7 +106,18 @@ def _write_showcase(assets: Path, showcase: Showcase) -> None:
             else:
                 table[key] = f"examples/{key}-{number}{source.suffix}"
                 shutil.copy(source, assets / table[key])
+    if voice := _voice_file(showcase):
+        keys["voice"] = Path(shutil.copy(voice, assets / "showcase-voice.json")).name
+    if showcase.documents:
+        keys["documents"] = ["documents"]
+        for number, document in enumerate(find_files(showcase.documents)[0]):  # two may have one name
+            (folder := assets / "documents" / f"{number:03}").mkdir(parents=True)
+            shutil.copy(document, folder)
     (assets / "showcase.toml").write_text(tomlkit.dumps(keys), "utf-8")
+
+
+def _voice_file(showcase: Showcase) -> Path | None:
+    return Path(showcase.voice) if showcase.voice and is_voice_file(showcase.voice) else None
 
 
 def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:

@@ -1,31 +1,24 @@
 """A profile says which engines to run. It is strict data: an unknown key is an error."""
 
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from assets import ASSETS
+from backend.config.toml_files import Strict, read_toml
 from backend.errors import SetupError
 
-Role = Literal["listen", "respond", "speak"]
+Role = Literal["listen", "respond", "speak", "retrieve"]  # the last is the documents', which no profile names
 Kind = Literal["embedded", "vllm", "vllm-omni", "llama.cpp", "remote"]
 Variant = Literal["Base", "CustomVoice", "VoiceDesign"]
 
-ROLE_LABELS: dict[Role, str] = {"listen": "Listens", "respond": "Answers", "speak": "Speaks"}
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-Schema = TypeVar("Schema", bound=BaseModel)
+ROLE_LABELS: dict[Role, str] = {"listen": "Listens", "respond": "Answers", "speak": "Speaks", "retrieve": "Looks up"}
 
 # The roles that each kind of engine can have, and the keys that only it reads. Its class is in engines/kinds.
 _KINDS: dict[Kind, tuple[set[Role], set[str]]] = {
-    "embedded": ({"listen", "respond", "speak"}, {"device", "int8", "voices", "fallback", "voice_packs"}),
+    "embedded": ({"listen", "respond", "speak", "retrieve"}, {"device", "int8", "voices", "fallback", "voice_packs"}),
     "vllm": ({"listen", "respond"}, {"args", "memory_gb"}),
     "vllm-omni": ({"speak"}, {"args", "memory_gb"}),
     "llama.cpp": ({"respond"}, {"args", "fallback"}),
@@ -81,7 +74,9 @@ class _ProfileFile(Strict):
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
-        for name in self.engines:
+        for name, spec in self.engines.items():
+            if spec.role == "retrieve":
+                raise ValueError(f'the role of {name} must be "listen", "respond" or "speak"')
             if name == "default" or not name.replace("-", "").replace("_", "").replace(".", "").isalnum():
                 raise ValueError(f'"{name}" cannot name an engine; use letters, digits, ".", "-" and "_"')
         return self
@@ -100,31 +95,3 @@ def load_profile(name_or_file: str) -> Profile:
     if not path.is_file():
         raise SetupError(f'There is no profile "{name_or_file}". Use auto, {", ".join(built_in)} or a TOML file.')
     return Profile(path.stem, read_toml(path, _ProfileFile).engines)
-
-
-def read_toml(path: Path, schema: type[Schema]) -> Schema:
-    try:
-        raw = path.read_bytes()
-        # Windows editors add a byte-order mark, and PowerShell writes UTF-16.
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return schema.model_validate(tomllib.loads(text), context=path.parent)
-    except OSError as error:
-        raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{path} is not valid TOML: {error}.") from error
-    except ValidationError as error:
-        raise SetupError(f"{path}: {explain(error.errors())}") from error
-
-
-def explain(problems: list[Any]) -> str:
-    """Pydantic's findings as sentences that name the key."""
-    sentences = []
-    for problem in problems[:5]:
-        key = ".".join(str(part) for part in problem["loc"])
-        if problem["type"] == "extra_forbidden":
-            sentences.append(f'unknown key "{key}"; remove it or check its spelling.')
-        else:
-            sentences.append(f"{key}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": "))
-    return " ".join(sentences)

@@ -1,11 +1,12 @@
 """Settings, read once at start-up from flags and OMNIBOOTH_* variables."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
 import platformdirs
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 Consent = Literal["attested", "spoken"]
@@ -24,7 +25,10 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("omnibooth"))
     api_key: SecretStr | None = None
     auth: SecretStr | None = None
+    operator_key: SecretStr | None = None
     share: bool = False
+    public: bool = Field(False, validate_default=True)  # whether strangers can reach this deployment
+    frame_ancestors: str = ""
     reload: bool = False
     consent: Consent | None = None
     showcase: Path | None = None
@@ -54,22 +58,39 @@ class Settings(BaseSettings):
             raise ValueError("write it as USER:PASSWORD")
         return auth
 
-    @field_validator("api_key")
+    @field_validator("api_key", "operator_key")
     @classmethod
     def _is_not_blank(cls, key: SecretStr | None) -> SecretStr | None:
         if key is not None and not key.get_secret_value().strip():
             raise ValueError("it is empty, which would lock nothing; give a key or leave the flag out")
         return key
 
+    @field_validator("operator_key")
+    @classmethod
+    def _is_not_the_visitors(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        theirs = [secret.get_secret_value() for name in ("api_key", "auth") if (secret := info.data.get(name))]
+        if key and any(key.get_secret_value() in (each, each.partition(":")[2]) for each in theirs):
+            raise ValueError("visitors are given this key too, and could open the console; choose another")
+        return key
+
+    @field_validator("public")
+    @classmethod
+    def _or_on_the_internet(cls, public: bool, info: ValidationInfo) -> bool:
+        return public or info.data.get("share", False) or on_a_space()
+
+    @field_validator("frame_ancestors")
+    @classmethod
+    def _are_sites(cls, sites: str) -> str:
+        listed = [site.removesuffix("/") for site in sites.replace(",", " ").split()]
+        for site in listed:
+            if not re.fullmatch(r"(https?://)?(\*\.)?[A-Za-z0-9.-]+(:\d+)?", site):
+                raise ValueError(f'"{site}" is not a site; write it as https://example.com')
+        return " ".join(listed)
+
     @field_validator("data_dir")
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
-
-    @property
-    def public(self) -> bool:
-        """Whether strangers can reach this deployment."""
-        return self.share or on_a_space()
 
     @property
     def locked(self) -> bool:

@@ -1,20 +1,28 @@
-"""What the page is called, how it looks and what it offers: one TOML file, no code."""
+"""What the page is called, how it looks and what its assistant says: one TOML file, no code."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, StringConstraints, ValidationInfo, model_validator
 
 from assets import ASSETS
-from backend.config.profile import Strict, read_toml
+from backend.config.toml_files import Strict, read_toml
+from backend.media.languages import LANGUAGES
 
 _LOGO_KINDS = (".png", ".jpg", ".jpeg", ".svg", ".webp", ".gif", ".avif")
 
 
 def _beside_the_showcase(path: Path, info: ValidationInfo) -> Path:
     path = Path(info.context or ".", path.expanduser()).absolute()
-    if not path.is_file():
+    if not path.exists():
         raise ValueError(f"there is no file {path}; paths start from the showcase file's folder")
+    return path
+
+
+def _is_a_file(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"{path} is a folder; name a file")
     return path
 
 
@@ -25,8 +33,39 @@ def _has_a_file(tab: str) -> str:
     return tab
 
 
+def _can_be_shown(logo: Path) -> Path:
+    if logo.suffix.lower() not in _LOGO_KINDS:
+        raise ValueError(f"browsers cannot show this logo; use one of {', '.join(_LOGO_KINDS)}")
+    return logo
+
+
+def _is_a_colour(accent: str) -> str:
+    if not re.fullmatch(r"#(?:[0-9a-fA-F]{3}){1,2}", accent):
+        raise ValueError('it must be a colour such as "#0a7d5a"')
+    return accent
+
+
+def _as_a_code(language: str) -> str:
+    """ "en-GB" and "English" are "en"."""
+    named = {name.lower(): code for code, name in LANGUAGES.items()}.get(language.lower())
+    if (code := named or re.split("[-_]", language.lower())[0]) not in LANGUAGES:
+        raise ValueError(f'"{language}" is not a language here; use one of {", ".join(LANGUAGES)}')
+    return code
+
+
+def _a_name_or_a_file(voice: str, info: ValidationInfo) -> str:
+    return str(_is_a_file(_beside_the_showcase(Path(voice), info))) if is_voice_file(voice) else voice.lower()
+
+
+def is_voice_file(voice: str) -> bool:
+    return voice.lower().endswith(".json")
+
+
 Tab = Annotated[str, AfterValidator(_has_a_file)]
-File = Annotated[Path, AfterValidator(_beside_the_showcase)]
+FileOrFolder = Annotated[Path, AfterValidator(_beside_the_showcase)]
+File = Annotated[FileOrFolder, AfterValidator(_is_a_file)]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
+Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
 
 class Example(Strict):
@@ -48,12 +87,12 @@ class Example(Strict):
 
 
 class Showcase(Strict):
-    """docs/configuration.md describes each key."""
+    """docs/showcase.md describes each key."""
 
     title: str = Field("Omnibooth", min_length=1)
     tagline: str = "Speak. Show. Listen."
-    logo: File | None = None
-    accent: str = "#5b4bf0"
+    logo: Annotated[File, AfterValidator(_can_be_shown)] | None = None
+    accent: Annotated[str, AfterValidator(_is_a_colour)] = "#5b4bf0"
     system_prompt: str = Field(
         "You are a friendly voice assistant. Answer in one to three short sentences of plain speech.", max_length=8000
     )
@@ -62,18 +101,34 @@ class Showcase(Strict):
     booth_mode: bool = False
     idle_seconds: PositiveFloat = 120
 
-    @model_validator(mode="after")
-    def _can_be_shown(self) -> Self:
-        digits = self.accent.removeprefix("#")
-        if self.accent == digits or len(digits) not in (3, 6) or digits.strip("0123456789abcdefABCDEF"):
-            raise ValueError('accent must be a colour such as "#0a7d5a"')
-        if self.logo and self.logo.suffix.lower() not in _LOGO_KINDS:
-            raise ValueError(f"browsers cannot show this logo; use one of {', '.join(_LOGO_KINDS)}")
-        return self
+    name: Words | None = None
+    greeting: Sentence | None = None
+    voice: Annotated[Sentence, AfterValidator(_a_name_or_a_file)] | None = None
+    languages: tuple[Annotated[str, AfterValidator(_as_a_code)], ...] = ()
+    documents: tuple[FileOrFolder, ...] = ()
+    answers: Literal["quote", "compose"] = "quote"
+    decline: Sentence = "Sorry, I can't answer that here. Please ask the team at this booth."
+    vocabulary: tuple[Words, ...] = Field((), max_length=100)
+    blocked_words: tuple[Words, ...] = Field((), max_length=10_000)
+    pronounce: dict[Words, Words] = Field({}, max_length=500)
+    keep_log: bool = False
+
+    @property
+    def assistant(self) -> str:
+        """What it calls itself."""
+        return self.name or self.title
+
+    def as_the_page_shows_it(self) -> dict[str, object]:
+        """An open page must load again if one of these changes."""
+        unseen = {"system_prompt", "name", "voice", "documents", "answers", "decline", "vocabulary", "blocked_words"}
+        return self.model_dump(exclude={*unseen, "pronounce", "idle_seconds"}, exclude_unset=True)
 
 
 def load_showcase(file: Path | None = None) -> Showcase:
     """The owner's keys, over those of the page as it comes."""
     ours = read_toml(ASSETS / "showcase.toml", Showcase)
     theirs = read_toml(file.expanduser(), Showcase) if file else Showcase()
-    return ours.model_copy(update={key: getattr(theirs, key) for key in theirs.model_fields_set})
+    keys = {key: getattr(theirs, key) for key in theirs.model_fields_set}
+    if theirs.documents and "examples" not in keys:  # the documents would decline our spoken examples
+        keys["examples"] = tuple(example for example in ours.examples if example.picture)
+    return ours.model_copy(update=keys)

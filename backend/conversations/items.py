@@ -8,7 +8,7 @@ from typing import Literal
 
 from backend.admission.requests import Author
 from backend.errors import BoothError
-from backend.events import Event, Note, Progress, Sound, Text, Timings, Written
+from backend.events import Event, Note, Progress, Sound, Text, Timings, Verdict, Written
 from backend.media.output import PCM_BYTES_PER_SECOND
 
 Outcome = Literal["running", "done", "cancelled", "failed"]
@@ -54,6 +54,7 @@ class Reply:
     played_text: str | None = None  # set once it has been interrupted
     progress: Progress | None = None
     notes: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)  # their labels
     error: BoothError | None = None
     written: Written | None = None
     timings: dict[str, float] = field(default_factory=dict)
@@ -87,6 +88,8 @@ class Reply:
             self._add_sound(event)
         elif isinstance(event, Note):
             self.notes.append(event.message)
+        elif isinstance(event, Verdict):
+            self.sources = list(dict.fromkeys(source.label for source in event.sources))
         elif isinstance(event, Written):
             self.written = event
         elif isinstance(event, Timings):

@@ -33,9 +33,10 @@ class MediaStore:
         for cache in (self._pictures, self._sounds):
             cache.pop((visitor, media_id or ""), None)
 
-    def erase(self, visitor: str) -> None:
+    def erase(self, visitor: str | None) -> None:
+        """One visitor's, or everyone's."""
         for owner, media_id in [*self._pictures, *self._sounds]:
-            if owner == visitor:
+            if visitor in (None, owner):
                 self.remove(owner, media_id)
 
     def expire(self) -> None:

@@ -13,7 +13,8 @@ _REMEMBERED_SECONDS = 7 * 24 * 3600
 class Presence:
     def __init__(self, idle_seconds: float | None) -> None:
         """`idle_seconds` is booth mode's."""
-        self._idle_seconds = idle_seconds
+        self.idle_seconds = idle_seconds
+        self._seen: TTLCache[str, bool] = TTLCache(_MOST_VISITORS, _REMEMBERED_SECONDS)
         self._active_at: dict[str, float] = {}
         self._pages: Counter[str] = Counter()
         self._left_at: dict[str, float] = {}
@@ -27,20 +28,26 @@ class Presence:
     def timed(self) -> list[str]:
         return list(self._active_at)
 
+    @property
+    def seen(self) -> list[str]:
+        """Those who have had a page open, which may still hold a copy of their conversations."""
+        return list(self._seen)
+
     def touch(self, visitor: str, seconds_ago: float = 0) -> None:
         has_room = visitor in self._active_at or len(self._active_at) < _MOST_VISITORS
-        if self._idle_seconds and has_room and not self.is_erased(visitor):
+        if self.idle_seconds and has_room and not self.is_erased(visitor):
             then = time.monotonic() - seconds_ago
             self._active_at[visitor] = max(then, self._active_at.get(visitor, then))
 
     def seconds_left(self, visitor: str) -> float | None:
         """Until booth mode erases this visitor. One who has touched nothing has no clock."""
-        if self._idle_seconds and visitor in self._active_at:
-            return self._active_at[visitor] + self._idle_seconds - time.monotonic()
+        if self.idle_seconds and visitor in self._active_at:
+            return self._active_at[visitor] + self.idle_seconds - time.monotonic()
         return None
 
     def arrive(self, visitor: str) -> None:
         self._pages[visitor] += 1
+        self._seen[visitor] = True
         self._left_at.pop(visitor, None)
 
     def leave(self, visitor: str) -> None:
@@ -59,6 +66,7 @@ class Presence:
     def mark_erased(self, visitor: str) -> None:
         self._erased[hash(visitor)] = True
         self._active_at.pop(visitor, None)
+        self._seen.pop(visitor, None)
 
     def is_erased(self, visitor: str) -> bool:
         return hash(visitor) in self._erased

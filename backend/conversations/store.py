@@ -28,8 +28,9 @@ class ConversationStore:
         self._named[visitor, name] = conversation
         return conversation
 
-    def of(self, visitor: str) -> list[Conversation]:
-        return [conversation for (owner, _), conversation in list(self._named.items()) if owner == visitor]
+    def of(self, visitor: str | None) -> list[Conversation]:
+        """One visitor's, or everyone's."""
+        return [conversation for (owner, _), conversation in list(self._named.items()) if visitor in (None, owner)]
 
     def keep(self, conversation: Conversation) -> None:
         """Counts what it holds now, and starts its hour again."""

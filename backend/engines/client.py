@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from backend.admission.jobs import ChatJob, ListenJob, SpeechJob
+from backend.admission.jobs import ChatJob, ListenJob, RetrievalJob, SpeechJob
 from backend.engines.wire import chat_body, omni_speech_body, openai_speech_body
 from backend.errors import BadInput, ContextOverflow, EngineFailed
 from backend.events import Progress, Text, Written
@@ -115,12 +115,22 @@ class EngineClient:
         return {}
 
     async def transcribe(self, job: ListenJob) -> AsyncGenerator[str, None]:
-        form = {"model": self.served_model, **({"language": job.language} if job.language else {})}
+        fields = {"model": self.served_model, "language": job.language, "prompt": job.prompt}
+        form = {name: value for name, value in fields.items() if value}
         files = {"file": ("clip.wav", job.wav, "audio/wav")}
         async with self._post("/v1/audio/transcriptions", data=form, files=files) as response:
             text = json.loads(await response.aread())["text"]
         self.answers += 1
         yield str(text).strip()
+
+    async def retrieve(self, job: RetrievalJob) -> AsyncGenerator[list[Any], None]:
+        """A vector for each text or, given a query, a score."""
+        path, key = ("/v1/embeddings", "embedding") if job.query is None else ("/v1/score", "score")
+        body = {"input": job.texts} if job.query is None else {"text_1": job.query, "text_2": job.texts}
+        async with self._post(path, json=body) as response:
+            results = [each[key] for each in json.loads(await response.aread())["data"]]
+        self.answers += 1
+        yield results
 
     async def chat(self, job: ChatJob) -> AsyncGenerator[Text | Written, None]:
         finish_reason = None

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 State = Literal["waiting", "loading", "ready", "restarting", "down", "failed"]
 
-_SERVICE = {"listen": "speech recognition", "respond": "answering", "speak": "speech"}
+_SERVICE = {"listen": "speech recognition", "respond": "answering", "speak": "speech", "retrieve": "search"}
 _BEST_FIRST: tuple[State, ...] = ("ready", "loading", "restarting", "waiting", "down", "failed")
 _QUARANTINE_SECONDS = 300
 

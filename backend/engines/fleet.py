@@ -33,22 +33,33 @@ class Fleet:
         self.host = Host(settings, Children(settings.data_dir / "logs"), card, planned_gb)
         self.engines = {name: self._engine(name, spec) for name, spec in profile.engines.items()}
         self.replaced: list[Engine] = []  # those that could not start, and whose fallback runs instead
+        self._is_running = False
         self._fallbacks = {name: _fallback_of(name, profile) for name in profile.engines}
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks: dict[Replica, asyncio.Task[None]] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        self._is_running = True
         for engine in self.engines.values():
             self._start(engine)
         try:
             yield
         finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.wait(self._tasks)
-            for replica in (each for engine in (*self.engines.values(), *self.replaced) for each in engine.replicas):
-                await replica.client.close()
+            await self._stop(list(self._tasks))
             self.host.children.close()
+
+    def add(self, name: str, spec: EngineSpec) -> Engine:
+        """An engine that is not the profile's. It starts with the others, or at once if they are running."""
+        while name in self.engines:
+            name += "_"
+        self.engines = {**self.engines, name: (engine := self._engine(name, spec))}
+        if self._is_running:
+            self._start(engine)
+        return engine
+
+    async def remove(self, engine: Engine) -> None:
+        self.engines = {name: other for name, other in self.engines.items() if other is not engine}
+        await self._stop(engine.replicas)
 
     def has(self, role: Role) -> bool:
         return any(engine.spec.role == role for engine in self.engines.values())
@@ -103,7 +114,15 @@ class Fleet:
         return Engine(KINDS[spec.kind](name, spec, self.host), note)
 
     def _start(self, engine: Engine) -> None:
-        self._tasks += [asyncio.create_task(self._supervise(engine, replica)) for replica in engine.replicas]
+        self._tasks |= {replica: asyncio.create_task(self._supervise(engine, replica)) for replica in engine.replicas}
+
+    async def _stop(self, replicas: list[Replica]) -> None:
+        tasks = [self._tasks.pop(replica) for replica in replicas]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for replica in replicas:
+            await replica.client.close()
 
     async def _supervise(self, engine: Engine, replica: Replica) -> None:
         earlier = [other for other in self.engines.values() if other.spec.kind in engine.kind.starts_after]

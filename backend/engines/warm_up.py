@@ -8,7 +8,7 @@ from PIL import Image
 
 from assets import ASSETS
 from backend.admission.capabilities import Capabilities, Task
-from backend.admission.jobs import ChatJob, JobMessage, ListenJob, Reference, SpeechJob, Voicing
+from backend.admission.jobs import ChatJob, JobMessage, ListenJob, Reference, RetrievalJob, SpeechJob, Voicing
 from backend.admission.requests import Sampling
 from backend.config.profile import Role
 from backend.engines.client import EngineClient, ServerError
@@ -30,6 +30,9 @@ async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, 
     """The capabilities that held. A responder that refuses pictures or clips is used without them."""
     if role == "listen":
         refusal = await _refusal(client, client.transcribe(ListenJob(client.name, CLIP, None)))
+    elif role == "retrieve":
+        refusal = await _refusal(client, client.retrieve(RetrievalJob((TEXT,))))
+        refusal = refusal or await _refusal(client, client.retrieve(RetrievalJob((TEXT,), TEXT)))
     elif role == "speak":
         refusal = await _refusal(client, _speech(client, capabilities, reference))
     else:

@@ -85,6 +85,18 @@ def split_clauses(text: str) -> list[str]:
     return clauses
 
 
+def split_sentences(text: str) -> list[str]:
+    """The sentences of a finished text, with their words as they are."""
+    sentences: list[list[str]] = [[]]
+    for word in re.sub(f"([{CJK_STOPS}])", r"\1 ", text).split():
+        before = sentences[-1][-1].lstrip("(\"'") if sentences[-1] else ""
+        is_abbreviation = _ABBREVIATION.fullmatch(before) and (before != "No." or word[0].isdigit())
+        if _SENTENCE_END.search(before) and not is_abbreviation and (before[-1] != "." or not word.islower()):
+            sentences.append([])
+        sentences[-1].append(word)
+    return [" ".join(words) for words in sentences if words]
+
+
 def spoken_length(text: str) -> int:
     """Estimate how long a text takes to say, in Latin letters. A CJK character counts as three."""
     return sum(3 if character >= "\u2e80" else 1 for character in text)

@@ -12,9 +12,10 @@ from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, ContextOverflow, EngineDown
 from backend.events import Heard, Note, Progress, Text, Written
-from backend.media.clauses import ClauseSplitter
+from backend.policy.policy import Policy
 from backend.turns.narration import Narrator, in_the_voices_language
 from backend.turns.outbox import Outbox, cancel
+from backend.turns.reply_writer import ReplyWriter
 from backend.turns.transcription import Transcriber
 from backend.turns.waiting_room import WaitingRoom
 
@@ -28,39 +29,68 @@ class ChatTurn:
     ) -> None:
         self._fleet, self._transcriber, self._room = fleet, transcriber, room
         self._request, self._outbox = request, outbox
-        self._clauses: asyncio.Queue[str | None] = asyncio.Queue()
+        self._writer = ReplyWriter(outbox, spoken=request.voice is not None)
+        self._has_listened = False  # to the question
+        self._alongside: asyncio.Task[None] | None = None
 
-    async def run(self, cast: Callable[[], Awaitable[Voicing]] | None) -> None:
+    async def run(
+        self, cast: Callable[[], Awaitable[Voicing]] | None, policy: Callable[[], Awaitable[Policy]] | None
+    ) -> None:
         """`cast` settles who speaks. A failure to speak is raised only once the text is whole."""
-        fleet, request, tell = self._fleet, self._request, self._outbox.tell
         voicing = asyncio.ensure_future(cast()) if cast else None
-        speaking = alongside = None
+        speaking = None
         try:
-            if voicing and not fleet.is_loading("speak"):
+            if voicing and not self._fleet.is_loading("speak"):
                 with suppress(EngineDown):  # a refusal comes before any model is asked, but text outlives speech
                     await voicing
-            name = await fleet.choose(
-                "respond", request.model, lambda capabilities: route_chat(capabilities, request.messages), tell
-            )
-            heard_directly = await asyncio.to_thread(audio_to_send, request.messages, fleet.loaded("respond")[name])
-            messages = [
-                message if index in heard_directly else await self._with_transcript(message)
-                for index, message in enumerate(request.messages)
-            ]
-            if len(messages) - 1 in heard_directly:
-                alongside = asyncio.create_task(self._transcribe_alongside(messages[-1]))
             speaking = asyncio.create_task(self._speak(voicing)) if voicing else None
-            await self._write(fleet.engines[name], replace(request, messages=tuple(messages)))
-            for task in filter(None, (alongside, speaking)):
+            if policy:
+                await self._follow(await policy())
+            else:
+                await self._ask_a_model(self._request)
+            for task in filter(None, (self._alongside, speaking)):
                 await task
         finally:
-            await cancel(alongside, speaking)
+            await cancel(self._alongside, speaking)
             await cancel(voicing)
 
-    async def _with_transcript(self, message: Message) -> Message:
-        if not message.clips or not self._fleet.has("listen"):
+    async def _follow(self, policy: Policy) -> None:
+        """The policy needs the question's words first, even where the model could hear it."""
+        *earlier, question = self._request.messages
+        try:
+            question = await self._with_transcript(question, is_question=True)
+        except BoothError as error:
+            if policy.has_documents or not any(each.max_clips for each in self._fleet.loaded("respond").values()):
+                raise
+            self._note_no_transcript(error)
+        self._has_listened = True
+        for at in [at for at, message in enumerate(earlier) if message.role == "user"][-2:]:  # for a follow-up
+            with suppress(BoothError):  # and if a model needs it, that says why
+                earlier[at] = await self._with_transcript(earlier[at], is_question=False)
+        plan = await policy.plan(replace(self._request, messages=(*earlier, question)))
+        self._writer.follow(plan, policy)
+        if plan.request:
+            await self._ask_a_model(plan.request)
+        else:
+            self._writer.finish(Written("showcase", "stop"))
+
+    async def _ask_a_model(self, request: ChatRequest) -> None:
+        fleet, last = self._fleet, len(request.messages) - 1
+        name = await fleet.choose(
+            "respond", request.model, lambda loaded: route_chat(loaded, request.messages), self._outbox.tell
+        )
+        heard_directly = await asyncio.to_thread(audio_to_send, request.messages, fleet.loaded("respond")[name])
+        messages = [
+            message if index in heard_directly else await self._with_transcript(message, index == last)
+            for index, message in enumerate(request.messages)
+        ]
+        if last in heard_directly:
+            self._alongside = asyncio.create_task(self._transcribe_alongside(messages[-1]))
+        await self._write(fleet.engines[name], replace(request, messages=tuple(messages)))
+
+    async def _with_transcript(self, message: Message, is_question: bool) -> Message:
+        if not message.clips or not self._fleet.has("listen") or (is_question and self._has_listened):
             return message
-        is_question = message is self._request.messages[-1]
         hear = self._transcriber.transcribe if is_question else self._transcriber.recall
         if message.transcribing:
             text = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
@@ -72,9 +102,12 @@ class ChatTurn:
 
     async def _transcribe_alongside(self, question: Message) -> None:
         try:
-            await self._with_transcript(question)
+            await self._with_transcript(question, is_question=True)
         except BoothError as error:
-            self._outbox.tell(Note(f"The model heard you, but there is no transcript. {error.message}"))
+            self._note_no_transcript(error)
+
+    def _note_no_transcript(self, error: BoothError) -> None:
+        self._outbox.tell(Note(f"The model heard you, but there is no transcript. {error.message}"))
 
     async def _write(self, engine: Engine, request: ChatRequest) -> None:
         assert engine.capabilities
@@ -83,24 +116,22 @@ class ChatTurn:
             try:
                 return await self._relay(engine, job)
             except ContextOverflow:
-                if not share or "first_word" in self._outbox.milestones:
+                if not share or self._writer.has_begun:
                     raise
 
     async def _relay(self, engine: Engine, job: ChatJob) -> None:
-        splitter, notes = ClauseSplitter(), list(job.notes)
+        notes, written = list(job.notes), Written(engine.name, "stop")
         async with aclosing(engine.run(job, lambda client: client.chat(job), self._request.affinity)) as events:
             async for event in events:
                 while notes and not isinstance(event, Progress):  # only those of a job that the engine took
                     self._outbox.tell(Note(notes.pop(0), lasting=True))
-                if isinstance(event, Text) and "first_word" not in self._outbox.milestones:
-                    event = Text(event.delta.lstrip())
-                    if not event.delta:
-                        continue
-                self._outbox.tell(event)
-                if isinstance(event, Text | Written) and self._request.voice:
-                    for clause in splitter.feed(event.delta) if isinstance(event, Text) else splitter.finish():
-                        self._clauses.put_nowait(clause)
-        self._clauses.put_nowait(None)
+                if isinstance(event, Written):
+                    written = event
+                elif not isinstance(event, Text):
+                    self._outbox.tell(event)
+                elif not self._writer.write(event.delta):
+                    break
+        self._writer.finish(written)
 
     async def _speak(self, casting: Awaitable[Voicing]) -> None:
         voicing = await casting
@@ -109,5 +140,5 @@ class ChatTurn:
             await narrator.say(clause)
 
     async def _written_clauses(self) -> AsyncIterator[str]:
-        while (clause := await self._clauses.get()) is not None:
+        while (clause := await self._writer.clauses.get()) is not None:
             yield clause

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from typing import TypeVar
 
-from backend.errors import BadInput
+from backend.errors import BadInput, BoothError
 from backend.events import Event, Heard, Sound, Text, Timings, Written
 
 Result = TypeVar("Result")
@@ -20,10 +20,14 @@ class Outbox:
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._began = time.monotonic()
         self.milestones: dict[str, float] = {}
+        self.watch: Callable[[Event], None] | None = None
+        self.ended_by: BoothError | None = None  # why somebody other than its reader cancelled the work
 
     def tell(self, event: Event) -> None:
         if milestone := _MILESTONES.get(type(event)):
             self.mark(milestone)
+        if self.watch:
+            self.watch(event)
         self._events.put_nowait(event)
 
     def mark(self, milestone: str) -> None:
@@ -45,7 +49,7 @@ class Outbox:
                 yield event
                 self._events.task_done()
             if working.cancelled():
-                raise BadInput("This turn was ended, because its visitor's data was erased.", code="erased")
+                raise self.ended_by or BoothError("This turn was ended. Try again.")
             working.result()
         finally:
             await cancel(working)

@@ -2,8 +2,9 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from cachetools import TTLCache
 
@@ -13,14 +14,15 @@ from backend.engines.fleet import Fleet
 from backend.errors import BadInput
 from backend.events import Progress
 from backend.media.clip import NO_SPEECH, Clip
+from backend.policy.vocabulary import corrected, suspects
 from backend.turns.outbox import all_of
 
 Tell = Callable[[Progress], object]
 
 
 class Transcriber:
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, fleet: Fleet, vocabulary: Callable[[], Sequence[str]]) -> None:
+        self._fleet, self._vocabulary = fleet, vocabulary
         self._recent: TTLCache[tuple[bytes, str | None], str] = TTLCache(1024, 600)
 
     async def transcribe(self, clip: Clip, language: str | None, tell: Tell, model: str | None = None) -> str:
@@ -32,8 +34,7 @@ class Transcriber:
         at_a_time = asyncio.Semaphore(1 if engine.kind.shares_cores else 8)
         finished = 0
 
-        async def hear(job: ListenJob) -> str:
-            nonlocal finished
+        async def listen(job: ListenJob) -> str:
             words = ""
             async with at_a_time, aclosing(engine.run(job, lambda client: client.transcribe(job))) as results:
                 async for result in results:
@@ -41,6 +42,14 @@ class Transcriber:
                         tell(result)
                     else:
                         words = result
+            return words
+
+        async def hear(job: ListenJob) -> str:
+            nonlocal finished
+            words, names = await listen(job), self._vocabulary()
+            if names and (spans := await asyncio.to_thread(suspects, words, names)):
+                prompt = ", ".join(dict.fromkeys(span.name for span in spans)) + "."
+                words = corrected(words, spans, await listen(replace(job, prompt=prompt)))
             finished += 1
             if finished < len(jobs):
                 tell(Progress("Listening", finished / len(jobs)))

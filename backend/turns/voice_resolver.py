@@ -1,25 +1,60 @@
 """Settles who speaks: finds the voice that a request names, and takes it through the gate."""
 
 import asyncio
+from contextlib import suppress
+from dataclasses import replace
 
 from backend.admission.capabilities import Task
 from backend.admission.jobs import Reference, Voicing
 from backend.admission.requests import VoiceRequest
 from backend.admission.speech import Route, freeze_voicing, route_speech
 from backend.engines.fleet import Fleet
+from backend.errors import Incompatible
+from backend.media.languages import language_names
+from backend.policy.showcase_loader import Loaded, ShowcaseLoader
 from backend.turns.enrolment import Enrolment
 from backend.turns.outbox import Outbox
-from backend.voices.catalogue import bundled_voices, default_reference
+from backend.voices.catalogue import VoiceChoice, bundled_voices, default_reference, voice_choices
 from backend.voices.store import VoiceStore
 
 
 class VoiceResolver:
-    def __init__(self, fleet: Fleet, store: VoiceStore, enrolment: Enrolment) -> None:
-        self._fleet, self._store, self._enrolment = fleet, store, enrolment
+    def __init__(self, fleet: Fleet, store: VoiceStore, enrolment: Enrolment, loader: ShowcaseLoader) -> None:
+        self._fleet, self._store, self._enrolment, self._loader = fleet, store, enrolment, loader
+
+    async def choices(self, visitor: str) -> list[VoiceChoice]:
+        """The showcase's voice comes first."""
+        own, loaded = await asyncio.to_thread(self._store.entries, visitor), self._loader.loaded
+        choices = voice_choices(self._fleet.loaded("speak"), own, loaded.voice)
+        return sorted(choices, key=lambda choice: choice.id != loaded.voice_id)
+
+    def missing_voice(self, loaded: Loaded) -> str | None:
+        """Why the showcase's voice cannot be had, once the speech engines have said what they have."""
+        ids = [choice.id for choice in voice_choices(self._fleet.loaded("speak"), [], loaded.voice)]
+        if loaded.voice_id in (None, "default", *ids) or self._fleet.is_loading("speak"):
+            return None
+        cure = "Add an engine that clones" if loaded.voice else f"Use one of: {', '.join(ids) or 'none is loaded'}"
+        return f'No engine has the showcase\'s voice "{loaded.showcase.voice}". {cure}.'
+
+    def unspoken_languages(self) -> str | None:
+        speakers = self._fleet.loaded("speak").values()
+        spoken = {language for capabilities in speakers for language in capabilities.languages}
+        unspoken = [language for language in self._loader.loaded.showcase.languages if language not in spoken]
+        if not unspoken or self._fleet.is_loading("speak") or not all(each.languages for each in speakers):
+            return None
+        return f"No voice speaks {language_names(unspoken)}, so those answers are shown and not spoken."
 
     async def resolve(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
         if request.ref_audio is not None:
             self._enrolment.check_foreign_references_allowed()
+        loaded = self._loader.loaded
+        asks_for_no_more = replace(request, voice=None, language=None, speed=1) == VoiceRequest()
+        if loaded.voice_id and request.voice in (None, "default") and asks_for_no_more:
+            with suppress(Incompatible):  # the owner has been told of a missing one, and it may lack this language
+                return await self._resolve(replace(request, voice=loaded.voice_id), visitor, outbox)
+        return await self._resolve(request, visitor, outbox)
+
+    async def _resolve(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
         fleet, stored = self._fleet, await self._stored((request.voice or "").lower(), visitor)
         route: Route = await fleet.choose(
             "speak",
@@ -32,9 +67,12 @@ class VoiceResolver:
             reference = await self._enrolment.inline_reference(request, capabilities, outbox)
         elif route.task == Task.CLONE and not route.label:
             reference = stored or default_reference()
-        return freeze_voicing(request, route, capabilities, reference)
+        spellings = tuple(self._loader.loaded.showcase.pronounce.items())
+        return replace(freeze_voicing(request, route, capabilities, reference), spellings=spellings)
 
     async def _stored(self, name: str, visitor: str) -> Reference | None:
+        if (owners := self._loader.loaded.voice) and name == owners.id:
+            return owners.reference
         if name in bundled_voices():
             return bundled_voices()[name].reference
         on_a_server = any(

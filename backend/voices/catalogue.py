@@ -1,12 +1,16 @@
 """The voices that one visitor can choose from, read from the same capabilities as the gate reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from assets import ASSETS
 from backend.admission.capabilities import Loaded, Task
 from backend.admission.jobs import Reference
+from backend.config.showcase import is_voice_file
+from backend.errors import BadInput, SetupError
+from backend.media.audio import decode_audio
 from backend.voices.store import Entry
 from backend.voices.voice import Voice, from_file
 
@@ -30,7 +34,19 @@ def default_reference() -> Reference:
     return next(iter(bundled_voices().values())).reference
 
 
-def voice_choices(loaded: Loaded, own: list[Entry]) -> list[VoiceChoice]:
+def showcase_voice(named: str | None) -> Voice | None:
+    """The exported voice that the showcase names, if it names a file. Every visitor may use it."""
+    if not (named and is_voice_file(named)):
+        return None
+    try:
+        voice = from_file(Path(named).read_bytes())
+        decode_audio(voice.reference.wav, 60)
+    except (OSError, BadInput) as error:
+        raise SetupError(f"The voice {named} cannot be used: {error}") from error
+    return replace(voice, id="showcase")
+
+
+def voice_choices(loaded: Loaded, own: list[Entry], owners: Voice | None = None) -> list[VoiceChoice]:
     """In the order in which the gate resolves a name."""
     engines = loaded.values()
     choices = [
@@ -39,7 +55,8 @@ def voice_choices(loaded: Loaded, own: list[Entry]) -> list[VoiceChoice]:
         for name in capabilities.presets
     ]
     if cloners := [capabilities for capabilities in engines if capabilities.task == Task.CLONE]:
-        choices += [VoiceChoice(voice.id, voice.name, "bundled", Task.CLONE) for voice in bundled_voices().values()]
+        shared = filter(None, [owners, *bundled_voices().values()])
+        choices += [VoiceChoice(voice.id, voice.name, "bundled", Task.CLONE) for voice in shared]
         choices += [VoiceChoice(name, _title(name), "server", Task.CLONE) for c in cloners for name in c.server_voices]
     choices += [VoiceChoice(entry.id, entry.name, "own", Task.CLONE) for entry in own]
     first_of_each: dict[str, VoiceChoice] = {}

@@ -8,7 +8,7 @@ import secrets
 import shutil
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -82,9 +82,11 @@ class VoiceStore:
                 raise _no_such_voice()
             self._remove(path)
 
-    def erase(self, owner: str) -> None:
+    def erase(self, owner: str | None) -> None:
+        """One owner's voices, or everyone's."""
         with self._changing:
-            self._erase_folder(self._folder(owner))
+            for folder in list(self._root.glob("*/")) if owner is None else [self._folder(owner)]:
+                self._erase_folder(folder)
 
     def erase_after(self, owner: str, moment: float) -> None:
         """Has `sweep` erase this owner's voices once that Unix time has passed, even in a later run."""
@@ -93,13 +95,13 @@ class VoiceStore:
                 (folder / _ERASE_AFTER).touch()
                 os.utime(folder / _ERASE_AFTER, (moment, moment))
 
-    def sweep(self) -> None:
-        """Removes expired voices, drafts that a kill left behind, and fits of references that nobody stored."""
+    def sweep(self, shared: Iterable[Voice] = ()) -> None:
+        """Removes expired voices, drafts that a kill left behind, and fits of neither a stored nor a shared voice."""
         with self._changing:
             for marker in list(self._root.glob(f"*/{_ERASE_AFTER}")):
                 if marker.stat().st_mtime + 1 < time.time():
                     self._erase_folder(marker.parent)
-            in_use = set()
+            in_use = {voice.reference.digest for voice in shared}
             for path in list(self._root.glob("*/voice_*.json")):
                 if (entry := _entry(path)) and entry.expired:
                     self._remove(path)

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Form, Header, Request, UploadFile
+from fastapi import APIRouter, Body, Depends, FastAPI, Form, Header, Request, UploadFile
 from fastapi.responses import JSONResponse, Response
 from prometheus_client import generate_latest
 
@@ -71,7 +71,8 @@ def create_worker_app(state: WorkerState, role: Role, api_key: str) -> FastAPI:
             "data": [{"id": state.name, "root": capabilities.model, "capabilities": asdict(capabilities)}],
         }
 
-    app.include_router({"listen": _listen_routes, "respond": _respond_routes, "speak": _speak_routes}[role](state))
+    routes = {"listen": _listen_routes, "respond": _respond_routes, "speak": _speak_routes, "retrieve": _search_routes}
+    app.include_router(routes[role](state))
     return app
 
 
@@ -80,11 +81,30 @@ def _listen_routes(state: WorkerState) -> APIRouter:
 
     @router.post("/v1/audio/transcriptions")
     async def transcribe(
-        request: Request, file: UploadFile, language: Annotated[str | None, Form()] = None
+        request: Request,
+        file: UploadFile,
+        language: Annotated[str | None, Form()] = None,
+        prompt: Annotated[str, Form()] = "",
     ) -> dict[str, str]:
         samples = await asyncio.to_thread(decode_audio, await file.read(), LONGEST_AUDIO_SECONDS)
-        (transcript,) = await collect(request, await state.results(samples, language))
+        (transcript,) = await collect(request, await state.results(samples, language, prompt))
         return {"text": transcript.text, "language": transcript.language}
+
+    return router
+
+
+def _search_routes(state: WorkerState) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/v1/embeddings")
+    async def embed(request: Request, texts: Annotated[list[str], Body(alias="input", embed=True)]) -> Response:
+        (vectors,) = await collect(request, await state.results(texts))
+        return JSONResponse({"data": [{"embedding": vector} for vector in vectors]})
+
+    @router.post("/v1/score")
+    async def score(request: Request, text_1: Annotated[str, Body()], text_2: list[str]) -> Response:
+        (scores,) = await collect(request, await state.results(text_2, text_1))
+        return JSONResponse({"data": [{"score": each} for each in scores]})
 
     return router
 

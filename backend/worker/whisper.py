@@ -40,6 +40,7 @@ class TranscriptionRequest:
     samples: Samples
     language: str | None
     window: int
+    prompt: tuple[str, ...] = ()  # its tokens
 
     @property
     def seconds(self) -> float:
@@ -74,7 +75,7 @@ class Whisper:
         self.capabilities = replace(FAMILIES["whisper"].capabilities, model=spec.model, languages=languages)
         self.activity = Activity()
 
-    def prepare(self, samples: Samples, language: str | None) -> TranscriptionRequest:
+    def prepare(self, samples: Samples, language: str | None, prompt: str = "") -> TranscriptionRequest:
         seconds = len(samples) / LISTEN_RATE
         if seconds > _FULL_WINDOW:
             raise BadInput(f"Whisper hears {_FULL_WINDOW} s at a time. Split the clip.", param="file")
@@ -82,10 +83,12 @@ class Whisper:
             raise BadInput(f'This model does not know the language "{language}".', param="language")
         # The window comes from the clip alone, so that its batch cannot change its words.
         window = next((size for size in _WINDOWS if size >= seconds + _SILENCE_AFTER), _FULL_WINDOW)
-        return TranscriptionRequest(samples, language, window)
+        tokens = self._tokenizer.encode(f" {prompt}", add_special_tokens=False).tokens if prompt else []
+        return TranscriptionRequest(samples, language, window, tuple(tokens))
 
     def step(self, active: list[Work[TranscriptionRequest]]) -> None:
-        waiting = [Waiting(w.request.window, time.monotonic() - w.arrived, shape=w.request.window) for w in active]
+        now = time.monotonic()
+        waiting = [Waiting(w.request.window, now - w.arrived, (w.request.window, w.request.prompt)) for w in active]
         if batch := [active[index] for index in pick_batch(waiting, _BATCH_SECONDS, _SECONDS_PER_SECOND_WAITED)]:
             run_isolating_failures(batch, self._run)
 
@@ -101,7 +104,7 @@ class Whisper:
                 work.finish()
 
     def transcribe(self, clips: list[TranscriptionRequest]) -> list[Transcript]:
-        """Transcribe a batch of clips, which must all have the same window."""
+        """Transcribe a batch of clips, which must all have the same window and prompt."""
         window = clips[0].window
         features = np.stack([self._log_mel(clip.samples, window) for clip in clips])
         encoded = self._model.encode(ctranslate2.StorageView.from_array(features))
@@ -115,6 +118,8 @@ class Whisper:
                 prompt[1:1] = [f"<|{language}|>", "<|transcribe|>"]
         # CTranslate2 writes at most half of max_length. A short window's cap ends a loop early.
         max_tokens = min(224, 8 * window)
+        if expected := clips[0].prompt[: max_tokens - 8]:
+            prompts = [["<|startofprev|>", *expected, *prompt] for prompt in prompts]
         results = self._model.generate(encoded, prompts, beam_size=1, max_length=2 * max_tokens, return_scores=True)
         transcripts = []
         for result, language in zip(results, languages, strict=True):

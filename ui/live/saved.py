@@ -25,6 +25,7 @@ class SavedItem(BaseModel):
     synthetic: bool = True
     pieces: int = Field(0, ge=0, le=_MOST_PIECES)
     notes: list[str] = Field([], max_length=_MOST_NOTES)
+    sources: list[str] = Field([], max_length=_MOST_NOTES)
     error: str | None = None
 
 
@@ -44,7 +45,7 @@ def save(item: Item) -> dict[str, object]:
         "synthetic": item.synthetic,
     }
     state |= {"pieces": min(len(item.sound), _MOST_PIECES), "notes": item.notes[:_MOST_NOTES]}
-    state |= {"error": item.error and item.error.message}
+    state |= {"sources": item.sources, "error": item.error and item.error.message}
     return {"kind": "reply", "id": item.id, "text": item.text, "heard": item.played_text, **state}
 
 
@@ -59,7 +60,7 @@ def _item(saved: SavedItem) -> Item:
     if saved.kind == "question":
         return Question(saved.text, saved.picture_ids, saved.clip_id, saved.heard, id=saved.id)
     reply = Reply(saved.spoken, label=saved.label, id=saved.id, text=saved.text, played_text=saved.heard)
-    reply.synthetic, reply.notes = saved.synthetic, saved.notes
+    reply.synthetic, reply.notes, reply.sources = saved.synthetic, saved.notes, saved.sources
     reply.error = BoothError(saved.error) if saved.error else None
     reply.sound = [b""] * saved.pieces  # the page has them
     reply.outcome = "cancelled" if saved.outcome == "running" else saved.outcome

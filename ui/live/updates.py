@@ -135,7 +135,7 @@ async def _beats(booth: Booth, visitor: str, views: list[View]) -> AsyncGenerato
         for _ in range(_BEATS_BETWEEN_LOOKS_AT_VOICES):
             engines = booth.engines()
             offers = hash((*voices, *((engine.name, engine.capabilities) for engine in engines)))
-            html = render("models", engines=engines, seconds_left=booth.seconds_left(visitor))
-            status = {"type": "status", "html": html, "offers": str(offers)}
+            html = render("models", engines=engines, seconds_left=booth.seconds_left(visitor), is_paused=booth.notice)
+            status = {"type": "status", "html": html, "offers": str(offers), "notice": booth.notice}
             yield {"type": "beat"} if status == last else status
             last = status

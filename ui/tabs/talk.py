@@ -14,7 +14,8 @@ LABEL = "Talk"
 def build(page: Page) -> None:
     with gr.Column(elem_classes=["card", "chat"]):
         hint = "Press the microphone, speak, and press it again."
-        examples = welcome(page, "talk", "Ask me anything, out loud.", hint, orb=True)
+        title = page.booth.showcase.greeting or "Ask me anything, out loud."
+        examples = welcome(page, "talk", title, hint, orb=True)
         transcript = Transcript("talk")
         composer = Composer(page, transcript, "Speak or type")
     with gr.Row(elem_classes="options-row"):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from backend.api.bodies import VoiceName
 from backend.api.plumbing import validated
-from backend.config.profile import Strict
+from backend.config.toml_files import Strict
 from backend.conversations.items import new_id
 from backend.errors import BadInput
 from backend.media.languages import language_code

@@ -7,7 +7,7 @@ from backend.admission.requests import ChatRequest
 from backend.api.realtime.protocol import Json, Send, item_json
 from backend.conversations.conversation import Conversation
 from backend.conversations.items import Reply, new_id
-from backend.events import Event, Note, Progress, Sound, Text
+from backend.events import Event, Note, Progress, Sound, Text, Verdict
 from backend.media.data_urls import to_base64
 from backend.media.output import PCM_BYTES_PER_SECOND
 
@@ -21,6 +21,7 @@ class Response:
         self._words = "output_audio_transcript" if self._spoken else "output_text"
         self._announced = asyncio.Event()
         self._notes: list[str] = []
+        self._verdict: Verdict | None = None
         self._reason = "client_cancelled"
         self.follows = list(conversation.items)
         self.reply = conversation.respond(options, Reply(), self._relay)
@@ -68,6 +69,8 @@ class Response:
             await self._send_part(f"{self._words}.delta", delta="", omnibooth=asdict(event))
         elif isinstance(event, Note):
             self._notes.append(event.message)
+        elif isinstance(event, Verdict):
+            self._verdict = event
 
     async def _finish(self, status: str, details: Json) -> None:
         text = self.reply.text
@@ -83,7 +86,8 @@ class Response:
         if written := self.reply.written:
             tokens = {"input_tokens": written.prompt_tokens, "output_tokens": written.completion_tokens}
             response["usage"] = tokens | {"total_tokens": sum(tokens.values())}
-        extras = {"notes": self._notes, **({"timings": self.reply.timings} if self.reply.timings else {})}
+        extras: Json = {"notes": self._notes, **({"timings": self.reply.timings} if self.reply.timings else {})}
+        extras |= {"sources": list(map(asdict, self._verdict.sources))} if self._verdict else {}
         await self._send("response.done", response=response, omnibooth=extras)
 
     def _part(self, text: str) -> Json:

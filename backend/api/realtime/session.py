@@ -169,6 +169,7 @@ class RealtimeSession:
             Sampling(None if session.max_output_tokens == "inf" else session.max_output_tokens),
             session.language,
             house_prompt=self._booth.showcase.system_prompt if session.instructions is None else "",
+            as_showcase=session.instructions is None and session.model == "default",
             voice=VoiceRequest(output.voice, speed=output.speed) if spoken else None,
         )
         self._response = Response(self._conversation, options, self._items.last_id, self._send)

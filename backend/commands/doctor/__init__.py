@@ -7,7 +7,7 @@ from backend.commands.doctor import machine
 from backend.commands.doctor.engines import check_engine
 from backend.commands.doctor.findings import Findings
 from backend.commands.doctor.report import write_report
-from backend.commands.doctor.showcase import check_examples, check_tabs, read_showcase
+from backend.commands.doctor.showcase import check_examples, check_policy, check_tabs, read_showcase
 from backend.commands.download import until_settled
 from backend.config.auto import choose_profile
 from backend.config.hardware import find_card
@@ -29,9 +29,10 @@ async def doctor(settings: Settings, report: Path | None) -> bool:
             profile = choose_profile(settings, card)
             fleet = Fleet(profile, settings, card, default_reference())
             findings.ok("Profile", profile.name + (f", because {profile.why}" if profile.why else ""))
-        if fleet and machine.check_room(findings, settings, fleet):
-            unlimited = settings.model_copy(update={"public_turns_a_minute": 10_000})  # it is one hasty visitor
-            await _check_running(findings, Booth(unlimited, fleet, showcase), fleet)
+        unlimited = settings.model_copy(update={"public_turns_a_minute": 10_000})  # it is one hasty visitor
+        booth = Booth(unlimited, fleet, showcase) if fleet else None
+        if booth and fleet and machine.check_room(findings, settings, fleet):
+            await _check_running(findings, booth, fleet)
         else:
             findings.warn("Engines", "Not tried, because of the failures above.")
         print(f"\n{findings.verdict}")
@@ -47,4 +48,5 @@ async def _check_running(findings: Findings, booth: Booth, fleet: Fleet) -> None
         await until_settled(fleet)
         for engine in (*fleet.replaced, *fleet.engines.values()):
             await check_engine(findings, booth, engine, engine in fleet.replaced)
+        await check_policy(findings, booth)
         await check_examples(findings, booth, check_tabs(findings, booth))

@@ -40,7 +40,7 @@ async def check_engine(findings: Findings, booth: Booth, engine: Engine, is_repl
             where = replica.client.url if engine.spec.urls else f"see {booth.settings.data_dir / 'logs'}"
             instead = " Its fallback answers instead." if is_replaced else ""
             (findings.warn if instead else findings.fail)(subject, f"{replica.status.for_the_owner}{instead} ({where})")
-    if engine.status.state == "ready" and engine.capabilities:
+    if engine.status.state == "ready" and engine.capabilities and engine.spec.role != "retrieve":
         check = {"listen": _check_listener, "respond": _check_responder, "speak": _check_speaker}[engine.spec.role]
         with findings.checking(subject):
             await check(findings, subject, booth, engine.name, engine.capabilities)

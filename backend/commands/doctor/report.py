@@ -88,7 +88,7 @@ def _tail(log: Path) -> str:
 
 def _secrets(settings: Settings, engines: list[Engine]) -> list[str]:
     found = [value for name, value in os.environ.items() if re.search(_SECRET_NAME, name, re.IGNORECASE)]
-    for secret in filter(None, (settings.api_key, settings.auth)):
+    for secret in filter(None, (settings.api_key, settings.auth, settings.operator_key)):
         found += [secret.get_secret_value(), secret.get_secret_value().partition(":")[2]]
     for engine in engines:
         found += [engine.kind.host.api_key, os.environ.get(engine.spec.api_key_env or "", "")]

@@ -13,6 +13,7 @@ from backend.commands.doctor.turns import VISITOR, run_turn
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, Tab, load_showcase
 from backend.errors import SetupError
+from backend.policy.showcase_loader import Loaded
 
 _ANSWERS, _HEARS, _SEES, _SPEAKS = "answers", "hears", "answers about pictures", "speaks"
 _NEEDS: dict[Tab, tuple[str, ...]] = {
@@ -26,11 +27,20 @@ def read_showcase(findings: Findings, settings: Settings) -> Showcase:
     """The owner's showcase or, if that cannot be read, one with nothing more to check."""
     showcase = Showcase(tabs=("engine_room",))
     with findings.checking("Showcase"):
-        showcase = load_showcase(settings.showcase)
+        showcase = Loaded.read(load_showcase(settings.showcase)).showcase.model_copy(update={"keep_log": False})
         if showcase.logo:
             _check_logo(showcase.logo)
         findings.ok("Showcase", f'"{showcase.title}", with {len(showcase.examples)} examples')
     return showcase
+
+
+async def check_policy(findings: Findings, booth: Booth) -> None:
+    for failure in (failures := await booth.prepared()):
+        findings.fail("Showcase", failure)
+    for warning in (warning for warning in booth.showcase_warnings() if warning not in failures):
+        findings.warn("Showcase", warning)
+    if booth.showcase.documents and not failures:
+        findings.ok("Documents", "They are indexed. Try your questions with omnibooth rehearse")
 
 
 def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
@@ -68,7 +78,7 @@ async def check_examples(findings: Findings, booth: Booth, working: list[Tab]) -
             if example.tab not in booth.showcase.tabs and booth.settings.showcase:
                 findings.warn(subject, f'Nobody sees it, because "{example.tab}" is not among the tabs.')
             elif example.tab in working:
-                request = ChatRequest((message,), house_prompt=booth.showcase.system_prompt)
+                request = ChatRequest((message,), as_showcase=True)
                 if not (outcome := await run_turn(booth.chat(request, VISITOR))).text:
                     raise SetupError("Its answer is empty. Reword it, or remove it.")
                 heard = f"heard {outcome.heard!r}, " if outcome.heard else ""

@@ -1,0 +1,87 @@
+"""Reads an owner's TOML file as strict data. An error names its line."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from backend.errors import SetupError
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+# What word processors and Windows put in, which looks right and is not.
+_SLIPS = {
+    "[“”‘’„]": 'Use straight quotes ("), not curly ones',
+    "[\xa0\u202f\u2009]": "It has a no-break space. Type a plain one",
+    r'"[^"]*\\': "Write a path with / in place of the backslash, or put it in single quotes",
+}
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def read_toml(path: Path, schema: type[Schema]) -> Schema:
+    try:
+        raw = path.read_bytes()
+        # Windows editors add a byte-order mark, and PowerShell writes UTF-16.
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return schema.model_validate(tomllib.loads(text), context=path.parent)
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        lines = text.rstrip().split("\n")
+        at = re.search(r"line (\d+), column (\d+)", str(error))
+        number = min(int(at[1]), len(lines)) if at else len(lines)
+        so_far = lines[number - 1][: int(at[2]) if at else None]
+        slips = [cure for slip, cure in _SLIPS.items() if re.search(slip, so_far)]
+        reason = ". ".join([str(error).rpartition(" (at ")[0], *slips[:1]])
+        raise SetupError(f"{path} is not valid TOML, at line {number}: {reason}.") from error
+    except ValidationError as error:
+        lines, problems = text.split("\n"), error.errors()[:5]
+        raise SetupError(f"{path}: " + " ".join(_located(problem, lines) for problem in problems)) from error
+
+
+def explain(problems: list[Any]) -> str:
+    """Pydantic's findings as sentences that name the key."""
+    sentences = []
+    for problem in problems[:5]:
+        key = ".".join(str(part) for part in problem["loc"])
+        if problem["type"] == "extra_forbidden":
+            sentences.append(f'unknown key "{key}"; remove it or check its spelling.')
+        elif problem["type"] == "tuple_type":
+            sentences.append(f"{key}: write it as a list, in square brackets.")
+        else:
+            sentences.append(f"{key}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": "))
+    return " ".join(sentences)
+
+
+def _located(problem: Any, lines: list[str]) -> str:
+    number = _line_of(problem["loc"], lines)
+    return f"line {number}, {explain([problem])}" if number else explain([problem])
+
+
+def _line_of(place: Sequence[str | int], lines: list[str]) -> int | None:
+    """TOML parsers keep no positions, so this finds the shortest start of the file that has most of the place."""
+
+    def depth(count: int) -> int:
+        try:
+            value: Any = tomllib.loads("\n".join(lines[:count]) + "\n")
+        except tomllib.TOMLDecodeError:
+            return -1  # it ends inside a list or a long string
+        for found, key in enumerate(place):
+            try:
+                value = value[key]
+            except (LookupError, TypeError):
+                return found
+        return len(place)
+
+    if (most := depth(len(lines))) <= 0:
+        return None
+    starts = [at for at, line in enumerate(lines) if re.match(r"\s*(?:\[|[^=#]+=)", line)]  # of keys and tables
+    return next(at + 1 for at, end in zip(starts, [*starts[1:], len(lines)], strict=True) if depth(end) == most)

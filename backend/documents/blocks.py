@@ -1,0 +1,83 @@
+"""A document's structure, whatever its format, and how to find that structure in bare lines of text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+_COLUMN_GAP = re.compile(r"\s*\t\s*|\s+\|\s+| {3,}|(?<![.!?:]) {2}")
+_ITEM = re.compile(r"(?:[•◦▪●■‣·\uf0a7\uf0b7]\s*|[-*–]\s+|(?P<number>\d{1,2})[.)]\s+)")
+_LABELLED = re.compile(r"[^.:?!]{1,32}: \S")
+_RULE = re.compile(r"[-=_+|:\s]+")
+_NARROWEST_WRAP = 50
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int
+    page: int | None = None
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str  # a line break in it was meant
+    page: int | None = None
+
+
+@dataclass(frozen=True)
+class Items:
+    items: tuple[str, ...]
+    numbered: bool
+    page: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: tuple[tuple[str, ...], ...]
+    has_header: bool
+    page: int | None = None
+
+
+Block = Heading | Paragraph | Items | Table
+
+
+def blocks_in_lines(lines: list[str], page: int | None = None) -> Iterator[Block]:
+    """The blocks of lines that have no blank line between them."""
+    lines = [line.strip() for line in lines if not _RULE.fullmatch(line or " ")]
+    for columns, group in groupby(lines, _count_columns):
+        run = list(group)
+        if columns > 1 and len(run) > 1:
+            yield Table(tuple(tuple(_COLUMN_GAP.split(line)) for line in run), columns > 2, page)
+        else:
+            yield from _prose([" ".join(line.split()) for line in run], page)
+
+
+def _count_columns(line: str) -> int:
+    return 1 if _ITEM.match(line) else len(_COLUMN_GAP.split(line))
+
+
+def _prose(lines: list[str], page: int | None) -> Iterator[Block]:
+    if lines[0].isupper() and len(lines[0]) < 60 and not re.search(r"[.!]$|: .*\d", lines[0]):
+        yield Heading(lines.pop(0), 6, page)
+    starts = [at for at, line in enumerate(lines) if _ITEM.match(line)]
+    if lead := lines[: starts[0] if starts else None]:
+        yield Paragraph(_unwrap(lead), page)
+    if starts:
+        items = (_unwrap(lines[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True))
+        yield Items(tuple(_ITEM.sub("", item, count=1) for item in items), lines[starts[0]][0].isdigit(), page)
+
+
+def _unwrap(lines: list[str]) -> str:
+    """Joins the lines that were broken only because they were full."""
+    width, text = max(_NARROWEST_WRAP, *map(len, lines)), lines[0]
+    for before, line in pairwise(lines):
+        had_room = len(before) + len(line.split()[0]) < 0.8 * width
+        is_unfinished = line[0].islower() or re.search(r"(,|\b(a|an|the|and|or|of|in|to|for|with|by|is|are))$", before)
+        if (had_room or _LABELLED.match(line)) and not is_unfinished:
+            text += "\n" + line
+        elif re.search(r"\w[-‐\xad]$", before):
+            text = text.rstrip("‐\xad") + line  # a plain hyphen may be part of the word, and does no harm
+        else:
+            text += " " + line
+    return text

@@ -1,0 +1,59 @@
+"""Whether an answer that a model worded keeps to the passages that it was given."""
+
+import itertools
+import re
+
+_NUMBER_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty"
+).split()
+_AS_DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
+_OTHER_FIGURES = (
+    "thirty forty fifty sixty seventy eighty ninety hundred thousand million billion half quarter dozen double twice"
+).split()
+_UNITS = {"$": "dollar", "€": "euro", "£": "pound", "%": "percent"}
+_COMMON_UNITS = "second minute hour day week month year kg km cm mm mile litre liter degree watt".split()
+_TOKEN = re.compile(r"\d+(?:[.,:]\d+)*(?![^\W\d])|[$€£%]|\w+(?:['’]t)?")
+_DENIAL = re.compile(r"(?i)\b(?:no|not|never|without|cannot|only)\b|n['’]t\b")
+_PLAIN_OPENINGS = frozenset(
+    "a an the it its this that these those they there we you your our i to for in on at with if when after before "
+    "yes no and but so all each every use do don't please simply just as by from".split()
+)
+_LEAST_SHARED = 0.6  # of an answer's longer words, which must come from the passages or the question
+
+
+def keeps_to(answer: str, passages: str, question: str, answers_it_squarely: bool) -> bool:
+    """A figure or a name counts only from the passages, because a visitor can put any into a question."""
+    known, tokens = {_plain(token) for token in _TOKEN.findall(passages)}, _TOKEN.findall(answer)
+    if not tokens or not _amounts(answer, passages) <= _amounts(passages, passages):
+        return False
+    for token in tokens:
+        is_figure = re.search(r"\d", _plain(token)) or token.lower() in _OTHER_FIGURES or token in _UNITS
+        is_name = not token.islower() and token.lower() not in _PLAIN_OPENINGS
+        if (is_figure or is_name) and _plain(token) not in known:
+            return False
+    if bool(_DENIAL.search(answer)) != bool(_DENIAL.search(passages)):
+        return False
+    if tokens[0].lower() in ("yes", "no") and not answers_it_squarely:
+        return False
+    # Where the passages may be beside the point, the question's own words would turn them into a claim.
+    stems = {word[:5] for word in re.findall(r"\w+", f"{passages} {question * answers_it_squarely}".lower())}
+    longer = [token.lower()[:5] for token in tokens if len(token) > 3]
+    return sum(stem in stems for stem in longer) >= (_LEAST_SHARED if answers_it_squarely else 1) * len(longer)
+
+
+def _amounts(text: str, passages: str) -> set[tuple[str, str]]:
+    """Each figure with its unit, for the words that the passages use as units: "3 litres" is not "3 years"."""
+
+    def pairs(words: str) -> set[tuple[str, str]]:
+        tokens = _TOKEN.findall(re.sub(r"([$€£])\s?(\d+(?:[.,]\d+)*)", r"\2 \1", words))
+        plain = [_plain(token) for token in tokens]
+        return {(figure, unit) for figure, unit in itertools.pairwise(plain) if figure[0].isdigit()}
+
+    units = {unit for _, unit in pairs(passages)} - _PLAIN_OPENINGS | {*_UNITS.values(), *_COMMON_UNITS}
+    return {(figure, unit) for figure, unit in pairs(text) if unit in units}
+
+
+def _plain(token: str) -> str:
+    token = re.sub(r",(?=\d{3})", "", token.lower())
+    return _AS_DIGITS.get(token) or _UNITS.get(token) or (token.removesuffix("s") if len(token) > 3 else token)

@@ -1,0 +1,78 @@
+"""Tells by its meaning whether a sentence is small talk or about the assistant itself.
+
+A 23 MB sentence encoder runs in this process, as the voice detector does, so that this holds on every profile. Kernel
+ridge regression on the examples in assets/intents.toml gives each intent a score.
+"""
+
+import hashlib
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from assets import ASSETS
+from backend.hub import derived, fetch
+
+ORDINARY = ("product", "other")
+_MODEL, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
+_WEIGHTS = "onnx/model_quantized.onnx"
+_SHARPNESS, _RIDGE = 1.5, 0.05
+_BENEFIT_OF_THE_DOUBT = 0.05  # for the intents over the ordinary
+_SURE = 0.3
+
+
+@dataclass(frozen=True)
+class Intent:
+    name: str  # a key of assets/intents.toml
+    is_sure: bool = False
+
+
+class IntentClassifier:
+    def __init__(self) -> None:
+        folder = fetch(_MODEL, [_WEIGHTS, "tokenizer.json"], lambda *_: None, revision=_REVISION)
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.no_padding()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+        self._encoder = onnxruntime.InferenceSession(folder / _WEIGHTS, options, ["CPUExecutionProvider"])
+        source = (ASSETS / "intents.toml").read_text("utf-8")
+        groups = tomllib.loads(source)
+        examples = [(name, text) for name, group in groups.items() for text in re.split(r"[|\n]", group.strip())]
+        cached = derived(
+            f"intents-{hashlib.sha256((_REVISION + source).encode()).hexdigest()[:16]}",
+            lambda target: np.save(target / "vectors.npy", [self._embed(text) for _, text in examples]),
+        )
+        self._names, self._examples = list(groups), np.load(cached / "vectors.npy")
+        labels = np.array([[name == each for each in self._names] for name, _ in examples], float)
+        self._weights = np.linalg.solve(self._kernel(self._examples) + _RIDGE * np.eye(len(examples)), labels)
+
+    def classify(self, sentence: str) -> Intent:
+        scores = dict(zip(self._names, self._kernel(self._embed(sentence)) @ self._weights, strict=True))
+        ordinary = {name: scores.pop(name) for name in ORDINARY}
+        best = max(scores, key=scores.__getitem__)
+        lead = scores[best] + _BENEFIT_OF_THE_DOUBT - sum(ordinary.values())
+        if lead > 0:
+            return Intent(best, bool(lead > _SURE))
+        best = max(ordinary, key=ordinary.__getitem__)
+        return Intent(best, bool(2 * ordinary[best] - sum(ordinary.values()) > _SURE))
+
+    def _kernel(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+        similarities: NDArray[np.float32] = np.exp(_SHARPNESS * (vectors @ self._examples.T - 1))
+        return similarities
+
+    def _embed(self, sentence: str) -> NDArray[np.float32]:
+        """A typed question and its transcript differ in their stops, so those are left out."""
+        ids = np.array([self._tokenizer.encode(sentence.replace("’", "'").strip(" .!?")).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean: NDArray[np.float32] = self._encoder.run(None, inputs)[0][0].mean(axis=0)
+        return mean / np.linalg.norm(mean)
+
+
+@cache
+def intent_classifier() -> IntentClassifier:
+    return IntentClassifier()

@@ -1,0 +1,62 @@
+"""The one way from a model's words to the visitor's eyes and ears, so that nothing gets round the policy."""
+
+import asyncio
+from dataclasses import replace
+
+from backend.events import Text, Verdict, Written
+from backend.media.clauses import ClauseSplitter
+from backend.media.speakable import is_punctuated
+from backend.policy.policy import Plan, Policy
+from backend.policy.wording import Screen
+from backend.turns.outbox import Outbox
+
+
+class ReplyWriter:
+    def __init__(self, outbox: Outbox, spoken: bool) -> None:
+        self._outbox, self._splitter = outbox, ClauseSplitter() if spoken else None
+        self._plan = Plan()
+        self._policy: Policy | None = None
+        self._screen: Screen | None = None
+        self._held = self._last = ""
+        self.clauses: asyncio.Queue[str | None] = asyncio.Queue()  # to be spoken; None ends them
+        self.has_begun = False  # whether the model has
+
+    def follow(self, plan: Plan, policy: Policy) -> None:
+        self._plan, self._policy = plan, policy
+        self._screen = policy.screen(plan.request) if plan.request and not plan.accepts else None
+        self._show(f"{plan.says} " if plan.says and plan.request else plan.says)
+
+    def write(self, delta: str) -> bool:
+        """Takes the model's next words, and says whether more are wanted."""
+        delta = delta if self.has_begun else delta.lstrip()
+        self.has_begun |= bool(delta)
+        if self._plan.accepts:
+            self._held += delta
+        else:
+            self._show(self._screen.feed(delta) if self._screen else delta)
+        return not (self._screen and self._screen.hit)
+
+    def finish(self, written: Written) -> None:
+        plan, screen, verdict = self._plan, self._screen, self._plan.verdict
+        if plan.accepts:
+            is_good = written.finish_reason == "stop" and plan.accepts(self._held)
+            self._show(self._held.strip() if is_good else plan.quote)
+            written = replace(written, finish_reason="stop")
+        elif screen and self._policy:
+            self._show(screen.finish())
+            if screen.hit:
+                is_cut_short = self._last.strip() and not is_punctuated(self._last.strip())
+                self._show(("… " if is_cut_short else "") + self._policy.instead_of(screen.hit))
+                written, verdict = replace(written, finish_reason="stop"), Verdict(declined=screen.hit == "blocked")
+        if self._policy:
+            self._outbox.tell(verdict)
+        self._outbox.tell(written)
+        for clause in (*(self._splitter.finish() if self._splitter else ()), None):
+            self.clauses.put_nowait(clause)
+
+    def _show(self, text: str) -> None:
+        if text:
+            self._last = text
+            self._outbox.tell(Text(text))
+            for clause in self._splitter.feed(text) if self._splitter else ():
+                self.clauses.put_nowait(clause)
