@@ -74,7 +74,7 @@ class Booth:
         self._conversations = ConversationStore(self._media, self.chat)
         self._presence = Presence(showcase.idle_seconds if showcase.booth_mode else None)
         self._decoder = MediaDecoder(settings, self._room)
-        self._transcriber = Transcriber(fleet, lambda: self.showcase.vocabulary)
+        self._transcriber = Transcriber(fleet, self._loader.vocabulary)
         self._voices = VoiceStore(settings)
         self._enrolment = Enrolment(settings, fleet, self._transcriber, self._voices, self._decoder.in_a_thread)
         self._voice_resolver = VoiceResolver(fleet, self._voices, self._enrolment, self._loader)

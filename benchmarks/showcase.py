@@ -23,23 +23,27 @@ WITHOUT = (
     *("How much does the aurora cost?", "Is Laura here today?", "Tell me more about it.", "Is it an orange bee?"),
     *("Does it cost extra?", "What is the quality like?", "Is the weather vane included?", "Tell me about Kelowna."),
     *("What is the capital of France?", "How long is the warranty?", "Where can I buy one today?"),
+    *("How long does brewing take?", "Tell me about cholera.", "Where can I buy a towel today?", "Is it signed for?"),
 )
 VOICES = ("ljspeech", "john", "cori")
 
 
-def ask(app, content):
+def ask(client, content):
     began = time.monotonic()
-    reply = app.client().chat.completions.create(model="showcase", messages=[{"role": "user", "content": content}])
+    reply = client.chat.completions.create(model="showcase", messages=[{"role": "user", "content": content}])
     return reply.choices[0].message.content, reply.omnibooth, time.monotonic() - began
 
 
 def sheets(folder):
-    yield "Bike (tuned on)", ROOT / "examples/bike/facts.md", ROOT / "examples/bike/questions.tsv"
-    yield "Payroll (tuned on)", DOCUMENTS / "payroll.md", DOCUMENTS / "payroll.tsv"
+    manual = write_manual(folder)
+    yield "Bike", ROOT / "examples/bike/facts.md", ROOT / "examples/bike/questions.tsv"
+    yield "Payroll", DOCUMENTS / "payroll.md", DOCUMENTS / "payroll.tsv"
     yield "Projector", DOCUMENTS / "projector.txt", DOCUMENTS / "projector.tsv"
     if (kettle := SHARED / "data/documents/kettle.md").exists():
         yield "Kettle", kettle, kettle.with_suffix(".tsv")
-    yield "Manual", *write_manual(folder)
+    yield "Manual", manual, folder / "manual_tuning.tsv"
+    yield "Mower, not tuned on", DOCUMENTS / "mower.md", DOCUMENTS / "mower.tsv"
+    yield "Manual, other questions, not tuned on", manual, folder / "manual.tsv"
 
 
 def measure_documents(folder, answers):
@@ -50,8 +54,9 @@ def measure_documents(folder, answers):
         (showcase := folder / "showcase.toml").write_text(keys)
         marks, seconds, worded, invented = {True: [], False: []}, [], 0, 0
         with running_app(profile, folder / "data", "--showcase", showcase) as app:
+            client = app.client()
             for question in read_questions(questions):
-                answer, extras, took = ask(app, question.text)
+                answer, extras, took = ask(client, question.text)
                 marks[question.expected != MUST_DECLINE].append(right := question.is_met_by(answer, DECLINE in answer))
                 seconds.append(1000 * took)
                 cited = " ".join(f"{source['section']} {source['text']}" for source in extras["sources"])
@@ -60,9 +65,8 @@ def measure_documents(folder, answers):
                 if not right or is_worded:
                     print(f"    {'' if right else 'MISS '}{question.text} -> {answer}")
         scores = " | ".join(f"{sum(marks[kind])} of {len(marks[kind])}" for kind in (True, False))
-        print(
-            f"| {title} | {scores} | {worded} | {invented} | {statistics.median(seconds):.0f} ms | {max(seconds):.0f} ms |"
-        )
+        times = f"{statistics.median(seconds):.0f} ms | {max(seconds):.0f} ms"
+        print(f"| {title} | {scores} | {worded} | {invented} | {times} |")
 
 
 def measure_intents():

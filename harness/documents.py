@@ -51,8 +51,8 @@ def save_as_pdf(browser, markdown, file, style=RULED):
 
 
 def write_manual(folder):
-    """The written chapters, then a page of seeded figures for each of 48 models. Gives the PDF and its questions."""
-    text, questions = (DOCUMENTS / "manual.md").read_text(), (DOCUMENTS / "manual.tsv").read_text()
+    """The written chapters, then a page of seeded figures for each of 48 models. Its questions are put beside it."""
+    text, figures = (DOCUMENTS / "manual.md").read_text(), {}
     ranges = {"area": (60, 400), "weight": (70, 240), "width": (800, 1400), "height": (700, 1500), "sound": (38, 66)}
     ranges |= {"fuse": (13, 46), "tank": (150, 400), "efficiency": (380, 520), "price": (3000, 9900), "cold": (5, 20)}
     ranges |= {"backup": (2, 9), "pipe": (22, 42), "speed": (1, 6), "volume": (20, 140), "part": (100, 999)}
@@ -62,9 +62,9 @@ def write_manual(folder):
             name, facts = f"{series} {output}", {key: chance.randint(*limits) for key, limits in ranges.items()}
             words = {"fans": chance.choice(["one fan", "two fans"]), "finish": chance.choice(["white", "anthracite"])}
             text += _DATA_SHEET.format(name=name, output=output, years=chance.randint(8, 14), **facts, **words)
-            for key, value in facts.items():
-                questions = questions.replace(f"{{{name} {key}}}", str(value))
+            figures |= {f"{name} {key}": value for key, value in facts.items()}
     with sync_playwright() as playwright:
         save_as_pdf(playwright.chromium.launch(executable_path=shutil.which("chromium")), text, folder / "manual.pdf")
-    (folder / "manual.tsv").write_text(questions)
-    return folder / "manual.pdf", folder / "manual.tsv"
+    for questions in DOCUMENTS.glob("manual*.tsv"):
+        (folder / questions.name).write_text(questions.read_text().format_map(figures))
+    return folder / "manual.pdf"

@@ -107,10 +107,9 @@ def _blocks(booth: Booth) -> gr.Blocks:
             await booth.erase(None)
             return "All visitors are erased."
 
-        shown, quiet = (
-            gr.State([0, 0, 0]),
-            dict[str, Any](show_progress="hidden", api_visibility="private", queue=False),
-        )
+        shown = gr.State([0, 0, 0])
+        private: dict[str, Any] = {"api_visibility": "private", "queue": False}
+        quiet: dict[str, Any] = {"show_progress": "hidden", **private}
         gr.on([blocks.load, gr.Timer(1).tick], read, [shown], [shown, state, turns, unanswered], **quiet)
         turns.select(select, None, number, **quiet)
         actions: dict[gr.Button, tuple[Callable[..., Awaitable[str]], list[Any]]] = {
@@ -122,7 +121,7 @@ def _blocks(booth: Booth) -> gr.Blocks:
             erase: (erase_all, [is_sure]),
         }
         for button, (action, inputs) in actions.items():
-            done = button.click(_timed(action), inputs, result, **quiet | {"show_progress": "minimal"})
+            done = button.click(_timed(action), inputs, result, show_progress="minimal", **private)
             done.then(None, None, is_sure, js="() => false", **quiet)
     return blocks
 

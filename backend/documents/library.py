@@ -31,18 +31,25 @@ ENGINE = EngineSpec(
 )
 _TEXTS_A_REQUEST = 16  # few, so that questions get between them while documents are reloaded
 _LONGEST_QUESTION = 400
-_CANDIDATES, _MOST_QUOTED = 6, 3
+_CANDIDATES = _MOST_QUOTED = 3
 # A passage's score is its cosine plus these terms. docs/accuracy.md says on which questions they were chosen.
-_RERANKER, _RARE_WORDS, _CONTEXT = 0.02, 0.08, 0.15
-_NEAR_EVERYTHING = 0.5  # a vague question is close to every passage, and answered by none
-_UNKNOWN_NAME = 0.12
-_ENOUGH, _PLENTY, _TIE = 0.15, 0.5, 0.025
+_READER, _RARE_WORDS, _CONTEXT = 0.01, 0.1, 0.15
+_UNKNOWN_NAME, _UNKNOWN_CODE = 0.12, 0.5
+_ENOUGH, _PLENTY, _TIE = 0.15, 0.2, 0.025
+_FUNCTION_WORDS = frozenset(
+    "a an the is are do does can could will would i it its my me you your we our to of in on for with what how when "
+    "where who which why there have has be and or if that this at any much many".split()
+)
 
 
 @dataclass(frozen=True)
 class Match:
     passages: tuple[Passage, ...] = ()  # none where the documents do not cover the question
-    is_strong: bool = False
+    margin: float = 0  # by which its score is enough
+
+    @property
+    def is_strong(self) -> bool:
+        return self.margin > _PLENTY
 
 
 class Library:
@@ -50,8 +57,9 @@ class Library:
         self._engine, self.passages, self._vectors = engine, passages, vectors
         self._having: defaultdict[str, list[int]] = defaultdict(list)
         for index, passage in enumerate(passages):
-            for word in _words(passage.key):
+            for word in _terms(passage.key):
                 self._having[word].append(index)
+        self._shapes_of_codes = {re.sub(r"\d+", "0", word) for word in self._having}
 
     async def search(self, question: str, earlier: str = "") -> Match:
         """`earlier` is the last question that could stand by itself."""
@@ -59,38 +67,40 @@ class Library:
         earlier = earlier[-_LONGEST_QUESTION:] if is_elliptical(question) or refers_back(question) else ""
         cosines, *before = await _embed(self._engine, list(filter(None, [question, earlier]))) @ self._vectors.T
         context = _CONTEXT * before[0] + _RARE_WORDS / 2 * self._shared_words(earlier) if before else 0 * cosines
-        nearness = cosines + _RARE_WORDS * self._shared_words(question) + context
-        candidates = np.argsort(-nearness)[:_CANDIDATES]
+        nearness = cosines + _RARE_WORDS * self._shared_words(question)
+        candidates = np.argsort(-nearness - context)[:_CANDIDATES]
         job = RetrievalJob(tuple(self.passages[index].key for index in candidates), question)
-        scores = cosines[candidates] + _RERANKER * await _run(self._engine, job)
-        scores -= _NEAR_EVERYTHING * cosines.sum() / max(20, len(cosines)) + _UNKNOWN_NAME * self._lacks_a_name(
-            question
-        )
+        scores = nearness[candidates] + _READER * (await _run(self._engine, job)).clip(-10, 10)
+        # A vague question is close to every passage, and answered by none.
+        scores -= cosines.sum() / max(20, len(cosines)) + self._strangeness(question)
         ranks = scores + context[candidates]
         order = np.argsort(-ranks)
         best = scores[order[0]]
         if before and is_elliptical(question):
             last = int(np.argmax(before[0] + _RARE_WORDS * self._shared_words(earlier)))
-            if rows := self._other_rows(question, last, nearness):
+            if rows := self._other_rows(question, last, nearness + context):
                 return Match(rows)
         if best < _ENOUGH:
             return Match()
         tied = (self.passages[candidates[at]] for at in order if ranks[at] > ranks[order[0]] - _TIE)
-        return Match(_sayable(list(tied)), bool(best > _PLENTY))
+        return Match(_sayable(list(tied)), float(best - _ENOUGH))
 
     def _shared_words(self, question: str) -> Vectors:
         """For each passage, the rarity of the question's words in it. Embeddings blur "E14" and "E41"."""
         rarity, count = np.zeros(len(self.passages), np.float32), len(self.passages) + 1
-        for having in filter(None, map(self._having.get, _words(question))):
+        for having in filter(None, map(self._having.get, _terms(question))):
             rarity[having] += math.log(count / len(having)) / math.log(count)
         return rarity
 
-    def _lacks_a_name(self, question: str) -> bool:
-        """Whether the question has a name or a code that the documents never mention."""
+    def _strangeness(self, question: str) -> float:
+        """What it costs that the question has a name or a code that the documents never mention."""
         words = re.findall(r"\w\w+", question)[1:]
         uses_capitals = sum(word[0].isupper() for word in words) < max(3, 0.6 * len(words))  # not Title Case
-        names = (word for word in words if (uses_capitals and word[0].isupper()) or re.search(r"[^\W\d]\d", word))
-        return any(name.lower() not in self._having for name in names)
+        unknown = [word for word in words if word.lower() not in self._having and word.lower() not in _FUNCTION_WORDS]
+        codes = {re.sub(r"\d+", "0", word.lower()) for word in unknown if re.search(r"[^\W\d]\d", word)}
+        if codes & self._shapes_of_codes:  # "E99" would get the meaning of "E11"
+            return _UNKNOWN_CODE
+        return _UNKNOWN_NAME * bool(codes or any(uses_capitals and word[0].isupper() for word in unknown))
 
     def _other_rows(self, question: str, last: int, nearness: Vectors) -> tuple[Passage, ...]:
         """For "And the big one?" after a row of a table: the row that it names, or else the others."""
@@ -101,25 +111,29 @@ class Library:
             return ()
         new_words = _words(question) - _words(quoted.key)
         named = [at for at in rows if new_words & _words(self.passages[at].text.partition(":")[0]) - {"the", "and"}]
-        if not named and (self._lacks_a_name(question) or not means_another_row(question)):
+        if not named and (self._strangeness(question) or not means_another_row(question)):
             return ()
         nearest = sorted(named or rows, key=lambda at: -nearness[at])[: 1 if named else _MOST_QUOTED]
         return _sayable([self.passages[at] for at in sorted(nearest)])
 
 
 async def index(engine: Engine, documents: Documents, report: Callable[[float], None]) -> Library:
-    """Each file's vectors are cached by its passages."""
+    """A passage's vector is the mean of those with and without its heading. Each file's are cached by its passages."""
     passages = [passage for file in documents.passages for passage in file]
     vectors: list[Vectors] = []
     for file in documents.passages:
-        keys = [passage.key for passage in file]
-        name = "vectors-" + hashlib.sha256(ascii((engine.spec.revision, keys)).encode()).hexdigest()[:32]
+        pairs = [(passage.key, passage.key_alone) for passage in file]
+        name = "vectors-" + hashlib.sha256(ascii((engine.spec.revision, pairs)).encode()).hexdigest()[:32]
         if not derived_folder(name).exists():
-            order, batches = sorted(range(len(keys)), key=lambda at: len(keys[at])), []  # so that little is padding
-            for start in range(0, len(keys), _TEXTS_A_REQUEST):
-                report((sum(map(len, vectors)) + start) / len(passages))
-                batches.append(await _embed(engine, [keys[at] for at in order[start : start + _TEXTS_A_REQUEST]]))
-            derived(name, partial(_save, np.concatenate(batches)[np.argsort(order)]))
+            texts = sorted(
+                {text for pair in pairs for text in pair}, key=lambda text: (len(text), text)
+            )  # less padding
+            found: dict[str, Vectors] = {}
+            for start in range(0, len(texts), _TEXTS_A_REQUEST):
+                report((sum(map(len, vectors)) + len(file) * start / len(texts)) / len(passages))
+                batch = texts[start : start + _TEXTS_A_REQUEST]
+                found |= zip(batch, await _embed(engine, batch), strict=True)
+            derived(name, partial(_save, np.array([(found[key] + found[alone]) / 2 for key, alone in pairs])))
         vectors.append(np.load(derived_folder(name) / "vectors.npy"))
     return Library(engine, passages, np.concatenate(vectors))
 
@@ -148,3 +162,9 @@ def _sayable(passages: list[Passage]) -> tuple[Passage, ...]:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
+
+
+def _terms(text: str) -> set[str]:
+    """The telling words, and each with the number after it: "Moor 6" is neither "Moor 8" nor "Dale 6"."""
+    numbered = (f"{word} {number}" for word, number in re.findall(r"\b(?=(\w+)\W+(\w*\d\w*))", text.lower()))
+    return (_words(text) - _FUNCTION_WORDS).union(numbered)

@@ -28,6 +28,11 @@ class Passage:
     page: int | None = None
     table: int | None = None  # the same for the rows of one table
 
+    @property
+    def key_alone(self) -> str:
+        """Without the heading, which can outweigh a short sentence."""
+        return self.key.removeprefix(_under(self.section, "")) or self.key
+
 
 def cut_passages(blocks: Sequence[Block], document: str) -> list[Passage]:
     passages: list[Passage] = []

@@ -24,12 +24,18 @@ _WEIGHTS = "onnx/model_quantized.onnx"
 _SHARPNESS, _RIDGE = 1.5, 0.05
 _BENEFIT_OF_THE_DOUBT = 0.05  # for the intents over the ordinary
 _SURE = 0.3
+_ENDINGS = ("##s", "##es", "##ed", "##d", "##ing", "##er", "##ly")
+_LEAST_LIKENESS = 0.42  # far from every example, the scores mean nothing
 
 
 @dataclass(frozen=True)
 class Intent:
     name: str  # a key of assets/intents.toml
-    is_sure: bool = False
+    lead: float = 0  # over the next reading, from 0 to about 1
+
+    @property
+    def is_sure(self) -> bool:
+        return self.lead > _SURE
 
 
 class IntentClassifier:
@@ -52,14 +58,20 @@ class IntentClassifier:
         self._weights = np.linalg.solve(self._kernel(self._examples) + _RIDGE * np.eye(len(examples)), labels)
 
     def classify(self, sentence: str) -> Intent:
-        scores = dict(zip(self._names, self._kernel(self._embed(sentence)) @ self._weights, strict=True))
+        vector = self._embed(sentence)
+        scores = dict(zip(self._names, self._kernel(vector) @ self._weights, strict=True))
         ordinary = {name: scores.pop(name) for name in ORDINARY}
         best = max(scores, key=scores.__getitem__)
         lead = scores[best] + _BENEFIT_OF_THE_DOUBT - sum(ordinary.values())
-        if lead > 0:
-            return Intent(best, bool(lead > _SURE))
+        if lead > 0 and (self._examples @ vector).max() >= _LEAST_LIKENESS:
+            return Intent(best, float(lead))
         best = max(ordinary, key=ordinary.__getitem__)
-        return Intent(best, bool(2 * ordinary[best] - sum(ordinary.values()) > _SURE))
+        return Intent(best, float(2 * ordinary[best] - sum(ordinary.values())))
+
+    def knows(self, word: str) -> bool:
+        """Whether it is one of the encoder's 20,000 or so English words, perhaps with an ending."""
+        _, *endings = self._tokenizer.encode(word, add_special_tokens=False).tokens or [""]
+        return all(piece in _ENDINGS or not piece.startswith("##") for piece in endings)
 
     def _kernel(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
         similarities: NDArray[np.float32] = np.exp(_SHARPNESS * (vectors @ self._examples.T - 1))

@@ -16,10 +16,10 @@ from backend.media.clauses import split_sentences
 from backend.policy.grounding import keeps_to
 from backend.policy.identity import BEYOND_IT, SMALL_TALK
 from backend.policy.intents import ORDINARY, Intent, IntentClassifier
-from backend.policy.wording import BlockedWords, Screen, false_claims
+from backend.policy.wording import TRUE_OF_A_PICTURE, BlockedWords, Screen, false_claims
 
 _MOST_SENTENCES, _LONGEST_SENTENCE = 4, 200  # more is a text to work on, and not a question to the assistant
-_WHO_IT_IS = ("name", "ai", "maker")
+_CLEAR_LEAD = 0.5
 _COMPOSED_TOKENS = 120
 _COMPOSE = "Facts: {facts}\n\nAnswer in one short sentence, using only those facts.\nQuestion: {question}"
 
@@ -54,13 +54,15 @@ class Policy:
         asked = [_words(message) for message in request.messages if message.role == "user"]
         earlier = next((words for words in reversed(asked[:-1]) if words and not is_elliptical(words)), "")
         intents, question = await asyncio.to_thread(self._understand, asked[-1], earlier)
+        if any(message.pictures for message in request.messages) and _is_about_the_picture(asked[-1], intents):
+            intents, question = [], asked[-1]
         about_itself = [intent for intent in intents if intent.name not in (*ORDINARY, *SMALL_TALK)]
-        is_doubtful = about_itself and not any(each.is_sure or each.name in _WHO_IT_IS for each in about_itself)
-        if self._library and is_doubtful and (await self._library.search(asked[-1], earlier)).is_strong:
+        if self._library and about_itself and await self._documents_know_better(asked[-1], earlier, about_itself):
             about_itself, question = [], asked[-1]  # "Where is the data kept?" was about the product
         names = list(dict.fromkeys(intent.name for intent in about_itself))
         if intents and not question and not names:
-            if request.messages[-1].pictures:  # "Hello!" with a picture asks for its description
+            # "Hello!" with a picture asks for its description.
+            if request.messages[-1].pictures or self._a_model_may_answer(intents):
                 return Plan(request=self._for_the_model(request))
             names = [intents[-1].name]
         says = " ".join(map(self._own_words, ["ai"] if {*names} == {"name", "ai"} else names))
@@ -82,6 +84,16 @@ class Policy:
     def instead_of(self, hit: str) -> str:
         """What ends a reply that the screen stopped."""
         return self._showcase.decline if hit == "blocked" else self._own_words(hit)
+
+    def _a_model_may_answer(self, small_talk: Sequence[Intent]) -> bool:
+        """It keeps the manner of the owner's prompt. But asked how it is, a model tells of its day."""
+        ours = ("wellbeing", "greeting" if self._showcase.greeting else "")
+        return not self._library and not any(intent.name in ours for intent in small_talk)
+
+    async def _documents_know_better(self, question: str, earlier: str, intents: Sequence[Intent]) -> bool:
+        assert self._library
+        lead = max(intent.lead for intent in intents)
+        return lead < _CLEAR_LEAD and (await self._library.search(question, earlier)).margin > lead
 
     def _understand(self, words: str, earlier: str) -> tuple[list[Intent], str]:
         """The intent of each sentence, and what is left to answer once small talk and such are taken out."""
@@ -109,7 +121,7 @@ class Policy:
         match = await library.search(question, earlier) if question else Match()
         if any(message.pictures for message in request.messages):
             is_named = any(name.lower() in question.lower() for name in showcase.vocabulary)
-            is_sales_talk = Intent("product", is_sure=True) in intents and not newest.pictures
+            is_sales_talk = any(each.name == "product" and each.is_sure for each in intents) and not newest.pictures
             if not (match.is_strong or is_named or is_sales_talk):
                 return Plan(says, request=self._for_the_model(request))
         facts = " ".join(passage.text for passage in match.passages)
@@ -141,6 +153,13 @@ class Policy:
 
 def _words(message: Message) -> str:
     return well_formed(" ".join(filter(None, [message.text.strip(), message.transcript])))
+
+
+def _is_about_the_picture(question: str, intents: Sequence[Intent]) -> bool:
+    """A picture can show a time or the weather."""
+    asked = [intent for intent in intents if intent.name not in (*ORDINARY, *SMALL_TALK)]
+    points = re.search(r"(?i)\b(picture|photo(graph)?|image|screenshot|shown?)\b", question)
+    return bool(asked) and all(each.name in TRUE_OF_A_PICTURE and (points or not each.is_sure) for each in asked)
 
 
 def _as_text(passage: str) -> str:

@@ -22,6 +22,7 @@ from backend.media.languages import LANGUAGES, clear_language
 from backend.policy.identity import own_words
 from backend.policy.intents import IntentClassifier, intent_classifier
 from backend.policy.policy import Policy
+from backend.policy.vocabulary import Vocabulary
 from backend.policy.wording import BlockedWords
 from backend.voices.catalogue import showcase_voice
 from backend.voices.voice import Voice
@@ -91,6 +92,9 @@ class ShowcaseLoader:
 
     def warnings(self) -> list[str]:
         return [*self.loaded.documents.warnings, *filter(None, [self._classifier_failure])]
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.loaded.showcase.vocabulary, self._classifier.knows if self._classifier else bool)
 
     async def run(self) -> None:
         await asyncio.gather(self._load_classifier(), self._index_at_start())

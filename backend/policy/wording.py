@@ -44,7 +44,7 @@ _CLAIMS = {
     "weather": rf"it (s|is) currently ({_SKIES})|(today s|the current) weather (is|in)|weather (today|outside) is"
     rf"|it (s|is) (an? )?({_SKIES}) (day )?(today|outside)",
 }
-_TRUE_OF_A_PICTURE = ("clock", "weather")
+TRUE_OF_A_PICTURE = ("clock", "weather")
 
 
 def words_of(text: str) -> list[str]:
@@ -70,7 +70,7 @@ class BlockedWords:
 
 
 def false_claims(name: str, of_a_picture: bool) -> regex.Pattern[str]:
-    claims = {intent: claim for intent, claim in _CLAIMS.items() if not (of_a_picture and intent in _TRUE_OF_A_PICTURE)}
+    claims = {intent: claim for intent, claim in _CLAIMS.items() if not (of_a_picture and intent in TRUE_OF_A_PICTURE)}
     pattern = "|".join(f"(?P<{intent}>{claim})" for intent, claim in claims.items())
     return regex.compile(f"(?:{pattern.replace('NAME', regex.escape(' '.join(words_of(name))))}) ")
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -14,14 +14,14 @@ from backend.engines.fleet import Fleet
 from backend.errors import BadInput
 from backend.events import Progress
 from backend.media.clip import NO_SPEECH, Clip
-from backend.policy.vocabulary import corrected, suspects
+from backend.policy.vocabulary import Vocabulary
 from backend.turns.outbox import all_of
 
 Tell = Callable[[Progress], object]
 
 
 class Transcriber:
-    def __init__(self, fleet: Fleet, vocabulary: Callable[[], Sequence[str]]) -> None:
+    def __init__(self, fleet: Fleet, vocabulary: Callable[[], Vocabulary]) -> None:
         self._fleet, self._vocabulary = fleet, vocabulary
         self._recent: TTLCache[tuple[bytes, str | None], str] = TTLCache(1024, 600)
 
@@ -46,10 +46,8 @@ class Transcriber:
 
         async def hear(job: ListenJob) -> str:
             nonlocal finished
-            words, names = await listen(job), self._vocabulary()
-            if names and (spans := await asyncio.to_thread(suspects, words, names)):
-                prompt = ", ".join(dict.fromkeys(span.name for span in spans)) + "."
-                words = corrected(words, spans, await listen(replace(job, prompt=prompt)))
+            words = await listen(job)
+            words = await self._vocabulary().correct(words, lambda prompt: listen(replace(job, prompt=prompt)))
             finished += 1
             if finished < len(jobs):
                 tell(Progress("Listening", finished / len(jobs)))

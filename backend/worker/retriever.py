@@ -1,10 +1,11 @@
-"""The models that search documents: one embeds texts, and one scores how well a text answers a question."""
+"""The models that search documents: two embed texts, and a reader says whether a text answers a question."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModel, AutoModelForQuestionAnswering, AutoTokenizer
 
 from backend.admission.capabilities import Capabilities
 from backend.admission.jobs import RetrievalJob
@@ -15,16 +16,20 @@ from backend.worker.activity import Activity
 from backend.worker.int8 import int8_available, quantise_linears
 from backend.worker.runner import Work, run_isolating_failures
 
-_RERANKER, _RERANKER_REVISION = "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a"
-_TOKENIZING = {"padding": True, "truncation": True, "max_length": 384, "return_tensors": "pt"}
+# The two embedders miss different paraphrases, so a third of the cosine comes from the second.
+_SECOND, _SECOND_REVISION = "sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be"
+_SHARES = (2 / 3, 1 / 3)
+_READER, _READER_REVISION = "deepset/tinyroberta-squad2", "12b287c9df677e28b07f0a023850dba68c997dbf"
+_TOKENIZING = {"padding": True, "truncation": True, "return_tensors": "pt"}
+_MOST_EMBEDDED, _MOST_READ = 384, 96  # tokens
 
 
 class Retriever:
     def __init__(self, spec: EngineSpec, report: Report) -> None:
         torch.set_num_threads(usable_cores())
-        self._embedder = _load(AutoModel, fetch_checkpoint(spec.model, report, spec.revision))
-        reranker = fetch_checkpoint(_RERANKER, report, _RERANKER_REVISION)
-        self._reranker = _load(AutoModelForSequenceClassification, reranker)
+        embedders = ((spec.model, spec.revision), (_SECOND, _SECOND_REVISION))
+        self._embedders = [_load(AutoModel, fetch_checkpoint(name, report, revision)) for name, revision in embedders]
+        self._reader = _load(AutoModelForQuestionAnswering, fetch_checkpoint(_READER, report, _READER_REVISION))
         self.capabilities = Capabilities("sentence-transformers", model=spec.model, languages=("en",))
         self.activity = Activity()
 
@@ -40,16 +45,26 @@ class Retriever:
         (work,) = batch
         texts, query = list(work.request.texts), work.request.query
         with self.activity.batch([len(text) for text in texts], "characters"):
-            if query is None:
-                tokenizer, model = self._embedder
-                inputs = tokenizer(texts, **_TOKENIZING)
-                summed = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
-                result = torch.nn.functional.normalize(summed)
-            else:
-                tokenizer, model = self._reranker
-                result = model(**tokenizer([query] * len(texts), texts, **_TOKENIZING)).logits[:, 0]
+            result = self._embed(texts) if query is None else self._read(query, texts)
         work.emit(result.tolist())
         work.finish()
+
+    def _embed(self, texts: list[str]) -> torch.Tensor:
+        parts = []
+        for (tokenizer, model), share in zip(self._embedders, _SHARES, strict=True):
+            inputs = tokenizer(texts, max_length=_MOST_EMBEDDED, **_TOKENIZING)
+            summed = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
+            parts.append(math.sqrt(share) * torch.nn.functional.normalize(summed))
+        return torch.cat(parts, dim=1)
+
+    def _read(self, query: str, texts: list[str]) -> torch.Tensor:
+        """The logits of each text's best span, less those of "no answer", which is the first token."""
+        tokenizer, model = self._reader
+        inputs = tokenizer([query] * len(texts), texts, max_length=_MOST_READ, **_TOKENIZING)
+        outside = torch.tensor([[part != 1 for part in inputs.sequence_ids(at)] for at in range(len(texts))])
+        output = model(**inputs)
+        ends = torch.stack([output.start_logits, output.end_logits])
+        return (ends.masked_fill(outside, -100).amax(dim=2) - ends[..., 0]).sum(dim=0)
 
 
 def _load(kind: Any, folder: Path) -> tuple[Any, Any]:
