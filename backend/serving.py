@@ -26,12 +26,15 @@ def take_port(settings: Settings) -> socket.socket:
     """Before anything slow, so that a taken port is the first thing that the owner hears of."""
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        return socket.create_server((settings.host, settings.port), family=family, backlog=1024)
+        port = socket.create_server((settings.host, settings.port), family=family, backlog=1024)
     except OSError as error:
         raise SetupError(
             f"Port {settings.port} on {settings.host} cannot be used ({error.strerror}). "
             "Stop what is using it, or choose another with --port."
         ) from error
+    # asyncio sets this only on sockets of its own making. Without it, a body waits 40 ms behind its headers.
+    port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return port
 
 
 def check_data_dir(settings: Settings) -> None:

@@ -31,7 +31,7 @@ ENGINE = EngineSpec(
 )
 _TEXTS_A_REQUEST = 16  # few, so that questions get between them while documents are reloaded
 _LONGEST_QUESTION = 400
-_CANDIDATES = _MOST_QUOTED = 3
+_MOST_READ, _MOST_QUOTED = 2, 3
 # A passage's score is its cosine plus these terms. docs/accuracy.md says on which questions they were chosen.
 _READER, _RARE_WORDS, _CONTEXT = 0.01, 0.1, 0.15
 _UNKNOWN_NAME, _UNKNOWN_CODE = 0.12, 0.5
@@ -65,12 +65,16 @@ class Library:
         """`earlier` is the last question that could stand by itself."""
         question = question[-_LONGEST_QUESTION:]
         earlier = earlier[-_LONGEST_QUESTION:] if is_elliptical(question) or refers_back(question) else ""
-        cosines, *before = await _embed(self._engine, list(filter(None, [question, earlier]))) @ self._vectors.T
+        asked = await _embed(self._engine, list(filter(None, [question, earlier])))
+        cosines, *before = np.einsum("qd,pd->qp", asked, self._vectors)  # BLAS's threads would spin beside the reader
         context = _CONTEXT * before[0] + _RARE_WORDS / 2 * self._shared_words(earlier) if before else 0 * cosines
         nearness = cosines + _RARE_WORDS * self._shared_words(question)
-        candidates = np.argsort(-nearness - context)[:_CANDIDATES]
-        job = RetrievalJob(tuple(self.passages[index].key for index in candidates), question)
-        scores = nearness[candidates] + _READER * (await _run(self._engine, job)).clip(-10, 10)
+        candidates = np.argsort(-nearness - context)[:_MOST_QUOTED]
+        ahead = (nearness + context)[candidates]
+        candidates = candidates[ahead > ahead[0] - 10 * _READER]  # the reader seldom closes a wider gap
+        job = RetrievalJob(tuple(self.passages[index].key for index in candidates[:_MOST_READ]), question)
+        readings = (await _run(self._engine, job)).clip(-10, 10)
+        scores = nearness[candidates] + _READER * np.pad(readings, (0, len(candidates) - len(readings)), "minimum")
         # A vague question is close to every passage, and answered by none.
         scores -= cosines.sum() / max(20, len(cosines)) + self._strangeness(question)
         ranks = scores + context[candidates]

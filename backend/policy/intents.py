@@ -55,15 +55,16 @@ class IntentClassifier:
         )
         self._names, self._examples = list(groups), np.load(cached / "vectors.npy")
         labels = np.array([[name == each for each in self._names] for name, _ in examples], float)
-        self._weights = np.linalg.solve(self._kernel(self._examples) + _RIDGE * np.eye(len(examples)), labels)
+        gram = _kernel(self._examples @ self._examples.T)
+        self._weights = np.linalg.solve(gram + _RIDGE * np.eye(len(examples)), labels)
 
     def classify(self, sentence: str) -> Intent:
-        vector = self._embed(sentence)
-        scores = dict(zip(self._names, self._kernel(vector) @ self._weights, strict=True))
+        cosines = np.einsum("ed,d->e", self._examples, self._embed(sentence))  # not BLAS, whose threads spin
+        scores = dict(zip(self._names, np.einsum("e,en->n", _kernel(cosines), self._weights), strict=True))
         ordinary = {name: scores.pop(name) for name in ORDINARY}
         best = max(scores, key=scores.__getitem__)
         lead = scores[best] + _BENEFIT_OF_THE_DOUBT - sum(ordinary.values())
-        if lead > 0 and (self._examples @ vector).max() >= _LEAST_LIKENESS:
+        if lead > 0 and cosines.max() >= _LEAST_LIKENESS:
             return Intent(best, float(lead))
         best = max(ordinary, key=ordinary.__getitem__)
         return Intent(best, float(2 * ordinary[best] - sum(ordinary.values())))
@@ -73,16 +74,16 @@ class IntentClassifier:
         _, *endings = self._tokenizer.encode(word, add_special_tokens=False).tokens or [""]
         return all(piece in _ENDINGS or not piece.startswith("##") for piece in endings)
 
-    def _kernel(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        similarities: NDArray[np.float32] = np.exp(_SHARPNESS * (vectors @ self._examples.T - 1))
-        return similarities
-
     def _embed(self, sentence: str) -> NDArray[np.float32]:
         """A typed question and its transcript differ in their stops, so those are left out."""
         ids = np.array([self._tokenizer.encode(sentence.replace("’", "'").strip(" .!?")).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean: NDArray[np.float32] = self._encoder.run(None, inputs)[0][0].mean(axis=0)
         return mean / np.linalg.norm(mean)
+
+
+def _kernel(cosines: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.exp(_SHARPNESS * (cosines - 1))
 
 
 @cache

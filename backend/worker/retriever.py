@@ -22,11 +22,11 @@ _SHARES = (2 / 3, 1 / 3)
 _READER, _READER_REVISION = "deepset/tinyroberta-squad2", "12b287c9df677e28b07f0a023850dba68c997dbf"
 _TOKENIZING = {"padding": True, "truncation": True, "return_tensors": "pt"}
 _MOST_EMBEDDED, _MOST_READ = 384, 96  # tokens
+_FEW = 2
 
 
 class Retriever:
     def __init__(self, spec: EngineSpec, report: Report) -> None:
-        torch.set_num_threads(usable_cores())
         embedders = ((spec.model, spec.revision), (_SECOND, _SECOND_REVISION))
         self._embedders = [_load(AutoModel, fetch_checkpoint(name, report, revision)) for name, revision in embedders]
         self._reader = _load(AutoModelForQuestionAnswering, fetch_checkpoint(_READER, report, _READER_REVISION))
@@ -44,6 +44,8 @@ class Retriever:
     def _run(self, batch: list[Work[RetrievalJob]]) -> None:
         (work,) = batch
         texts, query = list(work.request.texts), work.request.query
+        # A question's matrices are so small that more threads only wait for each other, the more so in a crowd.
+        torch.set_num_threads(usable_cores() if len(texts) > _FEW else 1)
         with self.activity.batch([len(text) for text in texts], "characters"):
             result = self._embed(texts) if query is None else self._read(query, texts)
         work.emit(result.tolist())
