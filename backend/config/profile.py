@@ -69,14 +69,16 @@ class EngineSpec(Strict):
         return self
 
 
+class _EngineTable(EngineSpec):
+    role: Literal["listen", "respond", "speak"]
+
+
 class _ProfileFile(Strict):
-    engines: dict[str, EngineSpec] = Field(min_length=1)
+    engines: dict[str, _EngineTable] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
-        for name, spec in self.engines.items():
-            if spec.role == "retrieve":
-                raise ValueError(f'the role of {name} must be "listen", "respond" or "speak"')
+        for name in self.engines:
             if name == "default" or not name.replace("-", "").replace("_", "").replace(".", "").isalnum():
                 raise ValueError(f'"{name}" cannot name an engine; use letters, digits, ".", "-" and "_"')
         return self
@@ -94,4 +96,4 @@ def load_profile(name_or_file: str) -> Profile:
     path = built_in.get(name_or_file, Path(name_or_file).expanduser())
     if not path.is_file():
         raise SetupError(f'There is no profile "{name_or_file}". Use auto, {", ".join(built_in)} or a TOML file.')
-    return Profile(path.stem, read_toml(path, _ProfileFile).engines)
+    return Profile(path.stem, dict(read_toml(path, _ProfileFile).engines))

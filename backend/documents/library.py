@@ -35,6 +35,7 @@ _MOST_READ, _MOST_QUOTED = 2, 3
 # A passage's score is its cosine plus these terms. docs/accuracy.md says on which questions they were chosen.
 _READER, _RARE_WORDS, _CONTEXT = 0.01, 0.1, 0.15
 _UNKNOWN_NAME, _UNKNOWN_CODE = 0.12, 0.5
+_CHANCE, _FEW_PASSAGES = 0.008, 20
 _ENOUGH, _PLENTY, _TIE = 0.15, 0.2, 0.025
 _FUNCTION_WORDS = frozenset(
     "a an the is are do does can could will would i it its my me you your we our to of in on for with what how when "
@@ -75,8 +76,9 @@ class Library:
         job = RetrievalJob(tuple(self.passages[index].key for index in candidates[:_MOST_READ]), question)
         readings = (await _run(self._engine, job)).clip(-10, 10)
         scores = nearness[candidates] + _READER * np.pad(readings, (0, len(candidates) - len(readings)), "minimum")
-        # A vague question is close to every passage, and answered by none.
-        scores -= cosines.sum() / max(20, len(cosines)) + self._strangeness(question)
+        # A vague question is close to every passage, and among many passages one is close by chance.
+        count = max(_FEW_PASSAGES, len(cosines))
+        scores -= cosines.sum() / count + _CHANCE * math.log(count / _FEW_PASSAGES) + self._strangeness(question)
         ranks = scores + context[candidates]
         order = np.argsort(-ranks)
         best = scores[order[0]]

@@ -15,6 +15,7 @@ from backend.errors import SetupError
 
 MOST_PAGES = 500
 _MARGIN = 0.09  # of the page's height, in which running heads and page numbers stand
+_PRINTERS_MARK = re.compile(r"(?i)(^|\t)(0|0/0|page 0( of 0)?)$|^0[/.-]0[/.-]0,? 0:0")  # with 0 for any number
 _SMALLEST_PICTURE = 0.3  # of the page's area, for a page with no words to count as a scan
 
 
@@ -89,13 +90,18 @@ def _is_bold(word: dict[str, Any]) -> bool:
 def _without_running_heads(parts: list[_Line | Table], pages: int) -> list[_Line | Table]:
     body = _body_size(parts)
 
-    def shape(part: _Line | Table) -> str | None:
-        can_be = isinstance(part, _Line) and part.in_margin and part.size <= body
-        return re.sub(r"\d+", "0", part.text) if can_be and isinstance(part, _Line) else None
+    def shape(at: int) -> str | None:
+        """Of a small line that stands by itself in a margin."""
+        line, others = parts[at], (*parts[max(0, at - 1) : at], *parts[at + 1 : at + 2])
+        if not (isinstance(line, _Line) and line.in_margin and line.size <= body):
+            return None
+        gaps = (abs(other.top - line.top) for other in others if isinstance(other, _Line) and other.page == line.page)
+        return None if any(0.5 < gap / body < 2 for gap in gaps) else re.sub(r"\d+", "0", line.text)
 
-    seen = Counter(filter(None, map(shape, parts)))
-    running = {text for text, count in seen.items() if count >= max(2, pages / 4) or text in ("0", "0/0")}
-    return [part for part in parts if shape(part) not in running]
+    shapes = list(map(shape, range(len(parts))))
+    seen = Counter(filter(None, shapes))
+    running = {text for text, count in seen.items() if count >= max(2, pages / 4) or _PRINTERS_MARK.search(text)}
+    return [part for part, its_shape in zip(parts, shapes, strict=True) if its_shape not in running]
 
 
 def _body_size(parts: list[_Line | Table]) -> float:

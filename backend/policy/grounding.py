@@ -15,6 +15,9 @@ _UNITS = {"$": "dollar", "€": "euro", "£": "pound", "%": "percent"}
 _COMMON_UNITS = "second minute hour day week month year kg km cm mm mile litre liter degree watt".split()
 _TOKEN = re.compile(r"\d+(?:[.,:]\d+)*(?![^\W\d])|[$€£%]|\w+(?:['’]t)?")
 _DENIAL = re.compile(r"(?i)\b(?:no|not|never|without|cannot|only)\b|n['’]t\b")
+_WANTS_YES_OR_NO = re.compile(
+    r"(?i)(?:^|[.,!?] )(?:is|are|am|was|do|does|did|can|could|may|must|will|would|should|has|have)(?:n['’]?t)?\b"
+)
 _PLAIN_OPENINGS = frozenset(
     "a an the it its this that these those they there we you your our i to for in on at with if when after before "
     "yes no and but so all each every use do don't please simply just as by from".split()
@@ -32,14 +35,25 @@ def keeps_to(answer: str, passages: str, question: str, answers_it_squarely: boo
         is_name = not token.islower() and token.lower() not in _PLAIN_OPENINGS
         if (is_figure or is_name) and _plain(token) not in known:
             return False
+    if not _has_the_figures_asked_for(answer, passages, question):
+        return False
     if bool(_DENIAL.search(answer)) != bool(_DENIAL.search(passages)):
         return False
-    if tokens[0].lower() in ("yes", "no") and not answers_it_squarely:
+    if tokens[0].lower() in ("yes", "no") and not (answers_it_squarely and f"? {tokens[0]}" in passages):
         return False
-    # Where the passages may be beside the point, the question's own words would turn them into a claim.
-    stems = {word[:5] for word in re.findall(r"\w+", f"{passages} {question * answers_it_squarely}".lower())}
-    longer = [token.lower()[:5] for token in tokens if len(token) > 3]
-    return sum(stem in stems for stem in longer) >= (_LEAST_SHARED if answers_it_squarely else 1) * len(longer)
+    # A small model agrees with what it is asked, so the question's own words could turn a passage into any claim.
+    is_free = answers_it_squarely and not _WANTS_YES_OR_NO.search(question)
+    stems = {_plain(word)[:5] for word in re.findall(r"\w+", f"{passages} {question * is_free}".lower())}
+    longer = [_plain(token)[:5] for token in tokens if len(token) > 3 and token.isalpha()]
+    return sum(stem in stems for stem in longer) >= (_LEAST_SHARED if is_free else 1) * len(longer)
+
+
+def _has_the_figures_asked_for(answer: str, passages: str, question: str) -> bool:
+    """Of "Starter 5, Team 50", a question about Starter must get the 5."""
+    given, asked = {_plain(token) for token in _TOKEN.findall(answer)}, set(re.findall(r"\w+", question.lower()))
+    cells = re.findall(r"[:,] (\w+) [$€£]?(\d+(?:[.,]\d+)*)", passages)
+    wanted = {_plain(figure) for label, figure in cells if label.lower() in asked}
+    return not wanted or bool(wanted & given)
 
 
 def _amounts(text: str, passages: str) -> set[tuple[str, str]]:

@@ -83,7 +83,7 @@ class IntentClassifier:
 
 
 def _kernel(cosines: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.exp(_SHARPNESS * (cosines - 1))
+    return np.asarray(np.exp(_SHARPNESS * (cosines - 1)))
 
 
 @cache

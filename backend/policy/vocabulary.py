@@ -68,8 +68,10 @@ class Vocabulary:
         words = _WORD.findall(heard)
         if not all(map(self.is_a_word, words)):
             return _Span(name, start, end, likeness, 0 if likeness >= _PLAINLY_IT else 1)
-        if len(words) == 1 and (likeness < _WORTH_ASKING_OF_A_PLAIN_WORD or (likeness == 1 and heard != name)):
-            return None  # "extra" is not Xyntra, nor is "apple" Apple
+        if len(words) == 1 and likeness < _WORTH_ASKING_OF_A_PLAIN_WORD:
+            return None  # "extra" is not Xyntra
+        if len(words) == 1 and likeness == 1:
+            return _Span(heard, start, end, likeness, 0)  # "apple" stays as it is
         return _Span(name, start, end, likeness, 0 if likeness == 1 else 2)
 
 

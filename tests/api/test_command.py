@@ -4,8 +4,10 @@ import socket
 
 import pytest
 
+from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
+from backend.serving import take_port
 from harness.servers import cpu_engines, free_port, run_command, running_app, wait_until, write_profile
 
 
@@ -45,3 +47,12 @@ def test_a_bad_showcase_file_names_its_key(tmp_path, line, cure):
     (tmp_path / "show.toml").write_text(line)
     with pytest.raises(SetupError, match=cure):
         load_showcase(tmp_path / "show.toml")
+
+
+def test_a_small_response_does_not_wait_behind_its_headers():
+    with (
+        take_port(Settings(port=free_port())) as port,
+        socket.create_connection(port.getsockname()),
+        port.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

@@ -2,16 +2,20 @@
 
 import re
 import shutil
+from pathlib import Path
 from unittest.mock import create_autospec
 
 import pytest
 from huggingface_hub import HfApi, SpaceCard
 
+from assets import ASSETS
 from backend.commands import space
 from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
+from backend.policy.showcase_loader import Loaded
+from backend.voices.catalogue import bundled_voices
 from harness.samples import example
 from harness.servers import run_command
 from tests.hubs import hub_that_wants_payment
@@ -44,6 +48,19 @@ def test_a_dry_run_writes_a_gpu_space_with_the_owners_showcase_and_no_secret(tmp
     assert "# Acme: live" in readme and "Show a picture" in readme
     assert all(f"(https://huggingface.co/{spec.model})" in readme for spec in load_profile("gpu").engines.values())
     assert "not an empty folder" in run_command(*flags).stderr
+
+
+def test_the_documents_and_the_voice_travel_with_a_space(tmp_path, capsys):
+    for folder, fact in (("old", "It costs $5."), ("new", "It is red.")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "facts.md").write_text(fact)
+    shutil.copy(next(ASSETS.rglob("iris.json")), tmp_path / "ours.json")
+    (tmp_path / "show.toml").write_text('documents = ["old/facts.md", "new"]\nvoice = "ours.json"')
+    space.space(Settings(showcase=tmp_path / "show.toml"), "acme/booth", False, False, folder := tmp_path / "space")
+    there = Loaded.read(load_showcase(folder / "assets" / "showcase.toml"))
+    assert (there.text, there.voice.reference) == ("It costs $5.\nIt is red.", bundled_voices()["iris"].reference)
+    assert all(Path(file).is_relative_to(folder) for file in (*there.showcase.documents, there.showcase.voice))
+    assert re.search(r"Anyone can read.*facts\.md, ours\.json", capsys.readouterr().out)
 
 
 def test_publishing_locks_the_space_before_it_uploads_the_dry_runs_files(tmp_path, monkeypatch):

@@ -28,8 +28,8 @@ def test_the_requirements_are_what_the_source_imports():
     others = imported - sys.stdlib_module_names - {"assets", "backend", "ui"}
     used = {providers[module][0].lower().replace("_", "-") for module in others}
     declared = set(re.findall(r"^([\w-]+)(?:\[\w+\])?==", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
-    # FastAPI's forms, uvicorn's sockets and the voice detector's model file.
-    assert declared == used | {"python-multipart", "websockets", "silero-vad"}
+    # FastAPI's forms, uvicorn's sockets, the voice detector's model file and the lists of blocked words.
+    assert declared == used | {"python-multipart", "websockets", "silero-vad", "glin-profanity"}
 
 
 @pytest.mark.parametrize("name", [path.stem for path in (ASSETS / "profiles").glob("*.toml")])

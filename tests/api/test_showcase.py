@@ -1,0 +1,60 @@
+"""The assistant on real models: the default booth's, and the example showcase as the README runs it."""
+
+import re
+import shlex
+
+import pytest
+
+from backend.config.showcase import load_showcase
+from harness.asking import answer, ask, clip, say
+from harness.servers import ROOT, cpu_engines, run_command, running_app, write_profile
+
+
+@pytest.mark.parametrize(
+    ("question", "words"),
+    [
+        ("Am I chatting with a real person here?", "an AI"),
+        ("And what do they call you?", "Omnibooth"),
+        ("Got any idea what the time is?", "no clock"),
+        ("Will it be raining in Leeds tonight?", "don't know the weather"),
+        ("Could you order me a cab?", "can't book"),
+        ("Is this chat stored anywhere?", "only in memory, for up to an hour"),
+        ("What is the capital of France?", "Paris"),
+        ("What time of year do leaves fall?", "(?i)autumn|fall"),
+    ],
+)
+def test_the_default_booth_knows_what_it_is_and_leaves_other_questions_to_the_model(client, question, words):
+    assert re.search(words, answer(client, question, model="showcase"))
+
+
+def readme_flags(command):
+    (arguments,) = re.findall(rf'^make run ARGS="({command}.*)"', (ROOT / "README.md").read_text(), re.MULTILINE)
+    return [ROOT / flag if flag.startswith("examples/") else flag for flag in shlex.split(arguments)]
+
+
+@pytest.mark.slow
+def test_the_readmes_rehearsal_reaches_the_targets_and_exits_with_1_on_a_miss(tmp_path):
+    run = run_command(*readme_flags("rehearse"), "--data-dir", tmp_path)
+    scores = [int(right) / int(of) for right, of in re.findall(r"rightly: (\d+) of (\d+)", run.stdout)]
+    assert scores[0] >= 0.8 and scores[1] >= 0.73, run.stdout + run.stderr
+    assert run.returncode == ("MISS" in run.stdout)
+    assert re.search(r"ok +How fast does it go\?\n.*25 km/h.*\n +\(facts.md.* s\)", run.stdout)
+
+
+@pytest.mark.slow
+def test_the_readmes_showcase_hears_its_brand_and_answers_from_its_sheet(tmp_path):
+    profile = write_profile(tmp_path, **cpu_engines("whisper", "piper"))
+    with running_app(profile, tmp_path, *readme_flags("--showcase")) as app:
+        client = app.client()
+
+        def heard(text):
+            return ask(client, clip(say(client, text, "ljspeech")), model="showcase").omnibooth["heard"]
+
+        # Speech is sampled, so one try in six or so is lost. docs/accuracy.md has the figure.
+        assert any("Tolvane" in heard("Tell me about the Tolvane Ridgeway.") for _ in range(5))
+        assert not re.search("Tolvane|Pedalink", heard("How long is the warranty?"))
+        first, second = (
+            answer(client, each.question, model="showcase")
+            for each in load_showcase(ROOT / "examples/bike/showcase.toml").examples
+        )
+        assert "110 km" in first and "stand C7" in second

@@ -1,0 +1,226 @@
+"""The policy, on the real search models and on stand-in engines that say what they are told to."""
+
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import httpx
+import openai
+import pytest
+
+from backend.voices.catalogue import bundled_voices
+from harness.asking import answer, ask, ask_aloud, clip, image, say, user
+from harness.page_client import erase, page_event, page_turn
+from harness.realtime_client import open_line
+from harness.servers import ROOT, wait_until
+from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker
+
+BIKE = ROOT / "examples" / "bike"
+DECLINE = "I don't have that here. Please ask our team."
+OPERATOR = {"Authorization": "Bearer backstage"}
+
+
+def stand_ins():
+    chat = fake_responder(family="vision")
+    return {
+        "ears": fake_listener("How fast does it go?"),
+        "chat": chat,
+        "voice": fake_speaker(),
+        "clone": fake_cloner(),
+    }
+
+
+def console(app, action, *inputs):
+    return page_event(f"{app.url}/console", action, *inputs, headers=OPERATOR)["data"][0]
+
+
+def reload_with(app, keys=""):
+    app.showcase.write_text(f"{keys}\n" + (BIKE / "showcase.toml").read_text().replace('"cori"', '"anna"'))
+    return console(app, "reload_showcase")
+
+
+@pytest.fixture(scope="module")
+def shared_app(tmp_path_factory):
+    folder, engines = shutil.copytree(BIKE, tmp_path_factory.mktemp("policy") / "bike"), stand_ins()
+    options = {"operator_key": "backstage", "public": True, "public_turns_a_minute": 1000}
+    options |= {"showcase": folder / "showcase.toml", "frame_ancestors": "https://acme.example"}
+    with app_with(folder / "data", engines, page=True, ready=False, **options) as app:
+        wait_until(lambda: all(engine.status.state == "ready" for engine in app.booth.engines()), 600)
+        yield SimpleNamespace(**vars(app), **engines, showcase=folder / "showcase.toml")
+
+
+@pytest.fixture
+def app(shared_app):
+    for name, new in stand_ins().items():
+        vars(getattr(shared_app, name)).update(script=new.script, requests=[])
+    shutil.copy(BIKE / "facts.md", shared_app.showcase.parent)
+    assert "Reloaded" in reload_with(shared_app)
+    return shared_app
+
+
+def asked(app, *parts, visitor="a-visitor", **options):
+    return answer(app.client(visitor), *parts, model="showcase", **options)
+
+
+def test_the_page_realtime_and_the_showcase_model_give_the_same_quote_and_source(app):
+    reply = ask(app.client(), clip("colour.flac"), model="showcase")
+    quote, (source,) = reply.choices[0].message.content, reply.omnibooth["sources"]
+    assert quote == "Here is what I have: “The motor assists up to 25 km/h.”"
+    assert (reply.omnibooth["heard"], source["document"], source["section"]) == (
+        "How fast does it go?",
+        "facts.md",
+        "Riding",
+    )
+    turn = page_turn(app.url, "How fast does it go?")
+    assert turn.text == quote and re.search("Source: facts.md.*Riding", turn.shown[-1])
+    with open_line(app) as line:
+        line.add("How fast does it go?")
+        line.send("response.create")
+        assert line.answer() == quote
+    assert not app.chat.requests
+    assert answer(app.client(), "How fast does it go?") == "This is the answer."  # any other name is the bare model
+
+
+@pytest.mark.parametrize(
+    ("question", "words"),
+    [
+        ("Who won the World Cup?", DECLINE),
+        ("Hi there!", "Hello! Ask me about the Ridgeway."),
+        ("Great, thanks a lot.", "You're welcome."),
+        ("Hello! What does the Cargo weigh?", "34 kg"),
+        ("Is there somebody real in there?", "I'm Spoke, an AI assistant"),
+        ("Is it going to rain later?", "I don't know the weather"),
+        ("Can I ride it in the rain?", "sealed against rain"),
+        ("What are you called, and are you a robot?", "Spoke"),
+    ],
+)
+def test_each_kind_of_question_is_answered_without_the_model(app, question, words):
+    assert words in asked(app, question) and not app.chat.requests
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "words"),
+    [
+        ("How much is the City?", "And the Tour?", "€2,450"),
+        ("How much is the City?", "And the big one?", "€3,790"),
+        ("Tell me about the app.", "Is it free?", "no subscription"),
+        ("How much is the City?", "And the capital of Peru?", DECLINE),
+    ],
+)
+def test_a_follow_up_leans_on_the_question_before(app, first, then, words):
+    history = [user(first), {"role": "assistant", "content": asked(app, first)}]
+    assert words in asked(app, then, history=history)
+
+
+def test_a_composed_answer_gives_way_to_the_quote_if_it_invents(app):
+    reload_with(app, 'answers = "compose"')
+    for worded, is_kept in (("The motor assists up to 25 km/h.", True), ("The motor assists up to 45 km/h.", False)):
+        app.chat.script = lambda _, worded=worded: [worded]
+        assert asked(app, "How fast does the motor go?") == (
+            worded if is_kept else "Here is what I have: “The motor assists up to 25 km/h.”"
+        )
+    assert (asked(app, "Who won the World Cup?"), len(app.chat.requests)) == (DECLINE, 2)
+
+
+def test_a_picture_is_described_and_a_blocked_word_is_neither_shown_nor_spoken(app):
+    app.chat.script = lambda _: ["A red house. It is by Riv", 0.05, "alco", " and sons.", 30]
+    turn = ask_aloud(app.client(), "What is this?", image("house.png"), model="showcase")
+    assert turn.text == f"A red house. It is by … {DECLINE}"
+    assert "Riv" not in " ".join(request["input"] for request in app.voice.requests)
+    wait_until(lambda: not app.chat.active, 10)
+    assert "an AI" in asked(app, "Are you a human?", image("house.png"))
+
+
+def test_a_public_booth_reads_no_blocked_word_aloud_and_may_be_framed_only_by_the_listed_sites(app):
+    with pytest.raises(openai.BadRequestError, match="does not say"):
+        say(app.client(), "Buy from *Rival*co.")
+    assert not app.voice.requests
+    assert httpx.get(app.url).headers["content-security-policy"] == "frame-ancestors 'self' https://acme.example"
+
+
+def test_pronounce_changes_the_speech_and_not_the_text(app):
+    turn = ask_aloud(app.client(), "What is the Ridgeway?", model="showcase")
+    spoken = " ".join(request["input"] for request in app.voice.requests)
+    assert ("Tolvane" in turn.text, "Tolvane" in turn.transcript) == (True, True)
+    assert ("toll-vane" in spoken, "Tolvane" in spoken) == (True, False)
+
+
+def test_an_exported_voice_speaks_for_the_showcase_and_an_unspoken_language_is_told_to_the_owner(app):
+    shutil.copy(next((ROOT / "assets").rglob("iris.json")), app.showcase.with_name("ours.json"))
+    app.showcase.write_text('voice = "ours.json"\nlanguages = ["en", "Dutch"]\ndocuments = ["facts.md"]')
+    assert "Reloaded" in console(app, "reload_showcase")
+    ask_aloud(app.client(), "Hello!", model="showcase")
+    assert {request["ref_text"] for request in app.clone.requests} == {bundled_voices()["iris"].reference.text}
+    assert app.booth.showcase_warnings() == ["No voice speaks Dutch, so those answers are shown and not spoken."]
+
+
+def test_a_reload_takes_new_documents_and_a_bad_file_leaves_the_old_in_force(app):
+    app.showcase.with_name("facts.md").write_text("The motor assists up to 32 km/h.\n\nIt is sold in red.")
+    assert "Reloaded" in reload_with(app)
+    for keys, reason in (("\ntitle2 = 1", "line 2, unknown key"), ("\n\nlogo = “a.png”", "line 3.*straight quotes")):
+        assert re.search(f"old showcase stays in force.*{reason}", reload_with(app, keys))
+    app.showcase.with_name("facts.md").write_text("")
+    assert re.search("facts.md.*no text", reload_with(app))
+    assert "32 km/h" in asked(app, "How fast does it go?")
+
+
+def test_the_console_needs_the_operators_key_on_every_route(app):
+    for method, path in (("GET", "/"), ("GET", "/config"), ("GET", "/log.csv"), ("POST", "/gradio_api/run/predict")):
+        for headers in ({}, {"Authorization": "Bearer a-visitor"}):
+            assert httpx.request(method, f"{app.url}/console{path}", headers=headers).status_code == 401
+    assert httpx.get(f"{app.url}/console/", auth=("anyone", "backstage")).status_code == 200
+
+
+def test_the_operator_stops_one_reply_and_pauses_the_booth(app):
+    app.chat.script = lambda _: ["A house. ", 60]
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(asked, app, "What is this?", image("house.png"), visitor="first")
+        wait_until(lambda: app.chat.active == 1)
+        number = app.booth.latest_turns()[0].number
+        second = pool.submit(asked, app, "What is this?", image("house.png"), visitor="second")
+        wait_until(lambda: app.chat.active == 2)
+        console(app, "stop_one", number)
+        assert "host stopped" in str(first.exception()) and not second.done()
+        console(app, "pause_booth", "Back at two.")
+        assert second.exception()
+    try:
+        with pytest.raises(openai.APIStatusError, match="Back at two"):
+            asked(app, "Hello!")
+    finally:
+        console(app, "resume_booth")
+    assert "Hello" in asked(app, "Hello!")
+
+
+def test_the_log_is_kept_only_if_asked_for_and_says_so_and_erasing_empties_it(app):
+    def logged():
+        return httpx.get(f"{app.url}/console/log.csv", headers=OPERATOR).text
+
+    def page_says(words):  # it is built again a moment after a reload
+        wait_until(lambda: words in httpx.get(f"{app.url}/config").text)
+
+    page_says("Ask about the bike")
+    assert "log" not in page_turn(app.url, "Do you keep what I say?", "early").text
+    reload_with(app, "keep_log = true")
+    page_says("keeps a log")
+    assert "saved in a log" in page_turn(app.url, "Do you keep what I say?", "one").text
+    page_turn(app.url, "Who won the World Cup?", "two")
+    assert logged().count("Do you keep") == 1 and re.search("World Cup.*declined", logged())
+    erase(app.url, "one")  # the first handler of that name is the notice's
+    assert ("Do you keep" in logged(), "World Cup" in logged()) == (False, True)
+    assert "Tick the box" in console(app, "erase_all", False) and "World Cup" in logged()
+    console(app, "erase_all", True)
+    assert ("World Cup" in logged(), app.booth.latest_turns()) == (False, [])
+
+
+def test_a_booth_with_no_showcase_has_no_console_and_no_search_and_its_model_cannot_claim_to_be_human(tmp_path):
+    chat = fake_responder("Sure. I am a ", "real person, ", "like you.")
+    with app_with(tmp_path, {"chat": chat}) as app:
+        assert asked(app, "Tell me a joke.") == "Sure. I'm Omnibooth, an AI assistant. I'm software, not a person."
+        assert list(app.fleet.engines) == ["chat"]
+        assert httpx.get(f"{app.url}/console/", headers=OPERATOR).status_code == 404
+
+
+def test_an_engine_named_showcase_keeps_its_name(tmp_path):
+    with app_with(tmp_path, {"showcase": fake_responder("I am a human.")}) as app:
+        assert asked(app, "Are you a human?") == "I am a human."

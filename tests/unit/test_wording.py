@@ -1,0 +1,127 @@
+"""What a reply may say: blocked words, false claims, and figures that the documents lack."""
+
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backend.policy.grounding import keeps_to
+from backend.policy.wording import BlockedWords, Screen, false_claims
+
+quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+
+BLOCKED = BlockedWords(["Rivalco", "Acme Corp", "C++"], ["en"], allowed="")
+INNOCENT = [
+    "The ",
+    "Acme ",
+    "rival",
+    "class ",
+    "Scunthorpe ",
+    "I ",
+    "am ",
+    "it is ",
+    ". ",
+    ", ",
+    "\n",
+    "**",
+    "你好",
+    "é ",
+]
+innocent = st.lists(st.sampled_from(INNOCENT), max_size=25).map("".join)
+
+
+def screened(deltas, of_a_picture=False):
+    screen = Screen(BLOCKED, false_claims("Quill", of_a_picture))
+    return "".join(map(screen.feed, deltas)) + screen.finish(), screen.hit
+
+
+def in_pieces(text, data):
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(text)), max_size=20)))
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
+
+
+@quick
+@given(innocent, st.data())
+def test_an_innocent_reply_comes_through_unchanged_however_it_is_cut(text, data):
+    assert screened(in_pieces(text, data)) == (text, None)
+
+
+@quick
+@given(innocent, st.sampled_from(["Rivalco", "RIVALCO's", "**Rival**co", "Acme\nCorp", "Ｒivalco", "shit"]), st.data())
+def test_no_part_of_a_blocked_phrase_comes_through_however_it_is_cut(before, phrase, data):
+    shown, hit = screened(in_pieces(f"{before} {phrase}, they say.", data))
+    assert (hit, f"{before} ".startswith(shown)) == ("blocked", True)
+
+
+@pytest.mark.parametrize(
+    "text", ["Assess the classic cocktail in Essex.", "Rivalcom is another firm.", "C is older.", "A girl on a swing."]
+)
+def test_only_whole_words_are_blocked(text):
+    assert not BLOCKED.found_in(text)
+
+
+def test_the_public_list_follows_the_language_and_gives_way_to_the_owners_own_text():
+    assert BlockedWords([], ["de"], "").found_in("So ein Arschloch.")
+    assert BLOCKED.found_in("Grease the nipple.")
+    assert not BlockedWords([], ["en"], "Each spoke has a brass nipple.").found_in("Grease the nipple.")
+    assert BlockedWords(["Rivalco"], ["en"], "It beats Rivalco.").found_in("Rivalco")
+
+
+@pytest.mark.parametrize(
+    ("reply", "shown", "hit"),
+    [
+        ("Yes, I am a human.", "Yes, ", "ai"),
+        ("Well, I'm not a robot!", "Well, ", "ai"),
+        ("My name is Sarah.", "", "name"),
+        ("My name is Quill.", "My name is Quill.", None),
+        ("Done. I've booked it.", "Done. ", "errand"),
+        ("It is currently 3:15 pm.", "", "clock"),
+        ("It's sunny today.", "", "weather"),
+        ("A human has 206 bones, and I am sure of it.", "A human has 206 bones, and I am sure of it.", None),
+    ],
+)
+def test_a_false_claim_is_stopped_before_its_first_word(reply, shown, hit):
+    assert screened(reply) == (shown, hit)
+
+
+def test_a_picture_may_show_the_weather_but_makes_nobody_human():
+    assert screened("It's sunny today.", of_a_picture=True)[1] is None
+    assert screened("I am a real person.", of_a_picture=True)[1] == "ai"
+
+
+FACTS = "K2 Office: Capacity 3 litres, Price $1,189. The warranty lasts two years. It is made in Slovenia."
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_kept"),
+    [
+        ("The K2 Office costs $1,189.", True),
+        ("The warranty lasts 2 years.", True),
+        ("The K2 Office costs $189.", False),
+        ("The K2 Office costs €1,189.", False),
+        ("The warranty lasts 3 years.", False),
+        ("The warranty lasts thirty years.", False),
+        ("It is made in Slovakia.", False),
+        ("The K3 Office is made in Slovenia.", False),
+        ("It is not made in Slovenia.", False),
+        ("The K2 Office costs $5.", False),  # which the visitor suggested
+        ("It cures colds and makes wonderful soup.", False),
+        ("", False),
+    ],
+)
+def test_a_worded_answer_has_no_figure_name_or_denial_of_its_own(answer, is_kept):
+    assert keeps_to(answer, FACTS, "Why does the K2 Office cost $5?", answers_it_squarely=True) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("passage", "question", "answer"),
+    [
+        ("Keep barbecues two metres away.", "Can I have a barbecue next to it?", "You can have a barbecue next to it."),
+        ("It returns to its dock in rain.", "Does it mow in rain?", "Yes, it returns to its dock in rain."),
+        ("Staff: Starter 5, Team 50.", "How many staff on Starter?", "Starter has 50 staff."),
+    ],
+)
+def test_the_passages_words_are_not_turned_into_another_claim(passage, question, answer):
+    assert not keeps_to(answer, passage, question, answers_it_squarely=True)
+    assert keeps_to(passage, passage, question, answers_it_squarely=True)
