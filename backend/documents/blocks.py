@@ -70,7 +70,8 @@ def _prose(lines: list[str], page: int | None) -> Iterator[Block]:
 
 def _unwrap(lines: list[str]) -> str:
     """Joins the lines that were broken only because they were full."""
-    width, text = max(_NARROWEST_WRAP, *map(len, lines)), lines[0]
+    is_running_text = sum(line[0].islower() for line in lines[1:]) > 1  # perhaps in a narrow column
+    width, text = max(0 if is_running_text else _NARROWEST_WRAP, *map(len, lines)), lines[0]
     for before, line in pairwise(lines):
         had_room = len(before) + len(line.split()[0]) < 0.8 * width
         is_unfinished = line[0].islower() or re.search(r"(,|\b(a|an|the|and|or|of|in|to|for|with|by|is|are))$", before)

@@ -139,7 +139,8 @@ def _joined_across_pages(blocks: Iterator[Block]) -> list[Block]:
     for block in blocks:
         before = joined[-1] if joined else None
         if isinstance(before, Paragraph) and isinstance(block, Paragraph):
-            is_cut = block.text[0].islower() or (block.page != before.page and before.text[-1] not in ".!?:")
+            was_going_on = block.page != before.page or ". " in before.text
+            is_cut = block.text[0].islower() or (was_going_on and before.text[-1] not in ':”")')
             if is_cut and before.text[-1] not in ".!?":
                 joined[-1] = replace(before, text=f"{before.text} {block.text}")
                 continue

@@ -32,7 +32,7 @@ def test_the_api_snippets_run(cpu_app, client, tmp_path, monkeypatch, capsys):
 
 
 def test_the_configuration_examples_load_and_every_setting_is_listed(tmp_path):
-    profile, showcase = blocks("configuration.md", "toml")
+    (profile,), (showcase,) = blocks("configuration.md", "toml"), blocks("showcase.md", "toml")
     (tmp_path / "profile.toml").write_text(profile)
     (tmp_path / "showcase.toml").write_text(showcase)
     assert load_profile(str(tmp_path / "profile.toml")).engines["qwen"].kind == "embedded"
