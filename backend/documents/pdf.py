@@ -142,7 +142,8 @@ def _joined_across_pages(blocks: Iterator[Block]) -> list[Block]:
             was_going_on = block.page != before.page or ". " in before.text
             is_cut = block.text[0].islower() or (was_going_on and before.text[-1] not in ':”")')
             if is_cut and before.text[-1] not in ".!?":
-                joined[-1] = replace(before, text=f"{before.text} {block.text}")
+                ending, *rest = re.split(r"(?<=[.!?])\s+(?=[A-Z])", block.text, maxsplit=1)  # the rest keeps its page
+                joined[-1:] = [replace(before, text=f"{before.text} {ending}"), *(replace(block, text=r) for r in rest)]
                 continue
         if isinstance(before, Table) and isinstance(block, Table) and before.page != block.page:
             header = before.rows[0]
