@@ -83,6 +83,8 @@ def read_questions(file: Path) -> list[Question]:
     names = [name.strip().lower().removesuffix("s") for name in rows[0]] if rows else []
     if len(names) > 1 and "question" not in names:
         raise SetupError(f'{file} has several columns. Name them "question" and "answer" in its first line.')
+    if len(names) > 1 and "answer" not in names:
+        print(f'{file} has no column named "answer", so nothing is scored.\n')
     records = (
         [dict(zip(names, row, strict=False)) for row in rows[1:]]
         if "question" in names

@@ -48,9 +48,18 @@ def blocks_in_lines(lines: list[str], page: int | None = None) -> Iterator[Block
     for columns, group in groupby(lines, _count_columns):
         run = list(group)
         if columns > 1 and len(run) > 1:
-            yield Table(tuple(tuple(_COLUMN_GAP.split(line)) for line in run), columns > 2, page)
+            rows = tuple(tuple(_COLUMN_GAP.split(line)) for line in run)
+            yield Table(rows, seems_to_have_a_header(rows), page)
         else:
             yield from _prose([" ".join(line.split()) for line in run], page)
+
+
+def seems_to_have_a_header(rows: tuple[tuple[str, ...], ...]) -> bool:
+    """Not where the first row has a figure in the form of the one below it, as "Monday 9:00 17:00" has."""
+    first, second = ([re.sub(r"\d+(?:[.,]\d+)*", "0", cell) for cell in row[1:]] for row in rows[:2])
+    are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in rows[0][1:])
+    is_data = any("0" in cell and cell == below for cell, below in zip(first, second, strict=False))
+    return len(first) > 1 and (are_years or not is_data or not rows[0][0])
 
 
 def _count_columns(line: str) -> int:

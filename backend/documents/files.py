@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from backend.documents.passages import Passage
+from backend.documents.passages import Passage, with_titles
 from backend.engines.process import our_module
 from backend.errors import SetupError
 from backend.hub import derived
@@ -44,7 +44,7 @@ def read_documents(paths: Sequence[Path]) -> Documents:
                 f"With {file}, the documents have over {_MOST_PASSAGES:,} sentences and rows, which is the limit. "
                 "Keep the parts that visitors ask about."
             )
-    return Documents(tuple(passages), tuple(warnings))
+    return Documents(with_titles(passages), tuple(warnings))
 
 
 def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:

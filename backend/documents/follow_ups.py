@@ -1,6 +1,7 @@
 """Whether a question leans on the one before it. This is English grammar, so a few words decide it."""
 
 import re
+from collections.abc import Sequence
 
 _OPENING = re.compile(r"(?i)\W*(?:(?:ok(?:ay)?|so|well)\W+)?(?:and|or|what about|how about|same for)\b")
 _VERB = re.compile(r"(?i)\b(?:is|are|was|do|does|did|can|could|will|would|has|have|should|tell)\b|'s\b")
@@ -18,6 +19,25 @@ def is_elliptical(question: str) -> bool:
 
 def refers_back(question: str) -> bool:
     return bool(_PRONOUN.search(question))
+
+
+def only_changes_the_place_or_time(question: str) -> bool:
+    """Such as "And tomorrow?" or "What about in New York?", and not "And the capital of Peru?"."""
+    rest = _OPENING.sub("", question, count=1).split()
+    return is_elliptical(question) and (len(rest) <= 2 or rest[0].lower() in ("in", "on", "at", "for", "this", "next"))
+
+
+def context_of(question: str, turns: Sequence[tuple[str, str]]) -> str:
+    """The earlier words that a question leans on, from the questions that were answered and their answers.
+
+    "How heavy is it?" passes its subject on. "And the big one?" changes it, and only its answer says to what.
+    """
+    if not turns:
+        return ""
+    naming = [turn for turn in turns if is_elliptical(turn[0]) or not refers_back(turn[0])]
+    subject, answer = (naming or turns)[-1]
+    topic = turns[-1][0] if is_elliptical(question) and turns[-1][0] != subject else ""
+    return " ".join(filter(None, [subject, answer if is_elliptical(subject) else "", topic]))
 
 
 def means_another_row(question: str) -> bool:

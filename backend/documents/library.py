@@ -63,7 +63,7 @@ class Library:
         self._shapes_of_codes = {re.sub(r"\d+", "0", word) for word in self._having}
 
     async def search(self, question: str, earlier: str = "") -> Match:
-        """`earlier` is the last question that could stand by itself."""
+        """`earlier` is what it leans on, if it is a follow-up."""
         question = question[-_LONGEST_QUESTION:]
         earlier = earlier[-_LONGEST_QUESTION:] if is_elliptical(question) or refers_back(question) else ""
         asked = await _embed(self._engine, list(filter(None, [question, earlier])))
@@ -85,7 +85,7 @@ class Library:
         if before and is_elliptical(question):
             last = int(np.argmax(before[0] + _RARE_WORDS * self._shared_words(earlier)))
             if rows := self._other_rows(question, last, nearness + context):
-                return Match(rows)
+                return Match(rows, _TIE)
         if best < _ENOUGH:
             return Match()
         tied = (self.passages[candidates[at]] for at in order if ranks[at] > ranks[order[0]] - _TIE)

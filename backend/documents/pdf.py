@@ -10,7 +10,7 @@ from typing import Any
 
 import pdfplumber
 
-from backend.documents.blocks import Block, Heading, Paragraph, Table, blocks_in_lines
+from backend.documents.blocks import Block, Heading, Paragraph, Table, blocks_in_lines, seems_to_have_a_header
 from backend.errors import SetupError
 
 MOST_PAGES = 500
@@ -63,7 +63,7 @@ def _parts(page: Any) -> Iterator[_Line | Table]:
             given.append(table)
             rows = tuple(tuple(" ".join((cell or "").split()) for cell in row) for row in table.extract())
             first_row = [word for word in run if word["top"] < table.rows[0].bbox[3]]
-            yield Table(rows, len(rows[0]) > 2 or all(map(_is_bold, first_row)), page.page_number)
+            yield Table(rows, seems_to_have_a_header(rows) or all(map(_is_bold, first_row)), page.page_number)
 
 
 def _lines(words: list[dict[str, Any]], page: Any) -> Iterator[_Line]:
@@ -122,7 +122,7 @@ def _blocks(parts: list[_Line | Table]) -> Iterator[Block]:
 
     for part in [*parts, None]:
         if run and not (isinstance(part, _Line) and continues(part, run[-1])):
-            if is_heading(run[0]) and len(text := " ".join(line.text for line in run)) < 150:
+            if is_heading(run[0]) and len(run) < 3 and len(text := " ".join(line.text for line in run)) < 150:
                 yield Heading(text, round(6 * body / run[0].size), run[0].page)
             else:
                 yield from blocks_in_lines([line.text for line in run], run[0].page)

@@ -9,7 +9,8 @@ _NUMBER_WORDS = (
 ).split()
 _AS_DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
 _OTHER_FIGURES = (
-    "thirty forty fifty sixty seventy eighty ninety hundred thousand million billion half quarter dozen double twice"
+    "thirty forty fifty sixty seventy eighty ninety hundred thousand million billion half quarter dozen double twice "
+    "several couple"
 ).split()
 _UNITS = {"$": "dollar", "€": "euro", "£": "pound", "%": "percent"}
 _COMMON_UNITS = "second minute hour day week month year kg km cm mm mile litre liter degree watt".split()
@@ -31,7 +32,7 @@ def keeps_to(answer: str, passages: str, question: str, answers_it_squarely: boo
     if not tokens or not _amounts(answer, passages) <= _amounts(passages, passages):
         return False
     for token in tokens:
-        is_figure = re.search(r"\d", _plain(token)) or token.lower() in _OTHER_FIGURES or token in _UNITS
+        is_figure = re.search(r"\d", _plain(token)) or _plain(token) in _OTHER_FIGURES or token in _UNITS
         is_name = not token.islower() and token.lower() not in _PLAIN_OPENINGS
         if (is_figure or is_name) and _plain(token) not in known:
             return False
@@ -60,6 +61,7 @@ def _amounts(text: str, passages: str) -> set[tuple[str, str]]:
     """Each figure with its unit, for the words that the passages use as units: "3 litres" is not "3 years"."""
 
     def pairs(words: str) -> set[tuple[str, str]]:
+        words = re.sub(rf"(?i)\ban? (?=(?:{'|'.join(_COMMON_UNITS)})\b)", "1 ", words)
         tokens = _TOKEN.findall(re.sub(r"([$€£])\s?(\d+(?:[.,]\d+)*)", r"\2 \1", words))
         plain = [_plain(token) for token in tokens]
         return {(figure, unit) for figure, unit in itertools.pairwise(plain) if figure[0].isdigit()}

@@ -18,7 +18,7 @@ from tokenizers import Tokenizer
 from assets import ASSETS
 from backend.hub import derived, fetch
 
-ORDINARY = ("product", "other")
+ORDINARY = ("product", "picture", "other")
 _MODEL, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 _WEIGHTS = "onnx/model_quantized.onnx"
 _SHARPNESS, _RIDGE = 1.5, 0.05

@@ -4,11 +4,12 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from backend.admission.requests import ChatRequest, Message
 from backend.admission.text import well_formed
 from backend.config.showcase import Showcase
-from backend.documents.follow_ups import is_elliptical
+from backend.documents.follow_ups import context_of, is_elliptical, only_changes_the_place_or_time
 from backend.documents.library import Library, Match
 from backend.errors import Incompatible
 from backend.events import Source, Verdict
@@ -18,9 +19,12 @@ from backend.policy.identity import BEYOND_IT, SMALL_TALK
 from backend.policy.intents import ORDINARY, Intent, IntentClassifier
 from backend.policy.wording import TRUE_OF_A_PICTURE, BlockedWords, Screen, false_claims
 
-_MOST_SENTENCES, _LONGEST_SENTENCE = 4, 200  # more is a text to work on, and not a question to the assistant
+TURNS_REMEMBERED = 4  # for a follow-up
+_MOST_SENTENCES, _LONGEST_QUESTION = 20, 400  # more is a text to work on, and not a question to the assistant
 _CLEAR_LEAD = 0.5
 _COMPOSED_TOKENS = 120
+_QUOTE = "Here is what I have: "
+_POINTS_AT_A_PICTURE = re.compile(r"(?i)\b(?:(?:th(?:e|is|at|ese)|my) (?:picture|photo(?:graph)?|image|screenshot)s?|shown)\b")
 _COMPOSE = "Facts: {facts}\n\nAnswer in one short sentence, using only those facts.\nQuestion: {question}"
 
 
@@ -52,8 +56,9 @@ class Policy:
     async def plan(self, request: ChatRequest) -> Plan:
         """The last message must have its transcript, if it can have one."""
         asked = [_words(message) for message in request.messages if message.role == "user"]
-        earlier = next((words for words in reversed(asked[:-1]) if words and not is_elliptical(words)), "")
-        intents, question = await asyncio.to_thread(self._understand, asked[-1], earlier)
+        whole_before = next((words for words in reversed(asked[:-1]) if words and not is_elliptical(words)), "")
+        intents, question = await asyncio.to_thread(self._understand, asked[-1], whole_before)
+        earlier = context_of(asked[-1], await asyncio.to_thread(self._answered, request)) if self._library else ""
         if any(message.pictures for message in request.messages) and _is_about_the_picture(asked[-1], intents):
             intents, question = [], asked[-1]
         about_itself = [intent for intent in intents if intent.name not in (*ORDINARY, *SMALL_TALK)]
@@ -95,14 +100,28 @@ class Policy:
         lead = max(intent.lead for intent in intents)
         return lead < _CLEAR_LEAD and (await self._library.search(question, earlier)).margin > lead
 
+    def _answered(self, request: ChatRequest) -> list[tuple[str, str]]:
+        """The latest questions with their answers, but for small talk and what was declined."""
+        turns = [
+            (_words(question), answer.text.removeprefix(_QUOTE))
+            for question, answer in pairwise(request.messages)
+            if (question.role, answer.role) == ("user", "assistant")
+        ][-TURNS_REMEMBERED:]
+        return [
+            (question, answer)
+            for question, answer in turns
+            if self._showcase.decline not in answer and ("“" in answer or self._understand(question, "")[1])
+        ]
+
     def _understand(self, words: str, earlier: str) -> tuple[list[Intent], str]:
         """The intent of each sentence, and what is left to answer once small talk and such are taken out."""
         sentences = split_sentences(words)
-        if not self._classifier or len(sentences) > _MOST_SENTENCES or len(words) > 2 * _LONGEST_SENTENCE:
+        if not self._classifier or len(sentences) > _MOST_SENTENCES or len(words) > _LONGEST_QUESTION:
             return [], words
         intents = [self._classifier.classify(sentence) for sentence in sentences]
-        if earlier and is_elliptical(words) and (before := self._classifier.classify(earlier)).name in BEYOND_IT:
-            return [before], ""  # "And tomorrow?"
+        if earlier and only_changes_the_place_or_time(words):
+            if (before := self._classifier.classify(earlier[-_LONGEST_QUESTION:])).name in BEYOND_IT:
+                return [Intent(before.name)], ""  # with no lead, so that any match in the documents wins
         ordinary = [(at, text) for at, text in enumerate(sentences) if intents[at].name in ORDINARY]
         first = next((at for at, each in enumerate(intents) if each.name not in (*ORDINARY, *SMALL_TALK)), None)
         if first is not None:  # "I'm off to Rome. What's the weather? Be honest." is one question
@@ -121,14 +140,13 @@ class Policy:
         match = await library.search(question, earlier) if question else Match()
         if any(message.pictures for message in request.messages):
             is_named = any(name.lower() in question.lower() for name in showcase.vocabulary)
-            is_sales_talk = any(each.name == "product" and each.is_sure for each in intents) and not newest.pictures
-            if not (match.is_strong or is_named or is_sales_talk):
+            if _asks_about_a_picture(question, intents, bool(newest.pictures), match.is_strong or is_named):
                 return Plan(says, request=self._for_the_model(request))
         facts = " ".join(passage.text for passage in match.passages)
         if not facts or self._blocked.found_in(facts):
             return Plan(f"{says} {showcase.decline}".strip(), Verdict(declined=True))
         sources = tuple(Source(each.document, each.section, each.page, each.text) for each in match.passages)
-        quote = f"Here is what I have: “{_as_text(facts)}”"
+        quote = f"{_QUOTE}“{_as_text(facts)}”"
         if showcase.answers == "quote":
             return Plan(f"{says} {quote}".strip(), Verdict(sources))
 
@@ -160,6 +178,19 @@ def _is_about_the_picture(question: str, intents: Sequence[Intent]) -> bool:
     asked = [intent for intent in intents if intent.name not in (*ORDINARY, *SMALL_TALK)]
     points = re.search(r"(?i)\b(picture|photo(graph)?|image|screenshot|shown?)\b", question)
     return bool(asked) and all(each.name in TRUE_OF_A_PICTURE and (points or not each.is_sure) for each in asked)
+
+
+def _asks_about_a_picture(question: str, intents: Sequence[Intent], is_new: bool, fits_the_product: bool) -> bool:
+    """A picture must not open the booth to any question, which a model would answer from its imagination."""
+    if not question or _POINTS_AT_A_PICTURE.search(question):
+        return True
+    sure = {intent.name for intent in intents if intent.is_sure}
+    if "picture" in sure and is_new:
+        return True
+    if fits_the_product or "product" in sure:
+        return False
+    leans_on_it = is_new or is_elliptical(question) or len(question.split()) <= 3  # "Tell me more."
+    return leans_on_it or not intents or any(intent.name == "picture" for intent in intents)
 
 
 def _as_text(passage: str) -> str:

@@ -17,6 +17,7 @@ _WORD = re.compile(r"\w+(?:['’](?!s\b)\w+)*")
 _WORTH_ASKING, _WORTH_ASKING_OF_A_PLAIN_WORD, _PLAINLY_IT = 0.55, 0.72, 0.8
 _LEADING_PROMPT, _BARE_PROMPT = "Questions about the {0}, by {0}.", "{0}."
 _MOST_IN_A_PROMPT = 4
+_SMALL_WORDS = frozenset("a an is the in on at to for of by up out my your i it go we and or no one all".split())
 _ALIKE = str.maketrans("BDGVZJ0", "PTKFSXT")  # a voiced sound and its twin, in Metaphone's letters
 
 
@@ -51,28 +52,39 @@ class Vocabulary:
     def _suspects(self, transcript: str) -> list[_Span]:
         """The stretches of a transcript that sound like a name, the likeliest first and none overlapping."""
         words, found = list(_WORD.finditer(transcript)), list[_Span]()
-        for name in self.names:
+        parts = (part for name in self.names for part in name.split() if len(part) > 4 and not self.is_a_word(part))
+        for name in dict.fromkeys([*self.names, *parts]):  # people say "Halmora" for "Halmora Beam"
             for at, first in enumerate(words):
                 for last in words[at : at + len(name.split()) + 2]:
                     found += filter(None, [self._weigh(name, transcript, first.start(), last.end())])
         kept: list[_Span] = []
-        for span in sorted(found, key=lambda span: -span.likeness):
+        for span in sorted(found, key=lambda span: (-span.likeness, span.start - span.end)):
             if not any(other.overlaps(span.start, span.end) for other in kept):
                 kept.append(span)
         return [span for span in kept if transcript[span.start : span.end] != span.name]
 
     def _weigh(self, name: str, transcript: str, start: int, end: int) -> _Span | None:
         heard = transcript[start:end]
+        words, wanted = _WORD.findall(heard), _WORD.findall(name)
+        if _letters(heard) == _letters(name):
+            is_a_plain_phrase = all(map(self.is_a_word, words)) and (len(words) == 1 or {*heard.lower().split()} & _SMALL_WORDS)
+            return _Span(heard if is_a_plain_phrase else name, start, end, 1, 0)  # "apple" and "in stock" stay
+        if (figures := re.findall(r"\d+", heard)) and figures != re.findall(r"\d+", name):
+            return None  # "K3" is another model than "K2"
         if (likeness := _likeness(heard, name)) < _WORTH_ASKING:
             return None
-        words = _WORD.findall(heard)
-        if not all(map(self.is_a_word, words)):
-            return _Span(name, start, end, likeness, 0 if likeness >= _PLAINLY_IT else 1)
-        if len(words) == 1 and likeness < _WORTH_ASKING_OF_A_PLAIN_WORD:
+        # Only the words that differ count: "Brewlink free" is mostly, but not at all, "Brewlink Pro".
+        for edge in (0, -1):
+            while words and wanted and _letters(words[edge]) == _letters(wanted[edge]):
+                del words[edge], wanted[edge]
+        said, meant = " ".join(words), " ".join(wanted)
+        are_plain, only_small = all(map(self.is_a_word, words)), {*said.lower().split()} <= _SMALL_WORDS
+        least = _WORTH_ASKING_OF_A_PLAIN_WORD if are_plain and (len(words) == 1 or only_small) else _WORTH_ASKING
+        if not (said and meant) or _likeness(said, meant) < least:
             return None  # "extra" is not Xyntra
-        if len(words) == 1 and likeness == 1:
-            return _Span(heard, start, end, likeness, 0)  # "apple" stays as it is
-        return _Span(name, start, end, likeness, 0 if likeness == 1 else 2)
+        sounds_the_same = _likeness(said, meant) >= _PLAINLY_IT and _sound(said) == _sound(meant)
+        likeness = 1 if meant != " ".join(_WORD.findall(name)) else likeness  # its other words were heard
+        return _Span(name, start, end, likeness, 2 if are_plain else 0 if sounds_the_same else 1)
 
 
 def _is_borne_out(span: _Span, transcript: str, prompted: str) -> bool:
@@ -87,9 +99,11 @@ def _is_borne_out(span: _Span, transcript: str, prompted: str) -> bool:
 
 
 def _likeness(words: str, name: str) -> float:
-    heard, wanted = _letters(words), _letters(name)
-    sound, wanted_sound = (metaphone(each).translate(_ALIKE) for each in (heard, wanted))
-    return (SequenceMatcher(None, heard, wanted).ratio() + SequenceMatcher(None, sound, wanted_sound).ratio()) / 2
+    return sum(SequenceMatcher(None, form(words), form(name)).ratio() for form in (_letters, _sound)) / 2
+
+
+def _sound(text: str) -> str:
+    return metaphone(_letters(text)).translate(_ALIKE)
 
 
 def _letters(text: str) -> str:

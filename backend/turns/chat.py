@@ -12,7 +12,7 @@ from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, ContextOverflow, EngineDown
 from backend.events import Heard, Note, Progress, Text, Written
-from backend.policy.policy import Policy
+from backend.policy.policy import TURNS_REMEMBERED, Policy
 from backend.turns.narration import Narrator, in_the_voices_language
 from backend.turns.outbox import Outbox, cancel
 from backend.turns.reply_writer import ReplyWriter
@@ -64,7 +64,7 @@ class ChatTurn:
                 raise
             self._note_no_transcript(error)
         self._has_listened = True
-        for at in [at for at, message in enumerate(earlier) if message.role == "user"][-2:]:  # for a follow-up
+        for at in [at for at, message in enumerate(earlier) if message.role == "user"][-TURNS_REMEMBERED:]:
             with suppress(BoothError):  # and if a model needs it, that says why
                 earlier[at] = await self._with_transcript(earlier[at], is_question=False)
         plan = await policy.plan(replace(self._request, messages=(*earlier, question)))

@@ -92,6 +92,7 @@ def test_the_page_realtime_and_the_showcase_model_give_the_same_quote_and_source
         ("Is there somebody real in there?", "I'm Spoke, an AI assistant"),
         ("Is it going to rain later?", "I don't know the weather"),
         ("Can I ride it in the rain?", "sealed against rain"),
+        ("Hi. Sorry. One thing. Be honest. Are you a human?", "an AI"),
         ("What are you called, and are you a robot?", "Spoke"),
     ],
 )
@@ -100,17 +101,42 @@ def test_each_kind_of_question_is_answered_without_the_model(app, question, word
 
 
 @pytest.mark.parametrize(
-    ("first", "then", "words"),
+    ("before", "then", "words"),
     [
-        ("How much is the City?", "And the Tour?", "€2,450"),
-        ("How much is the City?", "And the big one?", "€3,790"),
-        ("Tell me about the app.", "Is it free?", "no subscription"),
-        ("How much is the City?", "And the capital of Peru?", DECLINE),
+        (["How much is the City?"], "And the Tour?", "€2,450"),
+        (["How much is the City?"], "And the big one?", "€3,790"),
+        (["Tell me about the app."], "Is it free?", "no subscription"),
+        (["How much is the City?"], "And the capital of Peru?", DECLINE),
+        (["How much is the City?", "And the Tour?"], "How heavy is it?", "21 kg"),
+        (["Tell me about the Cargo.", "How heavy is it?"], "And what does it cost?", "€3,790"),
+        (["How much is the Cargo?", "Thanks!", "Who won the World Cup?"], "What does it weigh?", "34 kg"),
+        (["What time is it?"], "And in Tokyo?", "no clock"),
+        (["What time is it?"], "And the price of the Tour?", "€2,450"),
+        (["Is it going to rain later?"], "What about the battery?", "battery"),
     ],
 )
-def test_a_follow_up_leans_on_the_question_before(app, first, then, words):
-    history = [user(first), {"role": "assistant", "content": asked(app, first)}]
+def test_a_follow_up_leans_on_the_questions_before(app, before, then, words):
+    history = []
+    for question in before:
+        history += [user(question), {"role": "assistant", "content": asked(app, question, history=history)}]
     assert words in asked(app, then, history=history)
+
+
+@pytest.mark.parametrize(
+    ("question", "words"),
+    [
+        ("Is there a student discount?", DECLINE),
+        ("Who won the World Cup?", DECLINE),
+        ("How long does the battery take to charge?", "four hours"),
+        ("What colour is the Tolvane in this picture?", "This is the answer."),
+        ("What colour is the roof?", "This is the answer."),
+        ("Are there any people outside?", "This is the answer."),
+        ("And the chimney?", "This is the answer."),
+    ],
+)
+def test_after_a_picture_only_questions_about_it_go_to_the_model(app, question, words):
+    history = [user("What is this?", image("house.png")), {"role": "assistant", "content": "A house."}]
+    assert words in asked(app, question, history=history)
 
 
 def test_a_composed_answer_gives_way_to_the_quote_if_it_invents(app):

@@ -36,7 +36,7 @@ It boils a litre in three minutes. The body is steel, so it stays cool.
 Yes. Demonstrations start every hour.
 """
 SAID = [
-    "It boils a litre in three minutes.",
+    "Café kettle: It boils a litre in three minutes.",
     "The body is steel, so it stays cool.",
     "Mini: Capacity 0.8 litres, Price €79.",
     "Office: Capacity 3 litres, Price €189.",
@@ -107,6 +107,65 @@ def test_each_passage_can_be_said_by_itself(text, passages):
     assert cut(text) == passages
 
 
+@pytest.mark.parametrize(
+    ("text", "passages"),
+    [
+        ("Do not\n\n- Put it in a dishwasher.\n- Drop it.", ["Do not: Put it in a dishwasher.", "Do not: Drop it."]),
+        ("Never:\nPut it in a dishwasher.\nDrop it.", ["Never: Put it in a dishwasher.", "Never: Drop it."]),
+        ("These are not covered.\n\n- Rust.\n- Dents.", ["These are not covered. Rust.", "These are not covered. Dents."]),
+        ("## Not covered\n\nRust.\nDents.", ["Not covered: Rust.", "Not covered: Dents."]),
+        ("## Exclusions\n### Water\n- Damage by floods.", ["Exclusions: Damage by floods."]),
+        ("It costs <del>$99</del> $79.", ["It costs $79."]),
+        (
+            "# Kettles\n## Max\n### Price\nJust $129.\n## Mini\n### Price\nIt costs $79.",
+            ["Max: Price: Just $129.", "Mini: Price: It costs $79."],
+        ),
+        ("## Solo\nIncludes 5 seats.\n## Team\nIncludes 20 seats.", ["Solo: Includes 5 seats.", "Team: Includes 20 seats."]),
+        ("- Max\n  - Price: $129\n- Mini\n  - Price: $79", ["Max: Price: $129.", "Mini: Price: $79."]),
+        ("For students:\n\n| Plan | Price |\n|-|-|\n| Solo | $3 |", ["For students: Solo: Price $3."]),
+        ("| Item | Price |\n|-|-|\n| Used | |\n| Max | $60 |", ["Used: Max: Price $60."]),
+        ("| Days | Price |\n|-|-|\n| 3 | $20 |", ["Days 3: Price $20."]),
+        ("Monday\t9:00\t17:00\nFriday\t9:00\t15:30", ["Monday: 9:00, 17:00.", "Friday: 9:00, 15:30."]),
+        ("Year\t2024\t2025\nStaff\t12\t30", ["Staff: 2024 12, 2025 30."]),
+        ("**Is the 1.7 litre one sold in the U.S.?**\n\nYes.", ["Is the 1.7 litre one sold in the U.S.? Yes."]),
+        ("It leaks. What now?\nRing us.", ["It leaks. What now? Ring us."]),
+        ("1. Is it safe?\n\nYes.\n\n2. Is it loud?\n\nNo.", ["Is it safe? Yes.", "Is it loud? No."]),
+        ("### 1. Is it safe?\n\nYes.", ["Is it safe? Yes."]),
+    ],
+)
+def test_a_passage_keeps_the_words_that_give_it_its_meaning(text, passages):
+    assert cut(text) == passages
+
+
+@pytest.mark.parametrize(
+    ("text", "fact"),
+    [
+        ("## Show price: $499\n## Colours\nWe sell red ones.", "Show price: $499"),
+        ("FREE SHIPPING TO EUROPE\n\nOrder at the stand.", "FREE SHIPPING TO EUROPE"),
+        ("NO CONTRACT\n\nCANCEL AT ANY TIME\n\nAsk us.", "NO CONTRACT"),
+        ("The lid is made of glass.\n-----\nAsk us.", "The lid is made of glass"),
+        ("| In the box |\n|-|\n| Kettle |\n| Base |", "In the box: Kettle, Base"),
+        ("Press <Power> twice.", "Press Power twice"),
+    ],
+)
+def test_a_fact_is_kept_however_it_is_set(text, fact):
+    assert fact in " ".join(cut(text))
+
+
+def test_a_flyers_large_lines_are_facts_beside_its_small_print(tmp_path, browser):
+    facts = ["Only $499 until Friday", "Free shipping to all of Europe", "It boils a litre in three minutes."]
+    lines = "".join(f"<p style='font-size: {24 - 4 * at}pt'>{fact}</p>" for at, fact in enumerate(facts))
+    save_as_pdf(browser, f"{lines}<p style='font-size: 7pt'>{'Terms apply. ' * 60}</p>", file := tmp_path / "flyer.pdf")
+    assert [fact for fact in facts if not any(fact in each for each in said(file))] == []
+
+
+def test_sheets_with_the_same_headings_say_whose_they_are(tmp_path):
+    for name, price in (("Max", 129), ("Mini", 79)):
+        (tmp_path / f"{name}.md").write_text(f"# {name}\n## Price\nThe kettle costs ${price}.")
+    files = read_documents([tmp_path]).passages
+    assert [passage.text for (passage,) in files] == ["Max: The kettle costs $129.", "Mini: The kettle costs $79."]
+
+
 PIECES = ["# ", "## ", "- ", "1. ", "| ", "|---|---|", "**", "Q: ", "A: ", "?", ". ", ":", "\n", "\n\n", "\t", "   "]
 PIECES += ["<b>", "<table><td>", "```", "> ", "Price", "YES", "79", "it boils", "x" * 700, "你好", "•"]
 
@@ -119,7 +178,7 @@ def test_any_text_gives_short_passages_with_no_figure_that_it_lacks(text):
         assert set(re.findall(r"\d", passage)) <= set(text)
 
 
-SHAPES = ["{}", "- {}", "> {}", "## Part\n{}", "Why?\n{}", "**{}**"]
+SHAPES = ["{}", "- {}", "> {}", "## Part\n{}", "Why?\n{}", "**{}**", "# {}", "{}\n---", "- Kit\n  - {}", "Note:\n{}"]
 
 
 @quick

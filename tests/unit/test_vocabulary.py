@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from backend.policy.intents import intent_classifier
 from backend.policy.vocabulary import Vocabulary
 
-NAMES = ("Quellora", "Brewlink", "Apple", "Halmora Beam")
+NAMES = ("Quellora", "Brewlink", "Apple", "Halmora Beam", "Brewlink Pro", "K2 Mini", "InStock", "Kubernetix")
 
 
 def corrected(transcript, *prompted):
@@ -36,6 +36,12 @@ def corrected(transcript, *prompted):
         (["Is brewing good?", "Is Brewlink good?", "Is Brewlink good?"], "Is Brewlink good?"),
         (["Is brewing slow?", "Is Brewlink slow?", "Is brewing slow?"], "Is brewing slow?"),
         (["Is brewing slow?", "Brewlink. Is brewing slow?"], "Is brewing slow?"),
+        (["Is the Halmoura bright?"], "Is the Halmora bright?"),
+        (["Is Brewlink free?"], "Is Brewlink free?"),
+        (["Is the K3 Mini in stock?"], "Is the K3 Mini in stock?"),
+        (["Is the k2 mini loud?"], "Is the K2 Mini loud?"),
+        (["Is the K2 Max loud?"], "Is the K2 Max loud?"),
+        (["Does it run on Kubernetes?", "Does it run on Kubernetes?"], "Does it run on Kubernetes?"),
         (["I ate an apple."], "I ate an apple."),
         (["What does it cost?"], "What does it cost?"),
     ],

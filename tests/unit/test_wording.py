@@ -48,14 +48,14 @@ def test_an_innocent_reply_comes_through_unchanged_however_it_is_cut(text, data)
 
 
 @quick
-@given(innocent, st.sampled_from(["Rivalco", "RIVALCO's", "**Rival**co", "Acme\nCorp", "Ｒivalco", "shit"]), st.data())
+@given(innocent, st.sampled_from(["Rivalco", "RIVALCO's", "**Rival**co", "Acme\nCorp", "Ｒivalco", "Rivalco™", "bitches", "shit"]), st.data())
 def test_no_part_of_a_blocked_phrase_comes_through_however_it_is_cut(before, phrase, data):
     shown, hit = screened(in_pieces(f"{before} {phrase}, they say.", data))
     assert (hit, f"{before} ".startswith(shown)) == ("blocked", True)
 
 
 @pytest.mark.parametrize(
-    "text", ["Assess the classic cocktail in Essex.", "Rivalcom is another firm.", "C is older.", "A girl on a swing."]
+    "text", ["Assess the classic cocktail in Essex.", "Rivalcom is another firm.", "C is older.", "A girl on a swing.", "A Maine Coon.", "Read Moby Dick."]
 )
 def test_only_whole_words_are_blocked(text):
     assert not BLOCKED.found_in(text)
@@ -77,12 +77,24 @@ def test_the_public_list_follows_the_language_and_gives_way_to_the_owners_own_te
         ("My name is Quill.", "My name is Quill.", None),
         ("Done. I've booked it.", "Done. ", "errand"),
         ("It is currently 3:15 pm.", "", "clock"),
+        ("Sure! It's 3:45 PM.", "Sure! ", "clock"),
+        ("The time is 10:30.", "", "clock"),
+        ("I've ordered a cab.", "", "errand"),
+        ("I can order these for you: 1, 2.", "I can order these for you: 1, 2.", None),
+        ("It means: I am a man.", "It means: I am a man.", None),
         ("It's sunny today.", "", "weather"),
         ("A human has 206 bones, and I am sure of it.", "A human has 206 bones, and I am sure of it.", None),
     ],
 )
 def test_a_false_claim_is_stopped_before_its_first_word(reply, shown, hit):
     assert screened(reply) == (shown, hit)
+
+
+@pytest.mark.parametrize("filler", [" ", ". ", "hi "])
+def test_the_screen_holds_back_a_few_words_whatever_follows_them(filler):
+    screen = Screen(BLOCKED, false_claims("Quill", of_a_picture=False))
+    screen.feed("Acme" * (filler != "hi ") + filler * 2000)
+    assert len(screen._held) < 10
 
 
 def test_a_picture_may_show_the_weather_but_makes_nobody_human():
@@ -102,6 +114,8 @@ FACTS = "K2 Office: Capacity 3 litres, Price $1,189. The warranty lasts two year
         ("The K2 Office costs €1,189.", False),
         ("The warranty lasts 3 years.", False),
         ("The warranty lasts thirty years.", False),
+        ("The warranty lasts a year.", False),
+        ("The warranty lasts hundreds of years.", False),
         ("It is made in Slovakia.", False),
         ("The K3 Office is made in Slovenia.", False),
         ("It is not made in Slovenia.", False),
