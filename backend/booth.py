@@ -114,6 +114,9 @@ class Booth:
             await asyncio.sleep(0.1)
         return self._loader.failures()
 
+    def policy_warnings(self) -> list[str]:
+        return self._loader.warnings()
+
     def showcase_warnings(self) -> list[str]:
         voices = self._voice_resolver
         about_voices = [voices.missing_voice(self._loader.loaded), voices.unspoken_languages()]

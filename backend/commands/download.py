@@ -26,8 +26,9 @@ async def download(settings: Settings) -> bool:
     booth = Booth(settings, fleet, load_showcase(settings.showcase))
     async with booth.running():
         await until_settled(fleet)
-        for failure in (failures := await booth.prepared()):
-            print(failure)
+        failures = await booth.prepared()
+        for problem in (*failures, *booth.policy_warnings()):
+            print(problem)
         for engine in (*fleet.replaced, *fleet.engines.values()):
             print(f"{engine.name}: {engine.status.state}.", engine.status.for_the_owner, *engine.kind.advice)
         if fleet.replaced:

@@ -51,6 +51,8 @@ async def rehearse(settings: Settings, questions: Path) -> bool:
         await until_settled(fleet)
         if failures := await booth.prepared():
             raise SetupError(" ".join(failures))
+        for warning in booth.policy_warnings():
+            print(f"{warning}\n")
         marks = [await _ask(booth, question) for question in asked]
     for title, declining in (("Answered rightly", False), ("Declined rightly", True)):
         kind = [

@@ -40,5 +40,9 @@ def context_of(question: str, turns: Sequence[tuple[str, str]]) -> str:
     return " ".join(filter(None, [subject, answer if is_elliptical(subject) else "", topic]))
 
 
+def with_subject(question: str, name: str) -> str:
+    return _PRONOUN.sub(lambda _: f"the {name}", question, count=1)
+
+
 def means_another_row(question: str) -> bool:
     return bool(_ANOTHER.search(question))

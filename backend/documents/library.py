@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from backend.admission.jobs import RetrievalJob
 from backend.config.profile import EngineSpec
 from backend.documents.files import Documents
-from backend.documents.follow_ups import is_elliptical, means_another_row, refers_back
+from backend.documents.follow_ups import is_elliptical, means_another_row, refers_back, with_subject
 from backend.documents.passages import LONGEST_PASSAGE, Passage
 from backend.engines.engine import Engine
 from backend.events import drain
@@ -34,6 +34,7 @@ _LONGEST_QUESTION = 400
 _MOST_READ, _MOST_QUOTED = 2, 3
 # A passage's score is its cosine plus these terms. docs/accuracy.md says on which questions they were chosen.
 _READER, _RARE_WORDS, _CONTEXT = 0.01, 0.1, 0.15
+_SURE_READING = 3
 _UNKNOWN_NAME, _UNKNOWN_CODE = 0.12, 0.5
 _CHANCE, _FEW_PASSAGES = 0.008, 20
 _ENOUGH, _PLENTY, _TIE = 0.15, 0.2, 0.025
@@ -68,8 +69,13 @@ class Library:
         earlier = earlier[-_LONGEST_QUESTION:] if is_elliptical(question) or refers_back(question) else ""
         asked = await _embed(self._engine, list(filter(None, [question, earlier])))
         cosines, *before = np.einsum("qd,pd->qp", asked, self._vectors)  # BLAS's threads would spin beside the reader
-        context = _CONTEXT * before[0] + _RARE_WORDS / 2 * self._shared_words(earlier) if before else 0 * cosines
+        context = (
+            _CONTEXT * before[0] + _RARE_WORDS / 2 * self._shared_words(earlier).clip(0, 2) if before else 0 * cosines
+        )
         nearness = cosines + _RARE_WORDS * self._shared_words(question)
+        row = self._row_named(earlier, before[0]) if before else None
+        if row is not None and not is_elliptical(question) and await self._is_answered_by(question, self.passages[row]):
+            return Match((self.passages[row],), _TIE)
         candidates = np.argsort(-nearness - context)[:_MOST_QUOTED]
         ahead = (nearness + context)[candidates]
         candidates = candidates[ahead > ahead[0] - 10 * _READER]  # the reader seldom closes a wider gap
@@ -82,10 +88,12 @@ class Library:
         ranks = scores + context[candidates]
         order = np.argsort(-ranks)
         best = scores[order[0]]
-        if before and is_elliptical(question):
-            last = int(np.argmax(before[0] + _RARE_WORDS * self._shared_words(earlier)))
-            if rows := self._other_rows(question, last, nearness + context):
-                return Match(rows, _TIE)
+        if (
+            row is not None
+            and is_elliptical(question)
+            and (rows := self._other_rows(question, row, nearness + context))
+        ):
+            return Match(rows, _TIE)
         if best < _ENOUGH:
             return Match()
         tied = (self.passages[candidates[at]] for at in order if ranks[at] > ranks[order[0]] - _TIE)
@@ -108,12 +116,22 @@ class Library:
             return _UNKNOWN_CODE
         return _UNKNOWN_NAME * bool(codes or any(uses_capitals and word[0].isupper() for word in unknown))
 
+    def _row_named(self, earlier: str, cosines: Vectors) -> int | None:
+        """The row of a table that a follow-up's "it" stands for."""
+        last = int(np.argmax(cosines + _RARE_WORDS * self._shared_words(earlier)))
+        return None if self.passages[last].table is None else last
+
+    async def _is_answered_by(self, question: str, row: Passage) -> bool:
+        """The reader is asked with the row's name for "it", because a row's figures embed poorly."""
+        named = with_subject(question, row.text.partition(":")[0])
+        return bool((await _run(self._engine, RetrievalJob((row.key,), named)))[0] > _SURE_READING)
+
     def _other_rows(self, question: str, last: int, nearness: Vectors) -> tuple[Passage, ...]:
         """For "And the big one?" after a row of a table: the row that it names, or else the others."""
         quoted = self.passages[last]
         table = (quoted.document, quoted.table)
         rows = [at for at, row in enumerate(self.passages) if (row.document, row.table) == table and at != last]
-        if quoted.table is None or not rows:
+        if not rows:
             return ()
         new_words = _words(question) - _words(quoted.key)
         named = [at for at in rows if new_words & _words(self.passages[at].text.partition(":")[0]) - {"the", "and"}]

@@ -51,7 +51,9 @@ def _items(node: SyntaxTreeNode) -> Iterator[str]:
         elif not inner:
             yield own
         else:
-            yield from (f"{own.rstrip('.:')}: {each}" for each in (inner if len(joined) > _LONGEST_JOINED_ITEM else [joined]))
+            yield from (
+                f"{own.rstrip('.:')}: {each}" for each in (inner if len(joined) > _LONGEST_JOINED_ITEM else [joined])
+            )
 
 
 def _one_line(node: SyntaxTreeNode) -> str:

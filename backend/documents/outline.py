@@ -27,8 +27,8 @@ class Section:
 
 
 def title_of(blocks: Sequence[Block]) -> Heading | None:
-    first, *others = [block for block in blocks if isinstance(block, Heading)] or [None]
-    return first if first and all(other and other.level > first.level for other in others) else None
+    headings = [block for block in blocks if isinstance(block, Heading)]
+    return headings[0] if headings and all(other.level > headings[0].level for other in headings[1:]) else None
 
 
 def in_sections(blocks: Sequence[Block]) -> Iterator[tuple[Block, Section]]:

@@ -38,6 +38,19 @@ class Intent:
         return self.lead > _SURE
 
 
+class _Regression:
+    def __init__(self, examples: NDArray[np.float32], labels: NDArray[np.str_]) -> None:
+        self._examples, self._names = examples, list(dict.fromkeys(map(str, labels)))
+        gram = _kernel(examples @ examples.T) + _RIDGE * np.eye(len(examples))
+        self._weights = np.linalg.solve(gram, (labels[:, None] == np.array(self._names)).astype(float))
+
+    def scores(self, vector: NDArray[np.float32]) -> tuple[dict[str, float], float]:
+        """For each label, and the cosine of the nearest example."""
+        cosines = np.einsum("ed,d->e", self._examples, vector)  # not BLAS, whose threads spin
+        scores = np.einsum("e,en->n", _kernel(cosines), self._weights).tolist()
+        return dict(zip(self._names, scores, strict=True)), float(cosines.max())
+
+
 class IntentClassifier:
     def __init__(self) -> None:
         folder = fetch(_MODEL, [_WEIGHTS, "tokenizer.json"], lambda *_: None, revision=_REVISION)
@@ -53,21 +66,22 @@ class IntentClassifier:
             f"intents-{hashlib.sha256((_REVISION + source).encode()).hexdigest()[:16]}",
             lambda target: np.save(target / "vectors.npy", [self._embed(text) for _, text in examples]),
         )
-        self._names, self._examples = list(groups), np.load(cached / "vectors.npy")
-        labels = np.array([[name == each for each in self._names] for name, _ in examples], float)
-        gram = _kernel(self._examples @ self._examples.T)
-        self._weights = np.linalg.solve(gram + _RIDGE * np.eye(len(examples)), labels)
+        vectors, names = np.load(cached / "vectors.npy"), np.array([name for name, _ in examples])
+        is_detail = names == "picture_details"
+        names[is_detail] = "picture"
+        is_ordinary = np.isin(names, ORDINARY)
+        self._any = _Regression(vectors[~is_detail], names[~is_detail])
+        self._ordinary = _Regression(vectors[is_ordinary], names[is_ordinary])
 
     def classify(self, sentence: str) -> Intent:
-        cosines = np.einsum("ed,d->e", self._examples, self._embed(sentence))  # not BLAS, whose threads spin
-        scores = dict(zip(self._names, np.einsum("e,en->n", _kernel(cosines), self._weights), strict=True))
-        ordinary = {name: scores.pop(name) for name in ORDINARY}
+        scores, likeness = self._any.scores(vector := self._embed(sentence))
+        ordinary = sum(scores.pop(name) for name in ORDINARY)
         best = max(scores, key=scores.__getitem__)
-        lead = scores[best] + _BENEFIT_OF_THE_DOUBT - sum(ordinary.values())
-        if lead > 0 and cosines.max() >= _LEAST_LIKENESS:
-            return Intent(best, float(lead))
-        best = max(ordinary, key=ordinary.__getitem__)
-        return Intent(best, float(2 * ordinary[best] - sum(ordinary.values())))
+        if (lead := scores[best] + _BENEFIT_OF_THE_DOUBT - ordinary) > 0 and likeness >= _LEAST_LIKENESS:
+            return Intent(best, lead)
+        scores, _ = self._ordinary.scores(vector)
+        second, best = sorted(scores, key=scores.__getitem__)[-2:]
+        return Intent(best, scores[best] - scores[second])
 
     def knows(self, word: str) -> bool:
         """Whether it is one of the encoder's 20,000 or so English words, perhaps with an ending."""

@@ -24,7 +24,9 @@ _MOST_SENTENCES, _LONGEST_QUESTION = 20, 400  # more is a text to work on, and n
 _CLEAR_LEAD = 0.5
 _COMPOSED_TOKENS = 120
 _QUOTE = "Here is what I have: "
-_POINTS_AT_A_PICTURE = re.compile(r"(?i)\b(?:(?:th(?:e|is|at|ese)|my) (?:picture|photo(?:graph)?|image|screenshot)s?|shown)\b")
+_POINTS_AT_A_PICTURE = re.compile(
+    r"(?i)\b(?:(?:th(?:e|is|at|ese)|my) (?:picture|photo(?:graph)?|image|screenshot)s?|shown)\b"
+)
 _COMPOSE = "Facts: {facts}\n\nAnswer in one short sentence, using only those facts.\nQuestion: {question}"
 
 
@@ -119,9 +121,9 @@ class Policy:
         if not self._classifier or len(sentences) > _MOST_SENTENCES or len(words) > _LONGEST_QUESTION:
             return [], words
         intents = [self._classifier.classify(sentence) for sentence in sentences]
-        if earlier and only_changes_the_place_or_time(words):
-            if (before := self._classifier.classify(earlier[-_LONGEST_QUESTION:])).name in BEYOND_IT:
-                return [Intent(before.name)], ""  # with no lead, so that any match in the documents wins
+        goes_on = earlier and only_changes_the_place_or_time(words)
+        if goes_on and (before := self._classifier.classify(earlier[-_LONGEST_QUESTION:])).name in BEYOND_IT:
+            return [Intent(before.name)], ""  # with no lead, so that any match in the documents wins
         ordinary = [(at, text) for at, text in enumerate(sentences) if intents[at].name in ORDINARY]
         first = next((at for at, each in enumerate(intents) if each.name not in (*ORDINARY, *SMALL_TALK)), None)
         if first is not None:  # "I'm off to Rome. What's the weather? Be honest." is one question

@@ -88,7 +88,7 @@ class ShowcaseLoader:
         return not is_indexing and bool(self._classifier or self._classifier_failure)
 
     def failures(self) -> list[str]:
-        return list(filter(None, [self._classifier_failure, self.indexing.advice if self.indexing else None]))
+        return [self.indexing.advice] if self.indexing and self.indexing.advice else []
 
     def warnings(self) -> list[str]:
         return [*self.loaded.documents.warnings, *filter(None, [self._classifier_failure])]

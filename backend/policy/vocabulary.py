@@ -67,7 +67,9 @@ class Vocabulary:
         heard = transcript[start:end]
         words, wanted = _WORD.findall(heard), _WORD.findall(name)
         if _letters(heard) == _letters(name):
-            is_a_plain_phrase = all(map(self.is_a_word, words)) and (len(words) == 1 or {*heard.lower().split()} & _SMALL_WORDS)
+            is_a_plain_phrase = all(map(self.is_a_word, words)) and (
+                len(words) == 1 or {*heard.lower().split()} & _SMALL_WORDS
+            )
             return _Span(heard if is_a_plain_phrase else name, start, end, 1, 0)  # "apple" and "in stock" stay
         if (figures := re.findall(r"\d+", heard)) and figures != re.findall(r"\d+", name):
             return None  # "K3" is another model than "K2"

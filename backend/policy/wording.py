@@ -42,7 +42,8 @@ _CLAIMS = {
     "name": rf"{_START} ((hi|hello|hey|there|{_STOP}) ){{0,5}}my name (is|s) (?!NAME )\S+"
     rf"|{_I_AM}(called |named )?(?!NAME )(smol\w+|chatgpt|gemma|gemini|qwen|llama|claude|siri|alexa)",
     "errand": r"i (ve|have|ll|will|can|just) ((just|now|already) )?(book(ed)?|reserved?|email(ed)?|sent"
-    r"|order(ed)? (?!(these|them|those) )\S+|scheduled?|remind you|send (you|it|an?|the)|set (an?|the|your) (alarm|timer|reminder))",
+    r"|order(ed)? (?!(these|them|those) )\S+|scheduled?|remind you"
+    r"|send (you|it|an?|the)|set (an?|the|your) (alarm|timer|reminder))",
     "clock": rf"current (local )?(time|date) is|today s date is|today is ({_DAYS}|{_MONTHS})"
     rf"|it (s|is) (currently|now) \d\w*"
     rf"|({_START}|{_STOP}) (the time is \d\d? \d\d\w*|(the time is|it (s|is)) \d\d?( \d\d)? ?(am|pm|o clock))",

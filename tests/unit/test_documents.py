@@ -112,7 +112,10 @@ def test_each_passage_can_be_said_by_itself(text, passages):
     [
         ("Do not\n\n- Put it in a dishwasher.\n- Drop it.", ["Do not: Put it in a dishwasher.", "Do not: Drop it."]),
         ("Never:\nPut it in a dishwasher.\nDrop it.", ["Never: Put it in a dishwasher.", "Never: Drop it."]),
-        ("These are not covered.\n\n- Rust.\n- Dents.", ["These are not covered. Rust.", "These are not covered. Dents."]),
+        (
+            "These are not covered.\n\n- Rust.\n- Dents.",
+            ["These are not covered. Rust.", "These are not covered. Dents."],
+        ),
         ("## Not covered\n\nRust.\nDents.", ["Not covered: Rust.", "Not covered: Dents."]),
         ("## Exclusions\n### Water\n- Damage by floods.", ["Exclusions: Damage by floods."]),
         ("It costs <del>$99</del> $79.", ["It costs $79."]),
@@ -120,7 +123,10 @@ def test_each_passage_can_be_said_by_itself(text, passages):
             "# Kettles\n## Max\n### Price\nJust $129.\n## Mini\n### Price\nIt costs $79.",
             ["Max: Price: Just $129.", "Mini: Price: It costs $79."],
         ),
-        ("## Solo\nIncludes 5 seats.\n## Team\nIncludes 20 seats.", ["Solo: Includes 5 seats.", "Team: Includes 20 seats."]),
+        (
+            "## Solo\nIncludes 5 seats.\n## Team\nIncludes 20 seats.",
+            ["Solo: Includes 5 seats.", "Team: Includes 20 seats."],
+        ),
         ("- Max\n  - Price: $129\n- Mini\n  - Price: $79", ["Max: Price: $129.", "Mini: Price: $79."]),
         ("For students:\n\n| Plan | Price |\n|-|-|\n| Solo | $3 |", ["For students: Solo: Price $3."]),
         ("| Item | Price |\n|-|-|\n| Used | |\n| Max | $60 |", ["Used: Max: Price $60."]),

@@ -48,14 +48,26 @@ def test_an_innocent_reply_comes_through_unchanged_however_it_is_cut(text, data)
 
 
 @quick
-@given(innocent, st.sampled_from(["Rivalco", "RIVALCO's", "**Rival**co", "Acme\nCorp", "Ｒivalco", "Rivalco™", "bitches", "shit"]), st.data())
+@given(
+    innocent,
+    st.sampled_from(["Rivalco", "RIVALCO's", "**Rival**co", "Acme\nCorp", "Ｒivalco", "Rivalco™", "bitches", "shit"]),
+    st.data(),
+)
 def test_no_part_of_a_blocked_phrase_comes_through_however_it_is_cut(before, phrase, data):
     shown, hit = screened(in_pieces(f"{before} {phrase}, they say.", data))
     assert (hit, f"{before} ".startswith(shown)) == ("blocked", True)
 
 
 @pytest.mark.parametrize(
-    "text", ["Assess the classic cocktail in Essex.", "Rivalcom is another firm.", "C is older.", "A girl on a swing.", "A Maine Coon.", "Read Moby Dick."]
+    "text",
+    [
+        "Assess the classic cocktail in Essex.",
+        "Rivalcom is another firm.",
+        "C is older.",
+        "A girl on a swing.",
+        "A Maine Coon.",
+        "Read Moby Dick.",
+    ],
 )
 def test_only_whole_words_are_blocked(text):
     assert not BLOCKED.found_in(text)

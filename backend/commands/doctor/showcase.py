@@ -37,7 +37,7 @@ def read_showcase(findings: Findings, settings: Settings) -> Showcase:
 async def check_policy(findings: Findings, booth: Booth) -> None:
     for failure in (failures := await booth.prepared()):
         findings.fail("Showcase", failure)
-    for warning in (warning for warning in booth.showcase_warnings() if warning not in failures):
+    for warning in booth.showcase_warnings():
         findings.warn("Showcase", warning)
     if booth.showcase.documents and not failures:
         findings.ok("Documents", "They are indexed. Try your questions with omnibooth rehearse")
