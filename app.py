@@ -60,11 +60,12 @@ def _serve(settings: Settings) -> None:
     from backend.config.hardware import find_card
     from backend.config.showcase import load_showcase
     from backend.engines.fleet import Fleet
-    from backend.serving import check_certificate, check_data_dir, join_address, serve, take_port
+    from backend.serving import check_certificate, check_data_dir, claim_data_dir, join_address, serve, take_port
     from backend.voices.catalogue import default_reference
 
     check_certificate(settings)
     check_data_dir(settings)
+    claim_data_dir(settings)
     port, showcase, card = take_port(settings), load_showcase(settings.showcase), find_card()
     profile = choose_profile(settings, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")

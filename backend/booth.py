@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -13,6 +13,7 @@ from typing import Literal
 from backend.admission.capabilities import Loaded
 from backend.admission.chat import check_chat
 from backend.admission.requests import Author, ChatRequest, Message, Sampling, VoiceRequest
+from backend.admission.sharing import Budget, Lease
 from backend.admission.speech import admit_text
 from backend.admission.text import check_length
 from backend.config.profile import Role
@@ -27,7 +28,7 @@ from backend.conversations.store import ConversationStore
 from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, read_activity, state_of
 from backend.errors import BadInput, Full, NotFound, SetupError
-from backend.events import Heard
+from backend.events import Heard, Note
 from backend.media.clip import Clip
 from backend.media.data_urls import check_size
 from backend.media.languages import identifier
@@ -35,7 +36,7 @@ from backend.media.pictures import Picture
 from backend.policy.showcase_loader import Loaded as LoadedShowcase
 from backend.policy.showcase_loader import ShowcaseLoader
 from backend.turns.chat import ChatTurn
-from backend.turns.decoding import MediaDecoder
+from backend.turns.decoding import PATIENCE_SECONDS, MediaDecoder
 from backend.turns.enrolment import Enrolment
 from backend.turns.metrics import Metrics
 from backend.turns.monitor import Monitor, TurnRecord
@@ -59,6 +60,8 @@ MediaKind = Literal["picture", "clip", "recording"]
 
 _MOST_OPEN_PAGES = 1000
 _SECONDS_BETWEEN_SWEEPS = 60
+_REQUEST_BYTES, _SPARE_BYTES = 270 * 2**20, 70 * 2**20
+_SOUND_BYTES_A_CHARACTER = 7000  # a fifteenth of a second, in pieces and as a file
 
 
 class Booth:
@@ -73,10 +76,11 @@ class Booth:
         self._media = MediaStore()
         self._conversations = ConversationStore(self._media, self.chat)
         self._presence = Presence(showcase.idle_seconds if showcase.booth_mode else None)
-        self._decoder = MediaDecoder(settings, self._room)
-        self._transcriber = Transcriber(fleet, self._loader.vocabulary)
+        self._decoder = MediaDecoder(settings)
+        self._requests = Budget(_REQUEST_BYTES, _SPARE_BYTES, settings.max_turns + settings.max_waiting)
+        self._transcriber = Transcriber(fleet, self._room, self._loader.vocabulary)
         self._voices = VoiceStore(settings)
-        self._enrolment = Enrolment(settings, fleet, self._transcriber, self._voices, self._decoder.in_a_thread)
+        self._enrolment = Enrolment(settings, fleet, self._transcriber, self._voices, self._decoder.sound)
         self._voice_resolver = VoiceResolver(fleet, self._voices, self._enrolment, self._loader)
         rate = RateLimit(settings.public_turns_a_minute if settings.public else None)
         self._turns = TurnRunner(self._room, rate, self._metrics)
@@ -155,8 +159,12 @@ class Booth:
     async def read_message(self, role: Author, text: str, pictures: Sequence[bytes], clips: Sequence[bytes]) -> Message:
         return await self._decoder.message(role, text, pictures, clips)
 
-    def check_total_length(self, clips: Sequence[Clip]) -> None:
-        self._decoder.check_total(clips)
+    def check_total_size(self, messages: Sequence[Message]) -> None:
+        self._decoder.check_total(messages)
+
+    async def reserve_memory(self, size: int) -> Lease:
+        """For a request's body, before it is read."""
+        return await self._requests.acquire(size, PATIENCE_SECONDS)
 
     async def admit_media(self, visitor: str, kind: MediaKind, data: bytes, media_id: str | None = None) -> str:
         """Decodes an upload, keeps it for this visitor, and gives its id."""
@@ -195,6 +203,8 @@ class Booth:
 
     def transcribe(self, clip: Clip, visitor: str, language: str | None = None, model: str | None = None) -> Events:
         async def work(outbox: Outbox) -> None:
+            for note in clip.notes:
+                outbox.tell(Note(note))
             outbox.tell(Heard(await self._transcriber.transcribe(clip, language, outbox.tell, model)))
 
         return self._turn(visitor, work)
@@ -222,7 +232,9 @@ class Booth:
         async def work(outbox: Outbox) -> None:
             cast = partial(self._voice_resolver.resolve, request.voice, visitor, outbox) if request.voice else None
             policy = partial(self._loader.policy, request.language, outbox.tell) if request.as_showcase else None
-            await ChatTurn(self._fleet, self._transcriber, self._room, request, outbox).run(cast, policy)
+            characters = 4 * min(request.sampling.max_tokens or 100, 5000) if request.voice and not request.live else 0
+            async with self._room_for_sound(characters):
+                await ChatTurn(self._fleet, self._transcriber, self._room, request, outbox).run(cast, policy)
 
         newest = request.messages[-1]
         words = ["(a picture)" if newest.pictures else "", newest.text, "" if newest.clips else newest.transcript]
@@ -245,8 +257,10 @@ class Booth:
                 await asyncio.to_thread(self._loader.loaded.check_for_reading_aloud, text, voice.language)
             voicing = await self._voice_resolver.resolve(voice, visitor, outbox)
             narrator = Narrator(self._fleet.engines[voicing.engine], voicing, outbox, self._room, live)
-            for clause in await asyncio.to_thread(admit_text, text, voicing):
-                await narrator.say(clause)
+            clauses = await asyncio.to_thread(admit_text, text, voicing)
+            async with self._room_for_sound(0 if live else len(text) / voice.speed):
+                for clause in clauses:
+                    await narrator.say(clause)
 
         return self._turn(visitor, work, "first_sound", partial(self._monitor.begin, visitor, "(read aloud)", text))
 
@@ -262,7 +276,8 @@ class Booth:
             self._media.find(conversation.visitor, media_id)
 
     def speech_input(self, visitor: str) -> SpeechInput:
-        return SpeechInput(self.settings.max_clip_seconds, self.start_transcript, partial(self.keep_media, visitor))
+        keep = partial(self.keep_media, visitor)
+        return SpeechInput(self.settings.max_clip_seconds, self._decoder.clip_of, self.start_transcript, keep)
 
     def check_room_for_a_page(self) -> None:
         if self._presence.open_pages >= _MOST_OPEN_PAGES:
@@ -313,6 +328,7 @@ class Booth:
         for conversation in self._conversations.of(visitor):
             await conversation.clear()
         await asyncio.to_thread(self._voices.erase, visitor)  # what a turn stored meanwhile
+        await asyncio.to_thread(self._voices.remove_orphaned_fits)
         if from_the_log:
             await self._log.erase(visitor)
 
@@ -381,13 +397,22 @@ class Booth:
         await self._enrolment.edit(visitor, voice_id, name, text)
 
     async def delete_voice(self, visitor: str, voice_id: str) -> None:
+        """A turn in that voice ends too, or its engine would learn the voice again, and save that."""
         await asyncio.to_thread(self._voices.delete, visitor, voice_id)
+        await self._turns.end(
+            visitor, NotFound("This voice was deleted. Choose another.", code="voice_not_found"), voice_id
+        )
+        await asyncio.to_thread(self._voices.remove_orphaned_fits)
 
     def _turn(
         self, visitor: str, work: Work, awaits: str = "done", record: Callable[[], TurnRecord] | None = None
     ) -> Events:
         self.check_not_erased(visitor)
         return self._turns.run(visitor, work, awaits, record)
+
+    def _room_for_sound(self, characters: float) -> AbstractAsyncContextManager[None]:
+        """Sound that is not streamed stays in memory until its end."""
+        return self._requests.hold(int(characters * _SOUND_BYTES_A_CHARACTER)) if characters else nullcontext()
 
     def _add_to_the_log(self, turn: TurnRecord) -> None:
         if turn.question:

@@ -1,5 +1,7 @@
 """Puts the app on its port, and works out the address that others can join at."""
 
+import ctypes
+import fcntl
 import logging
 import os
 import socket
@@ -15,9 +17,11 @@ from starlette.types import ASGIApp
 
 from backend.config.settings import Settings, on_a_space
 from backend.errors import SetupError
+from backend.sockets import BoundedSocket
 
 log = logging.getLogger(__name__)
 
+_M_MMAP_THRESHOLD = -3
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 _VIRTUAL_ADAPTERS = ("lo", "docker", "br-", "veth", "virbr", "utun", "tun")
 
@@ -34,6 +38,8 @@ def take_port(settings: Settings) -> socket.socket:
         ) from error
     # asyncio sets this only on sockets of its own making. Without it, a body waits 40 ms behind its headers.
     port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Or the kernel would take minutes of sound for a client that has stopped reading.
+    port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**17)
     return port
 
 
@@ -45,6 +51,20 @@ def check_data_dir(settings: Settings) -> None:
         raise SetupError(
             f"{settings.data_dir} cannot be written ({error.strerror}). Use another --data-dir."
         ) from error
+
+
+def claim_data_dir(settings: Settings) -> None:
+    """Warns of another instance. The lock lasts as long as this process, however that ends."""
+    try:
+        fcntl.flock(os.open(settings.data_dir, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if not isinstance(error, BlockingIOError):
+            return  # a network folder may have no locks
+        log.warning(
+            "Warning: another Omnibooth is already using the data folder %s. Each can erase the other's voices, and "
+            "their logs mix. Give one of them another --data-dir.",
+            settings.data_dir,
+        )
 
 
 def check_certificate(settings: Settings) -> None:
@@ -103,10 +123,18 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
         timeout_keep_alive=30,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
+        ws=BoundedSocket,
         ws_max_size=settings.max_upload_bytes * 4 // 3 + 2**20,  # a picture, in base64
         ws_per_message_deflate=False,  # sound does not compress, and trying takes the cores
     )
+    _give_large_blocks_back()
     uvicorn.Server(config).run([port])
+
+
+def _give_large_blocks_back() -> None:
+    """glibc would learn from a crowd's files to keep freed blocks of up to 32 MB, in each thread's arena."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2**17)
 
 
 def own_host(settings: Settings) -> str:

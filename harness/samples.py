@@ -101,3 +101,19 @@ def median_pitch(audio_file):
     frames = frames[np.argsort(frames.std(axis=1))[-len(frames) // 3 :]]
     echoes = np.fft.irfft(np.abs(np.fft.rfft(frames, 1600)) ** 2)
     return float(np.median(RATE / (45 + echoes[:, 45:260].argmax(axis=1))))
+
+
+def music(seed, seconds=8):
+    """A tune over chords. Some have a vibrato and a voice's formants, which is what fools a voice detector."""
+    dice, notes = np.random.default_rng(seed), []
+    beat, root, formants = dice.uniform(0.2, 0.7), dice.uniform(100, 300), dice.uniform([400, 1000], [900, 2400])
+    vibrato, decay, chord = dice.choice([0, 0.02]), dice.choice([0.5, 5]), dice.choice([0, 0.4])
+    time = np.arange(int(beat * RATE)) / RATE
+    for _ in range(int(seconds / beat)):
+        pitch = root * 2 ** (dice.choice([0, 2, 4, 7, 9, 12]) / 12)
+        phase = 2 * np.pi * np.cumsum(pitch * (1 + vibrato * np.sin(2 * np.pi * 5.5 * time))) / RATE
+        weights = [1 / n + seed % 2 * np.exp(-(((n * pitch - formants) / 150) ** 2)).sum() for n in range(1, 13)]
+        note = sum(weight * np.sin(n * phase) for n, weight in enumerate(weights, 1))
+        note += chord * sum(np.sin(2 * np.pi * root * ratio * time) for ratio in (0.5, 0.75, 1.25))
+        notes.append(note * np.exp(-decay * time) * np.minimum(1, np.minimum(time, beat - time) / 0.03))
+    return (0.5 * (samples := np.concatenate(notes)) / np.abs(samples).max()).astype(np.float32)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
 from backend.admission.capabilities import Capabilities, Loaded
 from backend.admission.jobs import ChatJob, JobMessage
@@ -134,7 +134,9 @@ def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list
     rendered, pictures_left = [], capabilities.max_pictures
     for index, message in reversed(list(enumerate(messages))):
         is_question = index == len(messages) - 1
-        lines = [message.text]
+        sees_all = len(message.pictures) <= pictures_left
+        *captions, rest = _cut_at(message.text, message.picture_offsets if sees_all else ())
+        lines = [rest]
         if index not in audio and message.transcript is not None:
             lines.append(message.transcript)
             if is_question and message.clips and capabilities.max_clips:
@@ -157,10 +159,21 @@ def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list
         if is_question and not (text or shown or index in audio):  # the listener found no words in it
             raise BadInput(NO_SPEECH, code="no_speech")
         wavs = tuple(to_wav(piece, LISTEN_RATE) for piece in audio.get(index, ()))
-        rendered.append(
-            JobMessage(message.role, defuse(text, capabilities.placeholders), tuple(p.jpeg for p in shown), wavs)
-        )
+        jpegs, before_each = [], []
+        for picture, caption in zip(shown, captions or [""] * len(shown), strict=True):
+            pages = picture.more_pages[:pictures_left]
+            pictures_left -= len(pages)
+            if len(pages) < len(picture.more_pages):
+                notes.append(f"The pages after page {len(pages) + 1} were left out: the model sees no more at a time.")
+            jpegs += [picture.jpeg, *pages]
+            before_each += [defuse(caption, capabilities.placeholders), *[""] * len(pages)]
+        text = defuse(text, capabilities.placeholders)
+        rendered.append(JobMessage(message.role, text, tuple(jpegs), wavs, tuple(before_each)))
     return rendered[::-1]
+
+
+def _cut_at(text: str, offsets: Sequence[int]) -> list[str]:
+    return [text[start:end].strip("\n") for start, end in pairwise([0, *offsets, len(text)])] if offsets else [text]
 
 
 def _alternating(messages: list[JobMessage], for_a_bare_clip: str) -> list[JobMessage]:
@@ -168,9 +181,10 @@ def _alternating(messages: list[JobMessage], for_a_bare_clip: str) -> list[JobMe
     merged = []
     said = (message for message in messages if message.text or message.jpegs or message.wavs)
     for role, in_a_row in groupby(said, key=lambda message: message.role):
-        texts, jpegs, wavs = zip(*((each.text, each.jpegs, each.wavs) for each in in_a_row), strict=True)
-        text = "\n".join(filter(None, texts)) or (for_a_bare_clip if any(wavs) else _DESCRIBE)
-        merged.append(JobMessage(role, text, sum(jpegs, ()), sum(wavs, ())))
+        texts, jpegs, wavs, captions = zip(*((m.text, m.jpegs, m.wavs, m.captions) for m in in_a_row), strict=True)
+        if not (text := "\n".join(filter(None, texts))) and not any(sum(captions, ())):
+            text = for_a_bare_clip if any(wavs) else _DESCRIBE
+        merged.append(JobMessage(role, text, sum(jpegs, ()), sum(wavs, ()), sum(captions, ())))
     return merged if merged[0].role == "user" else [JobMessage("user", "Hello."), *merged]
 
 
@@ -194,7 +208,8 @@ def _recent_turns(history: list[JobMessage], room: int, capabilities: Capabiliti
 
 def _tokens(message: JobMessage, capabilities: Capabilities) -> int:
     clips = sum(_clip_tokens(len(wav) // 2, capabilities) for wav in message.wavs)
-    return _TOKENS_A_MESSAGE + estimate_tokens(message.text) + len(message.jpegs) * capabilities.picture_tokens + clips
+    words = estimate_tokens(message.text + "".join(message.captions))
+    return _TOKENS_A_MESSAGE + words + len(message.jpegs) * capabilities.picture_tokens + clips
 
 
 def _clip_tokens(samples: int, capabilities: Capabilities) -> int:

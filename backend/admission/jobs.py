@@ -27,6 +27,7 @@ class JobMessage:
     text: str
     jpegs: tuple[bytes, ...] = field(default=(), repr=False)
     wavs: tuple[bytes, ...] = field(default=(), repr=False)
+    captions: tuple[str, ...] = ()  # the text before each picture
 
 
 @dataclass(frozen=True)

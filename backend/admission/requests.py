@@ -19,6 +19,7 @@ class Message:
     clips: tuple[Clip, ...] = ()
     transcript: str | None = None  # of its clips
     transcribing: Future[str] | None = None  # the transcript, where it was begun before the turn
+    picture_offsets: tuple[int, ...] = ()  # of each picture in the text, where text stands between them
 
 
 @dataclass(frozen=True)

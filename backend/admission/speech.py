@@ -10,8 +10,10 @@ from backend.admission.text import check_length, defuse, well_formed
 from backend.errors import BadInput, Incompatible
 from backend.media.clauses import split_clauses, spoken_length
 from backend.media.languages import clear_language, foreign_language, language_names
+from backend.media.normalisation import as_spoken
 
 LONGEST_INSTRUCTIONS = 500
+_PLAINLY_ENGLISH = re.compile(r"(?i)\b(?:the|and|with|your?|it|that|this|call)\b")
 
 _DOES = {
     Task.PRESET: "preset voices (CustomVoice)",
@@ -80,7 +82,9 @@ def admit_text(text: str, voicing: Voicing) -> list[str]:
     """The clauses of a finished text. A stated language is believed."""
     clauses = split_clauses(well_formed(text))
     if not clauses:
-        raise BadInput("This text has nothing to read aloud: no words outside code and emoji. Add some.", param="input")
+        raise BadInput(
+            "This text has nothing to read aloud: no words outside code blocks and emoji. Add some.", param="input"
+        )
     if not voicing.language and (foreign := foreign_language(" ".join(clauses), voicing.languages)):
         raise Incompatible(
             f"This voice speaks {language_names(voicing.languages)}, and the text looks like "
@@ -94,12 +98,21 @@ def admit_clause(voicing: Voicing, clause: str) -> SpeechJob:
     clause = _respelled(clause, voicing.spellings)
     # Digits are read in the language that the engine is told, and otherwise in the reference's.
     language = voicing.language or clear_language(clause)
+    if _is_english(voicing, clause):
+        clause = as_spoken(clause)
     if voicing.languages and language not in voicing.languages:
         language = None
     # Slow speech takes about 0.1 s a letter. Digits, symbols and capitals may each be a word.
     spelled_out = sum(not (character.islower() or character in " .,") and character < "\u2e80" for character in clause)
     longest = (3 + 0.15 * spoken_length(clause) + 0.7 * spelled_out) / min(voicing.speed, 1)
     return SpeechJob(voicing, defuse(clause, ()), language, longest)
+
+
+def _is_english(voicing: Voicing, clause: str) -> bool:
+    """A voice of several languages is given English words only in a clause that shows itself to be English."""
+    if voicing.language or len(voicing.languages) == 1:
+        return (voicing.language or voicing.languages[0]) == "en"
+    return clear_language(clause) == "en" or bool(_PLAINLY_ENGLISH.search(clause))
 
 
 def describe(loaded: Loaded) -> str:

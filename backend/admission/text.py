@@ -1,4 +1,4 @@
-"""Text on its way to a model: kept as text, and measured without a tokenizer."""
+"""Text from outside: kept as text, and measured before it is parsed or tokenised."""
 
 import re
 from functools import lru_cache
@@ -9,6 +9,9 @@ from backend.errors import BadInput
 _CONTROL_TOKEN = r"<[|｜][^<>\s]{1,48}>|<[^<>\s]{1,48}[|｜]>"
 _LOOK_ALIKES = str.maketrans("<>[]", "‹›⟦⟧")
 _TOKEN_GUESS = re.compile(r" ?[A-Z]?[a-z]{1,5}|[\x00-\x7f]")
+MOST_JSON_VALUES = 100_000
+_OPENS_JSON = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+[{\[]")
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 def defuse(text: str, placeholders: tuple[str, ...]) -> str:
@@ -42,3 +45,18 @@ def check_length(text: str, most: int, param: str) -> None:
             param=param,
             code="text_too_long",
         )
+
+
+def check_json_values(text: bytes) -> None:
+    """Parsed, a value takes a hundred times its bytes, so they are counted first."""
+
+    def count(part: bytes) -> int:
+        return sum(map(part.count, (b",", b"{", b"[")))
+
+    if _OPENS_JSON.match(text) and count(text) > MOST_JSON_VALUES:
+        outside, strings = _JSON_STRING.subn(b"", text, 2 * MOST_JSON_VALUES)
+        if strings == 2 * MOST_JSON_VALUES or count(outside) > MOST_JSON_VALUES:
+            raise BadInput(
+                f"This request has over {MOST_JSON_VALUES:,} values, which is the limit. Send fewer messages or parts.",
+                code="too_many_values",
+            )

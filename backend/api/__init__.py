@@ -7,8 +7,8 @@ from fastapi import FastAPI
 
 from backend.api.access import Access
 from backend.api.audio import audio_routes
-from backend.api.body_limit import BodyLimit
 from backend.api.chat import chat_routes
+from backend.api.limits import Limits
 from backend.api.plumbing import explain_errors
 from backend.api.realtime import realtime_routes
 from backend.api.status import status_routes
@@ -32,6 +32,6 @@ def create_api(booth: Booth) -> FastAPI:
         raise NotFound("There is no such route, or not with this method. The routes are listed in docs/api.md.")
 
     explain_errors(app)
-    app.add_middleware(BodyLimit, most_bytes=booth.settings.max_upload_bytes)
+    app.add_middleware(Limits, booth=booth)
     app.add_middleware(Access, settings=booth.settings)
     return app

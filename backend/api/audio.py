@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse, Response
 
 from backend.admission.requests import VoiceRequest
 from backend.api.bodies import SpeechBody
-from backend.api.plumbing import begun, read_json, visitor_of
+from backend.api.plumbing import begun, read_json, release_body, visitor_of
 from backend.booth import Booth, Events
 from backend.errors import BadInput, as_booth_error
 from backend.events import Event, Heard, Note, Sound
@@ -37,15 +37,24 @@ def audio_routes(booth: Booth) -> APIRouter:
             name = "stream" if stream else "prompt"
             raise BadInput(f'"{name}" is not supported. Leave it out.', param=name, code="unsupported_parameter")
         clip = await booth.read_clip(await file.read())
+        release_body(request)
         events = await collect(request, booth.transcribe(clip, visitor_of(request), language_code(language), model))
         text = next(event.text for event in events if isinstance(event, Heard))
-        return PlainTextResponse(text) if response_format == "text" else JSONResponse({"text": text})
+        if response_format == "text":
+            return PlainTextResponse(text, headers=_notes_header(events))
+        notes = [event.message for event in events if isinstance(event, Note)]
+        return JSONResponse(
+            {"text": text} | ({"omnibooth": {"notes": notes}} if notes else {}), 200, _notes_header(events)
+        )
 
     @router.post("/v1/audio/speech")
     async def speak(request: Request) -> Response:
         body = await read_json(request, SpeechBody)
         is_raw = body.response_format in ("pcm", "pcm16")
-        events = booth.speak(body.input, _voice_request(body), visitor_of(request), live=body.streamed_as is not None)
+        voice = await asyncio.to_thread(_voice_request, body) if body.ref_audio else _voice_request(body)
+        if not body.ref_audio:
+            release_body(request)
+        events = booth.speak(body.input, voice, visitor_of(request), live=body.streamed_as is not None)
         media_type = MEDIA_TYPES[body.response_format]
         if not (is_raw or body.streamed_as):
             results = await collect(request, events)

@@ -44,7 +44,7 @@ def _as_parts(content: object) -> object:
 
 class MessageBody(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
-    content: Annotated[list[Part], BeforeValidator(_as_parts)] = []
+    content: Annotated[list[Part], Field(max_length=1000, fail_fast=True), BeforeValidator(_as_parts)] = []
     audio: object = None
 
     @model_validator(mode="after")
@@ -64,7 +64,7 @@ class StreamOptions(BaseModel):
 
 
 class ChatBody(BaseModel):
-    messages: list[MessageBody] = Field(min_length=1, max_length=2000)
+    messages: list[MessageBody] = Field(min_length=1, max_length=2000, fail_fast=True)
     model: str | None = None
     stream: bool | None = False
     stream_options: StreamOptions | None = None
@@ -73,7 +73,7 @@ class ChatBody(BaseModel):
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
-    modalities: list[Literal["text", "audio"]] | None = None
+    modalities: list[Literal["text", "audio"]] | None = Field(None, max_length=8)
     audio: AudioOptions | None = None
     language: str | None = None
 

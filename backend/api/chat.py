@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse, Response
 
 from backend.admission.requests import Author, ChatRequest, Sampling, VoiceRequest
 from backend.api.bodies import AudioPart, ChatBody, MessageBody, PicturePart, TextPart
-from backend.api.plumbing import begun, read_json, visitor_of
+from backend.api.plumbing import begun, read_json, release_body, visitor_of
 from backend.booth import Booth, Events
 from backend.errors import BadInput, as_booth_error
 from backend.events import Event, Heard, Note, Sound, Text, Timings, Verdict, Written
@@ -32,6 +32,8 @@ def chat_routes(booth: Booth) -> APIRouter:
     async def chat(request: Request) -> Response:
         body = await read_json(request, ChatBody)
         question = await unless_disconnected(request, _read_request(booth, body))
+        body.messages.clear()
+        release_body(request)
         events = booth.chat(question, visitor_of(request))
         head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
@@ -52,9 +54,10 @@ async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
         raise BadInput(f"A request can hold {_MOST_MEDIA} clips and pictures. Leave out older turns.", param="messages")
     messages = []
     for message in body.messages:
-        messages.append(await booth.read_message(*await asyncio.to_thread(_unpacked, message)))
-        if messages[-1].clips:
-            booth.check_total_length([clip for each in messages for clip in each.clips])
+        read = await booth.read_message(*await asyncio.to_thread(_unpacked, message))
+        messages.append(replace(read, picture_offsets=_picture_offsets(message)))
+        if read.clips or read.pictures:
+            booth.check_total_size(messages)
     opening = next((message for message in messages if message.role == "user"), messages[0])
     mark = (opening.text, [len(each.jpeg) for each in opening.pictures], [each.seconds for each in opening.clips])
     return ChatRequest(
@@ -73,6 +76,15 @@ async def _as_the_showcase(events: Events) -> Events:
     async with aclosing(events):
         async for event in events:
             yield replace(event, engine="showcase") if isinstance(event, Written) else event
+
+
+def _picture_offsets(message: MessageBody) -> tuple[int, ...]:
+    """Where each picture stands in the text, if any text stands between two."""
+    offsets, length = [], 0
+    for part in message.content:
+        length += len(part.text) + 1 if isinstance(part, TextPart) else 0
+        offsets += [length] * isinstance(part, PicturePart)
+    return tuple(offsets) if len(set(offsets)) > 1 else ()
 
 
 def _unpacked(message: MessageBody) -> tuple[Author, str, list[bytes], list[bytes]]:

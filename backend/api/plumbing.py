@@ -1,5 +1,7 @@
 """What the routes share: who is asking, reading a body, and errors in OpenAI's shape."""
 
+import asyncio
+import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TypeVar
@@ -19,6 +21,7 @@ from backend.http import Disconnected, unless_disconnected
 
 Body = TypeVar("Body", bound=BaseModel)
 
+SMALL_BYTES = 2**16  # not worth a thread
 _TOKEN_PROTOCOL = "openai-insecure-api-key."
 
 
@@ -37,18 +40,28 @@ def visitor_of(request: HTTPConnection) -> str:
 
 async def read_json(request: Request, schema: type[Body]) -> Body:
     """Whatever the declared type, and with or without the byte-order mark that Windows adds."""
-    try:
-        data = await request.json()
-    except (ValueError, RecursionError) as error:
-        raise BadInput("The body is not valid JSON. Send one JSON object, in UTF-8.") from error
-    return validated(schema, data)
+    body = b"".join([chunk async for chunk in request.stream() if chunk])  # request.body() would keep it
+
+    def parsed() -> Body:
+        try:
+            data = json.loads(body)
+        except (ValueError, RecursionError) as error:
+            raise BadInput("The body is not valid JSON. Send one JSON object, in UTF-8.") from error
+        return validated(schema, data)
+
+    return await asyncio.to_thread(parsed) if len(body) > SMALL_BYTES else parsed()
+
+
+def release_body(request: Request) -> None:
+    """For a route that has let go of a large body long before it answers, so that the next can be read."""
+    request.scope["release_body"]()
 
 
 def validated(schema: type[Body], data: object) -> Body:
     try:
         return schema.model_validate(data)
     except ValidationError as error:
-        raise _invalid(list(error.errors())) from error
+        raise _invalid(list(error.errors(include_url=False, include_input=False))) from error
 
 
 async def begun(request: Request, events: Events, *firsts: type[Event]) -> tuple[list[Event], Events]:

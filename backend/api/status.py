@@ -17,7 +17,7 @@ _CAPABILITIES = (
 def status_routes(booth: Booth) -> APIRouter:
     router = APIRouter()
 
-    @router.get("/health")
+    @router.api_route("/health", methods=["GET", "HEAD"])
     async def health(request: Request) -> Response:
         engines = {engine.name: _health(engine, request, booth.settings) for engine in booth.engines()}
         ready = all(engine["state"] == "ready" for engine in engines.values())

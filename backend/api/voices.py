@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, UploadFile
 
 from backend.api.plumbing import visitor_of
 from backend.booth import Booth
+from backend.errors import Forbidden
 from backend.events import Enrolled, Note
 from backend.http import collect
 from backend.voices.consent import CHALLENGE_SECONDS
@@ -29,6 +30,12 @@ def voice_routes(booth: Booth) -> APIRouter:
         consent: Annotated[str, Form()] = "",
         ref_text: Annotated[str | None, Form()] = None,
     ) -> dict[str, object]:
+        if booth.settings.consent_mode == "spoken" and not consent.startswith("consent_"):
+            raise Forbidden(
+                "Cloning here needs spoken consent. Get a passage from POST /v1/audio/voices/challenge, and send a "
+                "reading of it, with its id as consent.",
+                param="consent",
+            )
         enrolling = booth.enrol(visitor_of(request), await audio_sample.read(), name, consent, ref_text)
         events = await collect(request, enrolling)
         voice = next(event for event in events if isinstance(event, Enrolled))

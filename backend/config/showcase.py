@@ -1,22 +1,36 @@
 """What the page is called, how it looks and what its assistant says: one TOML file, no code."""
 
+import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from xml.etree import ElementTree
 
+from PIL import Image
 from pydantic import AfterValidator, Field, PositiveFloat, StringConstraints, ValidationInfo, model_validator
 
 from assets import ASSETS
 from backend.config.toml_files import Strict, read_toml
+from backend.errors import BadInput
+from backend.media.audio import check_audio
 from backend.media.languages import LANGUAGES
+from backend.media.pictures import decode_picture
 
 _LOGO_KINDS = (".png", ".jpg", ".jpeg", ".svg", ".webp", ".gif", ".avif")
+_SLIPS_IN_A_PATH = {
+    r"[\\\0-\x1f]": "write a path with / in place of the backslash",  # TOML reads "img\top.png" with a tab
+    "[\xa0\u202f\u2009]": "its name has a no-break space; type a plain one",
+    "[“”‘’]": "its name has curly quotes; remove them",
+}
 
 
 def _beside_the_showcase(path: Path, info: ValidationInfo) -> Path:
     path = Path(info.context or ".", path.expanduser()).absolute()
     if not path.exists():
-        raise ValueError(f"there is no file {path}; paths start from the showcase file's folder")
+        slips = (cure for slip, cure in _SLIPS_IN_A_PATH.items() if re.search(slip, str(path)))
+        shown = str(path).encode("unicode_escape").decode() if re.search(r"[\0-\x1f]", str(path)) else path
+        raise ValueError(f"there is no file {shown}; " + next(slips, "paths start from the showcase file's folder"))
     return path
 
 
@@ -36,7 +50,26 @@ def _has_a_file(tab: str) -> str:
 def _can_be_shown(logo: Path) -> Path:
     if logo.suffix.lower() not in _LOGO_KINDS:
         raise ValueError(f"browsers cannot show this logo; use one of {', '.join(_LOGO_KINDS)}")
+    try:
+        if logo.suffix.lower() != ".svg":
+            with Image.open(logo, formats=("PNG", "JPEG", "WEBP", "GIF", "AVIF")) as opened:
+                opened.load()
+        elif not ElementTree.parse(logo).getroot().tag.endswith("}svg"):
+            raise ValueError("it has no svg element in SVG's namespace")
+    except (OSError, ValueError, SyntaxError) as error:
+        raise ValueError(f"{logo} is not a picture that browsers can show; export it again") from error
     return logo
+
+
+def _is_read_by(check: Callable[[bytes, float], object]) -> AfterValidator:
+    def checked(file: Path) -> Path:
+        try:
+            check(file.read_bytes(), math.inf)
+        except BadInput as error:
+            raise ValueError(f"{file}: {error.message.rstrip('.')}") from error
+        return file
+
+    return AfterValidator(checked)
 
 
 def _is_a_colour(accent: str) -> str:
@@ -72,8 +105,8 @@ class Example(Strict):
     tab: Literal["talk", "pictures"] = "talk"
     label: str = Field(min_length=1)
     text: str = ""
-    audio: File | None = None
-    picture: File | None = None
+    audio: Annotated[File, _is_read_by(check_audio)] | None = None
+    picture: Annotated[File, _is_read_by(decode_picture)] | None = None
 
     @model_validator(mode="after")
     def _suits_its_tab(self) -> Self:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from backend.admission.requests import ChatRequest
+from backend.admission.sharing import caller
 from backend.conversations.conversation import Conversation
 from backend.conversations.items import Question, Reply
 from backend.conversations.speech_input import SpeechInput
@@ -22,7 +23,11 @@ class HandsFree:
         self._hearing = asyncio.Lock()
         self.received = 0  # bytes
         self.is_speaking = False
-        self.spoke_at = time.monotonic()
+        self.caller, self.spoke_at = caller.get(), time.monotonic()
+
+    @property
+    def silent_since(self) -> float | None:
+        return None if self.is_speaking or self._conversation.active_replies else self.spoke_at
 
     async def hear(self, pcm: bytes, offset: int, options: ChatRequest, page: str, pictures: tuple[str, ...]) -> bool:
         """Takes the sound from `offset` on, which may repeat some. Says whether a question took the pictures."""

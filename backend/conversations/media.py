@@ -8,8 +8,8 @@ from backend.media.pictures import Picture
 
 Media = Picture | Clip | bytes  # bytes are a recording to clone, which is decoded in a way of its own
 
-_PICTURE_BYTES = 160 * 2**20
-_SOUND_BYTES = 120 * 2**20
+_PICTURE_BYTES = 100 * 2**20
+_SOUND_BYTES = 80 * 2**20
 IDLE_SECONDS = 3600
 
 
@@ -52,4 +52,4 @@ def _size(media: Media) -> int:
     """At most a whole budget, because an owner can raise the limits past it."""
     if isinstance(media, Clip):
         return min(1000 + media.samples.nbytes, _SOUND_BYTES)
-    return min(1000 + len(media.jpeg if isinstance(media, Picture) else media), _SOUND_BYTES)
+    return min(1000 + (media.size if isinstance(media, Picture) else len(media)), _SOUND_BYTES)

@@ -10,8 +10,8 @@ from backend.conversations.conversation import Conversation, Events
 from backend.conversations.items import Reply
 from backend.conversations.media import IDLE_SECONDS, MediaStore
 
-_TEXT_BYTES = 60 * 2**20
-_SOUND_BYTES = 150 * 2**20  # of replies, kept so that a reloaded page can play and download them
+_TEXT_BYTES = 30 * 2**20
+_SOUND_BYTES = 90 * 2**20  # of replies, kept so that a reloaded page can play and download them
 _PIECES_ON_THEIR_WAY = 8
 
 

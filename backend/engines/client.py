@@ -132,10 +132,10 @@ class EngineClient:
         self.answers += 1
         yield results
 
-    async def chat(self, job: ChatJob) -> AsyncGenerator[Text | Written, None]:
+    async def chat(self, job: ChatJob, user: tuple[int, ...] = ()) -> AsyncGenerator[Text | Written, None]:
         finish_reason = None
         usage: dict[str, int] = {}
-        body = {"model": self.served_model, **self.chat_fields, **chat_body(job)}
+        body = {"model": self.served_model, **self.chat_fields, **chat_body(job), **({"user": user} if user else {})}
         # llama-server hangs up a moment after a stream, unannounced, which would lose the next request.
         once = {} if self.url.startswith("https") else {"Connection": "close"}
         async with self._post("/v1/chat/completions", json=body, headers=once) as response:

@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import astuple, dataclass, field
 from typing import Literal, TypeVar
 
@@ -13,6 +13,7 @@ from cachetools import TTLCache
 
 from backend.admission.capabilities import Capabilities
 from backend.admission.jobs import Job
+from backend.admission.sharing import Budget
 from backend.engines.client import Busy, EngineClient, Lost, Unreachable
 from backend.engines.kinds.base import Kind
 from backend.errors import EngineDown, EngineFailed, SetupError
@@ -25,6 +26,7 @@ State = Literal["waiting", "loading", "ready", "restarting", "down", "failed"]
 _SERVICE = {"listen": "speech recognition", "respond": "answering", "speak": "speech", "retrieve": "search"}
 _BEST_FIRST: tuple[State, ...] = ("ready", "loading", "restarting", "waiting", "down", "failed")
 _QUARANTINE_SECONDS = 300
+_QUEUE_OF_A_WORKER = 16
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,13 @@ class Engine:
         self._patience = kind.host.settings.restart_wait_seconds
         # A speech server dies of too many requests where a chat server queues them.
         most = self.spec.max_requests or (8 if self.spec.role == "speak" and not kind.is_our_worker else 256)
+        if (
+            self.spec.role != "respond" and kind.is_our_worker
+        ):  # it works through them in turn, and a short queue is fairer
+            most = self.spec.max_requests or _QUEUE_OF_A_WORKER
         self._most_a_replica = most
-        self._places = asyncio.Semaphore(most * len(self.replicas))
+        self._places = Budget(most * len(self.replicas))
+        self._suspects, self._trial = 0, asyncio.Lock()
         self._homes: TTLCache[str, Replica] = TTLCache(4096, 1800)
         self._killers: TTLCache[bytes, bool] = TTLCache(256, _QUARANTINE_SECONDS)
 
@@ -102,12 +109,12 @@ class Engine:
         if self._killers and _digest(job) in self._killers:
             raise self._killed_twice()
         losses = deaths = 0
-        async with self._places:
+        async with self._places.hold(), AsyncExitStack() as until_a_result:
             give_up_at = time.monotonic() + self._patience
             while True:
                 announced = False
-                while (replica := self._pick(affinity)) is None:
-                    if self._hopeless(give_up_at):
+                while (replica := self._pick(affinity)) is None or (self._suspects and not deaths):
+                    if replica is None and self._hopeless(give_up_at):
                         raise self.unavailable()
                     if not announced and self.status.state != "ready":
                         announced = True
@@ -118,27 +125,42 @@ class Engine:
                 try:
                     async with aclosing(send(replica.client)) as results:
                         async for result in results:
-                            produced |= not isinstance(result, Progress)
+                            if not (produced or isinstance(result, Progress)):
+                                produced = True
+                                await until_a_result.aclose()
                             yield result
                     return
                 except (Busy, Lost) as error:
-                    died = await self._has_died(replica)
-                    if produced:
-                        raise EngineDown(f"The {self._title} stopped in the middle of this. Try again.") from error
-                    if isinstance(error, Busy | Unreachable):
-                        if time.monotonic() > give_up_at:
-                            raise EngineDown(f"The {self._title} is too busy. Try again in a minute.") from error
-                        await asyncio.sleep(0 if died else 0.25)
-                        continue
-                    log.warning("%s lost a request: %s", self.name, error)
-                    losses, deaths, give_up_at = losses + 1, deaths + died, time.monotonic() + self._patience
-                    if deaths == 2:
-                        self._killers[_digest(job)] = True
-                        raise self._killed_twice() from error
-                    if losses == 2:
-                        raise EngineFailed(f"The {self._title} failed twice on this. Try again.") from error
+                    died, failure = await self._has_died(replica), error
                 finally:
                     replica.load -= 1
+                if produced:
+                    raise EngineDown(f"The {self._title} stopped in the middle of this. Try again.") from failure
+                if isinstance(failure, Busy | Unreachable):
+                    if time.monotonic() > give_up_at:
+                        raise EngineDown(f"The {self._title} is too busy. Try again in a minute.") from failure
+                    await asyncio.sleep(0 if died else 0.25)
+                    continue
+                log.warning("%s lost a request: %s", self.name, failure)
+                losses, deaths = losses + 1, deaths + died
+                if deaths == 2:
+                    self._killers[_digest(job)] = True
+                    raise self._killed_twice() from failure
+                if losses == 2:
+                    raise EngineFailed(f"The {self._title} failed twice on this. Try again.") from failure
+                if died:
+                    await until_a_result.enter_async_context(self._alone())
+                give_up_at = time.monotonic() + self._patience
+
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
+        """After a death its jobs go again one at a time, and new ones wait, so that a second is the job's own."""
+        self._suspects += 1
+        try:
+            async with self._trial:
+                yield
+        finally:
+            self._suspects -= 1
 
     def unavailable(self) -> EngineDown:
         status = self.status

@@ -144,7 +144,10 @@ class LocalSupervisor(Supervisor):
             # One that has worked before, and is killed while it starts again, has nothing wrong with its set-up.
             was_killed = engine.capabilities and child.process.returncode == -signal.SIGKILL
             if started:
-                replica.report("restarting", reason := await until_unusable(replica, self._stall_seconds))
+                reason = await until_unusable(
+                    replica, self._stall_seconds, lambda: child.process.returncode is not None
+                )
+                replica.report("restarting", reason)
         if not started and not was_killed and (diagnosis := kind.diagnose(child.last_lines)):
             raise SetupError(diagnosis)
         log.warning("The output of %s is in %s", engine.name, children.log_file(engine.name))

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from backend.engines.engine import Replica
@@ -9,19 +10,23 @@ from backend.engines.readings import read_progress_counters
 
 _CHECK_SECONDS = 1
 _UNANSWERED_CHECKS = 3  # of five seconds each, before a server counts as frozen
+_REFUSING_SECONDS = 3  # a busy server refuses a probe now and then, and a restart can cost minutes
 _SECONDS_BEFORE_ASKING = 2
 
 
-async def until_unusable(replica: Replica, stall_seconds: float | None) -> str:
-    """Returns, with the reason, once the server is of no more use."""
-    unanswered, stall = 0, Stall(replica)
+async def until_unusable(replica: Replica, stall_seconds: float | None, has_ended: Callable[[], bool] = bool) -> str:
+    """Returns, with the reason, once the server is of no more use. `has_ended` knows of its process."""
+    unanswered, stall, refusing_since = 0, Stall(replica), None
     while unanswered < _UNANSWERED_CHECKS:
         with suppress(TimeoutError):
-            await asyncio.wait_for(replica.check_now.wait(), _CHECK_SECONDS)
+            await asyncio.wait_for(replica.check_now.wait(), _CHECK_SECONDS / 4 if refusing_since else _CHECK_SECONDS)
         replica.check_now.clear()
         healthy = await replica.client.healthy()
-        if healthy is False:
-            return "It stopped."
+        refusing_since = (refusing_since or time.monotonic()) if healthy is False else None
+        if refusing_since:
+            if has_ended() or time.monotonic() - refusing_since > _REFUSING_SECONDS:
+                return "It stopped."
+            continue
         unanswered = 0 if healthy else unanswered + 1
         if healthy and replica.status.state == "down":  # a request saw a fault that has passed
             replica.report("ready")

@@ -1,6 +1,7 @@
 """Jobs as the JSON that servers take. Nothing is decided here."""
 
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
 from backend.admission.jobs import ChatJob, JobMessage, SpeechJob
@@ -18,8 +19,13 @@ def _content(message: JobMessage) -> str | list[dict[str, Any]]:
     if not (message.jpegs or message.wavs):
         return message.text
     # The order that Gemma 4's model card asks for. It is the usual one for the other families too.
+    # But text that stands between pictures says which is which, and keeps its place.
+    parts: list[dict[str, Any]] = []
+    for jpeg, caption in zip_longest(message.jpegs, message.captions):
+        parts += [{"type": "text", "text": caption}] if caption else []
+        parts.append({"type": "image_url", "image_url": {"url": to_data_url(jpeg, "image/jpeg")}})
     return [
-        *({"type": "image_url", "image_url": {"url": to_data_url(jpeg, "image/jpeg")}} for jpeg in message.jpegs),
+        *parts,
         *([{"type": "text", "text": message.text}] if message.text else []),
         *({"type": "input_audio", "input_audio": {"data": to_base64(wav), "format": "wav"}} for wav in message.wavs),
     ]

@@ -1,13 +1,18 @@
 """Decodes audio files to mono samples. The format is detected from the content, never from a name."""
 
 import io
+import math
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice, pairwise
 
 import av
 import numpy as np
 import soxr
 from av.container import InputContainer
+from av.stream import Disposition
 from numpy.typing import NDArray
 
 from backend.errors import BadInput
@@ -24,42 +29,99 @@ _OPEN_OPTIONS = {
 }
 # Formats whose header states the length exactly, so that a shortfall means a broken-off copy.
 _EXACT_LENGTH = ("flac", "aiff", "mov")
+_SIGNATURES = [
+    re.compile(signature, re.DOTALL)
+    for signature in (
+        rb"OggS\0\x02",
+        rb"RIFF....WAVE",
+        rb"fLaC[\0\x80]\0\0\x22",
+        rb"\x1aE\xdf\xa3.{0,40}webm",
+        rb"\0\0\0.ftyp",
+    )
+]
+_MOST_JOINED = 200
+_MOST_DAMAGE = 0.2  # of its packets
+_BYTES_A_SECOND = 600_000
 _CUT_OFF = "This recording is cut off: its end is missing. Copy or record it again."
 
 
+@dataclass(frozen=True)
+class Recording:
+    samples: Samples
+    notes: tuple[str, ...]  # on what was left out
+    tracks: int
+
+
 def decode_audio(data: bytes, max_seconds: float, rate: int = LISTEN_RATE) -> Samples:
+    return read_recording(data, max_seconds, rate).samples
+
+
+def read_recording(data: bytes, max_seconds: float, rate: int = LISTEN_RATE, track: int = 0) -> Recording:
+    """All that a player would play. Track 0 is the file's default."""
+    check_audio(data, max_seconds, track)
+    mixes, notes, tracks, seconds = [], [], 1, 0.0
+    for part in _joined_files(data):
+        with _opened(part, track) as (container, stream):
+            channels, skipped = _decode(container, stream, max_seconds, seconds, rate)
+            stated, tracks = float((stream.duration or 0) * (stream.time_base or 0)), len(container.streams.audio)
+            if container.format.name.startswith(_EXACT_LENGTH) and channels.shape[1] / rate < 0.9 * stated - 0.5:
+                raise BadInput(_CUT_OFF, code="bad_audio")
+            notes += [f"This file has {tracks} sound tracks. Only track {_number(container, stream)} was heard."] * (
+                tracks > 1
+            )
+        notes += (
+            [f"This recording is damaged at {skipped[0]:.0f} s. What could not be read was skipped."] if skipped else []
+        )
+        seconds += channels.shape[1] / rate
+        mixes += [_mix(np.nan_to_num(channels, copy=False, posinf=0, neginf=0))] if channels.size else []
+    if not mixes:
+        raise BadInput("The audio file holds no sound. Record again or choose another file.", code="bad_audio")
+    return Recording(np.concatenate(mixes) if mixes[1:] else mixes[0], tuple(notes[:2]), tracks)
+
+
+def check_audio(data: bytes, max_seconds: float = math.inf, track: int = 0) -> float:
+    """Its seconds, by its packets. That is far quicker than decoding them, and refuses most bad files at once."""
     if not data:
         raise BadInput("The audio file is empty. Record again or choose another file.", code="bad_audio")
-    if _is_cut_off_wav(data):
-        raise BadInput(_CUT_OFF, code="bad_audio")
-    # Adding up the packets is far quicker than decoding them, and refuses most long files at once.
-    with _opened(data) as container:
-        seconds = 0.0
-        for packet in container.demux(audio=0):
-            seconds += float((packet.duration or 0) * (packet.time_base or 0))
-            _check_length(seconds, max_seconds)
-    with _opened(data) as container:
-        channels = _decode(container, max_seconds, rate)
-        stream = container.streams.audio[0]
-        stated = float((stream.duration or 0) * (stream.time_base or 0))
-        if container.format.name.startswith(_EXACT_LENGTH) and channels.shape[1] / rate < 0.9 * stated - 0.5:
+    seconds = 0.0
+    for part in _joined_files(data):
+        if _is_cut_off_wav(part):
             raise BadInput(_CUT_OFF, code="bad_audio")
-    if not channels.size:
-        raise BadInput("The audio file holds no sound. Record again or choose another file.", code="bad_audio")
-    return _mix(np.nan_to_num(channels, copy=False, posinf=0, neginf=0))
+        with _opened(part, track) as (container, stream), suppress(av.FFmpegError):  # decoding judges the damage
+            for packet in container.demux(stream):
+                seconds += float((packet.duration or 0) * (packet.time_base or 0))
+                _check_length(seconds, max_seconds)
+    return seconds
+
+
+def decoding_bytes(data: bytes, max_seconds: float) -> int:
+    """About the most memory that it takes to make a clip or a reference of this file."""
+    return int(_BYTES_A_SECOND * (check_audio(data, max_seconds) or max_seconds))
 
 
 def resample(samples: Samples, source_rate: int, target_rate: int) -> Samples:
     return samples if source_rate == target_rate else soxr.resample(samples, source_rate, target_rate)
 
 
+def _joined_files(data: bytes) -> list[bytes]:
+    """Recorders and `cat` put whole files end to end, of which FFmpeg reads only the first."""
+    signature = next((each for each in _SIGNATURES if each.match(data)), None)
+    starts = [found.start() for found in islice(signature.finditer(data), _MOST_JOINED + 1)] if signature else [0]
+    if len(starts) > _MOST_JOINED:
+        raise BadInput(f"This is over {_MOST_JOINED} files joined together. Export it as one.", code="bad_audio")
+    # An Ogg file with several tracks opens with a first page for each.
+    starts = [at for before, at in pairwise([-1, *starts]) if not (at and data.rfind(b"OggS", 0, at) == before)]
+    return [data[start:end] for start, end in pairwise([*starts, len(data)])]
+
+
 @contextmanager
-def _opened(data: bytes) -> Iterator[InputContainer]:
+def _opened(data: bytes, track: int) -> Iterator[tuple[InputContainer, av.AudioStream]]:
     try:
         with av.open(io.BytesIO(data), "r", options=_OPEN_OPTIONS, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise BadInput("This file has no sound track. Choose one with speech in it.", code="bad_audio")
-            yield container
+            streams = sorted(container.streams.audio, key=lambda each: not each.disposition & Disposition.default)
+            yield container, streams[min(track, len(streams) - 1)]
     except (av.FFmpegError, ValueError, OSError) as error:
         raise BadInput(
             "This file cannot be read as audio: it is damaged, cut off or of another kind. "
@@ -68,16 +130,28 @@ def _opened(data: bytes) -> Iterator[InputContainer]:
         ) from error
 
 
-def _decode(container: InputContainer, max_seconds: float, rate: int) -> Samples:
-    """Decode to one or two channels at `rate`, checking the length on the way because headers can lie."""
-    layout = "mono" if container.streams.audio[0].channels == 1 else "stereo"
-    blocks = [np.zeros((1 if layout == "mono" else 2, 0), np.float32)]
-    resampler, source, seconds = av.AudioResampler("fltp", layout, rate), None, 0.0
+def _number(container: InputContainer, stream: av.AudioStream) -> int:
+    return 1 + container.streams.audio.index(stream)
+
+
+def _decode(
+    container: InputContainer, stream: av.AudioStream, max_seconds: float, seconds: float, rate: int
+) -> tuple[Samples, list[float]]:
+    """One or two channels at `rate`, and when damage was skipped. It checks the length, because headers can lie."""
+    layout = "mono" if stream.channels == 1 else "stereo"
+    blocks, skipped, count = [np.zeros((1 if layout == "mono" else 2, 0), np.float32)], [], 0
+    resampler, source = av.AudioResampler("fltp", layout, rate), None
 
     def convert(frame: av.AudioFrame | None) -> None:
         blocks.extend(np.array(out.to_ndarray(), np.float32) for out in resampler.resample(frame))
 
-    for frame in container.decode(audio=0):
+    for frame in _frames(container, stream):
+        count += 1
+        if frame is None:
+            skipped.append(seconds)
+            if len(skipped) > _MOST_DAMAGE * count + 50:
+                break
+            continue
         seconds += frame.samples / frame.sample_rate
         _check_length(seconds, max_seconds)
         shape = (frame.format.name, frame.layout.name, frame.sample_rate)
@@ -86,8 +160,22 @@ def _decode(container: InputContainer, max_seconds: float, rate: int) -> Samples
             resampler = av.AudioResampler("fltp", layout, rate)
         source, frame.pts = shape, None
         convert(frame)
+    if len(skipped) > _MOST_DAMAGE * count:
+        raise ValueError("too much of it is damaged")
     convert(None)
-    return np.concatenate(blocks, axis=1)
+    return np.concatenate(blocks, axis=1), skipped
+
+
+def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame | None]:
+    """None stands for what could not be read."""
+    try:
+        for packet in container.demux(stream):
+            try:
+                yield from stream.decode(packet)
+            except av.FFmpegError:
+                yield from [None] * bool(bytes(packet).strip(b"\0"))  # padding is no damage
+    except av.FFmpegError:
+        yield None
 
 
 def _check_length(seconds: float, max_seconds: float) -> None:

@@ -1,15 +1,19 @@
 """A clip is a recording known to hold speech. It can be split at pauses to suit any model's window."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from backend.errors import BadInput
-from backend.media.audio import LISTEN_RATE, Samples, decode_audio
+from backend.media.audio import LISTEN_RATE, Samples, read_recording
 from backend.media.vad import FRAME, FRAME_SECONDS, SPEECH_CHANCE, speech_chances, speech_spans
 
 NO_SPEECH = "No speech was heard. Check the microphone, or the file, and try again."
 
+_MOST_TRACKS = 4
+_PHRASE_PAUSE_FRAMES, _SHORTEST_PHRASE_FRAMES = 10, 30
 _MARGIN_FRAMES = 16  # half a second around speech keeps soft first and last sounds
 _LONG_PAUSE_FRAMES = 125  # four seconds; models invent words for longer silences
 
@@ -18,6 +22,7 @@ _LONG_PAUSE_FRAMES = 125  # four seconds; models invent words for longer silence
 class Clip:
     samples: Samples
     chances: Samples
+    notes: tuple[str, ...] = ()  # on what of its file was left out
 
     @property
     def seconds(self) -> float:
@@ -54,6 +59,18 @@ def quietest_frame(chances: Samples, first: int, last: int) -> int:
     return first + int(np.argmin(smoothed[first : last + 1]))
 
 
+def split_at_pauses(samples: Samples) -> list[Samples]:
+    """Phrases that are each long enough to tell their language by. Nothing is left out."""
+    spans, cuts = speech_spans(speech_chances(samples)), [0]
+    for at, ((_, end), (start, _)) in enumerate(pairwise(spans), 1):
+        before, after = (
+            sum(last - first for first, last in part if first >= cuts[-1]) for part in (spans[:at], spans[at:])
+        )
+        if start - end >= _PHRASE_PAUSE_FRAMES and min(before, after) >= _SHORTEST_PHRASE_FRAMES:
+            cuts.append((end + start) // 2)
+    return np.split(samples, [cut * FRAME for cut in cuts[1:]])
+
+
 def make_clip(samples: Samples) -> Clip:
     chances = speech_chances(samples)
     if not speech_spans(chances):
@@ -62,4 +79,11 @@ def make_clip(samples: Samples) -> Clip:
 
 
 def decode_clip(data: bytes, max_seconds: float) -> Clip:
-    return make_clip(decode_audio(data, max_seconds))
+    """From the default track, or else from the first that has speech."""
+    for track in range(_MOST_TRACKS):
+        recording = read_recording(data, max_seconds, track=track)
+        with suppress(BadInput):
+            return replace(make_clip(recording.samples), notes=recording.notes)
+        if track + 1 == recording.tracks:
+            break
+    raise BadInput(NO_SPEECH, code="no_speech")

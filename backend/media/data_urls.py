@@ -1,9 +1,11 @@
 """Encodes and decodes base64 and data: URLs. The app never fetches a link or opens a path that a request names."""
 
 import binascii
-from base64 import b64decode, b64encode
+from base64 import b64encode
 
 from backend.errors import BadInput, TooLarge
+
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 def to_base64(data: bytes) -> str:
@@ -22,9 +24,9 @@ def from_data_url(url: str, param: str) -> bytes:
 
 def from_base64(text: str, param: str) -> bytes:
     """Decode base64 leniently: bare or in a data: URL, wrapped in lines, with or without padding."""
-    body = "".join(text.rpartition(",")[2].split()).rstrip("=")
     try:
-        return b64decode(body + "=" * (-len(body) % 4), altchars=b"-_", validate=True)
+        body = text.rpartition(",")[2].encode("ascii").translate(_URL_SAFE, b" \t\r\n")
+        return binascii.a2b_base64(body + b"=" * (-len(body) % 4), strict_mode=True)
     except (binascii.Error, ValueError) as error:
         raise BadInput(
             f"{param} is not valid base64. Encode the file's bytes and send it again.", param=param

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import cache
 
+import regex
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from backend.errors import BadInput
@@ -20,6 +21,12 @@ LANGUAGES = {
 _CODES = {name.lower(): code for code, name in LANGUAGES.items()}
 # A list of foreign names can make a language some tens of times likelier; a real sentence, far more.
 _CONVINCING_ODDS = 80
+_LATIN, _OTHER_SCRIPT = regex.compile(r"\p{Latin}"), regex.compile(r"[^\P{L}\p{Latin}]")
+_CAPITALISED = r"(?:[dl]['’])?\p{Lu}[\p{L}'’-]*+"
+_MORE_OF_A_NAME = rf"(?: (?:(?:d[aeiou]s?|del|della|de la|van|von|van der|am|sur|y) )?{_CAPITALISED})"
+# A sentence's first word has a capital anyway, so it is a name only with a second.
+_NAME = regex.compile(rf"\b(?:{_CAPITALISED}{_MORE_OF_A_NAME}++|(?<=[^.!?¿¡] ){_CAPITALISED})")
+_ENGLISH_WORD = regex.compile(r"(?i)\b(?:the|is|are|and|of|to|from|with|at|by|for|this|that|it|you|we|next|welcome)\b")
 
 
 def language_code(language: str | None) -> str | None:
@@ -38,7 +45,17 @@ def language_names(codes: Collection[str]) -> str:
 
 
 def foreign_language(text: str, expected: Collection[str]) -> str | None:
-    """The language of a text that is clearly in none of the expected ones."""
+    """The language of a text that is clearly in none of the expected ones. Names do not count."""
+    language = _convincingly_other(text, expected)
+    if language and len(_LATIN.findall(text)) > len(_OTHER_SCRIPT.findall(text)):
+        rest = _NAME.sub("", _OTHER_SCRIPT.sub("", text) if _ENGLISH_WORD.search(text) else text)
+        if "en" in expected and len(_ENGLISH_WORD.findall(rest)) * 3 >= len(rest.split()):
+            return None
+        return language if _convincingly_other(rest, expected) else None
+    return language
+
+
+def _convincingly_other(text: str, expected: Collection[str]) -> str | None:
     chances = dict(identifier().rank(text))
     if not any(code in chances for code in expected) or not any(character.isalpha() for character in text):
         return None

@@ -1,4 +1,4 @@
-"""Strips Markdown, code, emoji and reasoning from streamed text, leaving the words to be spoken.
+"""Strips Markdown, code blocks, emoji and reasoning from streamed text, leaving the words to be spoken.
 
 It works on whole words, so the result does not depend on how the text was cut into deltas.
 """
@@ -22,12 +22,13 @@ _MARKER = re.compile("(" + "|".join(map(re.escape, sorted({*_HIDDEN, *_HIDDEN.va
 _EMOJI = re.compile(
     "[\U0001f000-\U0001faff\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\u200d\u20e3\U000e0020-\U000e007f]+"
 )
-_PLAIN_CODE_WORD = re.compile(r"`([A-Za-z]+|[\d.]+)`")
 _REWRITES = [
     (re.compile(r"\]\([^\s)]*\)"), ""),  # a link keeps its words
     (re.compile(r"<?https?://(?:www\.)?([\w.-]*\w)\S*?([.,;:!?]*)$"), r"\1\2"),
     (re.compile(r"</?(?:a|b|i|u|p|em|br|li|ul|ol|div|span|strong|code|sup|sub|h\d)/?>"), " "),
     (re.compile(r"(?<=\d)\*(?=\d)"), "×"),
+    (re.compile(r"\\[()\[\],;!]|\\(?:left|right|text|mathrm|displaystyle)\b"), ""),  # LaTeX that only sets the type
+    (re.compile(r"\\(?=[A-Za-z])"), " "),
     (re.compile(r"!?\[|[\]*`\\]|~~|^#+$"), ""),
     (re.compile(r"(?<![^|]):?[-=]{3,}:?(?![^|])"), ""),  # a rule, alone or in a table
     (re.compile(r"[_|\x00-\x1f]+"), " "),
@@ -43,7 +44,6 @@ class SpeakableWords:
     def __init__(self) -> None:
         self._unfinished = ""
         self._closer: str | None = None
-        self._inline_code: list[str] = []
         self._line_start = True
         self._after_emoji = False
         self._previous = ""
@@ -58,7 +58,7 @@ class SpeakableWords:
         return words
 
     def finish(self) -> list[str]:
-        return self.feed(" ") + self._release_inline_code()
+        return self.feed(" ")
 
     def _read(self, chunk: str) -> list[str]:
         words = []
@@ -68,29 +68,11 @@ class SpeakableWords:
             elif part in _HIDDEN:
                 self._closer = _HIDDEN[part]
             elif part and not _MARKER.fullmatch(part):
-                words += self._outside_inline_code(part)
+                words += self._plain(part)
         if chunk.endswith("\n") and not self._closer:
-            words += [*self._release_inline_code(), BREAK]
+            words.append(BREAK)
             self._line_start = True
         return words
-
-    def _outside_inline_code(self, word: str) -> list[str]:
-        word = _PLAIN_CODE_WORD.sub(r"\1", word)  # a lone name or number belongs to its sentence
-        if self._inline_code:
-            if "`" not in word:
-                self._inline_code.append(word)
-                return []
-            self._inline_code, word = [], word.partition("`")[2]
-        word = re.sub("`[^`]*`", "", word)
-        if word.lstrip("(\"'*").startswith("`"):
-            self._inline_code = [word]
-            return []
-        return self._plain(word)
-
-    def _release_inline_code(self) -> list[str]:
-        """A backtick that its line never closes was not code."""
-        held, self._inline_code = self._inline_code, []
-        return [word for part in held for word in self._plain(part)]
 
     def _plain(self, word: str) -> list[str]:
         if self._line_start and not word.strip(">"):  # a quoted line starts after its marks

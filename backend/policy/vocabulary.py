@@ -86,7 +86,7 @@ class Vocabulary:
             return None  # "extra" is not Xyntra
         sounds_the_same = _likeness(said, meant) >= _PLAINLY_IT and _sound(said) == _sound(meant)
         likeness = 1 if meant != " ".join(_WORD.findall(name)) else likeness  # its other words were heard
-        return _Span(name, start, end, likeness, 2 if are_plain else 0 if sounds_the_same else 1)
+        return _Span(name, start, end, likeness, are_plain + (not sounds_the_same))
 
 
 def _is_borne_out(span: _Span, transcript: str, prompted: str) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from backend.admission.chat import admit_chat, audio_to_send, route_chat
 from backend.admission.jobs import ChatJob, Voicing
 from backend.admission.requests import ChatRequest, Message
+from backend.admission.sharing import caller
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, ContextOverflow, EngineDown
@@ -37,6 +38,10 @@ class ChatTurn:
         self, cast: Callable[[], Awaitable[Voicing]] | None, policy: Callable[[], Awaitable[Policy]] | None
     ) -> None:
         """`cast` settles who speaks. A failure to speak is raised only once the text is whole."""
+        question = self._request.messages[-1]
+        notes = [*(each.notes for each in question.pictures), *(each.notes for each in question.clips)]
+        for note in dict.fromkeys(sum(notes, ())):
+            self._outbox.tell(Note(note))
         voicing = asyncio.ensure_future(cast()) if cast else None
         speaking = None
         try:
@@ -121,7 +126,8 @@ class ChatTurn:
 
     async def _relay(self, engine: Engine, job: ChatJob) -> None:
         notes, written = list(job.notes), Written(engine.name, "stop")
-        async with aclosing(engine.run(job, lambda client: client.chat(job), self._request.affinity)) as events:
+        user = tuple(map(hash, caller.get())) if engine.kind.is_our_worker else ()
+        async with aclosing(engine.run(job, lambda client: client.chat(job, user), self._request.affinity)) as events:
             async for event in events:
                 while notes and not isinstance(event, Progress):  # only those of a job that the engine took
                     self._outbox.tell(Note(notes.pop(0), lasting=True))

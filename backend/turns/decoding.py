@@ -2,34 +2,41 @@
 
 import asyncio
 import gc
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import pickle
+import subprocess
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
-from weakref import WeakSet
 
 from backend.admission.chat import check_picture_count
 from backend.admission.requests import Author, Message
+from backend.admission.sharing import Budget
 from backend.admission.text import check_length
 from backend.config.settings import Settings
-from backend.errors import BadInput, Full
-from backend.media.clip import Clip, decode_clip
+from backend.engines.process import our_module
+from backend.errors import BadInput, BoothError, Full
+from backend.media.audio import Samples, decoding_bytes
+from backend.media.clip import Clip, decode_clip, make_clip
 from backend.media.data_urls import check_size
-from backend.media.pictures import Picture, decode_picture
-from backend.turns.waiting_room import WaitingRoom
+from backend.media.pictures import Picture, decode_picture, picture_decoding_bytes
 
 Decoded = TypeVar("Decoded")
 
-_FULL_CLIPS_A_REQUEST = 3
-_FULL_CLIPS_IN_MEMORY = 6
-_LONG_SECONDS = 30
+PATIENCE_SECONDS = 60
+_DECODING_BYTES, _SPARE_BYTES = 230 * 2**20, 100 * 2**20
+_LEAST_BYTES = 32 * 2**20  # counted for any file, which bounds the threads at work
+_FULL_CLIPS_A_REQUEST, _FULL_CLIPS_IN_MEMORY = 3, 5
+_SHORT_SECONDS, _SECONDS_OF_SHORT_CLIPS = 30, 900
+_PICTURE_BYTES_IN_MEMORY = 160 * 2**20
+_PICTURE_BYTES_A_REQUEST = 56 * 2**20
 
 
 class MediaDecoder:
-    def __init__(self, settings: Settings, room: WaitingRoom) -> None:
-        self._settings, self._room = settings, room
-        # A large picture takes half a gigabyte while it is decoded, so only a few files are open at once.
-        self._decoders = ThreadPoolExecutor(3, "decode")
-        self._long_clips: WeakSet[Clip] = WeakSet()
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._decoding, self._child = Budget(_DECODING_BYTES, _SPARE_BYTES, 256), Budget(1, most_waiting=32)
+        self._clips: weakref.WeakSet[Clip] = weakref.WeakSet()
+        self._pictures: weakref.WeakSet[Picture] = weakref.WeakSet()
 
     async def message(self, role: Author, text: str, pictures: Sequence[bytes], clips: Sequence[bytes]) -> Message:
         check_length(text, self._settings.max_text_characters, "messages")
@@ -39,31 +46,81 @@ class MediaDecoder:
         heard: list[Clip] = []
         for data in clips:
             heard.append(await self.clip(data))
-            self.check_total(heard)
+            self.check_total([Message(role, clips=tuple(heard))])
         return Message(role, text, tuple([await self.picture(data) for data in pictures]), tuple(heard))
 
-    def check_total(self, clips: Sequence[Clip]) -> None:
-        if sum(clip.seconds for clip in clips) > _FULL_CLIPS_A_REQUEST * self._settings.max_clip_seconds:
+    def check_total(self, messages: Sequence[Message]) -> None:
+        seconds = sum(clip.seconds for message in messages for clip in message.clips)
+        if seconds > _FULL_CLIPS_A_REQUEST * self._settings.max_clip_seconds:
             raise BadInput("These clips are too long together. Send older turns as text.", param="messages")
+        if sum(picture.size for message in messages for picture in message.pictures) > _PICTURE_BYTES_A_REQUEST:
+            raise BadInput("These pictures are too large together. Leave out those of older turns.", param="messages")
 
     async def clip(self, data: bytes) -> Clip:
-        self._room.check_space()
-        clip = await self.in_a_thread(decode_clip, data, self._settings.max_clip_seconds)
-        if clip.seconds > _LONG_SECONDS:  # a short question always gets in
-            if self._holds_too_much():
-                gc.collect()  # a failed turn's traceback may still hold its clip
-            if self._holds_too_much():
-                raise Full("The booth is busy with other long recordings. Try again shortly, or send a shorter one.")
-            self._long_clips.add(clip)
-        return clip
+        return self._counted(await self.sound(decode_clip, data))
+
+    async def clip_of(self, samples: Samples) -> Clip:
+        return self._counted(await self.in_a_thread(4 * samples.nbytes, make_clip, samples))
+
+    async def sound(self, decode: Callable[..., Decoded], data: bytes, *options: float) -> Decoded:
+        return await self._decode(decoding_bytes, decode, data, self._settings.max_clip_seconds, *options)
 
     async def picture(self, data: bytes) -> Picture:
-        self._room.check_space()
-        return await self.in_a_thread(decode_picture, data, self._settings.max_megapixels)
+        picture = await self._decode(picture_decoding_bytes, decode_picture, data, self._settings.max_megapixels)
+        _check_room(lambda: (each.size for each in self._pictures), _PICTURE_BYTES_IN_MEMORY, "pictures")
+        self._pictures.add(picture)
+        return picture
 
-    async def in_a_thread(self, decode: Callable[..., Decoded], data: bytes, *limits: float) -> Decoded:
+    async def in_a_thread(self, size: int, work: Callable[..., Decoded], *arguments: object) -> Decoded:
+        """`size` is the memory that it takes."""
+        lease = await self._decoding.acquire(max(size, _LEAST_BYTES), PATIENCE_SECONDS)
+        working = asyncio.ensure_future(asyncio.to_thread(work, *arguments))
+        # A thread goes on when its caller has left.
+        working.add_done_callback(lambda _: (lease.release(), working.cancelled() or working.exception()))  # type: ignore[func-returns-value]
+        return await asyncio.shield(working)
+
+    async def _decode(
+        self, measure: Callable[[bytes, float], int], decode: Callable[..., Decoded], data: bytes, *limits: float
+    ) -> Decoded:
         check_size(data, self._settings.max_upload_bytes)
-        return await asyncio.get_running_loop().run_in_executor(self._decoders, decode, data, *limits)
+        if (size := await self.in_a_thread(0, measure, data, limits[0])) <= _DECODING_BYTES - _SPARE_BYTES:
+            return await self.in_a_thread(size, decode, data, *limits)
+        async with self._child.hold(patience=PATIENCE_SECONDS):
+            return await _in_a_child(decode, data, *limits)
 
-    def _holds_too_much(self) -> bool:
-        return sum(clip.seconds for clip in self._long_clips) > _FULL_CLIPS_IN_MEMORY * self._settings.max_clip_seconds
+    def _counted(self, clip: Clip) -> Clip:
+        most = _FULL_CLIPS_IN_MEMORY * self._settings.max_clip_seconds
+        if clip.seconds > _SHORT_SECONDS:
+            lengths = lambda: (each.seconds for each in self._clips if each.seconds > _SHORT_SECONDS)  # noqa: E731
+            _check_room(lengths, most, "long recordings")
+        _check_room(lambda: (each.seconds for each in self._clips), most + _SECONDS_OF_SHORT_CLIPS, "recordings")
+        self._clips.add(clip)
+        return clip
+
+
+def _check_room(sizes: Callable[[], Iterable[float]], most: float, what: str) -> None:
+    if sum(sizes()) > most:
+        gc.collect()  # a failed turn's traceback may still hold its media
+    if sum(sizes()) > most:
+        raise Full(f"The booth is busy with other {what}. Try again shortly.")
+
+
+async def _in_a_child(decode: Callable[..., Decoded], *arguments: object) -> Decoded:
+    """A decoder that needs much memory takes it in a process that then ends, and gives all of it back."""
+    command = our_module("backend.media")
+    child = await asyncio.create_subprocess_exec(
+        *command.arguments, env=command.variables(), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
+    try:
+        output, _ = await child.communicate(pickle.dumps((decode, arguments)))
+    finally:
+        if child.returncode is None:
+            child.kill()
+    if child.returncode:
+        raise BadInput(
+            "This file could not be opened in the memory that is free. Send a smaller one.", code="too_large"
+        )
+    result: Decoded | BoothError = pickle.loads(output)
+    if isinstance(result, BoothError):
+        raise result
+    return result

@@ -19,7 +19,7 @@ from backend.turns.transcription import Transcriber
 from backend.voices.consent import Challenge, Challenges
 from backend.voices.reference import WHOLE_UP_TO_SECONDS, Piece, choose_piece, is_about_as_long, says_the_same
 from backend.voices.store import VoiceStore, new_id
-from backend.voices.voice import Voice, clean_name, from_file
+from backend.voices.voice import Voice, clean_name, from_file, with_a_whole_recording
 
 # Five seconds of talk hold about this much once its pauses are taken out.
 _SPEECH_TO_ENROL = 2.8
@@ -71,7 +71,7 @@ class Enrolment:
 
     async def import_file(self, visitor: str, data: bytes, consent: str, outbox: Outbox) -> None:
         self.check_foreign_references_allowed()
-        voice = await asyncio.to_thread(from_file, data)
+        voice = await asyncio.to_thread(lambda: with_a_whole_recording(from_file(data)))
         name = await self._check(visitor, voice.name, consent, outbox)
         # Its recording is checked like any other, and its words may be its owner's correction.
         piece = await self._piece(voice.reference.wav, _SPEECH_INLINE, outbox, _SLOW_READING_SECONDS + 1)
@@ -114,7 +114,7 @@ class Enrolment:
         self, audio: bytes, least_speech: float, outbox: Outbox, whole_up_to: float | None = None
     ) -> Piece:
         whole_up_to = whole_up_to or (_SLOW_READING_SECONDS if self._spoken else WHOLE_UP_TO_SECONDS)
-        piece = await self._decode(choose_piece, audio, self._settings.max_clip_seconds, least_speech, whole_up_to)
+        piece = await self._decode(choose_piece, audio, least_speech, whole_up_to)
         for advice in piece.advice:
             outbox.tell(Note(advice))
         return piece

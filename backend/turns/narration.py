@@ -64,7 +64,9 @@ class Narrator:
         loop = asyncio.get_running_loop()
         self._held = b""
         try:
-            async with aclosing(self._engine.run(job, lambda client: client.speak(job, priority))) as results:
+            async with aclosing(
+                self._room.run(self._engine, job, lambda client: client.speak(job, priority))
+            ) as results:
                 async for result in results:
                     if isinstance(result, Progress):
                         self._outbox.tell(result)

@@ -5,12 +5,11 @@ import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from typing import TypeVar
 
-from backend.errors import BadInput, BoothError
+from backend.errors import BoothError
 from backend.events import Event, Heard, Sound, Text, Timings, Written
 
 Result = TypeVar("Result")
 
-_PATIENCE_SECONDS = 120
 _MILESTONES = {Heard: "heard", Text: "first_word", Written: "written", Sound: "first_sound"}
 
 
@@ -21,6 +20,7 @@ class Outbox:
         self._began = time.monotonic()
         self.milestones: dict[str, float] = {}
         self.watch: Callable[[Event], None] | None = None
+        self.voice: str | None = None  # as it was asked for
         self.ended_by: BoothError | None = None  # why somebody other than its reader cancelled the work
 
     def tell(self, event: Event) -> None:
@@ -35,10 +35,7 @@ class Outbox:
 
     async def caught_up(self) -> None:
         """Wait for a slow reader, so that unread sound does not pile up in memory."""
-        try:
-            await asyncio.wait_for(self._events.join(), _PATIENCE_SECONDS)
-        except TimeoutError:  # or it would keep its place in the booth for ever
-            raise BadInput("The sound was not read for two minutes, so the rest was not made.", code="unread") from None
+        await self._events.join()
 
     async def stream(self, work: Callable[["Outbox"], Awaitable[None]]) -> AsyncGenerator[Event, None]:
         """Everything that the work tells, then its error or its timings. Closing this cancels the work."""

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 
+from backend.admission.sharing import caller
 from backend.errors import BadInput, BoothError, Paused
 from backend.events import Event
 from backend.turns.metrics import Metrics
@@ -48,6 +49,7 @@ class TurnRunner:
         async def in_its_place(outbox: Outbox) -> None:
             outcome, task, watcher = "cancelled", asyncio.current_task(), record() if record else None
             assert task
+            caller.set(caller.get()._replace(visitor=visitor))
             self._running[task], outbox.watch = _Running(visitor, outbox), watcher.watch if watcher else None
             try:
                 async with self._room.place(outbox):
@@ -67,9 +69,13 @@ class TurnRunner:
 
         return Outbox(awaits).stream(in_its_place)
 
-    async def end(self, visitor: str | None, reason: BoothError) -> None:
-        """Ends one visitor's turns, or everyone's. Their readers get `reason`."""
-        ending = {task: turn for task, turn in self._running.items() if visitor in (None, turn.visitor)}
+    async def end(self, visitor: str | None, reason: BoothError, voice: str | None = None) -> None:
+        """Ends one visitor's turns, or everyone's, or only those in one voice. Their readers get `reason`."""
+        ending = {
+            task: turn
+            for task, turn in self._running.items()
+            if visitor in (None, turn.visitor) and voice in (None, turn.outbox.voice)
+        }
         for turn in ending.values():
             turn.outbox.ended_by = reason
         await cancel(*ending)

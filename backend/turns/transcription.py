@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
@@ -16,13 +17,16 @@ from backend.events import Progress
 from backend.media.clip import NO_SPEECH, Clip
 from backend.policy.vocabulary import Vocabulary
 from backend.turns.outbox import all_of
+from backend.turns.waiting_room import WaitingRoom
+
+_ONLY_A_SOUND = re.compile(r"(?:[\s♪♫.]|\[[^\]]*\]|\([^)]*\)|\*[^*]*\*)*+")  # "[Music]", as a subtitle has it
 
 Tell = Callable[[Progress], object]
 
 
 class Transcriber:
-    def __init__(self, fleet: Fleet, vocabulary: Callable[[], Vocabulary]) -> None:
-        self._fleet, self._vocabulary = fleet, vocabulary
+    def __init__(self, fleet: Fleet, room: WaitingRoom, vocabulary: Callable[[], Vocabulary]) -> None:
+        self._fleet, self._room, self._vocabulary = fleet, room, vocabulary
         self._recent: TTLCache[tuple[bytes, str | None], str] = TTLCache(1024, 600)
 
     async def transcribe(self, clip: Clip, language: str | None, tell: Tell, model: str | None = None) -> str:
@@ -36,13 +40,16 @@ class Transcriber:
 
         async def listen(job: ListenJob) -> str:
             words = ""
-            async with at_a_time, aclosing(engine.run(job, lambda client: client.transcribe(job))) as results:
+            async with (
+                at_a_time,
+                aclosing(self._room.run(engine, job, lambda client: client.transcribe(job))) as results,
+            ):
                 async for result in results:
                     if isinstance(result, Progress):
                         tell(result)
                     else:
                         words = result
-            return words
+            return "" if _ONLY_A_SOUND.fullmatch(words) else words
 
         async def hear(job: ListenJob) -> str:
             nonlocal finished

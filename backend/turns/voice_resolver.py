@@ -16,6 +16,7 @@ from backend.turns.enrolment import Enrolment
 from backend.turns.outbox import Outbox
 from backend.voices.catalogue import VoiceChoice, bundled_voices, default_reference, voice_choices
 from backend.voices.store import VoiceStore
+from backend.voices.voice import with_a_whole_recording
 
 
 class VoiceResolver:
@@ -55,7 +56,8 @@ class VoiceResolver:
         return await self._resolve(request, visitor, outbox)
 
     async def _resolve(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
-        fleet, stored = self._fleet, await self._stored((request.voice or "").lower(), visitor)
+        outbox.voice = (request.voice or "").lower()
+        fleet, stored = self._fleet, await self._stored(outbox.voice, visitor)
         route: Route = await fleet.choose(
             "speak",
             request.model,
@@ -80,5 +82,5 @@ class VoiceResolver:
             for capabilities in self._fleet.loaded("speak").values()
         )
         if name.startswith("voice_") and not on_a_server:
-            return (await asyncio.to_thread(self._store.get, visitor, name)).reference
+            return (await asyncio.to_thread(lambda: with_a_whole_recording(self._store.get(visitor, name)))).reference
         return None

@@ -5,6 +5,7 @@ import secrets
 import time
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher, get_close_matches
+from itertools import pairwise
 
 from cachetools import TTLCache
 
@@ -19,14 +20,20 @@ PASSAGE = (
 
 # Not "I agree to", which Whisper often hears as "I greet a".
 _SENTENCE = "This is my own voice, and I agree that it may be copied for this demonstration."
-_WORDS = (
+WORDS = (
     "airport apple banana basket bicycle blanket butterfly camera candle chicken chocolate coffee computer crocodile "
     "diamond dinosaur doctor dragon elephant engine family festival finger forest garden giraffe guitar helicopter "
     "holiday hospital island jacket jungle kangaroo kitchen lemon library machine magazine monkey morning mountain "
     "museum newspaper ocean orange painting pencil penguin pepper piano picture planet potato pyramid rabbit rainbow "
     "river sandwich spider station strawberry sugar summer table telephone tiger tomato umbrella village volcano window"
 ).split()
-_WORDS_ASKED, _WORDS_NEEDED = 5, 4
+WORDS_ASKED, _WORDS_NEEDED, _SPARE_WORDS, _NEAR = 5, 4, 3, 0.65
+_KEY_WORDS = ("own", "voice", "agree", "copied")
+_SOUNDS_LIKE_AGREE = re.compile(r"\bi\S* (?:\w+ )?\w*(?:gre|r[ei][ea])")  # Whisper writes "I greet" and "I'd read"
+_REFUSES = re.compile(
+    r"no|not|never|nobody|cannot|\w+n't|dis(?:agree|sent)\w*|refus\w+|regret|reject|object|deny|decline|forbid|withdraw"
+    r"|revoke|retract|hardly|kidding|joking"
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Challenges:
         self._open: TTLCache[tuple[str, str], Challenge] = TTLCache(10_000, CHALLENGE_SECONDS)
 
     def issue(self, visitor: str) -> Challenge:
-        words = secrets.SystemRandom().sample(_WORDS, _WORDS_ASKED)
+        words = secrets.SystemRandom().sample(WORDS, WORDS_ASKED)
         challenge = Challenge(f"consent_{secrets.token_hex(12)}", tuple(words))
         self._open[visitor, challenge.id] = challenge
         return challenge
@@ -58,8 +65,7 @@ class Challenges:
         challenge = self._open.get((visitor, challenge_id))
         if challenge is None:
             raise Forbidden(
-                "Cloning here needs spoken consent, and each passage counts once, for ten minutes. Read a fresh one. "
-                "A program gets it from POST /v1/audio/voices/challenge, and sends its id as consent.",
+                "Cloning here needs spoken consent, and each passage counts once, for ten minutes. Read a fresh one.",
                 param="consent",
             )
         return challenge
@@ -67,21 +73,40 @@ class Challenges:
     def redeem(self, visitor: str, challenge_id: str, transcript: str) -> None:
         challenge = self.find(visitor, challenge_id)
         del self._open[visitor, challenge_id]
-        if not is_read_aloud(challenge, transcript):
-            raise Forbidden(
-                f'The recording does not match the passage. This was heard: "{transcript}" '
-                "Read a fresh passage, all of it and nothing else.",
-                param="consent",
-            )
+        if objection := objection_to(challenge, transcript):
+            raise Forbidden(f"{objection} Please read the new passage, close to the microphone.", param="consent")
 
 
-def is_read_aloud(challenge: Challenge, transcript: str) -> bool:
-    heard, asked = _words(transcript), _words(challenge.passage)
-    fresh = sum(bool(get_close_matches(word, heard, 1, 0.8)) for word in challenge.words)
-    consents = get_close_matches("agree", heard, 1, 0.85) and not {"not", "don't", "never"} & set(heard)
-    # Much else in the recording could be somebody else's voice.
-    matches = SequenceMatcher(None, heard, asked).ratio() >= 0.7 and len(heard) <= len(asked) + 6
-    return bool(fresh >= _WORDS_NEEDED and consents and matches)
+def objection_to(challenge: Challenge, transcript: str) -> str | None:
+    """Why this is no reading of the passage, for the visitor. A listener's slips are allowed for."""
+    heard, opening = _words(transcript), _words(f"{_SENTENCE} My words today are")
+    if refusal := next(filter(_REFUSES.fullmatch, heard), None):
+        return f'I heard "{refusal}", so I did not take that as your consent.'
+    # The fresh words follow the opening, wherever its last word that was heard rightly stands.
+    *blocks, _ = SequenceMatcher(None, opening, heard, autojunk=False).get_matching_blocks()
+    matched = {opening[at] for block in blocks for at in range(block.a, block.a + block.size)}
+    end = next((block.b + block.size for block in reversed(blocks) if block.size > 1), 0)
+    said, rest = " ".join(heard[:end]), [word for word in heard[end:] if word != "and"]
+    fresh = _in_order(challenge.words, rest)
+    agrees = _SOUNDS_LIKE_AGREE.search(said) and SequenceMatcher(None, said, " ".join(opening), False).ratio() >= 0.7
+    if not agrees or len(fresh) < _WORDS_NEEDED:
+        missed = [word for word in _KEY_WORDS if word not in matched and not agrees]
+        missed += [word for word in challenge.words if word not in fresh]
+        return f"I did not catch these words: {', '.join(missed or _KEY_WORDS)}."
+    if len(rest) > WORDS_ASKED + _SPARE_WORDS or end > len(opening) + 2 * _SPARE_WORDS:  # it could be another's voice
+        return "I heard more than the passage."
+    return None
+
+
+def _in_order(wanted: tuple[str, ...], heard: list[str]) -> set[str]:
+    """Those that were heard, or something near. Asking for their order is what keeps "near" from passing by chance."""
+    candidates = [each for word, after in pairwise([*heard, ""]) for each in (word, word + after)]
+    nearest = [match for each in candidates for match in get_close_matches(each, wanted, 1, _NEAR)]
+    runs: dict[str, set[str]] = {}
+    for word in nearest:
+        before = (run for last, run in runs.items() if wanted.index(last) < wanted.index(word))
+        runs[word] = max(before, key=len, default=set()) | {word}
+    return max(runs.values(), key=len, default=set())
 
 
 def _words(text: str) -> list[str]:

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from backend.errors import BadInput
-from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
+from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, read_recording, resample
 from backend.media.clip import Clip, make_clip, quietest_frame
 from backend.media.output import to_wav
 from backend.media.vad import FRAME, FRAME_SECONDS, speech_spans
@@ -27,7 +27,7 @@ class Piece:
 
 
 def choose_piece(data: bytes, max_seconds: float, least_speech: float, whole_up_to: float) -> Piece:
-    samples = decode_audio(data, max_seconds, SPEAK_RATE)
+    samples = (recording := read_recording(data, max_seconds, SPEAK_RATE)).samples
     chances = make_clip(resample(samples, SPEAK_RATE, LISTEN_RATE)).chances
     spans = speech_spans(chances)
     is_whole = (spans[-1][1] - spans[0][0]) * FRAME_SECONDS <= whole_up_to
@@ -44,7 +44,7 @@ def choose_piece(data: bytes, max_seconds: float, least_speech: float, whole_up_
     after = min([last + _MARGIN_FRAMES, *(max(start, last) for start, end in spans if end > last)])
     per_frame = FRAME * SPEAK_RATE // LISTEN_RATE
     piece = samples[before * per_frame : after * per_frame]
-    advice = _advice(piece, samples)
+    advice = [*recording.notes, *_advice(piece, samples)]
     if not is_whole:
         times = f"{before * FRAME_SECONDS:.0f} s to {after * FRAME_SECONDS:.0f} s"
         advice.insert(0, f"A long recording clones worse, so the part from {times} is used.")

@@ -14,6 +14,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
+from cachetools import TTLCache
+
 from backend.config.settings import Settings
 from backend.errors import BadInput, BoothError, NotFound
 from backend.voices.voice import Voice, from_file, to_file
@@ -48,6 +50,7 @@ class VoiceStore:
     def __init__(self, settings: Settings) -> None:
         self._root, self._fits, self._most = settings.data_dir / "voices", settings.fits_dir, settings.max_voices
         self._changing = threading.RLock()
+        self._removed: TTLCache[str, None] = TTLCache(10_000, _LEFTOVER_SECONDS)  # the digests of their recordings
 
     def entries(self, owner: str) -> list[Entry]:
         found = filter(None, map(_entry, self._folder(owner).glob("voice_*.json")))
@@ -70,6 +73,7 @@ class VoiceStore:
         with self._changing:
             self.check_room(owner)
             self._write(owner, voice)
+            self._removed.pop(voice.reference.digest, None)
 
     def change(self, owner: str, voice_id: str, edit: Callable[[Voice], Voice]) -> Voice:
         with self._changing:
@@ -95,6 +99,13 @@ class VoiceStore:
                 (folder / _ERASE_AFTER).touch()
                 os.utime(folder / _ERASE_AFTER, (moment, moment))
 
+    def remove_orphaned_fits(self) -> None:
+        """Those that an engine saved for a request that was on its way as its voice was removed."""
+        with self._changing:
+            for fit in self._fits.glob("*"):
+                if fit.name[:64] in self._removed:
+                    fit.unlink(missing_ok=True)
+
     def sweep(self, shared: Iterable[Voice] = ()) -> None:
         """Removes expired voices, drafts that a kill left behind, and fits of neither a stored nor a shared voice."""
         with self._changing:
@@ -107,6 +118,9 @@ class VoiceStore:
                     self._remove(path)
                 elif entry:
                     in_use.add(entry.digest)
+            for digest in in_use:
+                self._removed.pop(digest, None)
+            self.remove_orphaned_fits()
             for draft in list(self._root.glob("*/*.draft")):
                 draft.unlink()
             for fit in self._fits.glob("*"):
@@ -139,6 +153,7 @@ class VoiceStore:
 
     def _remove(self, path: Path) -> None:
         if entry := _entry(path):
+            self._removed[entry.digest] = None
             for fit in self._fits.glob(f"{entry.digest}*"):
                 fit.unlink(missing_ok=True)
         path.unlink(missing_ok=True)

@@ -7,8 +7,9 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from backend.admission.jobs import Reference
-from backend.admission.text import well_formed
+from backend.admission.text import check_json_values, well_formed
 from backend.errors import BadInput
+from backend.media.audio import check_audio
 from backend.media.data_urls import from_base64, to_base64
 
 FORMAT = 1
@@ -45,6 +46,7 @@ def to_file(voice: Voice) -> bytes:
 
 
 def from_file(data: bytes) -> Voice:
+    check_json_values(data)
     try:
         fields = json.loads(data)  # which also reads UTF-16 and a byte-order mark
         if fields["omnibooth_voice"] > FORMAT:
@@ -57,6 +59,18 @@ def from_file(data: bytes) -> Voice:
         ) from error
     reference = Reference(from_base64(file.wav, "wav"), file.text)
     return Voice(file.id, file.name, reference, file.consent, file.created, file.expires)
+
+
+def with_a_whole_recording(voice: Voice) -> Voice:
+    try:
+        check_audio(voice.reference.wav)
+    except BadInput as error:
+        raise BadInput(
+            f'The recording of the voice "{well_formed(voice.name)[:LONGEST_NAME]}" is cut off or damaged. '
+            "Export the voice again, or record it anew.",
+            code="bad_voice",
+        ) from error
+    return voice
 
 
 def clean_name(name: str) -> str:

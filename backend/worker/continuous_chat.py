@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from backend.admission.sharing import Caller, Shares
 from backend.worker.activity import Activity
 from backend.worker.checkpoint import Checkpoint
 from backend.worker.int8 import int8_available
@@ -18,6 +19,7 @@ from backend.worker.scheduler import BLOCK, Turn, plan_step
 from backend.worker.tiles import Tile, Tiler
 
 _MAX_RUNNING = 32
+_FIRST_SENTENCE_TOKENS = 48
 _KV_CACHE_TOKENS = 32_768  # about 2.7 GB for SmolLM2-360M
 _PREFIX_CACHE_BYTES = 512 * 2**20
 
@@ -28,6 +30,7 @@ class Sequence:
     token_ids: list[int]  # with a tile's key in place of each image token
     reserved: int  # the KV cache's length: the prompt and max_tokens
     tiles: dict[int, tuple[Tile, int]] = field(default_factory=dict)  # position: the tile, and its row
+    caller: Caller = field(default_factory=Caller)
     kv_cache: Tensor | None = None
     num_computed: int = 0  # how many of the tokens are in the KV cache
 
@@ -35,6 +38,13 @@ class Sequence:
 def can_batch_continuously(checkpoint: Checkpoint) -> bool:
     takes_text_or_tiles = checkpoint.family.name in ("text", "smolvlm")
     return takes_text_or_tiles and is_plain_llama(checkpoint.model.config.get_text_config())
+
+
+def _without_heavy_callers(active: list[Work[Sequence]]) -> list[Work[Sequence]]:
+    """Their sequences pause while anyone else's is still short of its first sentence."""
+    shares = Shares(work.request.caller for work in active)
+    light = [work for work in active if not shares.must_stand_back(work.request.caller)]
+    return light if any(len(work.request.reply.tokens) < _FIRST_SENTENCE_TOKENS for work in light) else active
 
 
 class ContinuousChat:
@@ -72,22 +82,24 @@ class ContinuousChat:
         reply = Reply(
             body, checkpoint.tokenizer, checkpoint.stop_tokens, len(token_ids), self.capabilities.context_tokens
         )
-        return Sequence(reply, token_ids, len(token_ids) + body.max_tokens, tiles)
+        return Sequence(reply, token_ids, len(token_ids) + body.max_tokens, tiles, Caller(*map(str, body.user)))
 
     @torch.inference_mode()
     def step(self, active: list[Work[Sequence]]) -> None:
         self._prefixes.expire()
         if self._tiler:
             self._tiler.expire()
+        served = _without_heavy_callers(active)
         # Each step encodes part of one tile, the oldest request's. Sequences that wait for a tile are not scheduled.
-        wanted_tiles = [(work, self._next_unencoded_tile(work.request)) for work in active]
+        wanted_tiles = [(work, self._next_unencoded_tile(work.request)) for work in served]
         if first := next(((work, tile) for work, tile in wanted_tiles if tile), None):
             run_isolating_failures([first[0]], lambda _: first[1].advance())
         ready = [work for work, tile in wanted_tiles if tile is None]
 
-        plan = plan_step(
-            [self._as_turn(work) for work in ready], self._prefill_budget, *self._free_capacity(active, ready)
-        )
+        tokens, places = self._free_capacity(active, ready)
+        if len(served) < len(active):  # a heavy caller may have filled the batch
+            tokens, places = tokens + _KV_CACHE_TOKENS // 4, places + _MAX_RUNNING // 4
+        plan = plan_step([self._as_turn(work) for work in ready], self._prefill_budget, tokens, places)
         counts = {
             ready[index]: tokens for index, tokens in plan.items() if not self._restore_prefix(ready[index].request)
         }
@@ -154,6 +166,6 @@ class ContinuousChat:
 
     @staticmethod
     def _free_capacity(active: list[Work[Sequence]], ready: list[Work[Sequence]]) -> tuple[int, int]:
-        """The KV cache tokens and batch slots that are not held by sequences waiting for a tile."""
+        """The KV cache tokens and batch slots that are not held by sequences that are waiting."""
         held = [work.request.reserved for work in active if work not in ready and work.request.kv_cache is not None]
         return _KV_CACHE_TOKENS - sum(held), _MAX_RUNNING - len(held)

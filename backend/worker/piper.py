@@ -1,11 +1,13 @@
 """Piper's preset voices."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from backend.admission.families import FAMILIES
@@ -44,6 +46,13 @@ class Piper(Speaker):
                 languages=tuple(dict.fromkeys(spoken)),
             )
         )
+
+    def canceller(self) -> Callable[[], None]:
+        options = onnxruntime.RunOptions()
+        options.log_severity_level = 4  # it would log being ended as an error
+        for voice in self._voices.values():
+            voice.session.run = partial(onnxruntime.InferenceSession.run, voice.session, run_options=options)
+        return partial(setattr, options, "terminate", True)
 
     def speak(self, body: SpeechBody) -> Iterator[Samples]:
         voice = self._voices[str(body.voice)]

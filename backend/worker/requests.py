@@ -22,6 +22,7 @@ class ChatBody(BaseModel):
     top_p: float = Field(1, gt=0, le=1)
     seed: int | None = None
     stream: bool = False
+    user: tuple[int, int] = (0, 0)  # numbers that stand for the visitor and the address, to share the model by
 
 
 class SpeechBody(BaseModel):

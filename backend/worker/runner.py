@@ -27,13 +27,14 @@ class Work(Generic[Request]):
         self.arrived = time.monotonic()
         self.over = False  # finished, failed or cancelled
         self.emit = deliver
+        self.on_cancel: Callable[[], None] | None = None  # to cut short a step that is under way
 
     def finish(self) -> None:
         self.over = True
         self.emit(_END)
 
     def fail(self, error: Exception) -> None:
-        if not isinstance(error, BoothError):
+        if not (isinstance(error, BoothError) or self.over):
             log.error("A request failed", exc_info=error)
             error = EngineFailed(f"The model could not process this request ({type(error).__name__}).")
         self.over = True
@@ -82,6 +83,8 @@ class Runner:
                 yield result
         finally:
             work.over = True
+            if on_cancel := work.on_cancel:
+                on_cancel()
 
     def _run(self) -> None:
         while True:

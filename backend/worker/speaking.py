@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,10 @@ class Speaker(ABC):
     def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         """Synthesise 24 kHz audio, in chunks. Other requests may run between two chunks."""
 
+    def canceller(self) -> Callable[[], None] | None:
+        """What another thread can call to end the next chunk early, where a model has such a thing."""
+        return None
+
     def prepare(self, body: SpeechBody) -> Utterance:
         capabilities = self.capabilities
         if body.task_type != capabilities.task:
@@ -52,6 +56,7 @@ class Speaker(ABC):
 
     def _advance(self, batch: list[Work[Utterance]]) -> None:
         (work,) = batch
+        work.on_cancel = self.canceller()
         piece = next(work.request.pieces, None)
         if piece is None:
             work.finish()

@@ -1,8 +1,9 @@
 """SmolVLM's vision encoder: splits a picture into tiles, and encodes each into embeddings for the decoder."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from cachetools import TTLCache
@@ -19,15 +20,22 @@ _LAYERS_PER_STEP = 2
 @dataclass(eq=False)
 class Tile:
     key: int  # negative, so that no token id equals it
-    encoding: Generator[None, None, Tensor]
+    encode: Callable[[], Generator[None, None, Tensor]] | None  # it holds the pixels, until they are encoded
     embeddings: Tensor | None = None
+    _encoding: Generator[None, None, Tensor] | None = None
 
     def advance(self) -> None:
-        """Run the next few encoder layers. A whole tile at once would stall decoding for over a second."""
+        """Run the next few encoder layers. A whole tile at once would stall decoding for over a second.
+
+        After a failure it starts afresh, because it stays cached for the next question.
+        """
+        assert self.encode
+        encoding, self._encoding = self._encoding or self.encode(), None
         try:
-            next(self.encoding)
+            next(encoding)
+            self._encoding = encoding
         except StopIteration as end:
-            self.embeddings = end.value
+            self.embeddings, self.encode = end.value, None
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,9 @@ class Tiler:
                 **self._checkpoint.family.processor_options,
             )
             first_key = -1 - int.from_bytes(digest[:7], "big")
-            tiles = [Tile(first_key - n, self._encode(pixels)) for n, pixels in enumerate(cut["pixel_values"][0])]
+            tiles = [
+                Tile(first_key - n, partial(self._encode, pixels)) for n, pixels in enumerate(cut["pixel_values"][0])
+            ]
             found = TiledPicture(cut["input_ids"][0].tolist(), tiles)
         with self._lock:
             return self._cache.setdefault(digest, found)

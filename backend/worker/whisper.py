@@ -21,6 +21,7 @@ from backend.config.profile import EngineSpec
 from backend.errors import BadInput, SetupError
 from backend.hub import Report, derived, fingerprint
 from backend.media.audio import LISTEN_RATE, Samples
+from backend.media.clip import split_at_pauses
 from backend.worker.activity import Activity
 from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import Waiting, pick_batch
@@ -32,6 +33,8 @@ _SILENCE_AFTER = 3
 _BATCH_SECONDS = 40
 _SECONDS_PER_SECOND_WAITED = 4
 _LOGPROB_THRESHOLD = -0.6  # mean log-probability of a token
+_NO_SPEECH = 0.5  # Whisper's own chance of that, which is under 0.1 for speech and over this for music
+_SURE_OF_A_LANGUAGE, _TRACE_OF_ENGLISH, _TRACE_OF_ANOTHER = 0.8, 0.004, 0.025
 _FFT, _HOP = 400, 160
 
 
@@ -52,6 +55,8 @@ class Transcript:
     text: str
     language: str
     low_confidence: bool
+    is_speech: bool = True
+    may_mix_languages: bool = False
 
 
 class Whisper:
@@ -97,22 +102,48 @@ class Whisper:
         with self.activity.batch([clip.seconds for clip in clips], "seconds", padded_to=clips[0].window):
             transcripts = self.transcribe(clips)
         for work, transcript in zip(batch, transcripts, strict=True):
+            if transcript.may_mix_languages and (mixed := self._language_by_language(work.request)):
+                transcript = mixed
             if transcript.low_confidence and work.request.window < _FULL_WINDOW:
                 work.request.window = _FULL_WINDOW  # it stays queued, for a retry with the full window
             else:
-                work.emit(transcript)
+                work.emit(transcript if transcript.is_speech else replace(transcript, text=""))
                 work.finish()
+
+    def _language_by_language(self, clip: TranscriptionRequest) -> Transcript | None:
+        """Whisper keeps one language of a clip, and drops or translates the other. So its phrases are heard apart."""
+        if len(phrases := split_at_pauses(clip.samples)) < 2:
+            return None
+        runs: list[tuple[str | None, Samples]] = []
+        for phrase in phrases:
+            token, chance = self._model.detect_language(self._encode([self.prepare(phrase, None)]))[0][0]
+            language = token.strip("<|>") if chance > _SURE_OF_A_LANGUAGE else None
+            if runs and (language is None or runs[-1][0] in (None, language)):
+                runs[-1] = (runs[-1][0] or language, np.concatenate([runs[-1][1], phrase]))
+            else:
+                runs.append((language, phrase))
+        if len(runs) < 2:
+            return None
+        whole = (TranscriptionRequest(samples, language, _FULL_WINDOW, clip.prompt) for language, samples in runs)
+        parts = [self.transcribe([request])[0] for request in whole]
+        return Transcript(" ".join(part.text for part in parts), parts[0].language, low_confidence=False)
+
+    def _encode(self, clips: list[TranscriptionRequest]) -> ctranslate2.StorageView:
+        features = np.stack([self._log_mel(clip.samples, clips[0].window) for clip in clips])
+        return self._model.encode(ctranslate2.StorageView.from_array(features))
 
     def transcribe(self, clips: list[TranscriptionRequest]) -> list[Transcript]:
         """Transcribe a batch of clips, which must all have the same window and prompt."""
-        window = clips[0].window
-        features = np.stack([self._log_mel(clip.samples, window) for clip in clips])
-        encoded = self._model.encode(ctranslate2.StorageView.from_array(features))
+        window, encoded, mixes = clips[0].window, self._encode(clips), [False] * len(clips)
         languages = [clip.language or "en" for clip in clips]
         prompts = [["<|startoftranscript|>", "<|notimestamps|>"] for _ in clips]
         if self._model.is_multilingual:
             if not all(clip.language for clip in clips):
-                guesses = [ranked[0][0].strip("<|>") for ranked in self._model.detect_language(encoded)]
+                rankings = self._model.detect_language(encoded)
+                guesses = [ranked[0][0].strip("<|>") for ranked in rankings]
+                mixes = [
+                    not clip.language and _has_a_second(ranked) for clip, ranked in zip(clips, rankings, strict=True)
+                ]
                 languages = [clip.language or guess for clip, guess in zip(clips, guesses, strict=True)]
             for prompt, language in zip(prompts, languages, strict=True):
                 prompt[1:1] = [f"<|{language}|>", "<|transcribe|>"]
@@ -120,13 +151,16 @@ class Whisper:
         max_tokens = min(224, 8 * window)
         if expected := clips[0].prompt[: max_tokens - 8]:
             prompts = [["<|startofprev|>", *expected, *prompt] for prompt in prompts]
-        results = self._model.generate(encoded, prompts, beam_size=1, max_length=2 * max_tokens, return_scores=True)
+        results = self._model.generate(
+            encoded, prompts, beam_size=1, max_length=2 * max_tokens, return_scores=True, return_no_speech_prob=True
+        )
         transcripts = []
-        for result, language in zip(results, languages, strict=True):
+        for result, language, may_mix in zip(results, languages, mixes, strict=True):
             tokens = result.sequences_ids[0]
             text = self._tokenizer.decode(tokens).strip()
             low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or result.scores[0] < _LOGPROB_THRESHOLD
-            transcripts.append(Transcript(text, language, low_confidence))
+            is_speech = not (low_confidence and result.no_speech_prob > _NO_SPEECH)
+            transcripts.append(Transcript(text, language, low_confidence, is_speech, may_mix and is_speech))
         return transcripts
 
     def _log_mel(self, samples: Samples, window: int) -> Samples:
@@ -134,6 +168,11 @@ class Whisper:
         frames = sliding_window_view(padded, _FFT)[::_HOP][:-1] * np.hanning(_FFT + 1)[:-1].astype(np.float32)
         mel = np.log10(np.maximum(self._mel_filters.T @ (np.abs(np.fft.rfft(frames)) ** 2).T, 1e-10))
         return np.ascontiguousarray((np.maximum(mel, mel.max() - 8) + 4) / 4, np.float32)
+
+
+def _has_a_second(ranked: list[tuple[str, float]]) -> bool:
+    token, chance = ranked[1]
+    return chance > (_TRACE_OF_ENGLISH if token == "<|en|>" else _TRACE_OF_ANOTHER)
 
 
 def _repeats(text: str) -> bool:

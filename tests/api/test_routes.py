@@ -9,11 +9,12 @@ import openai
 import psutil
 import pytest
 
+from backend.media.clip import decode_clip
 from backend.media.output import SYNTHETIC_TAG
-from backend.voices.consent import Challenges, is_read_aloud
-from backend.voices.reference import choose_piece
+from benchmarks.consent import measure_consent
 from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, user, words
-from harness.samples import encoded, example, noise, shared, silence, speech, wav_bytes
+from harness.readings import REFUSALS
+from harness.samples import encoded, example, music, noise, shared, silence, speech, wav_bytes
 
 LONG_TEXT = (
     "The museum opens early on market days, and the guides are happy to answer questions. Visitors usually begin "
@@ -156,16 +157,27 @@ def test_a_files_name_and_declared_type_do_not_matter(client):
     assert "blue" in words(client.audio.transcriptions.create(model="whisper", file=file, response_format="text"))
 
 
-def test_spoken_consent_on_a_real_transcriber(client):
-    """Fresh passages, read by the presets, are heard by Whisper as the enrolment would hear them."""
-    challenges, accepted = Challenges(), 0
-    for voice in ("cori", "john", "ljspeech") * 2:
-        challenge = challenges.issue("a-visitor")
-        reading = choose_piece(say(client, challenge.passage, voice), 60, 2.8, 20).wav
-        heard = transcribe(client, reading, language="en")
-        accepted += is_read_aloud(challenge, heard)
-        assert not is_read_aloud(challenges.issue("another"), heard)
-    assert accepted >= 4  # Piper never reads alike twice, and docs/voices.md has the rate of refusals
+def test_music_becomes_no_word(client):
+    for seed in range(24):  # five of these get past the voice detector
+        with pytest.raises(openai.BadRequestError, match="No speech"):
+            transcribe(client, wav_bytes(music(seed)))
+
+
+@pytest.mark.parametrize(("other", "word"), [("fleurs-de-001.ogg", "wasser"), ("fleurs-es-002.ogg", "gente")])
+def test_a_clip_in_two_languages_keeps_both(client, other, word):
+    # https://github.com/ggml-org/whisper.cpp/issues/749
+    foreign = decode_clip(shared(f"data/speech/{other}").read_bytes(), 60).samples
+    for first, second in ((speech(), foreign), (foreign, speech())):
+        assert {"france", word} <= set(
+            words(transcribe(client, wav_bytes(np.concatenate([first, silence(0.8), second]))))
+        )
+
+
+@pytest.mark.slow
+def test_spoken_consent_over_a_spread_of_voices_speeds_and_rooms(client):
+    # Piper never reads alike twice. At the rate that docs/voices.md gives, three refusals come once in 1,000 runs.
+    accepted, wrongly = measure_consent(client, readings=16, refusals=len(REFUSALS))
+    assert accepted >= 14 and wrongly == 0
 
 
 def test_a_clip_with_no_text_is_answered_by_its_content(client):

@@ -121,6 +121,18 @@ def test_stop_and_a_closed_tab_free_the_engine(app, visit, leave):
     wait_until(lambda: app.chat.active == 0)
 
 
+def test_a_submit_that_the_server_rejects_gets_a_sentence_and_can_be_sent_again(app, visit):
+    tab = open_tab(visit(app.url), "Talk")
+    for status, body in ((422, '{"detail": []}'), (503, "<h1>Busy</h1>"), (429, '{"error": {"message": "Full."}}')):
+        tab.page.route("**/gradio_api/run/**", lambda route, _, s=status, b=body: route.fulfill(status=s, body=b))
+        type_and_send(tab, "Are you there, booth?")
+        expect(notice(tab)).to_be_visible()
+        expect(draft(tab)).to_have_value("Are you there, booth?")
+        tab.page.unroute_all(behavior="wait")
+    type_and_send(tab, "Why is the sky blue?")
+    expect(finished_reply(tab, 0)).to_contain_text("This is the answer.")
+
+
 def test_text_stays_text_and_nothing_is_lost_from_a_quick_reply(app, visit):
     markup = "<img src=x onerror=alert(1)> ![a](/x) ${1} {{2}}"
     app.chat.script = lambda _: [markup, *(piece for n in range(300) for piece in (f" {n}", 0.002))]

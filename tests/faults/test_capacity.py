@@ -2,8 +2,6 @@
 
 import io
 import resource
-import struct
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -15,6 +13,7 @@ import soundfile
 
 from backend.config.profile import EngineSpec
 from harness.asking import answer, ask, enrol, image, transcribe, user
+from harness.crowds import blank_png
 from harness.page_client import erase, page_turn
 from harness.samples import speech, wav_bytes
 from harness.servers import running_app, wait_until, write_profile
@@ -95,15 +94,6 @@ def test_a_client_that_hangs_up_frees_the_engine(tmp_path):
         wait_until(lambda: len(chat.requests) == 2 and not chat.active and not app.booth.occupancy()[0])
 
 
-def picture_bomb(edge):
-    def chunk(kind, body):
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-
-    header = struct.pack(">IIBBBBB", edge, edge, 1, 0, 0, 0, 0)
-    rows = zlib.compress(bytes((edge // 8 + 1) * edge), 1)
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
-
-
 def hours_of_silence():
     file = io.BytesIO()
     with soundfile.SoundFile(file, "w", 8000, 1, format="FLAC") as flac:
@@ -131,8 +121,8 @@ def test_each_limit_is_refused_before_its_memory_is_spent(tmp_path):
         assert refusal("audio/transcriptions", files={"file": bytes(51 * 2**20)}) == (413, "too_large")
         assert refusal("chat/completions", content=(bytes(2**20) for _ in range(400))) == (413, "too_large")
         assert refusal("audio/transcriptions", files={"file": hours_of_silence()}) == (400, "clip_too_long")
-        assert asking(image(picture_bomb(30_000))) == (400, "picture_too_large")
-        assert asking(*[image(picture_bomb(10_000))] * 5) == (400, "too_many_pictures")
+        assert asking(image(blank_png(30_000))) == (400, "picture_too_large")
+        assert asking(*[image(blank_png(10_000))] * 5) == (400, "too_many_pictures")
         assert asking("word " * 2_000_000) == (400, "text_too_long")
         assert answer(app.client(), "Still there?") == "This is the answer."
     chat.stop()
@@ -143,8 +133,8 @@ def test_long_recordings_share_a_budget_of_memory_and_a_short_one_still_gets_in(
     ears.script = until(released)
     long = wav_bytes(np.resize(speech(), 39 * 16_000))
     with app_with(tmp_path, {"ears": ears}, max_clip_seconds=40) as app, ThreadPoolExecutor(8) as pool:
-        turns = [pool.submit(transcribe, app.client(), long) for _ in range(7)]
-        wait_until(lambda: app.booth.occupancy()[0] == 7)
+        turns = [pool.submit(transcribe, app.client(), long) for _ in range(6)]
+        wait_until(lambda: app.booth.occupancy()[0] == 6)
         with pytest.raises(openai.RateLimitError, match="other long recordings"):
             transcribe(app.client(), long)
         turns.append(pool.submit(transcribe, app.client(), wav_bytes(speech())))

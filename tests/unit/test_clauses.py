@@ -34,7 +34,7 @@ def said(text):
         ("<think>hm</think>## Plan 🎉 **Go** now.", "Plan. Go now."),
         ("<think>First this.\nThen that.</think>\nIt is Paris.", "It is Paris."),
         ("Run this:\n```python\nprint('hi')\n```\nThen wait.", "Run this: Then wait."),
-        ("Call `print` once, not `rm -rf build` twice.", "Call print once, not twice."),
+        ("Call `print` once, not `rm -rf build` twice.", "Call print once, not rm -rf build twice."),
         ("See [the guide](https://example.com/a_b) today.", "See the guide today."),
         ("It is at https://www.example.com/a?b=1.", "It is at example.com."),
         ("# Fruit\n- apples\n* pears\n1. plums\n", "Fruit. apples. pears. 1: plums."),

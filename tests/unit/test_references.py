@@ -4,8 +4,9 @@ import pytest
 from backend.errors import BadInput
 from backend.media.audio import decode_audio
 from backend.voices.catalogue import bundled_voices
-from backend.voices.consent import Challenge, is_read_aloud
+from backend.voices.consent import Challenge, objection_to
 from backend.voices.reference import choose_piece
+from harness.readings import REFUSALS, challenge_of
 from harness.samples import noise, shared, silence, wav_bytes
 
 READING = decode_audio(bundled_voices()["ada"].reference.wav, 60)
@@ -52,10 +53,20 @@ def test_a_long_recording_gives_a_piece_that_ends_in_a_pause(source, repeats):
         (lambda passage: passage.upper().replace("COPIED", "COPY").replace("TIGER", "TIGHTER"), True),
         (lambda passage: passage.replace("tiger", "lemon").replace("river", "piano"), False),
         (lambda passage: passage.replace("I agree", "I do not agree"), False),
+        (lambda passage: passage.replace("I agree", "I'd read").replace("garden", "guard in"), True),
+        (lambda passage: passage.replace("I agree", "I doubt"), False),
+        *((refusal, False) for refusal in REFUSALS),
+        (lambda passage: passage + " Now I take that bag.", False),
         (lambda passage: passage.partition(". ")[2], False),
         (lambda passage: passage + " And here is a long speech by somebody else entirely.", False),
     ],
 )
 def test_consent_needs_the_sentence_and_the_fresh_words(change, passes):
     challenge = Challenge("id", ("apple", "river", "tiger", "window", "garden"))
-    assert is_read_aloud(challenge, change(challenge.passage)) == passes
+    assert (objection_to(challenge, change(challenge.passage)) is None) == passes
+
+
+def test_no_other_passage_passes_and_the_visitor_is_told_the_words_that_were_missed():
+    assert all(objection_to(challenge_of(seed), challenge_of(seed + 1).passage) for seed in range(1000))
+    challenge = Challenge("id", ("apple", "river", "tiger", "window", "garden"))
+    assert objection_to(challenge, challenge.passage.replace("river, tiger, ", "")).endswith("words: river, tiger.")

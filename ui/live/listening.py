@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field
 
 from backend.booth import Booth
 from backend.conversations.hands_free import HandsFree
-from backend.errors import BadInput, Full, NotFound, TooLarge
+from backend.conversations.lines import MADE_WAY, line_to_close
+from backend.errors import BadInput, NotFound, TooLarge
 from backend.media.output import PCM_BYTES_PER_SECOND
 from ui.files import Files
 from ui.live.requests import Id, PageId, Token, check_conversation
@@ -35,6 +36,7 @@ class Piece(BaseModel):
 def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> APIRouter:
     router, settings = APIRouter(), booth.settings
     microphones: TTLCache[tuple[str, str], HandsFree] = TTLCache(10_000, _SECONDS_WITHOUT_SOUND)
+    made_way: TTLCache[tuple[str, str], None] = TTLCache(10_000, _SECONDS_WITHOUT_SOUND)
 
     def forget(visitor: str) -> None:
         for key in [key for key in microphones if key[0] == visitor]:
@@ -49,10 +51,15 @@ def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> AP
         booth.check_not_erased(token)
         if len(pcm := await request.body()) > _LONGEST_PIECE:
             raise TooLarge("This is too much sound at once. Send it in smaller pieces.")
+        if key in made_way:
+            raise BadInput(MADE_WAY)
         if key not in microphones and not piece.offset:
             forget(token)  # a browser has one microphone
             if len(microphones) >= settings.max_turns + settings.max_waiting:
-                raise Full("Every hands-free place is taken. The microphone button still works.")
+                lines = {its_key: (each.caller, each.silent_since) for its_key, each in microphones.items()}
+                silent = line_to_close(lines, "Every hands-free place is taken. The microphone button still works.")
+                del microphones[silent]
+                made_way[silent] = None
             microphones[key] = HandsFree(conversation, booth.speech_input(token), lambda: booth.touch(token))
         if key not in microphones and any(owner == token for owner, _ in microphones):
             raise BadInput("Hands-free has been switched on in another window, so it is off here.")

@@ -17,7 +17,7 @@ class SavedItem(BaseModel):
     id: Id
     text: str = Field(max_length=_LONGEST_TEXT)
     heard: str | None = Field(None, max_length=_LONGEST_TEXT)  # a question's transcript, or what was played of a reply
-    picture_ids: tuple[Id, ...] = Field((), max_length=64)
+    picture_ids: tuple[Id, ...] = Field((), max_length=64, fail_fast=True)
     clip_id: Id | None = None
     label: str = Field("", max_length=200)
     outcome: Outcome = "done"
@@ -62,6 +62,6 @@ def _item(saved: SavedItem) -> Item:
     reply = Reply(saved.spoken, label=saved.label, id=saved.id, text=saved.text, played_text=saved.heard)
     reply.synthetic, reply.notes, reply.sources = saved.synthetic, saved.notes, saved.sources
     reply.error = BoothError(saved.error) if saved.error else None
-    reply.sound = [b""] * saved.pieces  # the page has them
+    reply.sound = [b""] * min(saved.pieces, 10 + len(saved.text))  # the page has them
     reply.outcome = "cancelled" if saved.outcome == "running" else saved.outcome
     return reply

@@ -5,7 +5,8 @@ from fastapi import APIRouter, WebSocket
 from backend.api.plumbing import refusal, visitor_of
 from backend.api.realtime.session import RealtimeSession
 from backend.booth import Booth
-from backend.errors import BoothError, Full, Unauthorized
+from backend.conversations.lines import line_to_close
+from backend.errors import BoothError, Unauthorized
 
 
 def realtime_routes(booth: Booth) -> APIRouter:
@@ -19,7 +20,9 @@ def realtime_routes(booth: Booth) -> APIRouter:
             if conversation and not visitor:
                 raise Unauthorized("A named conversation needs an owner. Send an X-Visitor header or a bearer token.")
             if len(sessions) >= booth.settings.max_turns + booth.settings.max_waiting:
-                raise Full("Every session is taken. Try again in a moment.")
+                lines = {each: (each.caller, each.silent_since) for each in sessions}
+                sessions.remove(silent := line_to_close(lines, "Every session is taken. Try again in a moment."))
+                silent.make_way()
         except BoothError as error:
             return await socket.send_denial_response(refusal(error))
         sessions.add(session := RealtimeSession(booth, socket, visitor, model, conversation))

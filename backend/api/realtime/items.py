@@ -28,9 +28,7 @@ class Items:
         if self._conversation.find(item.id):
             raise BadInput("The conversation has an item with this id. Use another, or none.", param="item.id")
         text = "\n".join(part.text for part in item.content if part.type.endswith("_text"))
-        pictures = [from_data_url(part.image_url, "image_url") for part in item.content if part.type == "input_image"]
-        pcm = b"".join(from_base64(part.audio, "audio") for part in item.content if part.type == "input_audio")
-        message = await booth.read_message(item.role, text, pictures, [wav_header(len(pcm)) + pcm] if pcm else [])
+        message = await booth.read_message(item.role, text, *await asyncio.to_thread(_pictures_and_clips, item))
         picture_ids = tuple(booth.keep_media(visitor, picture) for picture in message.pictures)
         question = Question(text, picture_ids, role=item.role, id=item.id)
         for clip in message.clips:
@@ -81,3 +79,9 @@ class Items:
             if text is None:  # words that were never heard cannot be part of the conversation
                 self._conversation.remove(question)
         await self._send(f"{kind}.completed", **place, transcript=text, usage={"type": "duration", "seconds": seconds})
+
+
+def _pictures_and_clips(item: Item) -> tuple[list[bytes], list[bytes]]:
+    pictures = [from_data_url(part.image_url, "image_url") for part in item.content if part.type == "input_image"]
+    pcm = b"".join(from_base64(part.audio, "audio") for part in item.content if part.type == "input_audio")
+    return pictures, [wav_header(len(pcm)) + pcm] if pcm else []

@@ -4,17 +4,20 @@ import asyncio
 import json
 import time
 from contextlib import suppress
+from functools import partial
 
 from fastapi import WebSocket, WebSocketDisconnect
 
 from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
-from backend.admission.text import check_length
-from backend.api.plumbing import validated
+from backend.admission.sharing import caller
+from backend.admission.text import check_json_values, check_length
+from backend.api.plumbing import SMALL_BYTES, validated
 from backend.api.realtime.items import Items
 from backend.api.realtime.protocol import Item, Json, SessionConfig, Truncation
 from backend.api.realtime.response import Response
 from backend.booth import Booth
 from backend.conversations.items import Question, Reply, new_id
+from backend.conversations.lines import MADE_WAY
 from backend.errors import BadInput, BoothError, as_booth_error
 from backend.media.data_urls import from_base64
 from backend.media.languages import language_code
@@ -30,7 +33,9 @@ class RealtimeSession:
         self._items = Items(booth, self._conversation, self._send)
         self._input = booth.speech_input(visitor)
         self._response: Response | None = None
-        self._active_at = time.monotonic()
+        self.caller, self._active_at = caller.get(), time.monotonic()
+        self._waiting: asyncio.Timeout | None = None
+        self._makes_way = False
         self._handlers = {
             "session.update": self._update,
             "input_audio_buffer.append": self._append,
@@ -43,11 +48,22 @@ class RealtimeSession:
             "response.cancel": self._cancel,
         }
 
+    @property
+    def silent_since(self) -> float | None:
+        is_in_a_turn = self._input.is_in_a_question or (self._response and self._response.reply.is_active)
+        return None if is_in_a_turn else self._active_at
+
+    def make_way(self) -> None:
+        self._makes_way = True
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(0)
+
     async def serve(self) -> None:
         try:
             await self._send_session("session.created", omnibooth={"resumed": bool(self._conversation.items)})
             while (frame := await self._next_frame()) is not None:
                 await self._handle(frame)
+                del frame  # it can be large, and the next can be minutes away
         finally:
             await self._input.clear()
             await self._interrupt("client_cancelled")
@@ -58,15 +74,17 @@ class RealtimeSession:
     async def _next_frame(self) -> str | bytes | None:
         """None once the client has gone, or has sent nothing but silence for too long."""
         patience = self._booth.settings.line_idle_seconds
-        while (left := self._active_at + patience - time.monotonic()) > 0:
-            with suppress(TimeoutError):
-                frame = await asyncio.wait_for(self._socket.receive(), left)
-                return (
-                    None if frame["type"] == "websocket.disconnect" else frame.get("text") or frame.get("bytes") or ""
-                )
-        idle = BadInput(
-            f"Nobody has spoken for {patience:g} seconds, so the line was closed. Open it again.", code="idle"
-        )
+        while (left := self._active_at + patience - time.monotonic()) > 0 and not self._makes_way:
+            try:
+                async with asyncio.timeout(left) as self._waiting:
+                    frame = await self._socket.receive()
+            except TimeoutError:
+                continue
+            finally:
+                self._waiting = None
+            return None if frame["type"] == "websocket.disconnect" else frame.get("text") or frame.get("bytes") or ""
+        silence = f"Nobody has spoken for {patience:g} seconds, so the line was closed. Open it again."
+        idle = BadInput(MADE_WAY if self._makes_way else silence, code="idle")
         await self._send("error", **idle.as_openai())
         await self._socket.close()
         return None
@@ -74,7 +92,7 @@ class RealtimeSession:
     async def _handle(self, frame: str | bytes) -> None:
         event: Json = {}
         try:
-            event = _parsed(frame)
+            event = await asyncio.to_thread(_parsed, frame) if len(frame) > SMALL_BYTES else _parsed(frame)
             if (handler := self._handlers.get(str(event.get("type")))) is None:
                 supported = ", ".join(self._handlers)
                 raise BadInput(
@@ -93,7 +111,9 @@ class RealtimeSession:
             raise BadInput("This event needs audio: 24 kHz mono 16-bit PCM, in base64.", param="audio")
         vad = self._config.audio.input.turn_detection
         detection = Detection(vad.threshold, vad.prefix_padding_ms, vad.silence_duration_ms) if vad else None
-        moments = await self._input.feed(from_base64(event["audio"], "audio"), detection)
+        decode = partial(from_base64, event["audio"], "audio")
+        pcm = await asyncio.to_thread(decode) if len(event["audio"]) > SMALL_BYTES else decode()
+        moments = await self._input.feed(pcm, detection)
         if moments or not vad:  # with no detection any sound may be speech, and the buffer's size bounds it
             self._active_at = time.monotonic()
         for moment in moments:
@@ -210,6 +230,7 @@ class RealtimeSession:
 
 
 def _parsed(frame: str | bytes) -> Json:
+    check_json_values(frame.encode(errors="replace") if isinstance(frame, str) else frame)
     with suppress(ValueError, RecursionError):
         if isinstance(event := json.loads(frame), dict):
             return event

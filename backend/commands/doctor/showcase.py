@@ -1,10 +1,5 @@
 """doctor's checks of the page that visitors will get: its files, its tabs and its examples."""
 
-from pathlib import Path
-from xml.etree import ElementTree
-
-from PIL import Image
-
 from backend.admission.capabilities import Task
 from backend.admission.requests import ChatRequest
 from backend.booth import Booth
@@ -28,8 +23,6 @@ def read_showcase(findings: Findings, settings: Settings) -> Showcase:
     showcase = Showcase(tabs=("engine_room",))
     with findings.checking("Showcase"):
         showcase = Loaded.read(load_showcase(settings.showcase)).showcase.model_copy(update={"keep_log": False})
-        if showcase.logo:
-            _check_logo(showcase.logo)
         findings.ok("Showcase", f'"{showcase.title}", with {len(showcase.examples)} examples')
     return showcase
 
@@ -83,14 +76,3 @@ async def check_examples(findings: Findings, booth: Booth, working: list[Tab]) -
                     raise SetupError("Its answer is empty. Reword it, or remove it.")
                 heard = f"heard {outcome.heard!r}, " if outcome.heard else ""
                 findings.ok(subject, f"{heard}answered {outcome.text!r} ({outcome.seconds:.1f} s)")
-
-
-def _check_logo(file: Path) -> None:
-    try:
-        if file.suffix.lower() != ".svg":
-            with Image.open(file, formats=("PNG", "JPEG", "WEBP", "GIF", "AVIF")) as logo:
-                logo.load()
-        elif not ElementTree.parse(file).getroot().tag.endswith("}svg"):
-            raise ValueError("it has no svg element in SVG's namespace")
-    except (OSError, ValueError, SyntaxError) as error:
-        raise SetupError(f"The logo {file} is not a picture that browsers can show. Export it again.") from error

@@ -1,0 +1,16 @@
+"""Runs one decoder for the web process, which pickles the call to its input and reads the result from its output."""
+
+import os
+import pickle
+import sys
+
+from backend.errors import BoothError
+
+if __name__ == "__main__":
+    os.nice(10)  # one large file must not slow everybody's turns
+    decode, arguments = pickle.load(sys.stdin.buffer)
+    try:
+        result = decode(*arguments)
+    except BoothError as refusal:
+        result = refusal
+    pickle.dump(result, sys.stdout.buffer)

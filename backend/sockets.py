@@ -1,0 +1,49 @@
+"""Bounds the memory of WebSocket messages, which the server reads whole before any route can refuse them."""
+
+import asyncio
+from typing import ClassVar
+
+from uvicorn._types import ASGIReceiveEvent
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+
+_SMALL_BYTES = 2**19
+_TRY_AGAIN_LATER = 1013
+
+
+class BoundedSocket(WebSocketsSansIOProtocol):
+    """Large messages share one and a half times the largest's size, from their first byte until they are handled."""
+
+    _sockets: ClassVar[set["BoundedSocket"]] = set()
+    _arriving = _queued = _being_handled = 0
+
+    def data_received(self, data: bytes) -> None:
+        if self.transport.is_closing():
+            return
+        self._arriving += len(data)
+        if self._arriving > _SMALL_BYTES:
+            self._sockets.add(self)
+            held = sum(each._arriving + each._queued + each._being_handled for each in self._sockets)
+            if held - self._being_handled > 1.5 * self.config.ws_max_size:
+                self.conn.fail(_TRY_AGAIN_LATER, "The booth is busy with other large files. Try again shortly.")
+                self.transport.write(b"".join(self.conn.data_to_send()))
+                self.close_sent = True
+                self.transport.close()
+                return self._sockets.discard(self)
+        super().data_received(data)
+
+    def send_receive_event_to_app(self) -> None:
+        self._queued, self._arriving = self._queued + self._arriving, 0
+        super().send_receive_event_to_app()
+
+    async def receive(self) -> ASGIReceiveEvent:
+        """The session asks for a message once it is done with the one before."""
+        self._being_handled = 0
+        if self._arriving + self._queued <= _SMALL_BYTES:
+            self._sockets.discard(self)
+        message = await super().receive()
+        self._being_handled, self._queued = self._queued, 0
+        return message
+
+    def on_task_complete(self, task: asyncio.Task[None]) -> None:
+        self._sockets.discard(self)
+        super().on_task_complete(task)

@@ -1,0 +1,117 @@
+"""The words that reach an English voice."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backend.admission.capabilities import Task
+from backend.admission.jobs import Voicing
+from backend.admission.speech import admit_clause, admit_text
+from backend.errors import Incompatible
+from backend.media.normalisation import as_spoken
+
+
+def spoken(text, languages=("en",)):
+    voicing = Voicing("voice", Task.PRESET, "anna", None, None, 1, None, languages)
+    return " ".join(admit_clause(voicing, clause).text for clause in admit_text(text, voicing))
+
+
+READINGS = r"""
+So 12 - 5 = 7. | So twelve minus five equals seven.
+We know 3 < 5 and 9 >= 2. | We know three is less than five and nine is greater than or equal to two.
+It is 2^3, or 10⁶. | It is two to the power of three, or ten to the power of six.
+Then 8-3=5 and 6 ÷ 2 = 3. | Then eight minus three equals five and six divided by two equals three.
+It fell to -4 °C. | It fell to minus four degrees Celsius.
+Add 1 1/2 cups, or ¾ of one. | Add one and one half cups, or three quarters of one.
+Allow 3–5 days. | Allow three to five days.
+Bake for 20-25 minutes. | Bake for twenty to twenty-five minutes.
+It raised $5-10 million. | It raised five to ten million dollars.
+It weighs 2–3 kg. | It weighs two to three kilograms.
+The war of 1914–18. | The war of nineteen fourteen to nineteen eighteen.
+Open Mon–Fri, 9:00–17:30. | Open Monday to Friday, nine o'clock to seventeen thirty.
+Solve $3x + 1$ now. | Solve three x plus one now.
+Take \frac{1}{2} of it. | Take one over two of it.
+So \(x^2 + y^2 = \sqrt{z}\). | So x squared plus y squared equals the square root of z.
+Henry VIII's wives. | Henry the Eighth's wives.
+World War II and World War I ended. | World War Two and World War One ended.
+See Chapter IV. | See Chapter Four.
+Queen Margrethe II saw Rocky III. | Queen Margrethe the Second saw Rocky Three.
+Call 911. | Call nine one one.
+Your code is 482913. | Your code is four eight two nine one three.
+Try 555-0142. | Try five five five, zero one four two.
+Use (415) 555-2671. | Use four one five, five five five, two six seven one.
+We start at 12:00. | We start at twelve o'clock.
+Come at 9:05 pm, or 7am. | Come at nine oh five PM, or seven AM.
+It is due 2025-03-14. | It is due March fourteenth, twenty twenty-five.
+It is due 03/14/2025. | It is due March fourteenth, twenty twenty-five.
+It is due 25/12/2024. | It is due the twenty-fifth of December, twenty twenty-four.
+It uses 7 kWh. | It uses seven kilowatt hours.
+It does 50 km/h on 20 m². | It does fifty kilometres per hour on twenty square metres.
+It has 1 TB and 2.4GHz. | It has one terabyte and two point four gigahertz.
+It is $5/month. | It is $5 per month.
+Press `Ctrl+C`. | Press Control C.
+Run `pip install numpy`. | Run pip install numpy.
+Open `config.yaml`. | Open config dot yaml.
+Use `git push --force`. | Use git push dash dash force.
+"""
+
+
+@pytest.mark.parametrize(("text", "words"), [line.split(" | ") for line in READINGS.strip().split("\n")])
+def test_signs_ranges_formulas_numerals_codes_dates_and_units_are_said_as_a_person_would(text, words):
+    assert spoken(text) == words
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("The book I read was Malcolm X.", "It costs $5 and the case $10.", "In the 1990s, 482913 people came."),
+        *("Take vitamin C, or plan B.", "It is a well-known COVID-19 test - or so I hear.", "Sit in seat 12A."),
+        *("They call 300 people a day.", "Tell Paul I said so.", "Mix it in a ratio of 1:10.", "It rose by 12%."),
+        *("Rio de Janeiro is in Brazil.", "Next stop: Düsseldorf Hauptbahnhof.", "Welcome to São José dos Campos."),
+        *(
+            "Meet Jean-François Champollion.",
+            "Tokyo is written 東京.",
+            "Gabriel García Márquez wrote Cien Años de Soledad.",
+        ),
+    ],
+)
+def test_what_only_resembles_those_and_english_with_foreign_names_are_left_alone(text):
+    assert spoken(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Der Zug nach London fährt heute nicht vom Hauptbahnhof ab.", "Nous allons à New York la semaine prochaine."],
+)
+def test_a_foreign_text_is_still_known_for_one(text):
+    with pytest.raises(Incompatible, match="looks like"):
+        spoken(text)
+
+
+def test_another_language_gets_no_english_words():
+    for languages in (("de",), ("de", "en")):
+        assert spoken(text := "Die Lieferung dauert 3–5 Tage.", languages) == text
+
+
+PIECES = [
+    *"0123456789-–/:.,$€%^{}()+=<x²½° ",
+    *"  ",
+    "12",
+    "2025",
+    "km",
+    "IV",
+    "Henry ",
+    "call ",
+    "frac",
+    " pm",
+    "May ",
+    "٣",
+]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=1000)
+@given(st.lists(st.sampled_from([*PIECES, " zebra "]), max_size=25).map("".join))
+def test_any_text_can_be_normalised_and_keeps_its_plain_words(text):
+    assert len(re.findall("zebra", as_spoken(text))) == text.count("zebra")
