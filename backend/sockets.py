@@ -7,7 +7,7 @@ from uvicorn._types import ASGIReceiveEvent
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 _SMALL_BYTES = 2**19
-_TRY_AGAIN_LATER = 1013
+_TRY_AGAIN_LATER, _SECONDS_TO_LEAVE = 1013, 5
 
 
 class BoundedSocket(WebSocketsSansIOProtocol):
@@ -15,21 +15,28 @@ class BoundedSocket(WebSocketsSansIOProtocol):
 
     _sockets: ClassVar[set["BoundedSocket"]] = set()
     _arriving = _queued = _being_handled = 0
+    _is_refused = False
 
     def data_received(self, data: bytes) -> None:
-        if self.transport.is_closing():
+        if self._is_refused:
             return
         self._arriving += len(data)
         if self._arriving > _SMALL_BYTES:
             self._sockets.add(self)
             held = sum(each._arriving + each._queued + each._being_handled for each in self._sockets)
             if held - self._being_handled > 1.5 * self.config.ws_max_size:
-                self.conn.fail(_TRY_AGAIN_LATER, "The booth is busy with other large files. Try again shortly.")
-                self.transport.write(b"".join(self.conn.data_to_send()))
-                self.close_sent = True
-                self.transport.close()
-                return self._sockets.discard(self)
+                return self._refuse()
         super().data_received(data)
+
+    def _refuse(self) -> None:
+        """The rest of the message is read and dropped. Hanging up at once would lose the reason on its way."""
+        self.conn.fail(_TRY_AGAIN_LATER, "The booth is busy with other large files. Try again shortly.")
+        self.transport.write(b"".join(self.conn.data_to_send()))
+        self._is_refused = self.close_sent = True
+        self.frames = []
+        self._sockets.discard(self)
+        self.stop_keepalive()
+        self.loop.call_later(_SECONDS_TO_LEAVE, self.transport.close)
 
     def send_receive_event_to_app(self) -> None:
         self._queued, self._arriving = self._queued + self._arriving, 0

@@ -29,6 +29,7 @@ def measure_consent(client, readings, refusals):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        with running_app(write_profile(folder, **cpu_engines("whisper", "piper")), Path(folder, "data")) as app:
+        profile = write_profile(folder, **cpu_engines("whisper", "piper"))
+        with running_app(profile, Path(folder, "data")) as app:
             true, false = measure_consent(app.client(), 120, 32)
     print(f"Accepted: {true} of 120 true readings, and {false} of 32 refusals and 152 readings of another passage.")

@@ -1,6 +1,7 @@
 """What heavy and greedy clients cost the web process and another visitor. See docs/performance.md."""
 
 import statistics
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -93,5 +94,6 @@ def measure_memory(app):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, running_app("cpu", folder) as booth:
-        measure_fairness(booth)
-        measure_memory(booth)
+        for name, measure in {"fairness": measure_fairness, "memory": measure_memory}.items():
+            if name in (sys.argv[1:] or [name]):
+                measure(booth)

@@ -93,7 +93,8 @@ def objection_to(challenge: Challenge, transcript: str) -> str | None:
         missed = [word for word in _KEY_WORDS if word not in matched and not agrees]
         missed += [word for word in challenge.words if word not in fresh]
         return f"I did not catch these words: {', '.join(missed or _KEY_WORDS)}."
-    if len(rest) > WORDS_ASKED + _SPARE_WORDS or end > len(opening) + 2 * _SPARE_WORDS:  # it could be another's voice
+    unheard = len(opening) - max(block.a + block.size for block in blocks if block.size > 1)
+    if len(rest) > WORDS_ASKED + _SPARE_WORDS + unheard or end > len(opening) + 2 * _SPARE_WORDS:  # it could be another's voice
         return "I heard more than the passage."
     return None
 
