@@ -60,7 +60,8 @@ MediaKind = Literal["picture", "clip", "recording"]
 
 _MOST_OPEN_PAGES = 1000
 _SECONDS_BETWEEN_SWEEPS = 60
-_REQUEST_BYTES, _SPARE_BYTES = 270 * 2**20, 70 * 2**20
+_REQUEST_BYTES, _SPARE_BYTES = 300 * 2**20, 70 * 2**20
+_MOST_FOR_ONE = 160 * 2**20  # or the largest would wait for a moment at which nobody else holds any
 _SOUND_BYTES_A_CHARACTER = 7000  # a fifteenth of a second, in pieces and as a file
 
 
@@ -164,7 +165,7 @@ class Booth:
 
     async def reserve_memory(self, size: int) -> Lease:
         """For a request's body, before it is read."""
-        return await self._requests.acquire(size, PATIENCE_SECONDS)
+        return await self._requests.acquire(min(size, _MOST_FOR_ONE), PATIENCE_SECONDS)
 
     async def admit_media(self, visitor: str, kind: MediaKind, data: bytes, media_id: str | None = None) -> str:
         """Decodes an upload, keeps it for this visitor, and gives its id."""
@@ -412,7 +413,8 @@ class Booth:
 
     def _room_for_sound(self, characters: float) -> AbstractAsyncContextManager[None]:
         """Sound that is not streamed stays in memory until its end."""
-        return self._requests.hold(int(characters * _SOUND_BYTES_A_CHARACTER)) if characters else nullcontext()
+        size = min(int(characters * _SOUND_BYTES_A_CHARACTER), _MOST_FOR_ONE)
+        return self._requests.hold(size) if size else nullcontext()
 
     def _add_to_the_log(self, turn: TurnRecord) -> None:
         if turn.question:

@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import gc
 import logging
 import os
 import socket
@@ -128,6 +129,7 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
         ws_per_message_deflate=False,  # sound does not compress, and trying takes the cores
     )
     _give_large_blocks_back()
+    gc.freeze()  # collecting after a large request then takes milliseconds
     uvicorn.Server(config).run([port])
 
 

@@ -1,4 +1,4 @@
-"""Mixed turns from many visitors, with bad files, cancellations and engine kills: python -m benchmarks.soak."""
+"""Mixed turns from many visitors, with bad files, cancellations, kills and a greedy client."""
 
 import random
 import sys
@@ -17,7 +17,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from backend.errors import EngineDown
 from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, words
+from harness.crowds import LONG_TEXT, all_at_once, heavy_bodies, long_requests, silent_lines, watching_memory
 from harness.page_client import page_turn
+from harness.realtime_client import open_line
 from harness.samples import example, median_pitch
 from harness.servers import App, running_app, wait_until
 
@@ -65,6 +67,26 @@ class Soak:
         self._check_cancellations(before)
         return self.report
 
+    def beside_the_greedy(self, turns: int, heavy: int) -> Report:
+        """The same turns, beside a client that fills the room and the lines, and sends `heavy` of each large body."""
+        app, bodies = self.app, list(heavy_bodies().values()) * heavy
+        with watching_memory(app.process.pid) as memory, silent_lines(app.url, 192), ThreadPoolExecutor(4) as pool:
+            uploads = pool.submit(all_at_once, app.url, bodies)
+            with long_requests(app.url, 64, input=LONG_TEXT, stream=True):
+                wait_until(lambda: metric(app, "omnibooth_turns_running") >= 64, what="a full room")
+                self.report.outcomes.update(pool.map(self._turn, range(turns)))
+                with open_line(app) as line:
+                    line.add("Name a colour.")
+                    line.send("response.create", response={"max_output_tokens": 4})
+                    self.report.outcomes["hands-free" if line.answer() else "WRONG hands-free"] += 1
+            if set(statuses := uploads.result()) - {200, 400, 429} or not statuses[200]:
+                self.report.outcomes[f"FAILED large bodies {statuses}"] += 1
+        if memory.growth > 1000:
+            self.report.outcomes[f"GREW by {memory.growth:.0f} MB"] += 1
+        wait_until(lambda: not metric(app, "omnibooth_turns_running"), what="the greedy client's turns to end")
+        wait_until(lambda: memory.kept() < 200, what="the memory to be given back")
+        return self.report
+
     def _counters(self) -> Counter[str]:
         return Counter(
             cancelled=int(metric(self.app, "omnibooth_turns_total", outcome="cancelled")),
@@ -95,7 +117,7 @@ class Soak:
         if rows > _MOST_ROWS_A_ROUND * sent:
             ran_on.append(f"the engine ran {rows} rows in a soak with {sent} cancelled turns")
 
-    def _turn(self, number: int, victim: str | None) -> str:
+    def _turn(self, number: int, victim: str | None = None) -> str:
         if victim:
             with self._killing:
                 self.app.wait_until_ready()
@@ -161,7 +183,8 @@ class Soak:
 def main(folder: Path) -> int:
     (temporary := folder / "tmp").mkdir()
     with running_app("cpu", folder / "data", env={"TMPDIR": str(temporary)}) as app:
-        report = Soak(app).run(500, 32, ["whisper", "smollm", "piper", "smolvlm"])
+        (soak := Soak(app)).run(500, 32, ["whisper", "smollm", "piper", "smolvlm"])
+        report = soak.beside_the_greedy(48, heavy=5)
         children = app.children()
     wait_until(lambda: not any(child.is_running() for child in children), what="the engines to end")
     left = [path for path in temporary.rglob("*") if path.is_file()]

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -15,7 +16,9 @@ def cpu_app(tmp_path_factory):
     It is downloaded first and then served with every way out leading nowhere, as at a venue with no network.
     """
     folder = tmp_path_factory.mktemp("cpu")
-    subprocess.run([sys.executable, ROOT / "app.py", "download", "--profile", "cpu", "--data-dir", folder], check=True)
+    download = [sys.executable, ROOT / "app.py", "download", "--profile", "cpu", "--data-dir", folder]
+    if not os.environ.get("CPU_PROFILE_IS_DOWNLOADED"):  # by an earlier suite
+        subprocess.run(download, check=True)
     nowhere = f"http://127.0.0.1:{free_port()}"
     ways_out = "HF_ENDPOINT PIP_INDEX_URL npm_config_registry HTTP_PROXY HTTPS_PROXY http_proxy https_proxy".split()
     with running_app("cpu", folder, env=dict.fromkeys(ways_out, nowhere)) as app:

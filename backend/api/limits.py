@@ -1,6 +1,7 @@
 """Holds every request, the page's too, to the limits on memory and time, before a route sees any of it."""
 
 import asyncio
+import gc
 from collections.abc import Iterator
 
 from starlette.requests import HTTPConnection
@@ -15,6 +16,7 @@ from backend.errors import BadInput, BoothError, TooLarge
 UNREAD_SECONDS = 30
 _AROUND_THE_FILE = 2**20
 _FREE_BYTES = _SLICE = 2**16
+_LARGE_BYTES = 4 * 2**20
 _COPIES = 3  # of a body: as it came, as text, and parsed
 _GRACE_SECONDS, _SLOWEST_BYTES_A_SECOND = 30, 20_000
 
@@ -53,7 +55,7 @@ class Limits:
             if not unread.expired():
                 raise
         finally:
-            body.release()
+            body.close()
 
 
 class _Body:
@@ -61,6 +63,7 @@ class _Body:
         self._request, self._receive, self._booth = request, receive, booth
         self._lease: Lease | None = None
         self._messages: list[Message] = []
+        self._size = 0
 
     async def read(self) -> None:
         """Nothing large is read until the budget has room for it."""
@@ -81,7 +84,7 @@ class _Body:
                     self._messages.append(await asyncio.wait_for(self._receive(), _GRACE_SECONDS))
             except TimeoutError:
                 raise BadInput("This upload stalled. Check the network, and send it again.", code="stalled") from None
-            size += len(self._messages[-1].get("body", b""))
+            self._size = size = size + len(self._messages[-1].get("body", b""))
         if size > MOST_JSON_VALUES and is_base64 and self._messages[-1]["type"] == "http.request":
             whole = b"".join(message.get("body", b"") for message in self._messages)
             self._messages = [{"type": "http.request", "body": whole}]
@@ -89,6 +92,13 @@ class _Body:
 
     async def replay(self) -> Message:
         return self._messages.pop(0) if self._messages else await self._receive()
+
+    def close(self) -> None:
+        """A refusal's traceback holds the body in a cycle, which Python would collect only much later."""
+        self.release()
+        self._messages.clear()
+        if self._size > _LARGE_BYTES:
+            asyncio.get_running_loop().call_later(0.01, gc.collect)
 
     def release(self) -> None:
         if self._lease:

@@ -117,4 +117,4 @@ class WaitingRoom:
         """A lone client may fill the room, so there is a quarter as much again for those who then find it so."""
         beyond = len(self.running) - self._most_running
         is_crowded_out = any(self._shares.has_far_more(holder, who) for holder in self.running.values())
-        return beyond < 0 or (beyond < self._most_running / 4 and is_crowded_out)
+        return beyond < 0 or (beyond < self._most_running // 4 and is_crowded_out)

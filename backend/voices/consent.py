@@ -94,7 +94,9 @@ def objection_to(challenge: Challenge, transcript: str) -> str | None:
         missed += [word for word in challenge.words if word not in fresh]
         return f"I did not catch these words: {', '.join(missed or _KEY_WORDS)}."
     unheard = len(opening) - max(block.a + block.size for block in blocks if block.size > 1)
-    if len(rest) > WORDS_ASKED + _SPARE_WORDS + unheard or end > len(opening) + 2 * _SPARE_WORDS:  # it could be another's voice
+    if (
+        len(rest) > WORDS_ASKED + _SPARE_WORDS + unheard or end > len(opening) + 2 * _SPARE_WORDS
+    ):  # it could be another's voice
         return "I heard more than the passage."
     return None
 

@@ -90,6 +90,11 @@ def test_a_reply_that_its_engine_leaves_midway_ends_clearly_and_keeps_its_text(c
     assert httpx.get(f"{cpu_app.url}/health").status_code == 503
 
 
+def test_every_kind_of_turn_is_served_beside_a_heavy_and_greedy_client(cpu_app, client):
+    outcomes = Soak(cpu_app).beside_the_greedy(turns=8, heavy=1).outcomes
+    assert (sum(outcomes.values()), [outcome for outcome in outcomes if outcome[0].isupper()]) == (9, [])
+
+
 def test_a_short_soak(cpu_app, client):
     processes = len(cpu_app.children())
     report = Soak(cpu_app).run(turns=24, visitors=12, kills=["whisper"])

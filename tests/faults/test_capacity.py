@@ -48,8 +48,10 @@ def test_past_capacity_visitors_see_their_place_and_the_api_gets_429(tmp_path):
             answer(app.client(), "Hi")
         assert refusal.value.response.headers["Retry-After"]
         assert "omnibooth_queue_depth 2.0" in httpx.get(f"{app.url}/metrics").text
-        wait_until(lambda: "number 2 in line" in "".join(shown), 10)
-        released.append(True)
+        try:
+            wait_until(lambda: "number 1 in line" in "".join(shown), 10)  # ahead of the other visitor's second turn
+        finally:
+            released.append(True)
         assert turns[2].result().text == "Done."
         assert (turns[0].result(), turns[1].result(), chat.most_active) == ("Done.", "Done.", 1)
 
