@@ -4,25 +4,14 @@ BIN := .venv/bin
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-with-models test-without-models lint test-page test-slow test-install test-vllm test-llama test-by-hand bench workstation
+.PHONY: run test lint test-page test-slow test-install test-vllm test-llama test-by-hand bench workstation
 
 run: .venv/.app
 	$(BIN)/python app.py $(ARGS)
 
 test: .venv/.dev node_modules/.installed
 	npm test
-ifdef ARGS
 	$(BIN)/python -m pytest $(ARGS)
-else
-	$(MAKE) --no-print-directory --keep-going --jobs=2 test-with-models test-without-models
-endif
-
-# Each half spends much of its time waiting, so they run side by side.
-test-with-models:
-	$(BIN)/python -m pytest --quiet tests/api tests/browser
-
-test-without-models:
-	$(BIN)/python -m pytest --quiet --ignore=tests/api --ignore=tests/browser
 
 lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .

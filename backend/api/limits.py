@@ -30,18 +30,21 @@ class Limits:
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
         caller.set(Caller(visitor_of(request), request.client.host if request.client else ""))
-        body = _Body(request, receive, self._booth)
+        body, is_read = _Body(request, receive, self._booth), True
         scope["release_body"] = body.release
 
         async def send_to_a_reader(message: Message) -> None:
             """In slices, so that one who reads slowly is told from one who has stopped."""
+            nonlocal is_read
             body.release()
-            for part in _slices(message):
-                timer = asyncio.get_running_loop().call_later(UNREAD_SECONDS, unread.reschedule, 0)
-                try:
-                    await send(part)
-                finally:
-                    timer.cancel()
+            try:
+                for part in _slices(message) if is_read else ():
+                    async with asyncio.timeout(UNREAD_SECONDS):
+                        await send(part)
+            except TimeoutError:
+                if is_read:  # whichever of its tasks was sending, the whole request ends
+                    is_read = False
+                    unread.reschedule(0)
 
         try:
             async with asyncio.timeout(None) as unread:

@@ -75,8 +75,10 @@ def test_a_showcase_with_files_that_cannot_be_shown_fails_by_name(doctor, tmp_pa
         (tmp_path / name).write_text("<html>404</html>")
     (tmp_path / "show.toml").write_text('logo = "logo.png"\n[[examples]]\nlabel = "Hi"\naudio = "question.wav"')
     said = doctor("--showcase", tmp_path / "show.toml", chat=fake_responder("Paris."))
-    assert {"Showcase", 'Example "Hi"'} <= set(failures(said))
-    assert "logo.png" in said
+    assert "Showcase" in failures(said)
+    assert re.search(
+        r"line 1.*logo.png is not a picture.*line 4.*question.wav: This file cannot be read as audio", said
+    )
 
 
 def test_a_taken_port_and_a_server_that_is_down_are_named(doctor):

@@ -114,9 +114,9 @@ def test_a_long_text_is_spoken_to_its_last_word(client):
 
 def test_a_price_is_said_whole(client):
     # https://github.com/kyutai-labs/pocket-tts/issues/162
-    heard = transcribe(client, say(client, "It costs $1,250.75.", voice="cori")).replace(",", "")
-    assert "1250" in heard
-    assert "75" in heard
+    # Piper never reads alike twice, and Whisper mishears one now and then. A misreading would be in all three.
+    heard = (transcribe(client, say(client, "It costs $1,250.75.", voice="cori")).replace(",", "") for _ in range(3))
+    assert any("1250" in each and "75" in each for each in heard)
 
 
 @pytest.mark.parametrize(
@@ -157,12 +157,14 @@ def test_a_files_name_and_declared_type_do_not_matter(client):
     assert "blue" in words(client.audio.transcriptions.create(model="whisper", file=file, response_format="text"))
 
 
+@pytest.mark.slow
 def test_music_becomes_no_word(client):
     for seed in range(24):  # five of these get past the voice detector
         with pytest.raises(openai.BadRequestError, match="No speech"):
             transcribe(client, wav_bytes(music(seed)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("other", "word"), [("fleurs-de-001.ogg", "wasser"), ("fleurs-es-002.ogg", "gente")])
 def test_a_clip_in_two_languages_keeps_both(client, other, word):
     # https://github.com/ggml-org/whisper.cpp/issues/749

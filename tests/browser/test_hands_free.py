@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -20,11 +19,12 @@ from tests.browser.steps import (
 from tests.fakes import tone
 
 
-def test_two_turns_through_the_fake_microphone_and_the_second_interrupts_the_first(cpu_app, client, visit):
-    talk = np.concatenate([silence(1.5), speech("bridge.flac"), silence(7), speech("capital.flac"), silence(60)])
-    page = visit(cpu_app.url, says=talk)
-    state = hands_free(tab := open_tab(page, "Talk"), live=False)
+def test_two_spoken_turns_of_which_the_second_interrupts_the_first(cpu_app, client, visit):
+    state = hands_free(tab := open_tab(page := visit(cpu_app.url), "Talk"))
+    speak(tab, speech("bridge.flac"))
     expect(tab.locator(".transcript").first).to_contain_text("Bridge", ignore_case=True)
+    page.wait_for_function("played.length > 1 && played[1].ended", timeout=120_000)  # sooner would be a mere pause
+    speak(tab, speech("capital.flac"))
     expect(finished_reply(tab, 1)).to_contain_text("Paris")
     expect(tab.locator(".reply").first).to_contain_text("Interrupted")
     assert heard_to_the_end(page)

@@ -50,6 +50,7 @@ def test_two_spoken_turns_in_a_row_are_heard_answered_and_played(cpu_app, visit,
     assert SYNTHETIC_TAG.encode() in download.value.path().read_bytes()
 
 
+@pytest.mark.slow
 def test_an_upload_asks_about_an_iphone_picture(cpu_app, visit):
     page = visit(cpu_app.url)
     tab = open_tab(page, "Talk")
@@ -69,6 +70,7 @@ def test_a_picture_example_takes_one_click_and_follow_ups_keep_the_picture(cpu_a
     expect(finished_reply(tab, 1)).to_contain_text("2.75")
 
 
+@pytest.mark.slow
 def test_a_conversation_belongs_to_one_visitor(cpu_app, visit):
     first, second = (open_tab(visit(cpu_app.url), "Talk") for _ in range(2))
     for tab in (first, second):

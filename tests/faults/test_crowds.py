@@ -9,6 +9,7 @@ import httpx
 import numpy as np
 import openai
 import pytest
+from websockets.sync.client import connect
 
 from backend.api import limits
 from backend.engines.client import EngineClient
@@ -127,6 +128,14 @@ def test_a_stream_that_nobody_reads_is_ended_and_so_is_an_upload_that_stalls(app
         wait_until(lambda: app.voice.requests)
         wait_until(lambda: app.booth.occupancy() == (0, 0))
         assert len(app.voice.requests) < 50  # of 100
+    with connect(app.url.replace("http", "ws") + "/v1/realtime", max_queue=1, close_timeout=0) as line:
+        app.chat.script, app.voice.requests = lambda _: [LONG_TEXT], []
+        item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Tell me a story."}]}
+        line.send(json.dumps({"type": "conversation.item.create", "item": item}))
+        line.send(json.dumps({"type": "response.create"}))
+        wait_until(lambda: app.voice.requests)
+        wait_until(lambda: app.booth.occupancy() == (0, 0))
+        assert len(app.voice.requests) < 50
     connection = HTTPConnection(app.url.removeprefix("http://"), timeout=60)
     connection.request("POST", "/v1/chat/completions", b"{", {"Content-Length": "60000000"})
     assert b"stalled" in connection.getresponse().read()
