@@ -30,6 +30,9 @@ Bake for 20-25 minutes. | Bake for twenty to twenty-five minutes.
 It raised $5-10 million. | It raised five to ten million dollars.
 It weighs 2–3 kg. | It weighs two to three kilograms.
 The war of 1914–18. | The war of nineteen fourteen to nineteen eighteen.
+From 1990-1995 it grew. | From nineteen ninety to nineteen ninety-five it grew.
+Order number 77301 has shipped. | Order number seven seven three zero one has shipped.
+So $a \geq \sqrt{b}$. | So a is greater than or equal to the square root of b.
 Open Mon–Fri, 9:00–17:30. | Open Monday to Friday, nine o'clock to seventeen thirty.
 Solve $3x + 1$ now. | Solve three x plus one now.
 Take \frac{1}{2} of it. | Take one over two of it.
@@ -68,7 +71,13 @@ def test_signs_ranges_formulas_numerals_codes_dates_and_units_are_said_as_a_pers
     [
         *("The book I read was Malcolm X.", "It costs $5 and the case $10.", "In the 1990s, 482913 people came."),
         *("Take vitamin C, or plan B.", "It is a well-known COVID-19 test - or so I hear.", "Sit in seat 12A."),
-        *("They call 300 people a day.", "Tell Paul I said so.", "Mix it in a ratio of 1:10.", "It rose by 12%."),
+        *(
+            "They call 300 people a day.",
+            "Tell Paul I said so.",
+            "Mix it in a ratio of 1:10.",
+            "It rose by 12%.",
+            "It is $10 - a bargain.",
+        ),
         *("Rio de Janeiro is in Brazil.", "Next stop: Düsseldorf Hauptbahnhof.", "Welcome to São José dos Campos."),
         *(
             "Meet Jean-François Champollion.",

@@ -9,7 +9,8 @@ _OF_A_CODE = (
     r"reference|ref|flight|(?:order|account|tracking|booking|ticket|confirmation|invoice|phone|serial|card|room|your) "
     r"(?:number|no))"
 )
-_NOT_A_COUNT = r"(?! (?:times|people|percent|customers|[a-z]+[^s\W]s)\b| ?%)"
+_VERBS = "has|was|does|opens|works|expires|ships|arrives|leaves"
+_NOT_A_COUNT = rf"(?! (?:people|percent|(?!{_VERBS})[a-z]+[^s\W]s)\b| ?%)"  # "They call 300 shops"
 _KEYS = {"ctrl": "Control", "cmd": "Command", "esc": "Escape", "del": "Delete", "fn": "Function"}
 _KEY = r"(?i:ctrl|cmd|alt|shift|win|fn|option|control|command)"
 _ENDINGS = (
@@ -51,5 +52,6 @@ RULES = (
     rule(rf"(?<=\w)\.(?=(?:{_ENDINGS}|com|org|net|io)\b)", " dot "),
     rule(r"(?<=[\w.])@(?=\w)", " at "),
     rule(r"(?<!\S)(--?)(?=[a-z]{2}|(?<=[a-z] --?)[a-z]\b)", lambda m: "dash " * len(m[1])),
+    rule(r"(?<!\S)~?(?:/[a-z][\w.-]*)+", lambda m: m[0].replace("/", " slash ")),
     rule(r"(?<=\w)\(\)", ""),
 )

@@ -9,6 +9,7 @@ _MONTH = "(" + "|".join(_MONTHS) + r"|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|N
 _DAY = r"(0?[1-9]|[12]\d|3[01])"
 _YEAR = r"((?:1[5-9]|2[01])\d\d)"
 _HALF = r"(?: ?([AaPp])\.?[Mm]\b(?:\.(?! [A-Z]|$))?)"
+_COUNTED = "[kcm]?m|k?g|k?W|ml|rpm|M?Hz|ms|px|ft|kcal|calories|words|people|metres|meters|feet|watts|miles|dollars"
 _TIME = rf"(?:(?:[01]?\d|2[0-4]):[0-5]\d{_HALF}?|\d\d?{_HALF})"
 
 
@@ -63,7 +64,7 @@ RULES = (
     rule(rf"(\b[Tt]he )?{START}(?<!–){_DAY}(?:st|nd|rd|th)? {_MONTH}(?:,? {_YEAR})?{END}", _day_first),
     rule(
         rf"{START}(?<![$€£]){_YEAR}(?:-| ?– ?)((?:1[5-9]|2[01])?\d\d){END}"
-        rf"(?! ?(?:[%=]|[a-z]{{1,3}}\b(?<!and|was|in|to|as|at|he|by|or|on|the)))",
+        rf"(?! ?(?:[%=]|(?:{_COUNTED})\b))",
         _years,
     ),
     rule(rf"{START}(?P<a>{_TIME}|\d\d?(?=[-–]\d\d?(?::\d\d)? ?[AaPp]\.?[Mm]\b)) ?[-–] ?(?={_TIME})", r"\g<a> to "),

@@ -5,7 +5,7 @@ import regex
 from backend.media.normalisation.numbers import END, NUMBER, START, Match, cardinal, ordinal, rule
 
 _BRACED = r"\{([^{}]*)\}"
-_COMMANDS = {"cdot": "×", "div": "÷", "leq": "≤", "geq": "≥", "neq": "≠", "pm": "±", "approx": "≈", "infty": "infinity"}
+_COMMANDS = {"cdot": "×", "div": "÷", "leq": "≤", "geq": "≥", "neq": "≠", "infty": "infinity"}
 _SIGNS = {
     **{"+": "plus", "-": "minus", "−": "minus", "–": "minus", "×": "times", "x": "times", "÷": "divided by"},
     **{"/": "divided by", "=": "equals", "==": "equals", "≠": "is not equal to", "!=": "is not equal to"},
@@ -16,7 +16,7 @@ _SIGNS = {
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _FRACTIONS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
 _TERM_ENDS = r"(?:\d|[)%]|(?<![A-Za-z'’])[A-Za-z]|\b(?:squared|cubed|pi))"
-_TERM_STARTS = r"(?:[\d($€£√]|minus \d|[A-Za-z](?![A-Za-z'’])|pi\b|the square root)"
+_TERM_STARTS = r"(?:[\d($€£√]|minus \d|(?![aAI] [a-z]{2})[A-Za-z](?![A-Za-z'’])|pi\b|the square root)"
 _IN_DOLLARS = r"(?<![\w$])\$\$?((?=[^$]*[-+=^<>{]|[A-Za-z]\$| ?[a-z]+\$)[^$]{1,200}(?<! ))\$\$?(?!\d)"
 
 
@@ -31,7 +31,7 @@ def _power(found: Match) -> str:
 def _fraction(found: Match) -> str:
     whole, over, under = found[1], int(found[2]), int(found[3])
     if not over < under <= 16 or (under in (7, 11) and over > 8):  # "24/7" and "9/11"
-        return found[0].replace("/", " ") if found[0] in ("24/7", "9/11") else found[0].replace("/", " over ")
+        return found[0].replace("/", " ") if found[0] in ("24/7", "9/11", "50/50") else found[0].replace("/", " over ")
     name = {2: "half", 4: "quarter"}.get(under) or ordinal(under)
     return f"{cardinal(whole) + ' and ' if whole else ''}{cardinal(over)} {name}{'s' * (over > 1)}"
 
@@ -58,9 +58,9 @@ MARKUP = (
         rule(rf"\b[dt]?frac ?{_BRACED} ?{_BRACED}", r" \1 over \2 "),
     ]
     * 2,
-    rule(rf"(?<={_TERM_ENDS} )(cdot|div|leq|geq|neq|infty)(?![a-z])", lambda m: _COMMANDS[m[1]]),
     rule(r"[{}]", " "),
     rule(r" {2,}", " "),
+    rule(rf"\b(cdot|leq|geq|neq|infty|(?<={_TERM_ENDS} )div)(?![a-z])", lambda m: _COMMANDS[m[1]]),
 )
 RULES = (
     rule(rf"(\d ?)?([{''.join(_FRACTIONS)}])", lambda m: f"{(m[1] or '').strip()} {_FRACTIONS[m[2]]}"),
@@ -69,6 +69,7 @@ RULES = (
     rule(r" {2,}", " "),
     rule(rf"{START}(?:(\d{{1,3}}) )?(\d\d?)/(\d\d?){END}", _fraction),
     rule(r"(?<=\d) ?x ?(?=\d)", " by "),
+    rule(r"(?<=\b\d+)[x×](?= (?:the|as|more|less|[a-z]+er)\b)", " times"),
     rule(rf"(?<={_TERM_ENDS})(?: ?(?:<=|>=|==|!=|->|[+−×÷=≠<>≈±≤≥→]) ?| [-–/] )(?={_TERM_STARTS})", _sign),
     rule(r"(?<=\d)[-/](?=\d+ (?:equals|is|plus|times))|(?<=(?:equals|plus|times) \d+)[-/](?=\d)", _sign),
     rule(r"(?<=\w) ?[=≠≈±≤≥×÷] ?(?=\w)|(?<=\w) [+→] (?=\w)", _sign),

@@ -91,5 +91,6 @@ RULES = (
     rule(rf"{START}(?<![$€£])({NUMBER})(%|°[CF]?| ?k[gm]| ?[cm]m)?({_TO})({NUMBER})(?![-/\d]|[.,:]\d)", _range),
     rule(r"(?<![\w)%°]|[\d)] )[-−](?=[$€£]?\d)", "minus "),
     rule(rf"(?<=[$€£]{NUMBER}) ?/ ?({_PER})\b", lambda m: f" per {(_UNITS | _PERIODS)[m[1]]}"),
+    rule(r"""\b(\d)(?: ?ft |['′] ?)(\d\d?)(?: ?in\b|["″])""", r"\1 foot \2"),
     rule(rf"{START}(?<![$€£])({NUMBER}){_UNIT}", _with_unit),
 )
