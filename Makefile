@@ -38,7 +38,7 @@ test-llama: .venv/.dev .venv-llama/.converted
 test-by-hand: .venv/.dev .venv-vllm/.built
 	$(BIN)/python -m pytest -m by_hand $(ARGS)
 
-bench: .venv/.dev
+bench: .venv/.dev .venv-peer/.built
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
@@ -66,6 +66,9 @@ node_modules/.installed: package-lock.json
 
 .venv-vllm/.built: requirements-gpu.txt tests/vllm/build_environment.sh
 	tests/vllm/build_environment.sh .venv-vllm
+
+.venv-peer/.built: benchmarks/build_llama_server.sh
+	benchmarks/build_llama_server.sh .venv-peer
 
 .venv-llama/.built: tests/llama/build_environment.sh
 	tests/llama/build_environment.sh .venv-llama

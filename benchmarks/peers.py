@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 
+from backend.config.hardware import usable_cores
 from backend.config.profile import load_profile
 from backend.hub import derived, fetch_checkpoint
 from backend.media.audio import decode_audio
@@ -18,6 +19,7 @@ from benchmarks.load import Turn, client_for, questions, record, take_turn
 from harness.servers import App, running_server
 
 ENGINES = load_profile("cpu").engines
+CORES = usable_cores()
 
 
 async def timed(work: Awaitable[object]) -> float:
@@ -28,25 +30,29 @@ async def timed(work: Awaitable[object]) -> float:
 
 async def listening(client: httpx.AsyncClient, texts: list[str]) -> None:
     from ctranslate2.converters import TransformersConverter
-    from faster_whisper import WhisperModel
+    from faster_whisper import BatchedInferencePipeline, WhisperModel
 
     converter = TransformersConverter(
         str(fetch_checkpoint(ENGINES["whisper"].model, lambda *_: None)), copy_files=["tokenizer.json"]
     )
     folder = derived("faster-whisper-base", lambda target: converter.convert(str(target), force=True))
-    model = WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=2)
     clips = [await record(client, text) for text in texts]
-    one_at_a_time = asyncio.Lock()
 
-    async def theirs(clip: bytes) -> None:
-        async with one_at_a_time:
-            await asyncio.to_thread(lambda: list(model.transcribe(decode_audio(clip, 60), beam_size=1)[0]))
+    def faster_whisper(workers: int, batched: bool) -> Callable[[bytes], Awaitable[object]]:
+        model = WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=CORES // workers, num_workers=workers)
+        pipeline = BatchedInferencePipeline(model) if batched else model
+        return lambda clip: asyncio.to_thread(lambda: list(pipeline.transcribe(decode_audio(clip, 60), beam_size=1)[0]))
 
     async def ours(clip: bytes) -> None:
         (await client.post("/v1/audio/transcriptions", files={"file": clip})).raise_for_status()
 
-    for name, hear in (("Omnibooth", ours), ("faster-whisper", theirs)):
-        alone = statistics.median([await timed(hear(clip)) for clip in clips])
+    for name, hear in {
+        "Omnibooth": ours,
+        "faster-whisper, one worker": faster_whisper(1, batched=False),
+        "faster-whisper, a worker a core": faster_whisper(CORES, batched=False),
+        "faster-whisper, a worker a core, batched pipeline": faster_whisper(CORES, batched=True),
+    }.items():
+        alone = statistics.median([await timed(hear(clip)) for clip in clips[:3]])
         together = await timed(asyncio.gather(*map(hear, clips)))
         print(f"{name}: one clip in {alone:.2f} s, {len(clips)} at once in {together:.2f} s", flush=True)
 

@@ -18,6 +18,7 @@ from backend.media.data_urls import to_data_url
 from benchmarks.browser import browser
 from benchmarks.growth import growth
 from benchmarks.lines import lines
+from benchmarks.llama_cpp import llama
 from benchmarks.load import REPLY_TOKENS, client_for, crowd, questions, record, show, spoken, take_turn
 from benchmarks.peers import peers
 from harness.servers import ROOT, App, running_app, running_server
@@ -129,8 +130,32 @@ async def cloned(app: App, client: httpx.AsyncClient) -> None:
     form = {"name": "Bench", "consent": "yes"}
     voice = (await client.post("/v1/audio/voices", data=form, files={"audio_sample": sample})).json()["id"]
     await client.post("/v1/audio/speech", json={"input": "This fits the voice.", "voice": voice})
-    for visitors in (1, 1, 1, 4):
+    pairs = [
+        [(await take_turn(client, spoken(clip), each, max_tokens=16)).first_sound for each in ("default", voice)]
+        for clip in await new_clips(client, 7)
+    ]
+    show_ratio("First sound in a cloned voice", "a preset", pairs)
+    for visitors in (1, 2, 2):
         show(await crowd(client, await new_clips(client, visitors), voice))
+
+
+async def large(app: App, client: httpx.AsyncClient) -> None:
+    """First sound with each model of the cpu-large profile, by turns."""
+    clips = await new_clips(client, 11)
+    with running_app("cpu-large", app.data_dir / "large") as larger:
+        async with client_for(larger.url) as other:
+            pairs = [
+                [(await take_turn(other, spoken(clip), model=name)).first_sound for name in ("smollm", "smollm-large")]
+                for clip in clips
+            ]
+            show_ratio("First sound with 1.7B", "360M", pairs[1:])
+            show(await crowd(other, await new_clips(client, 4)))
+            await memory(larger, other)
+
+
+def show_ratio(name: str, other: str, pairs: list[list[float]]) -> None:
+    usual, measured = map(statistics.median, zip(*pairs, strict=True))
+    print(f"{name}: {measured:.2f} s, with {other} {usual:.2f} s, {measured / usual:.2f}x as long", flush=True)
 
 
 async def memory(app: App, client: httpx.AsyncClient) -> None:
@@ -141,7 +166,7 @@ async def memory(app: App, client: httpx.AsyncClient) -> None:
 
 async def main(folder: Path, chosen: list[str]) -> None:
     every: list[Callable[[App, httpx.AsyncClient], Awaitable[None]]]
-    every = [targets, overhead, sweep, cloned, browser, lines, memory, growth, peers]
+    every = [targets, overhead, sweep, cloned, browser, lines, memory, growth, peers, llama, large]
     parts = {part.__name__: part for part in every}
     if unknown := set(chosen) - parts.keys():
         sys.exit(f"There is no part {', '.join(unknown)}. Choose from: {', '.join(parts)}.")

@@ -41,6 +41,7 @@ class Capabilities:
     takes_x_vector: bool = False  # can clone without the words of the reference
     takes_speed: bool = True
     resemblance_only: bool = False
+    is_slow_to_start: bool = False  # nothing of a clause is heard until all of it is made, which takes long
 
 
 # The engines of one role whose capabilities are known, by name, in the profile's order.

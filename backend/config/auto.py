@@ -16,6 +16,7 @@ GET_LLAMA_CPP = "`brew install llama.cpp`, or a build from https://github.com/gg
 # The built-in profiles' models that need a gated one, and have no fallback.
 _BUILT_ON_GATED = {"fixie-ai/ultravox-v0_6-llama-3_1-8b": "meta-llama/Llama-3.1-8B-Instruct"}
 # Machines report a little less memory than their name says.
+_CPU_LARGE_MEMORY = 14
 _LAPTOP: dict[str, float] = {"memory": 14, "cores": 6, "card": 5.5}
 _WORKSTATION: dict[str, float] = {"memory": 30, "cores": 12, "card": 14}
 
@@ -60,6 +61,9 @@ def _without_vllm(card: Card | None, why: str) -> tuple[str, str]:
     )
     if suits_workstation and find_spec("torchvision") and find_spec("timm"):
         return "workstation", f"{why}, but this machine can hold Gemma 4 itself"
+    memory = memory_gb()
+    name, model = ("cpu-large", "SmolLM2-1.7B") if memory >= _CPU_LARGE_MEMORY else ("cpu", "SmolLM2-360M")
+    why = f"{why}, and {memory:.0f} GB of memory suits {model}"
     if suits_laptop:
-        return "cpu", f"{why}. This machine could run Gemma 4: put llama-server on PATH ({GET_LLAMA_CPP})"
-    return "cpu", why
+        why += f". This machine could run Gemma 4: put llama-server on PATH ({GET_LLAMA_CPP})"
+    return name, why

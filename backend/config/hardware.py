@@ -3,6 +3,7 @@
 import os
 import platform
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +39,10 @@ def find_card() -> Card | None:
 
 
 def memory_gb() -> float:
-    return psutil.virtual_memory().total / 2**30
+    memory = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # a container sees the whole host's, as it does its cores
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory / 2**30
 
 
 def is_apple_silicon() -> bool:

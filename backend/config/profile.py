@@ -37,6 +37,7 @@ class EngineSpec(Strict):
     variant: Variant | None = None
     context: PositiveInt | None = None
     max_requests: PositiveInt | None = None
+    start_last: bool = False
     urls: tuple[str, ...] = ()
     api_key_env: str | None = None
     args: tuple[str, ...] = ()

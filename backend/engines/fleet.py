@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from itertools import takewhile
 from typing import TypeVar
 
 from backend.admission.capabilities import Capabilities, Loaded
@@ -69,6 +70,11 @@ class Fleet:
         engines = (engine for engine in self.engines.values() if engine.spec.role == role)
         return any(not engine.capabilities and engine.status.state != "failed" for engine in engines)
 
+    def awaited_before(self, name: str) -> Engine | None:
+        """An engine that would have been asked before this one, if it had ever been ready."""
+        earlier = takewhile(lambda engine: engine.name != name, self.allowed(self.engines[name].spec.role, None))
+        return next((engine for engine in earlier if not engine.capabilities), None)
+
     def loaded(self, role: Role) -> dict[str, Capabilities]:
         return {name: e.capabilities for name, e in self.engines.items() if e.spec.role == role and e.capabilities}
 
@@ -125,7 +131,11 @@ class Fleet:
             await replica.client.close()
 
     async def _supervise(self, engine: Engine, replica: Replica) -> None:
-        earlier = [other for other in self.engines.values() if other.spec.kind in engine.kind.starts_after]
+        earlier = [
+            other
+            for other in self.engines.values()
+            if (other.spec.start_last, other.spec.kind not in engine.kind.starts_after) < (engine.spec.start_last, True)
+        ]
         while any(other.status.state in ("waiting", "loading") for other in earlier):
             await asyncio.sleep(0.2)
         if isinstance(engine.kind, LocalKind):

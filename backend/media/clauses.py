@@ -11,11 +11,13 @@ _SHORTEST_CLAUSE = 10
 # The length from which a clause may end at a comma, and before a joining word. The first clauses are
 # short so that sound starts soon; each buys the time in which a longer one is made.
 _CUT_LENGTHS = [(14, 18), (24, 40), (40, 80), (70, 150)]
+_QUICK_CUT_LENGTHS = [(10, 10), (14, 18), (24, 30), (36, 48), (50, 80), (70, 150)]
 
 _JOINING_WORDS = frozenset(
     "and but or because which that while when where who with so if although as "
     "by for from in into on at to about".split()
 )
+_QUICK_JOINING_WORDS = _JOINING_WORDS | set("is are was were has have had can will of".split())
 _ABBREVIATION = re.compile(
     r"(?i:mr|mrs|ms|dr|prof|sr|jr|st|mt|ft|vs|etc|inc|ltd|co|corp|approx|dept|fig|vol|gen|sgt|capt|rev|ave"
     r"|jan|feb|apr|aug|sept?|oct|nov|dec)\.|No\.|(?:[A-Za-z]{1,2}\.){2,}|[A-Z]\."
@@ -30,6 +32,11 @@ class ClauseSplitter:
         self._pending = ""
         self._ready: list[str] = []
         self._count = 0
+        self._cut_lengths, self._joining_words = _CUT_LENGTHS, _JOINING_WORDS
+
+    def start_quickly(self) -> None:
+        """For a slow voice, whose first sound is worth some more breaks in its first sentence."""
+        self._cut_lengths, self._joining_words = _QUICK_CUT_LENGTHS, _QUICK_JOINING_WORDS
 
     def feed(self, delta: str) -> list[str]:
         return self._take(self._words.feed(delta))
@@ -52,9 +59,10 @@ class ClauseSplitter:
     def _add(self, word: str) -> None:
         if not self._pending and _is_only_punctuation(word):  # what it followed was not for saying
             return
-        at_comma, at_joint = _CUT_LENGTHS[min(self._count, len(_CUT_LENGTHS) - 1)]
+        at_comma, at_joint = self._cut_lengths[min(self._count, len(self._cut_lengths) - 1)]
+        joining_words = self._joining_words if self._count < 2 else _JOINING_WORDS
         is_full = len(self._pending) + len(word) + 2 > LONGEST_CLAUSE
-        if is_full or (word in _JOINING_WORDS and spoken_length(self._pending) >= at_joint):
+        if is_full or (word in joining_words and spoken_length(self._pending) >= at_joint):
             self._cut()
         joins_directly = not self._pending or self._pending[-1] in CJK_STOPS + CJK_PAUSES or _is_only_punctuation(word)
         self._pending += word if joins_directly else " " + word

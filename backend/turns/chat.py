@@ -84,6 +84,11 @@ class ChatTurn:
         name = await fleet.choose(
             "respond", request.model, lambda loaded: route_chat(loaded, request.messages), self._outbox.tell
         )
+        by_default = request.model in (None, "", "default") and not any(each.pictures for each in request.messages)
+        if by_default and (awaited := fleet.awaited_before(name)):
+            wanted, instead = (each.model.rpartition("/")[2] for each in (awaited, fleet.engines[name]))
+            why = "could not be loaded" if awaited.status.state == "failed" else "is still loading"
+            self._outbox.tell(Note(f"{wanted} {why}, so {instead} answers."))
         heard_directly = await asyncio.to_thread(audio_to_send, request.messages, fleet.loaded("respond")[name])
         messages = [
             message if index in heard_directly else await self._with_transcript(message, index == last)
@@ -141,7 +146,10 @@ class ChatTurn:
 
     async def _speak(self, casting: Awaitable[Voicing]) -> None:
         voicing = await casting
-        narrator = Narrator(self._fleet.engines[voicing.engine], voicing, self._outbox, self._room, self._request.live)
+        engine = self._fleet.engines[voicing.engine]
+        if engine.capabilities and engine.capabilities.is_slow_to_start:
+            self._writer.start_quickly()
+        narrator = Narrator(engine, voicing, self._outbox, self._room, self._request.live)
         async for clause in in_the_voices_language(self._written_clauses(), voicing, self._outbox):
             await narrator.say(clause)
 

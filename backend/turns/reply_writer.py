@@ -26,6 +26,10 @@ class ReplyWriter:
         self._screen = policy.screen(plan.request) if plan.request and not plan.accepts else None
         self._show(f"{plan.says} " if plan.says and plan.request else plan.says)
 
+    def start_quickly(self) -> None:
+        if self._splitter:
+            self._splitter.start_quickly()
+
     def write(self, delta: str) -> bool:
         """Takes the model's next words, and says whether more are wanted."""
         delta = delta if self.has_begun else delta.lstrip()

@@ -1,5 +1,7 @@
 """Opens any transformers chat or vision-chat checkpoint."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,25 +17,55 @@ from backend.errors import SetupError, first_line
 
 @dataclass(frozen=True)
 class Checkpoint:
-    model: Any
+    folder: Path
+    config: Any
     processor: Any  # None for a model that reads only text
     tokenizer: Any
     family: Family
     capabilities: Capabilities
     stop_tokens: set[int]
-    device: torch.device
-    dtype: torch.dtype
 
 
 def open_checkpoint(spec: EngineSpec, family: Family, folder: Path) -> Checkpoint:
+    """Everything but the weights."""
+    takes_media = bool(family.capabilities.max_pictures or family.capabilities.max_clips)
+    with _explained(spec):
+        config = transformers.AutoConfig.from_pretrained(folder)
+        processor = transformers.AutoProcessor.from_pretrained(folder) if takes_media else None
+        tokenizer: Any = processor.tokenizer if processor else transformers.AutoTokenizer.from_pretrained(folder)
+    if not (processor or tokenizer).chat_template:
+        raise SetupError(f"{spec.model} has no chat template. Name its instruction-tuned checkpoint instead.")
+
+    longest = getattr(config.get_text_config(), "max_position_embeddings", family.capabilities.context_tokens)
+    added = [token for token in tokenizer.get_added_vocab() if token[:1] in "<[" and "unused" not in token]
+    capabilities = replace(
+        family.capabilities,
+        model=spec.model,
+        context_tokens=min(spec.context or family.capabilities.context_tokens, longest),
+        placeholders=tuple(sorted({*family.capabilities.placeholders, *tokenizer.all_special_tokens, *added[:400]})),
+        max_clips=family.capabilities.max_clips if getattr(config, "audio_config", None) else 0,
+    )
+    if (folder / "generation_config.json").exists():
+        stops = transformers.GenerationConfig.from_pretrained(folder).eos_token_id
+    else:
+        stops = transformers.GenerationConfig.from_model_config(config).eos_token_id
+    stop_tokens = {tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])} - {None}
+    return Checkpoint(folder, config, processor, tokenizer, family, capabilities, stop_tokens)
+
+
+def load_in_torch(spec: EngineSpec, checkpoint: Checkpoint) -> Any:
     transformers.logging.disable_progress_bar()
     device = _device(spec.device)
-    takes_media = bool(family.capabilities.max_pictures or family.capabilities.max_clips)
-    loader = transformers.AutoModelForImageTextToText if takes_media else transformers.AutoModelForCausalLM
+    loader = transformers.AutoModelForImageTextToText if checkpoint.processor else transformers.AutoModelForCausalLM
+    with _explained(spec):  # half precision is slow on most processors
+        model: Any = loader.from_pretrained(checkpoint.folder, dtype=torch.float32 if device.type == "cpu" else "auto")
+    return model.to(device).eval()
+
+
+@contextmanager
+def _explained(spec: EngineSpec) -> Iterator[None]:
     try:
-        processor = transformers.AutoProcessor.from_pretrained(folder) if takes_media else None
-        tokenizer = processor.tokenizer if processor else transformers.AutoTokenizer.from_pretrained(folder)
-        model: Any = loader.from_pretrained(folder, dtype="auto")
+        yield
     except ImportError as error:
         raise SetupError(
             f"{spec.model} needs torchvision or timm. Install them with `make workstation`, or the project's "
@@ -42,23 +74,6 @@ def open_checkpoint(spec: EngineSpec, family: Family, folder: Path) -> Checkpoin
     except ValueError as error:
         reason = first_line(error, 200)
         raise SetupError(f'transformers cannot load {spec.model} ({reason}). Try kind = "vllm".') from error
-    if not (processor or tokenizer).chat_template:
-        raise SetupError(f"{spec.model} has no chat template. Name its instruction-tuned checkpoint instead.")
-
-    longest = getattr(model.config.get_text_config(), "max_position_embeddings", family.capabilities.context_tokens)
-    added = [token for token in tokenizer.get_added_vocab() if token[:1] in "<[" and "unused" not in token]
-    capabilities = replace(
-        family.capabilities,
-        model=spec.model,
-        context_tokens=min(spec.context or family.capabilities.context_tokens, longest),
-        placeholders=tuple(sorted({*family.capabilities.placeholders, *tokenizer.all_special_tokens, *added[:400]})),
-        max_clips=family.capabilities.max_clips if getattr(model.config, "audio_config", None) else 0,
-    )
-    stops = model.generation_config.eos_token_id
-    stop_tokens = {tokenizer.eos_token_id, *(stops if isinstance(stops, list) else [stops])} - {None}
-    # Half precision is slow on most processors.
-    dtype = torch.float32 if device.type == "cpu" else model.dtype
-    return Checkpoint(model.to(device).eval(), processor, tokenizer, family, capabilities, stop_tokens, device, dtype)
 
 
 def _device(wanted: str) -> torch.device:

@@ -4,12 +4,12 @@ import time
 from dataclasses import dataclass, field
 
 import torch
-from torch import Tensor
 
 from backend.admission.sharing import Caller, Shares
+from backend.config.profile import EngineSpec
 from backend.worker.activity import Activity
 from backend.worker.checkpoint import Checkpoint
-from backend.worker.int8 import int8_available
+from backend.worker.graph import Weights
 from backend.worker.llama import Llama, Span, is_plain_llama
 from backend.worker.prefix_cache import PrefixCache
 from backend.worker.reply import Reply
@@ -17,11 +17,13 @@ from backend.worker.requests import ChatBody, read_prompt
 from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import BLOCK, Turn, plan_step
 from backend.worker.tiles import Tile, Tiler
+from backend.worker.vision import VisionTower, is_plain_siglip
 
 _MAX_RUNNING = 32
 _FIRST_SENTENCE_TOKENS = 48
-_KV_CACHE_TOKENS = 32_768  # about 2.7 GB for SmolLM2-360M
-_PREFIX_CACHE_BYTES = 512 * 2**20
+_PREFILL_BUDGET = 4 * BLOCK
+_KV_CACHE_BYTES = 2560 * 2**20  # 32,768 tokens of SmolLM2-360M, and 6,826 of SmolLM2-1.7B
+_PREFIX_CACHE_BYTES, _PREFIX_CACHE_TOKENS = 512 * 2**20, 3072  # whichever is more
 
 
 @dataclass(eq=False)
@@ -31,13 +33,20 @@ class Sequence:
     reserved: int  # the KV cache's length: the prompt and max_tokens
     tiles: dict[int, tuple[Tile, int]] = field(default_factory=dict)  # position: the tile, and its row
     caller: Caller = field(default_factory=Caller)
-    kv_cache: Tensor | None = None
+    slot: int | None = None  # of the KV cache, once it runs
     num_computed: int = 0  # how many of the tokens are in the KV cache
 
 
-def can_batch_continuously(checkpoint: Checkpoint) -> bool:
-    takes_text_or_tiles = checkpoint.family.name in ("text", "smolvlm")
-    return takes_text_or_tiles and is_plain_llama(checkpoint.model.config.get_text_config())
+def can_batch_continuously(spec: EngineSpec, checkpoint: Checkpoint) -> bool:
+    """Our decoder runs on the processor, and reads plain safetensors. A card is left to torch."""
+    config, family = checkpoint.config, checkpoint.family.name
+    return (
+        (spec.device == "cpu" or (spec.device == "auto" and not torch.cuda.is_available()))
+        and (family == "text" or (family == "smolvlm" and is_plain_siglip(config)))
+        and is_plain_llama(config.get_text_config())
+        and any(checkpoint.folder.glob("model*.safetensors"))
+        and not getattr(config, "quantization_config", None)
+    )
 
 
 def _without_heavy_callers(active: list[Work[Sequence]]) -> list[Work[Sequence]]:
@@ -51,13 +60,12 @@ class ContinuousChat:
     def __init__(self, checkpoint: Checkpoint, int8: bool) -> None:
         self.capabilities, self.activity = checkpoint.capabilities, Activity()
         self._checkpoint = checkpoint
-        int8 = int8 and int8_available(checkpoint.device)
-        self._tiler = Tiler(checkpoint, int8) if checkpoint.processor else None
-        decoder = checkpoint.model.model.text_model if self._tiler else checkpoint.model.model
-        self._llama = Llama(decoder, checkpoint.model.lm_head, int8, checkpoint.dtype)
-        checkpoint.model.lm_head = decoder.embed_tokens = None  # the decoder has its own copies
-        self._prefixes = PrefixCache(_PREFIX_CACHE_BYTES)
-        self._prefill_budget = 4 * BLOCK if checkpoint.device.type == "cpu" else 64 * BLOCK
+        weights, config, slots = Weights(checkpoint.folder), checkpoint.config, _MAX_RUNNING * 5 // 4
+        self._tiler = Tiler(checkpoint, VisionTower(weights, config, int8)) if checkpoint.processor else None
+        self._llama = Llama(weights, config.get_text_config(), int8, slots, self.capabilities.context_tokens)
+        self._kv_cache = self._llama.kv_cache
+        self._kv_cache_tokens = _KV_CACHE_BYTES // self._kv_cache.bytes_a_token
+        self._prefixes = PrefixCache(max(_PREFIX_CACHE_BYTES, _PREFIX_CACHE_TOKENS * self._kv_cache.bytes_a_token))
 
     def prepare(self, body: ChatBody) -> Sequence:
         """Tokenise a request. This runs beside the model's thread, not on it."""
@@ -84,11 +92,11 @@ class ContinuousChat:
         )
         return Sequence(reply, token_ids, len(token_ids) + body.max_tokens, tiles, Caller(*map(str, body.user)))
 
-    @torch.inference_mode()
     def step(self, active: list[Work[Sequence]]) -> None:
         self._prefixes.expire()
         if self._tiler:
             self._tiler.expire()
+        self._kv_cache.keep_only({work.request.slot for work in active if work.request.slot is not None})
         served = _without_heavy_callers(active)
         # Each step encodes part of one tile, the oldest request's. Sequences that wait for a tile are not scheduled.
         wanted_tiles = [(work, self._next_unencoded_tile(work.request)) for work in served]
@@ -98,10 +106,13 @@ class ContinuousChat:
 
         tokens, places = self._free_capacity(active, ready)
         if len(served) < len(active):  # a heavy caller may have filled the batch
-            tokens, places = tokens + _KV_CACHE_TOKENS // 4, places + _MAX_RUNNING // 4
-        plan = plan_step([self._as_turn(work) for work in ready], self._prefill_budget, tokens, places)
+            tokens, places = tokens + self._kv_cache_tokens // 4, places + _MAX_RUNNING // 4
+        plan = plan_step([self._as_turn(work) for work in ready], _PREFILL_BUDGET, tokens, places)
         counts = {
-            ready[index]: tokens for index, tokens in plan.items() if not self._restore_prefix(ready[index].request)
+            # Attention rounds a lone token otherwise, so a prompt's odd last one is alone in any batch.
+            ready[index]: count - (count > 1 and count % BLOCK == 1)
+            for index, count in plan.items()
+            if self._is_set_to_run(ready[index].request)
         }
         if counts:
             run_isolating_failures(list(counts), lambda batch: self._run(batch, counts))
@@ -109,7 +120,7 @@ class ContinuousChat:
     def _run(self, batch: list[Work[Sequence]], counts: dict[Work[Sequence], int]) -> None:
         with self.activity.batch([counts[work] for work in batch], "tokens"):
             logits = self._llama.forward([self._span(work.request, counts[work]) for work in batch])
-        for work, row in zip(batch, logits, strict=True):
+        for work, row in zip(batch, torch.from_numpy(logits), strict=True):
             sequence = work.request
             sequence.num_computed += counts[work]
             if sequence.num_computed < len(sequence.token_ids):
@@ -120,24 +131,24 @@ class ContinuousChat:
             except RuntimeError as error:  # logits that are not numbers
                 work.fail(error)
                 continue
-            if (prefill_ended or work.over) and sequence.kv_cache is not None:
-                self._prefixes.store(sequence.token_ids[: sequence.num_computed], sequence.kv_cache)
+            if (prefill_ended or work.over) and sequence.slot is not None:
+                self._prefixes.store(sequence.token_ids[: sequence.num_computed], self._kv_cache[sequence.slot])
 
-    def _restore_prefix(self, sequence: Sequence) -> bool:
-        """Fill the KV cache from the prefix cache, and return whether that added tokens.
+    def _is_set_to_run(self, sequence: Sequence) -> bool:
+        """Gives it a slot, and fills that from the prefix cache. If that added tokens, its step is planned afresh.
 
-        It is tried at every prefill step, because another sequence may just have stored the same prefix.
+        The prefix cache is tried at every prefill step, because another sequence may just have stored the same prefix.
         """
-        if sequence.kv_cache is None:
-            sequence.kv_cache = self._llama.new_kv_cache(sequence.reserved)
+        if sequence.slot is None:
+            if not self._kv_cache.free:
+                return False
+            sequence.slot = self._kv_cache.take()
         if sequence.reply.tokens:
-            return False
-        before, sequence.num_computed = (
-            sequence.num_computed,
-            self._prefixes.restore(sequence.token_ids, sequence.kv_cache, sequence.num_computed),
-        )
+            return True
+        before = sequence.num_computed
+        sequence.num_computed = self._prefixes.restore(sequence.token_ids, self._kv_cache[sequence.slot], before)
         self.activity.reused_tokens.inc(sequence.num_computed - before)
-        return sequence.num_computed > before
+        return sequence.num_computed == before
 
     def _span(self, sequence: Sequence, count: int) -> Span:
         positions = range(sequence.num_computed, sequence.num_computed + count)
@@ -146,26 +157,23 @@ class ContinuousChat:
             tile, row = sequence.tiles[position]
             assert tile.embeddings is not None
             embeddings[position - sequence.num_computed] = tile.embeddings[row]
-        assert sequence.kv_cache is not None
-        return Span(embeddings, sequence.kv_cache, sequence.num_computed)
+        assert sequence.slot is not None
+        return Span(embeddings, sequence.slot, sequence.num_computed)
 
     def _next_unencoded_tile(self, sequence: Sequence) -> Tile | None:
         """The first tile in the next prefill chunk that has no embeddings yet."""
         if sequence.reply.tokens:
             return None
-        ahead = (
-            tile for at, (tile, _) in sequence.tiles.items() if 0 <= at - sequence.num_computed < self._prefill_budget
-        )
+        ahead = (tile for at, (tile, _) in sequence.tiles.items() if 0 <= at - sequence.num_computed < _PREFILL_BUDGET)
         return next((tile for tile in ahead if tile.embeddings is None), None)
 
     @staticmethod
     def _as_turn(work: Work[Sequence]) -> Turn:
         sequence = work.request
         unread = 0 if sequence.reply.tokens else len(sequence.token_ids) - sequence.num_computed
-        return Turn(unread, sequence.reserved, time.monotonic() - work.arrived, sequence.kv_cache is not None)
+        return Turn(unread, sequence.reserved, time.monotonic() - work.arrived, sequence.slot is not None)
 
-    @staticmethod
-    def _free_capacity(active: list[Work[Sequence]], ready: list[Work[Sequence]]) -> tuple[int, int]:
+    def _free_capacity(self, active: list[Work[Sequence]], ready: list[Work[Sequence]]) -> tuple[int, int]:
         """The KV cache tokens and batch slots that are not held by sequences that are waiting."""
-        held = [work.request.reserved for work in active if work not in ready and work.request.kv_cache is not None]
-        return _KV_CACHE_TOKENS - sum(held), _MAX_RUNNING - len(held)
+        held = [work.request.reserved for work in active if work not in ready and work.request.slot is not None]
+        return self._kv_cache_tokens - sum(held), _MAX_RUNNING - len(held)

@@ -1,118 +1,141 @@
-"""A Llama decoder that runs the tokens of many sequences in one forward pass, with no padding.
+"""A Llama decoder on ONNX Runtime, which runs the tokens of many sequences in one forward pass.
 
-The large matrix products see all rows at once, which is where batching pays. Attention runs on each
-sequence's own KV cache, so none can see another's.
+The large matrix products see all rows at once, with no padding, which is where batching pays. Attention runs on each
+sequence's own slot of the KV cache, so none can see another's.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
+from numpy.typing import NDArray
+from onnxruntime import IOBinding, OrtValue
+from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
-from backend.worker.int8 import fused
-from backend.worker.scheduler import BLOCK
+from backend.hub import derived
+from backend.worker.cores import onnx_session
+from backend.worker.graph import CONTRIB, FLOAT, INT32, INT64, Graph, Weights
+from backend.worker.kv_cache import KVCache
+
+Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
 class Span:
     """The tokens that one sequence adds in a step: a prefill chunk, or one decode token."""
 
-    embeddings: Tensor
-    kv_cache: Tensor  # layer, key or value, KV head, position, head dimension
+    embeddings: Floats
+    slot: int  # of the KV cache
     start: int  # the first token's position
 
 
 def is_plain_llama(config: Any) -> bool:
     rope_is_fixed = (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("default", "llama3")
-    return bool(config.model_type == "llama" and config.hidden_act == "silu" and rope_is_fixed)
-
-
-class _Layer:
-    def __init__(self, layer: Any, int8: bool, dtype: torch.dtype) -> None:
-        attention, mlp = layer.to(dtype).self_attn, layer.mlp
-        self.attention_norm = layer.input_layernorm.weight.detach()
-        self.query_key_value = fused([attention.q_proj, attention.k_proj, attention.v_proj], int8)
-        self.attention_out = fused([attention.o_proj], int8)
-        self.mlp_norm = layer.post_attention_layernorm.weight.detach()
-        self.gate_and_up = fused([mlp.gate_proj, mlp.up_proj], int8)
-        self.down = fused([mlp.down_proj], int8)
+    is_llama = config.model_type == "llama" and config.hidden_act == "silu"
+    return bool(is_llama and rope_is_fixed and config.head_dim % 16 == 0)  # as GroupQueryAttention asks
 
 
 class Llama:
-    def __init__(self, decoder: Any, head: torch.nn.Linear, int8: bool, dtype: torch.dtype) -> None:
-        """Takes the layers out of transformers' `decoder` one by one, so that memory never holds both."""
-        config = decoder.config
-        self._heads, self._kv_heads = config.num_attention_heads, config.num_key_value_heads
-        self._head_dim, self._epsilon, self._dtype = config.head_dim, config.rms_norm_eps, dtype
-        self._embeddings: Tensor = decoder.embed_tokens.weight.detach().clone()
-        self._rotary = decoder.rotary_emb
-        self._layers = [_Layer(decoder.layers.pop(0), int8, dtype) for _ in range(len(decoder.layers))]
-        self._norm = decoder.norm.weight.detach().to(dtype)
-        self._head = fused([head.to(dtype)], int8)
-        self.device = self._embeddings.device
+    def __init__(self, weights: Weights, config: Any, int8: bool, slots: int, context: int) -> None:
+        name = f"llama-{'int8' if int8 else 'float32'}-{weights.fingerprint}"
+        folder = derived(name, lambda target: _write(weights, config, int8, target))
+        self._embeddings: Floats = np.load(folder / "embeddings.npy", mmap_mode="r")
+        self._session = onnx_session(folder / "decoder.onnx", has_many_small_steps=True)
+        self.kv_cache = KVCache(config.num_hidden_layers, slots, config.num_key_value_heads, context, config.head_dim)
+        self._bindings: dict[tuple[int, int], IOBinding] = {}
 
-    def embed(self, tokens: list[int]) -> Tensor:
-        return self._embeddings[tokens].to(self._dtype)
+    def embed(self, tokens: list[int]) -> Floats:
+        return np.asarray(self._embeddings[tokens])
 
-    def new_kv_cache(self, tokens: int) -> Tensor:
-        shape = (len(self._layers), 2, self._kv_heads, tokens, self._head_dim)
-        return torch.empty(shape, dtype=self._dtype, device=self.device)
-
-    def forward(self, spans: list[Span]) -> Tensor:
+    def forward(self, spans: list[Span]) -> Floats:
         """Append each span to its KV cache, and return the logits after its last token, one row a span."""
-        hidden = torch.cat([span.embeddings for span in spans])
+        first, last = min(span.slot for span in spans), max(span.slot for span in spans)
         lengths = [len(span.embeddings) for span in spans]
-        positions = torch.cat([torch.arange(n) + span.start for span, n in zip(spans, lengths, strict=True)])
-        cos, sin = (part[0, :, None] for part in self._rotary(hidden, positions[None].to(self.device)))
-        half, rotated_heads = self._head_dim // 2, self._heads + self._kv_heads
-        sin = torch.cat([-sin[..., :half], sin[..., half:]], dim=-1)
-        blocks = [
-            block for span, row in zip(spans, _first_rows(lengths), strict=True) for block in self._blocks(span, row)
-        ]
-
-        for index, layer in enumerate(self._layers):
-            heads = layer.query_key_value(self._normed(hidden, layer.attention_norm))
-            heads = heads.view(len(hidden), -1, self._head_dim)
-            rotated = heads[:, :rotated_heads]
-            rotated.copy_(rotated * cos + rotated.roll(half, dims=-1) * sin)
-            queries = heads[:, : self._heads].transpose(0, 1)
-            new_kv = heads[:, self._heads :].unflatten(1, (2, -1)).permute(1, 2, 0, 3)
-            attended = torch.cat([self._attend(queries, new_kv, index, *block) for block in blocks])
-            hidden = hidden + layer.attention_out(attended)
-            gate, up = layer.gate_and_up(self._normed(hidden, layer.mlp_norm)).chunk(2, dim=-1)
-            hidden = hidden + layer.down(silu(gate) * up)
-
-        last_rows = [row + length - 1 for row, length in zip(_first_rows(lengths), lengths, strict=True)]
-        logits: Tensor = self._head(self._normed(hidden[last_rows], self._norm))
+        ends = np.cumsum(lengths)
+        # A width of one has a kernel of its own, which rounds otherwise, so a result would depend on its batch.
+        padded = np.zeros((last + 1 - first, max(2, *lengths)), np.int64)
+        new_tokens, last_positions = np.zeros((2, len(padded)), np.int32)
+        unpadded = []
+        for span, length, end in zip(spans, lengths, ends, strict=True):
+            entry = span.slot - first
+            padded[entry, :length] = range(end - length, end)
+            unpadded.append(np.arange(length) + entry * padded.shape[1])
+            new_tokens[entry], last_positions[entry] = length, span.start + length - 1
+        inputs = {
+            "embeddings": np.concatenate([span.embeddings for span in spans]),
+            "padded": padded,
+            "unpadded": np.concatenate(unpadded),
+            "new_tokens": new_tokens,
+            "last_positions": last_positions,
+            "longest": np.array(max(last_positions.max() + 1, padded.shape[1]), np.int32),
+            "last_rows": ends - 1,
+        }
+        binding, logits = self._binding(first, last), np.empty((len(spans), len(self._embeddings)), np.float32)
+        for name, value in inputs.items():
+            binding.bind_cpu_input(name, value)
+        binding.bind_ortvalue_output("logits", OrtValue.ortvalue_from_numpy(logits))
+        self._session.run_with_iobinding(binding)
         return logits
 
-    def _blocks(self, span: Span, row: int) -> list[tuple[Tensor, slice, slice, Tensor | None]]:
-        """Split a span into attention blocks: (KV cache, rows in this pass, positions, causal mask)."""
-        blocks, end = [], span.start + len(span.embeddings)
-        for first in range(span.start, end, BLOCK):
-            last, mask = min(first + BLOCK, end), None
-            if last - first > 1:
-                mask = torch.full((last - first, last), -torch.inf, dtype=self._dtype, device=self.device)
-                mask = mask.triu(first + 1).repeat(self._heads // self._kv_heads, 1)
-            offset = row - span.start
-            blocks.append((span.kv_cache, slice(first + offset, last + offset), slice(first, last), mask))
-        return blocks
-
-    def _attend(
-        self, queries: Tensor, new_kv: Tensor, layer: int, kv_cache: Tensor, rows: slice, at: slice, mask: Tensor | None
-    ) -> Tensor:
-        cached = kv_cache[layer, :, :, : at.stop]
-        cached[:, :, at] = new_kv[:, :, rows]
-        # Grouped-query attention: heads that share a KV head are stacked as extra rows, so it is not copied.
-        grouped = queries[:, rows].reshape(1, self._kv_heads, -1, self._head_dim)
-        attended = scaled_dot_product_attention(grouped, cached[:1], cached[1:], mask)
-        return attended.reshape(self._heads, -1, self._head_dim).transpose(0, 1).flatten(1)
-
-    def _normed(self, hidden: Tensor, weight: Tensor) -> Tensor:
-        return rms_norm(hidden, weight.shape, weight, self._epsilon)
+    def _binding(self, first: int, last: int) -> IOBinding:
+        """These slots, as both the past and the present of each layer, so that attention appends in place."""
+        if (first, last) not in self._bindings:
+            binding = self._bindings[first, last] = self._session.io_binding()
+            for layer, halves in enumerate(self.kv_cache.array):
+                for half, slots in zip(("key", "value"), halves, strict=True):
+                    value = OrtValue.ortvalue_from_numpy(slots[first : last + 1])
+                    binding.bind_ortvalue_input(f"past_{half}{layer}", value)
+                    binding.bind_ortvalue_output(f"present_{half}{layer}", value)
+        return self._bindings[first, last]
 
 
-def _first_rows(lengths: list[int]) -> list[int]:
-    return [sum(lengths[:index]) for index in range(len(lengths))]
+def _write(weights: Weights, config: Any, int8: bool, target: Path) -> None:
+    decoder = "model.text_model" if "model.text_model.norm.weight" in weights else "model"
+    np.save(target / "embeddings.npy", weights[f"{decoder}.embed_tokens.weight"].float().numpy())
+    graph = Graph(target / "decoder.onnx", weights, int8)
+    angles = LlamaRotaryEmbedding(config)(torch.zeros(1), torch.arange(config.max_position_embeddings)[None])
+    cos, sin = (graph.constant(each[0, :, : config.head_dim // 2].numpy()) for each in angles)
+
+    def normed(rows: str, name: str) -> str:
+        return graph.op("RMSNormalization", rows, graph.weight(f"{name}.weight"), epsilon=config.rms_norm_eps)
+
+    def attention(rows: str, name: str, layer: int) -> str:
+        heads = graph.linear(rows, f"{name}.q_proj", f"{name}.k_proj", f"{name}.v_proj")
+        attended = graph.op(
+            "GroupQueryAttention",
+            *(graph.op("Gather", heads, "padded"), "", "", f"past_key{layer}", f"past_value{layer}"),
+            *("last_positions", "longest", cos, sin, *[""] * 7, "new_tokens"),
+            outputs=[f"attended{layer}", f"present_key{layer}", f"present_value{layer}"],
+            domain=CONTRIB,
+            num_heads=config.num_attention_heads,
+            kv_num_heads=config.num_key_value_heads,
+            do_rotary=1,
+        )
+        attended = graph.reshape(attended, -1, config.num_attention_heads * config.head_dim)
+        return graph.linear(graph.op("Gather", attended, "unpadded"), f"{name}.o_proj")
+
+    def mlp(rows: str, name: str) -> str:
+        halves = [f"{name}.gate", f"{name}.up"]
+        both = graph.linear(rows, f"{name}.gate_proj", f"{name}.up_proj")
+        gate = graph.op("Split", both, outputs=halves, axis=1, num_outputs=2)
+        silu = graph.op("QuickGelu", gate, domain=CONTRIB, alpha=1.0)
+        return graph.linear(graph.op("Mul", silu, halves[1]), f"{name}.down_proj")
+
+    hidden, layers = "embeddings", range(config.num_hidden_layers)
+    for layer in layers:
+        name = f"{decoder}.layers.{layer}"
+        attended = attention(normed(hidden, f"{name}.input_layernorm"), f"{name}.self_attn", layer)
+        hidden = graph.op("Add", hidden, attended)
+        hidden = graph.op("Add", hidden, mlp(normed(hidden, f"{name}.post_attention_layernorm"), f"{name}.mlp"))
+    head = "lm_head" if "lm_head.weight" in weights else f"{decoder}.embed_tokens"
+    logits = graph.linear(normed(graph.op("Gather", hidden, "last_rows"), f"{decoder}.norm"), head)
+    graph.op("Identity", logits, outputs=["logits"])
+    caches = [f"{half}{layer}" for layer in layers for half in ("key", "value")]
+    graph.save(
+        dict.fromkeys(["embeddings", *(f"past_{each}" for each in caches)], FLOAT)
+        | dict.fromkeys(["padded", "unpadded", "last_rows"], INT64)
+        | dict.fromkeys(["new_tokens", "last_positions", "longest"], INT32),
+        ["logits", *(f"present_{each}" for each in caches)],
+    )

@@ -43,14 +43,18 @@ def _load_chat(spec: EngineSpec, report: Report) -> Model:
     report("Loading the model", 0.1)
     import torch
 
-    from backend.worker.checkpoint import open_checkpoint
+    from backend.worker.checkpoint import load_in_torch, open_checkpoint
     from backend.worker.continuous_chat import ContinuousChat, can_batch_continuously
     from backend.worker.padded_chat import PaddedChat
 
     torch.set_num_threads(usable_cores())
     checkpoint = open_checkpoint(spec, family, folder)
     report("Preparing the model", 0.5)
-    return ContinuousChat(checkpoint, spec.int8) if can_batch_continuously(checkpoint) else PaddedChat(checkpoint)
+    if not can_batch_continuously(spec, checkpoint):
+        return PaddedChat(checkpoint, load_in_torch(spec, checkpoint))
+    chat = ContinuousChat(checkpoint, spec.int8)
+    torch.set_num_threads(1)  # it only samples from here on
+    return chat
 
 
 def _load_tts(spec: EngineSpec, fits_dir: Path, report: Report) -> Speaker:

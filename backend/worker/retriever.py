@@ -13,7 +13,7 @@ from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.hub import Report, fetch_checkpoint
 from backend.worker.activity import Activity
-from backend.worker.int8 import int8_available, quantise_linears
+from backend.worker.int8 import quantise_linears
 from backend.worker.runner import Work, run_isolating_failures
 
 # The two embedders miss different paraphrases, so a third of the cosine comes from the second.
@@ -71,6 +71,5 @@ class Retriever:
 
 def _load(kind: Any, folder: Path) -> tuple[Any, Any]:
     model = kind.from_pretrained(folder).eval()
-    if int8_available(torch.device("cpu")):
-        quantise_linears(model.base_model.encoder)
+    quantise_linears(model.base_model.encoder)
     return AutoTokenizer.from_pretrained(folder), model

@@ -1,28 +1,31 @@
-"""SmolVLM's vision encoder: splits a picture into tiles, and encodes each into embeddings for the decoder."""
+"""Splits a picture into SmolVLM's tiles, and keeps their embeddings for the next question."""
 
 import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
 
-import torch
+import numpy as np
 from cachetools import TTLCache
-from torch import Tensor
+from PIL import Image
 
 from backend.worker.checkpoint import Checkpoint
-from backend.worker.int8 import quantise_linears
+from backend.worker.llama import Floats
 from backend.worker.prefix_cache import TTL_SECONDS
 from backend.worker.requests import EncodedPicture
+from backend.worker.vision import VisionTower
 
-_LAYERS_PER_STEP = 2
+_TILE_EDGE = 512
+_PAPER_SHARE = 0.35  # of pixels in one shade: under 0.33 in the photos that were tried, and from 0.4 in documents
+_SHARP_LEVELS, _SHARP_SHARE = 32, 0.008
 
 
 @dataclass(eq=False)
 class Tile:
     key: int  # negative, so that no token id equals it
-    encode: Callable[[], Generator[None, None, Tensor]] | None  # it holds the pixels, until they are encoded
-    embeddings: Tensor | None = None
-    _encoding: Generator[None, None, Tensor] | None = None
+    encode: Callable[[], Generator[None, None, Floats]] | None  # it holds the pixels, until they are encoded
+    embeddings: Floats | None = None
+    _encoding: Generator[None, None, Floats] | None = None
 
     def advance(self) -> None:
         """Run the next few encoder layers. A whole tile at once would stall decoding for over a second.
@@ -44,14 +47,21 @@ class TiledPicture:
     tiles: list[Tile]
 
 
+def has_fine_detail(image: Image.Image) -> bool:
+    """Whether one tile could lose something to read: it is mostly paper or screen, or has edges that would blur."""
+    grey = image.convert("L")
+    grey.thumbnail((2 * _TILE_EDGE, 2 * _TILE_EDGE))
+    small, levels = grey.copy(), np.asarray(grey, np.int16)
+    small.thumbnail((_TILE_EDGE, _TILE_EDGE))
+    one_shade = np.convolve(grey.histogram(), np.ones(16)).max() / levels.size
+    blurred = np.abs(levels - np.asarray(small.resize(grey.size), np.int16)) > _SHARP_LEVELS
+    return bool(one_shade > _PAPER_SHARE or blurred.mean() > _SHARP_SHARE)
+
+
 class Tiler:
-    def __init__(self, checkpoint: Checkpoint, int8: bool) -> None:
-        self._checkpoint = checkpoint
-        self._tower = checkpoint.model.model.vision_model.to(checkpoint.dtype)
-        self._connector = checkpoint.model.model.connector.to(checkpoint.dtype)
-        if int8:
-            quantise_linears(self._tower.encoder)
-        self.image_token: int = checkpoint.model.config.image_token_id
+    def __init__(self, checkpoint: Checkpoint, tower: VisionTower) -> None:
+        self._checkpoint, self._tower = checkpoint, tower
+        self.image_token: int = checkpoint.config.image_token_id
         self.tokens_per_tile: int = checkpoint.processor.image_seq_len
         self._cache: TTLCache[bytes, TiledPicture] = TTLCache(32, TTL_SECONDS)
         self._lock = threading.Lock()
@@ -63,14 +73,16 @@ class Tiler:
         if found is None:
             cut = self._checkpoint.processor(
                 text="<image>",
-                images=[picture.open()],
+                images=[image := picture.open()],
+                do_image_splitting=has_fine_detail(image),
                 add_special_tokens=False,
-                return_tensors="pt",
+                return_tensors="np",
                 **self._checkpoint.family.processor_options,
             )
             first_key = -1 - int.from_bytes(digest[:7], "big")
             tiles = [
-                Tile(first_key - n, partial(self._encode, pixels)) for n, pixels in enumerate(cut["pixel_values"][0])
+                Tile(first_key - n, partial(self._tower.encode, pixels))
+                for n, pixels in enumerate(cut["pixel_values"][0])
             ]
             found = TiledPicture(cut["input_ids"][0].tolist(), tiles)
         with self._lock:
@@ -79,15 +91,3 @@ class Tiler:
     def expire(self) -> None:
         with self._lock:
             self._cache.expire()
-
-    def _encode(self, pixels: Tensor) -> Generator[None, None, Tensor]:
-        pixels = pixels[None].to(self._checkpoint.device, self._checkpoint.dtype)
-        patches = pixels.shape[-1] // self._tower.patch_size
-        whole = torch.ones(1, patches, patches, dtype=torch.bool, device=pixels.device)  # tiles are never padded
-        hidden = self._tower.embeddings(pixel_values=pixels, patch_attention_mask=whole)
-        for count, layer in enumerate(self._tower.encoder.layers):
-            if count and count % _LAYERS_PER_STEP == 0:
-                yield
-            hidden = layer(hidden, None)
-        embeddings: Tensor = self._connector(self._tower.post_layernorm(hidden))[0]
-        return embeddings

@@ -55,7 +55,7 @@ def test_the_space_runs_in_another_sites_frame_with_cookies_blocked(space, envir
     }
     command = [environment / "bin" / "python", "app.py", "--host", "127.0.0.1"]
     site, port = FastAPI(), free_port()
-    with running_app("auto", tmp_path / "data", command=command, cwd=space, env=variables) as app, serving(site, port):
+    with running_app("cpu", tmp_path / "data", command=command, cwd=space, env=variables) as app, serving(site, port):
         site.get("/")(
             lambda: HTMLResponse(f'<iframe src="{app.url}" allow="microphone" width=1200 height=700></iframe>')
         )

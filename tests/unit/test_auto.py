@@ -67,7 +67,9 @@ def test_auto_picks_a_profile_that_can_start_and_says_why(pick, card, name, why)
     ("card", "cores", "memory", "name"),
     [
         (None, 8, 15.3, "laptop"),
-        (None, 4, 32, "cpu"),
+        (None, 4, 32, "cpu-large"),
+        (None, 2, 14.9, "cpu-large"),
+        (None, 2, 11.6, "cpu"),
         (None, 8, 7.6, "cpu"),
         (Card("RTX 3060", 12, 11.5, "550.1", 8.6), 4, 16, "laptop"),
         (L4, 8, 32, "gpu"),

@@ -30,22 +30,48 @@ def model(tmp_path_factory):
     return load_model(EngineSpec(role="respond", kind="embedded", model=str(folder)), Path(), lambda *_: None)
 
 
-def one_step(model, questions):
+def work_for(model, question, results):
+    body = ChatBody(messages=[{"role": "user", "content": question}], max_tokens=12)
+    return Work(model.prepare(body), lambda result: isinstance(result, str | Exception) and results.append(result))
+
+
+def finish(model, works):
+    while active := [work for work in works if not work.over]:
+        model.step(active)
+
+
+def replies(model, questions):
     results = [[] for _ in questions]
-    bodies = [ChatBody(messages=[{"role": "user", "content": question}], max_tokens=12) for question in questions]
-    model.step([Work(model.prepare(body), kept.append) for body, kept in zip(bodies, results, strict=True)])
-    return [[result for result in kept if isinstance(result, str | Exception)] for kept in results]
+    finish(model, [work_for(model, question, kept) for question, kept in zip(questions, results, strict=True)])
+    return results
+
+
+def test_a_newcomer_gets_words_while_another_reply_goes_on(model):
+    early, late = [], []
+    first = work_for(model, QUESTIONS[0], early)
+    model.step([first])
+    model.step([first, second := work_for(model, QUESTIONS[2], late)])
+    assert (len(first.request.reply.tokens), len(second.request.reply.tokens)) == (2, 1)
+    finish(model, [first, second])
+    assert [early, late] == [replies(model, [question])[0] for question in QUESTIONS[::2]]
+
+
+def test_a_stopped_reply_frees_the_model_at_once(model):
+    model.step([work := work_for(model, QUESTIONS[0], [])])
+    work.over, batches = True, len(model.activity.recent)
+    model.step([])
+    assert (len(work.request.reply.tokens), len(model.activity.recent)) == (1, batches + 1)
 
 
 def test_a_padded_batch_gives_what_each_gets_alone(model):
-    together = one_step(model, QUESTIONS)
+    together = replies(model, QUESTIONS)
     assert (type(model), len(model.activity.recent[-1].lengths)) == (PaddedChat, 3)
-    assert together == [one_step(model, [question])[0] for question in QUESTIONS]
+    assert together == [replies(model, [question])[0] for question in QUESTIONS]
     assert len({"".join(words) for words in together}) == 3
 
 
 def test_one_bad_item_fails_alone(model, monkeypatch):
-    expected, inputs_of = one_step(model, QUESTIONS), model.model_inputs
+    expected, inputs_of = replies(model, QUESTIONS), model.model_inputs
 
     def fails_on_a_fox(prompts):
         if torch.is_inference_mode_enabled() and "fox" in str(prompts):
@@ -53,5 +79,5 @@ def test_one_bad_item_fails_alone(model, monkeypatch):
         return inputs_of(prompts)
 
     monkeypatch.setattr(model, "model_inputs", fails_on_a_fox)
-    *others, (failure,) = one_step(model, QUESTIONS)
+    *others, (failure,) = replies(model, QUESTIONS)
     assert (others, type(failure)) == (expected[:2], EngineFailed)

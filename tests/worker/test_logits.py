@@ -1,7 +1,5 @@
 """Our Llama decoder, int8 layers and prefix cache, checked by their logits on the real SmolLM2. `-s` prints figures."""
 
-import copy
-
 import pytest
 import torch
 import transformers
@@ -11,12 +9,14 @@ from backend.config.profile import EngineSpec
 from backend.hub import fetch_checkpoint
 from backend.worker.checkpoint import open_checkpoint
 from backend.worker.continuous_chat import ContinuousChat
-from backend.worker.int8 import int8_available
+from backend.worker.graph import Weights
 from backend.worker.llama import Llama, Span
 from backend.worker.prefix_cache import PrefixCache
 from backend.worker.requests import ChatBody
 from backend.worker.runner import Work
 from backend.worker.scheduler import BLOCK
+from backend.worker.tiles import Tile
+from backend.worker.vision import VisionTower
 
 pytestmark = pytest.mark.slow
 SMOLLM = EngineSpec(role="respond", kind="embedded", model="HuggingFaceTB/SmolLM2-135M-Instruct", device="cpu")
@@ -30,7 +30,6 @@ TEXTS = [
     "def mean(numbers):\n    if not numbers:\n        raise ValueError('empty')\n"
     "    return sum(numbers) / len(numbers)",
 ]
-needs_int8 = pytest.mark.skipif(not int8_available(torch.device("cpu")), reason="int8 needs an x86 processor")
 
 
 @pytest.fixture(autouse=True)
@@ -61,28 +60,24 @@ def expected(stock, texts):
         return [stock(torch.tensor([tokens])).logits[0] for tokens in texts]
 
 
-def our_decoder(stock, int8):
-    model = copy.deepcopy(stock)  # Llama takes its layers away
-    return Llama(model.model, model.lm_head, int8, torch.float32)
+@pytest.fixture(scope="module")
+def float32(folder, stock):
+    return Llama(Weights(folder), stock.config, int8=False, slots=4, context=1024)
 
 
 @pytest.fixture(scope="module")
-def float32(stock):
-    return our_decoder(stock, int8=False)
-
-
-@pytest.fixture(scope="module")
-def int8(stock):
-    return our_decoder(stock, int8=True)
+def int8(folder, stock):
+    return Llama(Weights(folder), stock.config, int8=True, slots=4, context=1024)
 
 
 def run(llama, texts, steps):
     """Each step maps a text's index to how many tokens it adds. Gives the logits by (index, position)."""
-    caches = [llama.new_kv_cache(len(tokens)).fill_(torch.nan) for tokens in texts]  # an unwritten slot must show
+    slots = [3, 0, 1]
+    llama.kv_cache.array[..., :128, :] = 1e4  # what an earlier sequence left must not show
     done, logits = [0] * len(texts), {}
     for step in steps:
-        spans = [Span(llama.embed(texts[i][done[i] : done[i] + n]), caches[i], done[i]) for i, n in step.items()]
-        for (index, count), row in zip(step.items(), llama.forward(spans), strict=True):
+        spans = [Span(llama.embed(texts[i][done[i] : done[i] + n]), slots[i], done[i]) for i, n in step.items()]
+        for (index, count), row in zip(step.items(), torch.from_numpy(llama.forward(spans)), strict=True):
             done[index] += count
             logits[index, done[index] - 1] = row
     return logits
@@ -113,7 +108,6 @@ def test_float32_gives_the_logits_of_transformers(float32, texts, expected, step
     assert largest_difference("float32", logits.values(), (expected[i][at] for i, at in logits)) < ROUNDING
 
 
-@needs_int8
 def test_int8_predicts_nearly_what_float32_does(int8, texts, expected):
     steps = [{i: 1 for i, tokens in enumerate(texts) if at < len(tokens)} for at in range(max(map(len, texts)))]
     logits = run(int8, texts, steps)
@@ -126,17 +120,63 @@ def test_int8_predicts_nearly_what_float32_does(int8, texts, expected):
     assert 0 < divergence < 0.03
 
 
-@needs_int8
 def test_int8_logits_do_not_depend_on_the_batch(int8, texts):
     together = run(int8, texts, MIXED_STEPS)
     alone = run(int8, texts, [{index: count} for step in MIXED_STEPS for index, count in step.items()])
     assert largest_difference("int8 batch", together.values(), (alone[key] for key in together)) < ROUNDING
 
 
+@pytest.mark.parametrize("chunk", [2, 7, BLOCK, 4 * BLOCK])
+def test_int8_logits_do_not_depend_on_how_a_prompt_is_cut(int8, texts, chunk):
+    tokens = [(3 * texts[0] + 2 * texts[1])[:258]]
+    whole = run(int8, tokens, [{0: 258}])[0, 257]
+    cut = run(int8, tokens, [{0: min(chunk, 258 - at)} for at in range(0, 258, chunk)])[0, 257]
+    assert largest_difference("int8 chunks", [whole], [cut]) < ROUNDING
+
+
+@pytest.mark.parametrize(("int8", "least_cosine"), [(False, 0.99999), (True, 0.99)], ids=["float32", "int8"])
+def test_the_vision_tower_gives_the_embeddings_of_transformers(tmp_path, int8, least_cosine):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2}
+    tower = {**sizes, "num_hidden_layers": 4, "image_size": 128, "patch_size": 16}
+    text = {**sizes, "num_hidden_layers": 1, "vocab_size": 8, "pad_token_id": 0, "model_type": "llama"}
+    config = transformers.Idefics3Config(vision_config=tower, text_config=text, scale_factor=4, pad_token_id=0)
+    model = transformers.Idefics3ForConditionalGeneration(config).eval()
+    for weight in model.parameters():
+        weight.add_(0.1 * torch.randn_like(weight))  # so that no bias is zero
+    model.save_pretrained(tmp_path)
+    pixels = torch.randn(3, 128, 128)
+    expected = model.model.connector(model.model.vision_model(pixels[None]).last_hidden_state)[0]
+    tile = Tile(-1, lambda: VisionTower(Weights(tmp_path), config, int8).encode(pixels.numpy()))
+    while tile.embeddings is None:
+        tile.advance()
+    assert torch.cosine_similarity(torch.from_numpy(tile.embeddings), expected).min() > least_cosine
+
+
+def test_a_prompt_of_any_length_gets_the_same_reply_in_a_crowd(folder):
+    chat = ContinuousChat(open_checkpoint(SMOLLM, FAMILIES["text"], folder), int8=True)
+    chat._prefixes = PrefixCache(0)
+
+    def logits(lengths):
+        questions = ([{"role": "user", "content": " ".join(["rain"] * length)}] for length in lengths)
+        works = [Work(chat.prepare(ChatBody(messages=each, max_tokens=3)), lambda _: None) for each in questions]
+        rows = {work: [] for work in works}
+        for work in works:
+            advance = work.request.reply.advance
+            work.request.reply.advance = lambda row, work, then=advance: rows[work].append(row) or then(row, work)
+        while active := [work for work in works if not work.over]:
+            chat.step(active)
+        return [row for work in works for row in rows[work]]
+
+    lengths = range(1, 3 * BLOCK)  # more of them than may run at once
+    alone = [row for length in lengths for row in logits([length])]
+    assert largest_difference("int8 crowd", logits(lengths), alone) == 0
+
+
 class TestPrefixCache:
     first = ({"role": "user", "content": TEXTS[0]},)
 
-    @pytest.fixture(scope="class", params=[False, pytest.param(True, marks=needs_int8)], ids=["float32", "int8"])
+    @pytest.fixture(scope="class", params=[False, True], ids=["float32", "int8"])
     @staticmethod
     def chat(request, folder):
         return ContinuousChat(open_checkpoint(SMOLLM, FAMILIES["text"], folder), int8=request.param)

@@ -34,7 +34,7 @@ class Kokoro:
             raise SetupError(f"{model} lacks {_WEIGHTS} or tokenizer.json. Name Kokoro 1.0's ONNX export.")
         report("Preparing the model", None)
         self.fingerprint = fingerprint(folder / _WEIGHTS)
-        parts = derived(f"kokoro-{self.fingerprint}", lambda target: _split_graph(folder / _WEIGHTS, target))
+        parts = derived(f"kokoro-tuned-{self.fingerprint}", lambda target: _split_graph(folder / _WEIGHTS, target))
         self._predictor, self._decoder = onnx_session(parts / "planner.onnx"), onnx_session(parts / "decoder.onnx")
         self._tokens: dict[str, int] = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
 
@@ -57,6 +57,8 @@ class Kokoro:
 def _split_graph(weights: Path, target: Path) -> None:
     import onnx.utils  # only the first start needs it
 
+    from backend.worker.voice_match.tuning import tuned
+
     model = onnx.load(weights)
     seam = [_CONTENT, _PITCH, _ENERGY]
     if not set(seam) <= {name for node in model.graph.node for name in node.output}:
@@ -67,4 +69,4 @@ def _split_graph(weights: Path, target: Path) -> None:
     )
     graph = onnx.utils.Extractor(model)
     onnx.save(graph.extract_model(["input_ids", "style", "speed"], seam), target / "planner.onnx")
-    onnx.save(graph.extract_model(["style", *seam], [model.graph.output[0].name]), target / "decoder.onnx")
+    onnx.save(tuned(graph.extract_model(["style", *seam], [model.graph.output[0].name])), target / "decoder.onnx")

@@ -1,0 +1,40 @@
+"""Rewrites Kokoro's decoder into a graph that computes the same, and that ONNX Runtime runs faster on a processor."""
+
+import numpy as np
+import onnx
+from onnx import NodeProto, numpy_helper
+from onnx.helper import get_node_attr_value, make_node
+
+
+def tuned(model: onnx.ModelProto) -> onnx.ModelProto:
+    graph, nodes = model.graph, []
+    constants = {constant.name: constant for constant in graph.initializer}
+    graph.initializer.append(numpy_helper.from_array(np.array([2]), "height"))
+    for node in graph.node:
+        second = constants.get(node.input[1]) if len(node.input) > 1 else None
+        if node.op_type == "Conv" and second and second.dims[2] > 1 and get_node_attr_value(node, "group") == 1:
+            second.dims.insert(2, 1)
+            nodes += _in_two_dimensions(node)
+        elif node.op_type == "Pow" and second and numpy_helper.to_array(second).tolist() == 2:
+            nodes.append(make_node("Mul", [node.input[0]] * 2, node.output))
+        else:
+            nodes.append(node)
+    del graph.node[:]
+    graph.node.extend(nodes)
+    return model
+
+
+def _in_two_dimensions(convolution: NodeProto) -> list[NodeProto]:
+    """Only 2-D convolutions have direct kernels, which take half the time. So sound is a picture one row high."""
+    source, result = convolution.input[0], convolution.output[0]
+    convolution.input[0], convolution.output[0] = f"{result} before", f"{result} after"
+    for attribute in convolution.attribute:
+        if attribute.name in ("kernel_shape", "strides", "dilations"):
+            attribute.ints.insert(0, 1)
+        elif attribute.name == "pads":
+            attribute.ints[:] = [0, attribute.ints[0], 0, attribute.ints[1]]
+    return [
+        make_node("Unsqueeze", [source, "height"], [convolution.input[0]]),
+        convolution,
+        make_node("Squeeze", [convolution.output[0], "height"], [result]),
+    ]

@@ -1,0 +1,96 @@
+"""llama-server, built for this processor, beside the app on the same 8-bit models. A part of benchmarks.speed.
+
+The two are asked by turns, so that a busy neighbour slows both.
+"""
+
+import asyncio
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from itertools import islice
+from pathlib import Path
+
+import httpx
+
+from backend.config.hardware import usable_cores
+from backend.config.profile import load_profile
+from backend.hub import fetch_checkpoint
+from backend.media.data_urls import to_data_url
+from backend.media.pictures import decode_picture
+from benchmarks.accuracy import DEFAULT_DATA, LONGEST_EDGE
+from benchmarks.load import client_for, questions, take_turn
+from harness.servers import ROOT, App, running_server
+
+PEER = ROOT / ".venv-peer"  # made by build_llama_server.sh
+ROUNDS = 3
+
+
+def converted(engine: str, *flags: str) -> Path:
+    if (target := PEER / f"{engine}{''.join(flags)}.gguf").exists():
+        return target
+    spec = load_profile("cpu").engines[engine]
+    with tempfile.TemporaryDirectory(dir=PEER) as scratch:
+        for file in fetch_checkpoint(spec.model, lambda *_: None, spec.revision).iterdir():
+            if file.name == "preprocessor_config.json":  # our largest size, in place of its 17 tiles
+                options = json.loads(file.read_bytes()) | {"size": {"longest_edge": LONGEST_EDGE}}
+                Path(scratch, file.name).write_text(json.dumps(options))
+            else:
+                Path(scratch, file.name).symlink_to(file)
+        draft = Path(scratch, "draft.gguf")
+        command = [sys.executable, PEER / "source/convert_hf_to_gguf.py", scratch, "--outtype", "q8_0", *flags]
+        variables = os.environ | {"PYTHONPATH": str(PEER / "source/gguf-py")}
+        subprocess.run([*command, "--outfile", draft], env=variables, check=True, capture_output=True)
+        return draft.rename(target)
+
+
+@asynccontextmanager
+async def llama_server(*flags: object) -> AsyncIterator[httpx.AsyncClient]:
+    command = [PEER / "build/bin/llama-server", "--threads", usable_cores(), "--log-disable", *flags]
+    with running_server(lambda port: [*map(str, command), "--port", port]) as url:
+        async with client_for(url) as client:
+            yield client
+
+
+async def words_a_second(client: httpx.AsyncClient, texts: list[str]) -> float:
+    asking = (take_turn(client, [{"role": "user", "content": text}], None, max_tokens=96) for text in texts)
+    turns = await asyncio.gather(*asking)
+    return sum(len(turn.text.split()) for turn in turns) / max(turn.done for turn in turns)
+
+
+async def first_word(client: httpx.AsyncClient, file: Path) -> float:
+    url = to_data_url(decode_picture(file.read_bytes(), 120).jpeg, "image/jpeg")
+    content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": "Describe this picture."}]
+    return (await take_turn(client, [{"role": "user", "content": content}], None, max_tokens=4)).first_word
+
+
+async def llama(_: App, client: httpx.AsyncClient) -> None:
+    texts, model = islice(questions(), 60, None), converted("smollm")
+    # It writes for one visitor fastest with one slot, and its flash attention is not always the quicker on a CPU.
+    for visitors in (1, 8):
+        flags = ("--model", model, "--parallel", visitors, "--ctx-size", 1024 * visitors, "--flash-attn")
+        async with llama_server(*flags, "on") as flash, llama_server(*flags, "off") as plain:
+            rounds = [list(islice(texts, visitors)) for _ in range(1 + ROUNDS)]
+            speeds = [[await words_a_second(each, asked) for each in (client, flash, plain)] for asked in rounds]
+        ours, *peers = map(statistics.median, zip(*speeds[1:], strict=True))
+        print(
+            f"Words a second, {visitors} at once: {ours:.1f}, llama-server {max(peers):.1f}, {ours / max(peers):.2f}x"
+        )
+
+    images = DEFAULT_DATA / "images"
+    kinds = {
+        "a photo": [images / f"photo-{name}.png" for name in ("astronaut", "cat", "coffee")],
+        "a document": [images / name for name in ("chart-scatter.png", "document-receipt.png", "screenshot-table.png")],
+    }
+    if not images.exists():
+        print(f"{images} is missing, so pictures are not measured.")
+        return
+    async with llama_server("--model", converted("smolvlm"), "--mmproj", converted("smolvlm", "--mmproj")) as peer:
+        for kind, files in kinds.items():
+            waits = [[await first_word(each, file) for each in (client, peer)] for file in files]
+            ours, theirs = map(statistics.median, zip(*waits, strict=True))
+            print(f"First word on {kind}: {ours:.2f} s, llama-server {theirs:.2f} s, {theirs / ours:.1f}x sooner")
