@@ -16,13 +16,11 @@ def release_freed_memory() -> None:
         trim(0)
 
 
-def onnx_session(model: Path, has_many_small_steps: bool = False) -> onnxruntime.InferenceSession:
+def onnx_session(model: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = usable_cores()
     options.log_severity_level = 3
-    if has_many_small_steps:  # waking a thread for each would take as long as the step
-        options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-    else:
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Waking a thread for each operator would take as long as most operators do.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])

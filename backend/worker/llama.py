@@ -42,7 +42,7 @@ class Llama:
         name = f"llama-{'int8' if int8 else 'float32'}-{weights.fingerprint}"
         folder = derived(name, lambda target: _write(weights, config, int8, target))
         self._embeddings: Floats = np.load(folder / "embeddings.npy", mmap_mode="r")
-        self._session = onnx_session(folder / "decoder.onnx", has_many_small_steps=True)
+        self._session = onnx_session(folder / "decoder.onnx")
         self.kv_cache = KVCache(config.num_hidden_layers, slots, config.num_key_value_heads, context, config.head_dim)
         self._bindings: dict[tuple[int, int], IOBinding] = {}
 

@@ -13,7 +13,7 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 from backend.admission.families import FAMILIES
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
-from backend.hub import Report, fetch, is_folder
+from backend.hub import Report, derived, fetch, fingerprint, is_folder
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
 from backend.worker.pronounce import say_in_english
@@ -63,6 +63,17 @@ class Piper(Speaker):
             yield np.concatenate([levelled(sound), pause_after(text)])
 
 
+def _tuned(file: Path) -> Path:
+    def write(target: Path) -> None:
+        import onnx  # only the first start needs it
+
+        from backend.worker.tuning import tuned
+
+        onnx.save(tuned(onnx.load(file)), target / "voice.onnx")
+
+    return derived(f"piper-{fingerprint(file)}", write) / "voice.onnx"
+
+
 def _load_voices(spec: EngineSpec, report: Report) -> tuple[dict[str, PiperVoice], list[str]]:
     """The voices that load, by their files' names, and why each of the others does not."""
     voices, problems = {}, []
@@ -78,7 +89,7 @@ def _load_voices(spec: EngineSpec, report: Report) -> tuple[dict[str, PiperVoice
         for file in files:
             try:
                 config = PiperConfig.from_dict(json.loads(Path(f"{file}.json").read_bytes()))
-                voices[file.stem] = PiperVoice(session=onnx_session(file), config=config)
+                voices[file.stem] = PiperVoice(session=onnx_session(_tuned(file)), config=config)
             except Exception as error:  # onnxruntime's errors share no base class
                 reason = first_line(error, 120)
                 problems.append(f"{file.name} or its .json cannot be loaded ({reason}). Download both again.")

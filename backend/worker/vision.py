@@ -21,7 +21,7 @@ class VisionTower:
     def __init__(self, weights: Weights, config: Any, int8: bool) -> None:
         name = f"vision-{'int8' if int8 else 'float32'}-{weights.fingerprint}"
         folder = derived(name, lambda target: _write(weights, config, int8, target))
-        self._stages = [onnx_session(file, has_many_small_steps=True) for file in sorted(folder.glob("*.onnx"))]
+        self._stages = [onnx_session(file) for file in sorted(folder.glob("*.onnx"))]
 
     def encode(self, pixels: Floats) -> Generator[None, None, Floats]:
         """The decoder's embeddings for one tile, which is channels by height by width."""

@@ -57,7 +57,7 @@ class Kokoro:
 def _split_graph(weights: Path, target: Path) -> None:
     import onnx.utils  # only the first start needs it
 
-    from backend.worker.voice_match.tuning import tuned
+    from backend.worker.tuning import tuned
 
     model = onnx.load(weights)
     seam = [_CONTENT, _PITCH, _ENERGY]

@@ -1,4 +1,4 @@
-"""Rewrites Kokoro's decoder into a graph that computes the same, and that ONNX Runtime runs faster on a processor."""
+"""Rewrites a voice's ONNX graph into one that computes the same, and that ONNX Runtime runs faster on a processor."""
 
 import numpy as np
 import onnx
@@ -25,7 +25,7 @@ def tuned(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _in_two_dimensions(convolution: NodeProto) -> list[NodeProto]:
-    """Only 2-D convolutions have direct kernels, which take half the time. So sound is a picture one row high."""
+    """Only 2-D convolutions have direct kernels, which take up to half the time. So sound is a picture one row high."""
     source, result = convolution.input[0], convolution.output[0]
     convolution.input[0], convolution.output[0] = f"{result} before", f"{result} after"
     for attribute in convolution.attribute:
