@@ -28,6 +28,10 @@ from harness.servers import ROOT, App, running_server
 
 PEER = ROOT / ".venv-peer"  # made by build_llama_server.sh
 ROUNDS = 3
+PICTURES = {
+    "a photo": ("photo-astronaut.png", "photo-cat.png"),
+    "a document": ("chart-scatter.png", "document-receipt.png"),
+}
 
 
 def converted(engine: str, *flags: str) -> Path:
@@ -57,7 +61,7 @@ async def llama_server(*flags: object) -> AsyncIterator[httpx.AsyncClient]:
 
 
 async def words_a_second(client: httpx.AsyncClient, texts: list[str]) -> float:
-    asking = (take_turn(client, [{"role": "user", "content": text}], None, max_tokens=96) for text in texts)
+    asking = (take_turn(client, [{"role": "user", "content": text}], None) for text in texts)
     turns = await asyncio.gather(*asking)
     return sum(len(turn.text.split()) for turn in turns) / max(turn.done for turn in turns)
 
@@ -81,16 +85,19 @@ async def llama(_: App, client: httpx.AsyncClient) -> None:
             f"Words a second, {visitors} at once: {ours:.1f}, llama-server {max(peers):.1f}, {ours / max(peers):.2f}x"
         )
 
-    images = DEFAULT_DATA / "images"
-    kinds = {
-        "a photo": [images / f"photo-{name}.png" for name in ("astronaut", "cat", "coffee")],
-        "a document": [images / name for name in ("chart-scatter.png", "document-receipt.png", "screenshot-table.png")],
-    }
-    if not images.exists():
-        print(f"{images} is missing, so pictures are not measured.")
-        return
-    async with llama_server("--model", converted("smolvlm"), "--mmproj", converted("smolvlm", "--mmproj")) as peer:
-        for kind, files in kinds.items():
-            waits = [[await first_word(each, file) for each in (client, peer)] for file in files]
-            ours, theirs = map(statistics.median, zip(*waits, strict=True))
+    if (DEFAULT_DATA / "images").exists():
+        await pictures(client, DEFAULT_DATA / "images")
+    else:
+        print(f"{DEFAULT_DATA} is missing, so pictures are not measured.")
+
+
+async def pictures(client: httpx.AsyncClient, images: Path) -> None:
+    flags = ("--model", converted("smolvlm"), "--mmproj", converted("smolvlm", "--mmproj"), "--flash-attn")
+    async with llama_server(*flags, "on") as flash, llama_server(*flags, "off") as plain:
+        _, *trial = [await first_word(each, images / "photo-coins.png") for each in (client, flash, plain)]
+        print(f"llama-server with flash attention {trial[0]:.1f} s, and without {trial[1]:.1f} s")
+        peer = flash if trial[0] < trial[1] else plain
+        for kind, names in PICTURES.items():
+            waits = [[await first_word(each, images / name) for each in (client, peer)] for name in names]
+            ours, theirs = map(statistics.mean, zip(*waits, strict=True))
             print(f"First word on {kind}: {ours:.2f} s, llama-server {theirs:.2f} s, {theirs / ours:.1f}x sooner")

@@ -116,8 +116,10 @@ def _joined_files(data: bytes) -> list[bytes]:
 
 @contextmanager
 def _opened(data: bytes, track: int) -> Iterator[tuple[InputContainer, av.AudioStream]]:
+    # FFmpeg would search seconds of a WAV's samples for another codec hidden in them, which takes longer than decoding.
+    options = _OPEN_OPTIONS | ({"max_probe_packets": "1"} if data.startswith(b"RIFF") and b"WAVE" in data[:12] else {})
     try:
-        with av.open(io.BytesIO(data), "r", options=_OPEN_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(io.BytesIO(data), "r", options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise BadInput("This file has no sound track. Choose one with speech in it.", code="bad_audio")
             streams = sorted(container.streams.audio, key=lambda each: not each.disposition & Disposition.default)

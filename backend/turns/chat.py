@@ -16,6 +16,7 @@ from backend.events import Heard, Note, Progress, Text, Written
 from backend.policy.policy import TURNS_REMEMBERED, Policy
 from backend.turns.narration import Narrator, in_the_voices_language
 from backend.turns.outbox import Outbox, cancel
+from backend.turns.pacing import until_its_burst_is_heard, until_the_text_leads
 from backend.turns.reply_writer import ReplyWriter
 from backend.turns.transcription import Transcriber
 from backend.turns.waiting_room import WaitingRoom
@@ -96,16 +97,22 @@ class ChatTurn:
         ]
         if last in heard_directly:
             self._alongside = asyncio.create_task(self._transcribe_alongside(messages[-1]))
+        if fleet.engines[name].kind.shares_cores:
+            await until_its_burst_is_heard(self._room, self._outbox)
         await self._write(fleet.engines[name], replace(request, messages=tuple(messages)))
 
     async def _with_transcript(self, message: Message, is_question: bool) -> Message:
         if not message.clips or not self._fleet.has("listen") or (is_question and self._has_listened):
             return message
         hear = self._transcriber.transcribe if is_question else self._transcriber.recall
-        if message.transcribing:
-            text = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
-        else:
-            text = " ".join([await hear(clip, self._request.language, self._outbox.tell) for clip in message.clips])
+        self._outbox.is_being_heard = True
+        try:
+            if message.transcribing:
+                text = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
+            else:
+                text = " ".join([await hear(clip, self._request.language, self._outbox.tell) for clip in message.clips])
+        finally:
+            self._outbox.is_being_heard = False
         if is_question:
             self._outbox.tell(Heard(text))
         return replace(message, transcript=text)
@@ -147,8 +154,11 @@ class ChatTurn:
     async def _speak(self, casting: Awaitable[Voicing]) -> None:
         voicing = await casting
         engine = self._fleet.engines[voicing.engine]
-        if engine.capabilities and engine.capabilities.is_slow_to_start:
+        is_slow = bool(engine.capabilities and engine.capabilities.is_slow_to_start)
+        if is_slow:
             self._writer.start_quickly()
+        if engine.kind.shares_cores and self._request.live:
+            await until_the_text_leads(self._room, self._writer, is_slow)
         narrator = Narrator(engine, voicing, self._outbox, self._room, self._request.live)
         async for clause in in_the_voices_language(self._written_clauses(), voicing, self._outbox):
             await narrator.say(clause)

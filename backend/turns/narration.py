@@ -17,6 +17,7 @@ from backend.turns.waiting_room import WaitingRoom
 
 _HOLD_SECONDS = 0.25
 _SPARE_SECONDS = 1
+_FIRST_CLAUSE_DUE_IN = 1.5
 _ENOUGH_TO_TELL_A_LANGUAGE = 120
 
 
@@ -58,7 +59,9 @@ class Narrator:
 
     async def _stays_within_its_length(self, job: SpeechJob) -> bool:
         """Sound is held back until the listener needs it, so that a runaway can usually be dropped unheard."""
-        priority = self._playing_until if self._engine.kind.is_our_worker else None
+        # A gap is worse than a later start, so a first clause is due a little later than it is asked for.
+        due = self._playing_until if "first_sound" in self._outbox.milestones else time.time() + _FIRST_CLAUSE_DUE_IN
+        priority = due if self._engine.kind.is_our_worker else None
         room = job.longest_seconds * PCM_BYTES_PER_SECOND
         timer: asyncio.TimerHandle | None = None
         loop = asyncio.get_running_loop()

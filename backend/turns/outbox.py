@@ -17,8 +17,9 @@ class Outbox:
     def __init__(self, awaits: str) -> None:
         self.awaits = awaits  # the milestone at which the visitor stops waiting
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._began = time.monotonic()
+        self.began = time.monotonic()
         self.milestones: dict[str, float] = {}
+        self.is_being_heard = False
         self.watch: Callable[[Event], None] | None = None
         self.voice: str | None = None  # as it was asked for
         self.ended_by: BoothError | None = None  # why somebody other than its reader cancelled the work
@@ -31,7 +32,7 @@ class Outbox:
         self._events.put_nowait(event)
 
     def mark(self, milestone: str) -> None:
-        self.milestones.setdefault(milestone, round(time.monotonic() - self._began, 3))
+        self.milestones.setdefault(milestone, round(time.monotonic() - self.began, 3))
 
     async def caught_up(self) -> None:
         """Wait for a slow reader, so that unread sound does not pile up in memory."""

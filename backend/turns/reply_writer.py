@@ -20,6 +20,7 @@ class ReplyWriter:
         self._held = self._last = ""
         self.clauses: asyncio.Queue[str | None] = asyncio.Queue()  # to be spoken; None ends them
         self.has_begun = False  # whether the model has
+        self.has_a_clause, self.has_finished = asyncio.Event(), False
 
     def follow(self, plan: Plan, policy: Policy) -> None:
         self._plan, self._policy = plan, policy
@@ -56,11 +57,16 @@ class ReplyWriter:
             self._outbox.tell(verdict)
         self._outbox.tell(written)
         for clause in (*(self._splitter.finish() if self._splitter else ()), None):
-            self.clauses.put_nowait(clause)
+            self._queue(clause)
+        self.has_finished = True
 
     def _show(self, text: str) -> None:
         if text:
             self._last = text
             self._outbox.tell(Text(text))
             for clause in self._splitter.feed(text) if self._splitter else ():
-                self.clauses.put_nowait(clause)
+                self._queue(clause)
+
+    def _queue(self, clause: str | None) -> None:
+        self.clauses.put_nowait(clause)
+        self.has_a_clause.set()
