@@ -88,8 +88,7 @@ class ChatTurn:
         by_default = request.model in (None, "", "default") and not any(each.pictures for each in request.messages)
         if by_default and (awaited := fleet.awaited_before(name)):
             wanted, instead = (each.model.rpartition("/")[2] for each in (awaited, fleet.engines[name]))
-            why = "could not be loaded" if awaited.status.state == "failed" else "is still loading"
-            self._outbox.tell(Note(f"{wanted} {why}, so {instead} answers."))
+            self._outbox.tell(Note(f"{wanted} is not ready, so {instead} answers."))
         heard_directly = await asyncio.to_thread(audio_to_send, request.messages, fleet.loaded("respond")[name])
         messages = [
             message if index in heard_directly else await self._with_transcript(message, index == last)

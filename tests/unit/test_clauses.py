@@ -100,6 +100,19 @@ def test_the_first_clause_is_ready_before_its_sentence_ends():
     assert ClauseSplitter().feed("When sunlight meets the air, blue light is") == ["When sunlight meets the air,"]
 
 
+def test_a_slow_voice_starts_on_a_shorter_clause():
+    (splitter := ClauseSplitter()).start_quickly()
+    text = "The Brooklyn Bridge is a suspension bridge "
+    assert (splitter.feed(text), ClauseSplitter().feed(text)) == (["The Brooklyn Bridge"], [])
+
+
+@quick
+@given(st.lists(st.sampled_from("Rain is of water, and it falls. Dr. Lee was with them".split()), min_size=1))
+def test_a_quick_start_loses_no_word(words):
+    (splitter := ClauseSplitter()).start_quickly()
+    assert " ".join(splitter.feed(" ".join(words)) + splitter.finish()) == " ".join(streamed([" ".join(words)]))
+
+
 def test_a_lone_word_joins_its_neighbour():
     assert split_clauses("Yes. The bridge is open today. Go.") == ["Yes. The bridge is open today. Go."]
 

@@ -120,6 +120,12 @@ def test_int8_predicts_nearly_what_float32_does(int8, texts, expected):
     assert 0 < divergence < 0.03
 
 
+def test_a_second_start_reads_no_weight_of_the_checkpoint(folder, stock, int8, texts, monkeypatch):
+    monkeypatch.delattr(Weights, "__getitem__")
+    again = Llama(Weights(folder), stock.config, int8=True, slots=4, context=1024)
+    assert torch.equal(*(run(each, texts, [{0: 9}])[0, 8] for each in (int8, again)))
+
+
 def test_int8_logits_do_not_depend_on_the_batch(int8, texts):
     together = run(int8, texts, MIXED_STEPS)
     alone = run(int8, texts, [{index: count} for step in MIXED_STEPS for index, count in step.items()])

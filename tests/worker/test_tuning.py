@@ -1,0 +1,20 @@
+"""A voice's rewritten graph makes the sound that the published one does."""
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from backend.config.profile import load_profile
+from backend.hub import fetch
+from backend.worker.tuning import tuned
+
+
+def test_piper_sounds_the_same():
+    spec, name = load_profile("cpu").engines["piper"], "en_US-ljspeech-medium"
+    (file,) = fetch(spec.model, [f"*{name}.onnx*"], lambda *_: None, revision=spec.revision).rglob(f"{name}.onnx")
+    phonemes = np.random.default_rng(0).integers(10, 100, (1, 31))
+    inputs = {"input": phonemes, "input_lengths": np.array([31]), "scales": np.array([0, 1, 0], np.float32)}  # no noise
+    model = tuned(onnx.load(file))
+    before, after = (onnxruntime.InferenceSession(each).run(None, inputs)[0] for each in (file, model.SerializeToString()))
+    assert sum(len(weight.dims) == 4 for weight in model.graph.initializer) > 20
+    assert np.abs(before - after).max() < 0.002 * np.abs(before).max()
