@@ -19,7 +19,9 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     flags = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     flags.add_argument("--host", help="the address to serve on (127.0.0.1; all addresses on a Space)")
     flags.add_argument("--port", help="the port to serve on (7860)")
-    flags.add_argument("--profile", metavar="NAME|FILE", help="auto, cpu, cpu-large, laptop, workstation, gpu, gpu-full, or TOML")
+    flags.add_argument(
+        "--profile", metavar="NAME|FILE", help="auto, cpu, cpu-large, laptop, workstation, gpu, gpu-full, or TOML"
+    )
     flags.add_argument("--showcase", metavar="FILE", help="a TOML file: the page's look, and its assistant")
     flags.add_argument("--data-dir", metavar="DIR", help="where voices and logs are kept")
     flags.add_argument("--api-key", metavar="KEY", help="let in only those who give this key")

@@ -27,6 +27,7 @@ from benchmarks.load import client_for, questions, take_turn
 from harness.servers import ROOT, App, running_server
 
 PEER = ROOT / ".venv-peer"  # made by build_llama_server.sh
+HAS_PICTURES = (DEFAULT_DATA / "images").exists()
 ROUNDS = 3
 PICTURES = {
     "a photo": ("photo-astronaut.png", "photo-cat.png"),
@@ -85,7 +86,7 @@ async def llama(_: App, client: httpx.AsyncClient) -> None:
             f"Words a second, {visitors} at once: {ours:.1f}, llama-server {max(peers):.1f}, {ours / max(peers):.2f}x"
         )
 
-    if (DEFAULT_DATA / "images").exists():
+    if HAS_PICTURES:
         await pictures(client, DEFAULT_DATA / "images")
     else:
         print(f"{DEFAULT_DATA} is missing, so pictures are not measured.")

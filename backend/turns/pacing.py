@@ -1,4 +1,4 @@
-"""In a crowd on shared cores, a turn waits twice for a moment, which brings sound sooner and leaves fewer gaps in it."""
+"""In a crowd on shared cores, a turn waits twice for a moment, which brings sound sooner and with fewer gaps."""
 
 import asyncio
 import time

@@ -56,7 +56,9 @@ def test_one_long_clip_does_not_hold_its_burst_for_ever(monkeypatch):
     assert waits(pacing.until_its_burst_is_heard(room, first)) == [False]
 
 
-@pytest.mark.parametrize(("count", "slow", "expected"), [(1, True, False), (2, True, True), (4, False, False), (5, False, True)])
+@pytest.mark.parametrize(
+    ("count", "slow", "expected"), [(1, True, False), (2, True, True), (4, False, False), (5, False, True)]
+)
 @pytest.mark.parametrize("ends", [False, True])
 def test_in_a_crowd_speech_starts_when_the_text_leads_or_is_whole(count, slow, expected, ends):
     room, (turn, *_) = room_of(count)

@@ -15,6 +15,8 @@ def test_piper_sounds_the_same():
     phonemes = np.random.default_rng(0).integers(10, 100, (1, 31))
     inputs = {"input": phonemes, "input_lengths": np.array([31]), "scales": np.array([0, 1, 0], np.float32)}  # no noise
     model = tuned(onnx.load(file))
-    before, after = (onnxruntime.InferenceSession(each).run(None, inputs)[0] for each in (file, model.SerializeToString()))
+    before, after = (
+        onnxruntime.InferenceSession(each).run(None, inputs)[0] for each in (file, model.SerializeToString())
+    )
     assert sum(len(weight.dims) == 4 for weight in model.graph.initializer) > 20
     assert np.abs(before - after).max() < 0.002 * np.abs(before).max()
