@@ -2,12 +2,14 @@
 
 import hashlib
 import io
+import logging
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from huggingface_hub import cached_assets_path, errors, get_hf_file_metadata, get_token, hf_hub_url, snapshot_download
 from tqdm import tqdm
@@ -16,10 +18,14 @@ from backend.errors import SetupError, first_line
 
 # Told what is happening, and how far along it is (0 to 1) where that is known.
 Report = Callable[[str, float | None], None]
+Loaded = TypeVar("Loaded")
+
+logger = logging.getLogger(__name__)
 
 _CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.py", "*.tiktoken")
 _SAFETENSORS = (*_CHECKPOINT_FILES, "*.safetensors")
 _OTHER_FORMATS = ("onnx/*", "original/*", "runs/*")
+_ABANDONED_SECONDS = 3600
 
 
 def is_folder(model: str) -> bool:
@@ -149,17 +155,34 @@ def derived_folder(name: str) -> Path:
 def derived(name: str, build: Callable[[Path], None]) -> Path:
     """A cached folder of files that `build` makes once. It appears whole or not at all."""
     folder = derived_folder(name)
-    if not folder.exists():
-        draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".draft-"))
-        try:
-            build(draft)
-            draft.rename(folder)
-        except OSError:
-            if not folder.exists():  # otherwise another process finished first
-                raise
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+    if folder.exists():
+        return folder
+    for old in folder.parent.glob(".draft-*"):  # of builds that were killed
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(old)
+    try:
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".draft-") as draft:
+            build(Path(draft))
+            Path(draft).rename(folder)
+    except OSError as error:
+        if not folder.exists():  # otherwise another process finished first
+            raise SetupError(
+                f"Files could not be prepared in {folder.parent} ({first_line(error, 160)}). "
+                "Check that its disk has room, or point HF_HOME at one that has."
+            ) from error
     return folder
+
+
+def load_derived(name: str, build: Callable[[Path], None], load: Callable[[Path], Loaded]) -> Loaded:
+    """Loads a `derived` folder. One that an earlier start left damaged is made again."""
+    if (folder := derived_folder(name)).exists():
+        try:
+            return load(folder)
+        except Exception as error:  # the errors of ONNX Runtime and CTranslate2 share no base class
+            logger.warning("%s cannot be loaded (%s), so it is made again.", folder, first_line(error, 160))
+            shutil.rmtree(folder, ignore_errors=True)
+    return load(derived(name, build))
 
 
 def fingerprint(*files: Path) -> str:

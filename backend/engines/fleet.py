@@ -136,7 +136,7 @@ class Fleet:
             for other in self.engines.values()
             if (other.spec.start_last, other.spec.kind not in engine.kind.starts_after) < (engine.spec.start_last, True)
         ]
-        while any(other.status.state in ("waiting", "loading") for other in earlier):
+        while any(other.status.state in ("waiting", "loading") and other in self.engines.values() for other in earlier):
             await asyncio.sleep(0.2)
         if isinstance(engine.kind, LocalKind):
             await LocalSupervisor(engine, self._reference, self._fall_back).run()

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from assets import ASSETS
-from backend.hub import derived, fetch
+from backend.hub import fetch, load_derived
 
 ORDINARY = ("product", "picture", "other")
 _MODEL, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -62,11 +62,12 @@ class IntentClassifier:
         source = (ASSETS / "intents.toml").read_text("utf-8")
         groups = tomllib.loads(source)
         examples = [(name, text) for name, group in groups.items() for text in re.split(r"[|\n]", group.strip())]
-        cached = derived(
+        vectors = load_derived(
             f"intents-{hashlib.sha256((_REVISION + source).encode()).hexdigest()[:16]}",
             lambda target: np.save(target / "vectors.npy", [self._embed(text) for _, text in examples]),
+            lambda cached: np.load(cached / "vectors.npy"),
         )
-        vectors, names = np.load(cached / "vectors.npy"), np.array([name for name, _ in examples])
+        names = np.array([name for name, _ in examples])
         is_detail = names == "picture_details"
         names[is_detail] = "picture"
         is_ordinary = np.isin(names, ORDINARY)

@@ -9,7 +9,7 @@ from backend.admission.sharing import Caller, Shares
 from backend.config.profile import EngineSpec
 from backend.worker.activity import Activity
 from backend.worker.checkpoint import Checkpoint
-from backend.worker.graph import Weights
+from backend.worker.graph import Weights, weight_files
 from backend.worker.llama import Llama, Span, is_plain_llama
 from backend.worker.prefix_cache import PrefixCache
 from backend.worker.reply import Reply
@@ -44,7 +44,7 @@ def can_batch_continuously(spec: EngineSpec, checkpoint: Checkpoint) -> bool:
         (spec.device == "cpu" or (spec.device == "auto" and not torch.cuda.is_available()))
         and (family == "text" or (family == "smolvlm" and is_plain_siglip(config)))
         and is_plain_llama(config.get_text_config())
-        and any(checkpoint.folder.glob("model*.safetensors"))
+        and bool(weight_files(checkpoint.folder))
         and not getattr(config, "quantization_config", None)
     )
 
@@ -62,7 +62,8 @@ class ContinuousChat:
         self._checkpoint = checkpoint
         weights, config, slots = Weights(checkpoint.folder), checkpoint.config, _MAX_RUNNING * 5 // 4
         self._tiler = Tiler(checkpoint, VisionTower(weights, config, int8)) if checkpoint.processor else None
-        self._llama = Llama(weights, config.get_text_config(), int8, slots, self.capabilities.context_tokens)
+        context = self.capabilities.context_tokens + _PREFILL_BUDGET  # a span is padded to the longest in its step
+        self._llama = Llama(weights, config.get_text_config(), int8, slots, context)
         self._kv_cache = self._llama.kv_cache
         self._kv_cache_tokens = _KV_CACHE_BYTES // self._kv_cache.bytes_a_token
         self._prefixes = PrefixCache(max(_PREFIX_CACHE_BYTES, _PREFIX_CACHE_TOKENS * self._kv_cache.bytes_a_token))

@@ -1,5 +1,6 @@
 """Writes a checkpoint's layers as an ONNX graph, one matrix at a time, so that the float model is never in memory."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from torch import Tensor
 
+from backend.errors import SetupError
 from backend.hub import fingerprint
 from backend.worker.int8 import ACTIVATION_STEPS, GROUP, ROTATION, quantised
 
@@ -22,11 +24,20 @@ _LARGEST_INLINE = 1024  # bytes; shapes must be in the graph itself
 _ALIGNMENT = 2**16  # at which ONNX Runtime maps weights instead of copying them
 
 
+def weight_files(folder: Path) -> list[Path]:
+    """The safetensors that transformers would read, whatever else lies in the folder."""
+    if (whole := folder / "model.safetensors").exists():
+        return [whole]
+    if (index := folder / "model.safetensors.index.json").exists():
+        return sorted({folder / name for name in json.loads(index.read_bytes())["weight_map"].values()})
+    return []
+
+
 class Weights:
     """The tensors of a checkpoint, read when they are asked for."""
 
     def __init__(self, folder: Path) -> None:
-        files = sorted(folder.glob("model*.safetensors"))
+        self._folder, files = folder, weight_files(folder)
         self._files = {name: file for file in files for name in safe_open(file, "pt").offset_keys()}
         self.fingerprint = f"{_FORMAT}-{fingerprint(folder / 'config.json', *files)}"
 
@@ -34,6 +45,8 @@ class Weights:
         return name in self._files
 
     def __getitem__(self, name: str) -> Tensor:
+        if name not in self:
+            raise SetupError(f"The checkpoint in {self._folder} lacks {name}. Download or save it again, whole.")
         with safe_open(self._files[name], "pt") as file:
             tensor: Tensor = file.get_tensor(name)
         return tensor

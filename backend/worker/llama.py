@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from onnxruntime import IOBinding, OrtValue
 from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
-from backend.hub import derived
+from backend.hub import load_derived
 from backend.worker.cores import onnx_session
 from backend.worker.graph import CONTRIB, FLOAT, INT32, INT64, Graph, Weights
 from backend.worker.kv_cache import KVCache
@@ -40,9 +40,11 @@ def is_plain_llama(config: Any) -> bool:
 class Llama:
     def __init__(self, weights: Weights, config: Any, int8: bool, slots: int, context: int) -> None:
         name = f"llama-{'int8' if int8 else 'float32'}-{weights.fingerprint}"
-        folder = derived(name, lambda target: _write(weights, config, int8, target))
-        self._embeddings: Floats = np.load(folder / "embeddings.npy", mmap_mode="r")
-        self._session = onnx_session(folder / "decoder.onnx")
+        self._embeddings, self._session = load_derived(
+            name,
+            lambda target: _write(weights, config, int8, target),
+            lambda folder: (np.load(folder / "embeddings.npy", mmap_mode="r"), onnx_session(folder / "decoder.onnx")),
+        )
         self.kv_cache = KVCache(config.num_hidden_layers, slots, config.num_key_value_heads, context, config.head_dim)
         self._bindings: dict[tuple[int, int], IOBinding] = {}
 
@@ -93,7 +95,11 @@ class Llama:
 
 def _write(weights: Weights, config: Any, int8: bool, target: Path) -> None:
     decoder = "model.text_model" if "model.text_model.norm.weight" in weights else "model"
-    np.save(target / "embeddings.npy", weights[f"{decoder}.embed_tokens.weight"].float().numpy())
+    embedding, head = f"{decoder}.embed_tokens", "lm_head"
+    if config.tie_word_embeddings:  # the one matrix is stored under either name
+        stored = [each for each in (embedding, head) if f"{each}.weight" in weights] or [embedding]
+        embedding, head = stored[0], stored[-1]
+    np.save(target / "embeddings.npy", weights[f"{embedding}.weight"].float().numpy())
     graph = Graph(target / "decoder.onnx", weights, int8)
     angles = LlamaRotaryEmbedding(config)(torch.zeros(1), torch.arange(config.max_position_embeddings)[None])
     cos, sin = (graph.constant(each[0, :, : config.head_dim // 2].numpy()) for each in angles)
@@ -129,7 +135,6 @@ def _write(weights: Weights, config: Any, int8: bool, target: Path) -> None:
         attended = attention(normed(hidden, f"{name}.input_layernorm"), f"{name}.self_attn", layer)
         hidden = graph.op("Add", hidden, attended)
         hidden = graph.op("Add", hidden, mlp(normed(hidden, f"{name}.post_attention_layernorm"), f"{name}.mlp"))
-    head = "lm_head" if "lm_head.weight" in weights else f"{decoder}.embed_tokens"
     logits = graph.linear(normed(graph.op("Gather", hidden, "last_rows"), f"{decoder}.norm"), head)
     graph.op("Identity", logits, outputs=["logits"])
     caches = [f"{half}{layer}" for layer in layers for half in ("key", "value")]

@@ -59,13 +59,22 @@ class _Generation:
             self._paused.release()
 
 
+def _keeps_a_batch_in_itself(model: Any) -> bool:
+    """As Qwen-VL does its positions, RecurrentGemma its state, and a growing RoPE its scale. They cannot take turns."""
+    return bool(getattr(model, "_is_stateful", False)) or any(
+        hasattr(part, "rope_deltas")
+        or hasattr(part, "recurrent_states")
+        or getattr(part, "rope_type", None) == "dynamic"
+        for part in model.modules()
+    )
+
+
 class PaddedChat:
     def __init__(self, checkpoint: Checkpoint, model: Any) -> None:
         self.capabilities, self.activity = checkpoint.capabilities, Activity()
         self._checkpoint, self._model = checkpoint, model
         self._running: list[_Generation] = []
-        # Qwen-VL and its kin keep a batch's positions in the model itself.
-        self._most_batches = 1 if any(hasattr(part, "rope_deltas") for part in model.modules()) else _MOST_BATCHES
+        self._most_batches = 1 if _keeps_a_batch_in_itself(model) else _MOST_BATCHES
         checkpoint.tokenizer.padding_side = "left"
         if checkpoint.tokenizer.pad_token is None:
             checkpoint.tokenizer.pad_token = checkpoint.tokenizer.eos_token

@@ -13,7 +13,7 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 from backend.admission.families import FAMILIES
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
-from backend.hub import Report, derived, fetch, fingerprint, is_folder
+from backend.hub import Report, fetch, fingerprint, load_derived, is_folder
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
 from backend.worker.pronounce import say_in_english
@@ -63,7 +63,7 @@ class Piper(Speaker):
             yield np.concatenate([levelled(sound), pause_after(text)])
 
 
-def _tuned(file: Path) -> Path:
+def _tuned_session(file: Path) -> onnxruntime.InferenceSession:
     def write(target: Path) -> None:
         import onnx  # only the first start needs it
 
@@ -71,7 +71,7 @@ def _tuned(file: Path) -> Path:
 
         onnx.save(tuned(onnx.load(file)), target / "voice.onnx")
 
-    return derived(f"piper-{fingerprint(file)}", write) / "voice.onnx"
+    return load_derived(f"piper-{fingerprint(file)}", write, lambda folder: onnx_session(folder / "voice.onnx"))
 
 
 def _load_voices(spec: EngineSpec, report: Report) -> tuple[dict[str, PiperVoice], list[str]]:
@@ -89,7 +89,9 @@ def _load_voices(spec: EngineSpec, report: Report) -> tuple[dict[str, PiperVoice
         for file in files:
             try:
                 config = PiperConfig.from_dict(json.loads(Path(f"{file}.json").read_bytes()))
-                voices[file.stem] = PiperVoice(session=onnx_session(_tuned(file)), config=config)
+                voices[file.stem] = PiperVoice(session=_tuned_session(file), config=config)
+            except SetupError as error:
+                problems.append(str(error))
             except Exception as error:  # onnxruntime's errors share no base class
                 reason = first_line(error, 120)
                 problems.append(f"{file.name} or its .json cannot be loaded ({reason}). Download both again.")

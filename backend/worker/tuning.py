@@ -1,18 +1,21 @@
 """Rewrites a voice's ONNX graph into one that computes the same, and that ONNX Runtime runs faster on a processor."""
 
+from collections import Counter
+
 import numpy as np
 import onnx
-from onnx import NodeProto, numpy_helper
-from onnx.helper import get_node_attr_value, make_node
+from onnx import NodeProto, TensorProto, numpy_helper
+from onnx.helper import make_node
 
 
 def tuned(model: onnx.ModelProto) -> onnx.ModelProto:
     graph, nodes = model.graph, []
     constants = {constant.name: constant for constant in graph.initializer}
+    uses = Counter(name for node in graph.node for name in node.input)
     graph.initializer.append(numpy_helper.from_array(np.array([2]), "height"))
     for node in graph.node:
         second = constants.get(node.input[1]) if len(node.input) > 1 else None
-        if node.op_type == "Conv" and second and second.dims[2] > 1 and get_node_attr_value(node, "group") == 1:
+        if second and uses[second.name] == 1 and _is_dense_convolution(node, second):
             second.dims.insert(2, 1)
             nodes += _in_two_dimensions(node)
         elif node.op_type == "Pow" and second and numpy_helper.to_array(second).tolist() == 2:
@@ -22,6 +25,12 @@ def tuned(model: onnx.ModelProto) -> onnx.ModelProto:
     del graph.node[:]
     graph.node.extend(nodes)
     return model
+
+
+def _is_dense_convolution(node: NodeProto, weight: TensorProto) -> bool:
+    """In one dimension, and wider than one sample."""
+    is_grouped = any(attribute.name == "group" and attribute.i > 1 for attribute in node.attribute)
+    return node.op_type == "Conv" and len(weight.dims) == 3 and weight.dims[2] > 1 and not is_grouped
 
 
 def _in_two_dimensions(convolution: NodeProto) -> list[NodeProto]:

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from backend.hub import derived
+from backend.hub import load_derived
 from backend.worker.cores import onnx_session
 from backend.worker.graph import CONTRIB, FLOAT, Graph, Weights
 from backend.worker.llama import Floats
@@ -19,9 +19,12 @@ def is_plain_siglip(config: Any) -> bool:
 
 class VisionTower:
     def __init__(self, weights: Weights, config: Any, int8: bool) -> None:
-        name = f"vision-{'int8' if int8 else 'float32'}-{weights.fingerprint}"
-        folder = derived(name, lambda target: _write(weights, config, int8, target))
-        self._stages = [onnx_session(file) for file in sorted(folder.glob("*.onnx"))]
+        firsts = range(0, config.vision_config.num_hidden_layers, _LAYERS_A_STAGE)
+        self._stages = load_derived(
+            f"vision-{'int8' if int8 else 'float32'}-{weights.fingerprint}",
+            lambda target: _write(weights, config, int8, target),
+            lambda folder: [onnx_session(folder / f"{first:03}.onnx") for first in firsts],
+        )
 
     def encode(self, pixels: Floats) -> Generator[None, None, Floats]:
         """The decoder's embeddings for one tile, which is channels by height by width."""

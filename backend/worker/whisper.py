@@ -19,7 +19,7 @@ from backend.admission.families import FAMILIES
 from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.errors import BadInput, SetupError
-from backend.hub import Report, derived, fingerprint
+from backend.hub import Report, fingerprint, load_derived
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.media.clip import split_at_pauses
 from backend.worker.activity import Activity
@@ -63,16 +63,20 @@ class Whisper:
     def __init__(self, spec: EngineSpec, folder: Path, report: Report) -> None:
         weights = sorted([*folder.glob("*.safetensors"), *folder.glob("*.bin")])
         report("Preparing the model", None)
-        converted = derived(f"whisper-{fingerprint(*weights)}", lambda target: _convert(folder, target))
         # The processor is the default even beside a GPU: that memory is planned for the larger models.
         device = "cuda" if spec.device == "cuda" else "cpu"
         if device == "cuda":
             _load_cublas()
-        self._model = ctranslate2.models.Whisper(
-            str(converted), device, compute_type="int8" if spec.int8 else "float32", intra_threads=usable_cores()
-        )
+
+        def load(converted: Path) -> Path:
+            self._model = ctranslate2.models.Whisper(
+                str(converted), device, compute_type="int8" if spec.int8 else "float32", intra_threads=usable_cores()
+            )
+            self._mel_filters = np.load(converted / "mel_filters.npy")
+            return converted
+
+        converted = load_derived(f"whisper-{fingerprint(*weights)}", lambda target: _convert(folder, target), load)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._mel_filters = np.load(converted / "mel_filters.npy")
         language_ids = (
             json.loads((converted / "config.json").read_bytes())["lang_ids"] if self._model.is_multilingual else []
         )

@@ -17,17 +17,21 @@ from backend.worker.runner import Work
 QUESTIONS = ["Hi.", "Tell me all about the rivers of France, from their sources to the sea.", "What is a fox?"]
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("qwen2")
+def tiny(folder, model_type, **settings):
     smollm = fetch_checkpoint(load_profile("cpu").engines["smollm"].model, lambda *_: None)
     tokenizer = transformers.AutoTokenizer.from_pretrained(smollm)
     tokenizer.save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 2, "num_key_value_heads": 1}
-    config = transformers.Qwen2Config(vocab_size=len(tokenizer), num_hidden_layers=2, initializer_range=0.5, **sizes)
-    transformers.Qwen2ForCausalLM(config).save_pretrained(folder)
-    return load_model(EngineSpec(role="respond", kind="embedded", model=str(folder)), Path(), lambda *_: None)
+    config = transformers.AutoConfig.for_model(model_type, vocab_size=len(tokenizer), **sizes, **settings)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    spec = EngineSpec(role="respond", kind="embedded", model=str(folder), device="cpu")
+    return load_model(spec, Path(), lambda *_: None)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return tiny(tmp_path_factory.mktemp("qwen2"), "qwen2", num_hidden_layers=2, initializer_range=0.5)
 
 
 def work_for(model, question, results):
@@ -52,6 +56,16 @@ def test_a_newcomer_gets_words_while_another_reply_goes_on(model):
     model.step([first])
     model.step([first, second := work_for(model, QUESTIONS[2], late)])
     assert (len(first.request.reply.tokens), len(second.request.reply.tokens)) == (2, 1)
+    finish(model, [first, second])
+    assert [early, late] == [replies(model, [question])[0] for question in QUESTIONS[::2]]
+
+
+def test_a_model_that_keeps_state_in_itself_mixes_no_visitors(tmp_path):
+    model = tiny(tmp_path, "recurrent_gemma", num_hidden_layers=3, w_init_variance_scale=50.0)
+    early, late = [], []
+    model.step([first := work_for(model, QUESTIONS[0], early)])
+    model.step([first, second := work_for(model, QUESTIONS[2], late)])
+    assert not second.request.reply.tokens
     finish(model, [first, second])
     assert [early, late] == [replies(model, [question])[0] for question in QUESTIONS[::2]]
 
@@ -81,3 +95,16 @@ def test_one_bad_item_fails_alone(model, monkeypatch):
     monkeypatch.setattr(model, "model_inputs", fails_on_a_fox)
     *others, (failure,) = replies(model, QUESTIONS)
     assert (others, type(failure)) == (expected[:2], EngineFailed)
+
+
+def test_a_llama_reply_may_fill_its_context_beside_new_prompts(tmp_path):
+    model = tiny(tmp_path, "llama", num_hidden_layers=1, max_position_embeddings=256)
+    body = ChatBody(messages=[{"role": "user", "content": "rain " * 200}], max_tokens=1)
+    body = body.model_copy(update={"max_tokens": 256 - model.prepare(body).reserved + 1})
+    results, works = [], []
+    long = Work(model.prepare(body), results.append)
+    while not long.over:
+        works.append(work_for(model, f"{len(works)} " + "snow " * 60, results))
+        model.step([work for work in (long, *works) if not work.over])
+    assert not [each for each in results if isinstance(each, Exception)]
+    assert len(long.request.token_ids) == 256

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnxruntime
 
 from backend.config.profile import load_profile
@@ -20,3 +21,17 @@ def test_piper_sounds_the_same():
     )
     assert sum(len(weight.dims) == 4 for weight in model.graph.initializer) > 20
     assert np.abs(before - after).max() < 0.002 * np.abs(before).max()
+
+
+def test_convolutions_with_default_settings_or_a_shared_weight_compute_the_same():
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        voice (float[1,1,9] x) => (float[1,1,3] y) <float[1,1,3] own = {1,2,3}, float[1,1,3] shared = {3,1,2}> {
+            a = Conv(x, own)
+            b = Conv(a, shared)
+            y = Conv(b, shared)
+        }""")
+    inputs = {"x": np.arange(9, dtype=np.float32).reshape(1, 1, 9)}
+    before = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)[0]
+    after = onnxruntime.InferenceSession(tuned(model).SerializeToString()).run(None, inputs)[0]
+    assert after.tolist() == before.tolist()

@@ -1,13 +1,14 @@
 """Kokoro, split into its prosody predictor and its decoder so that the pitch can be changed between them."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from backend.errors import SetupError
-from backend.hub import Report, derived, fetch, fingerprint
+from backend.hub import Report, derived_folder, fetch, fingerprint, load_derived
 from backend.media.audio import Samples
 from backend.worker.cores import onnx_session
 
@@ -34,8 +35,12 @@ class Kokoro:
             raise SetupError(f"{model} lacks {_WEIGHTS} or tokenizer.json. Name Kokoro 1.0's ONNX export.")
         report("Preparing the model", None)
         self.fingerprint = fingerprint(folder / _WEIGHTS)
-        parts = derived(f"kokoro-tuned-{self.fingerprint}", lambda target: _split_graph(folder / _WEIGHTS, target))
-        self._predictor, self._decoder = onnx_session(parts / "planner.onnx"), onnx_session(parts / "decoder.onnx")
+        shutil.rmtree(derived_folder(f"kokoro-{self.fingerprint}"), ignore_errors=True)  # the same graphs, untuned
+        self._predictor, self._decoder = load_derived(
+            f"kokoro-tuned-{self.fingerprint}",
+            lambda target: _split_graph(folder / _WEIGHTS, target),
+            lambda parts: (onnx_session(parts / "planner.onnx"), onnx_session(parts / "decoder.onnx")),
+        )
         self._tokens: dict[str, int] = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
 
     def plan(self, phonemes: str, pack: Samples, speed: float = 1) -> Plan:
