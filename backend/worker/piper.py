@@ -13,7 +13,7 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 from backend.admission.families import FAMILIES
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
-from backend.hub import Report, fetch, fingerprint, load_derived, is_folder
+from backend.hub import Report, fetch, fingerprint, is_folder, load_derived
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
 from backend.worker.pronounce import say_in_english
