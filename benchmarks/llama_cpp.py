@@ -14,6 +14,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -67,10 +68,14 @@ async def words_a_second(client: httpx.AsyncClient, texts: list[str]) -> float:
     return sum(len(turn.text.split()) for turn in turns) / max(turn.done for turn in turns)
 
 
-async def first_word(client: httpx.AsyncClient, file: Path) -> float:
+def picture_question(file: Path) -> list[dict[str, Any]]:
     url = to_data_url(decode_picture(file.read_bytes(), 120).jpeg, "image/jpeg")
     content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": "Describe this picture."}]
-    return (await take_turn(client, [{"role": "user", "content": content}], None, max_tokens=4)).first_word
+    return [{"role": "user", "content": content}]
+
+
+async def first_word(client: httpx.AsyncClient, file: Path) -> float:
+    return (await take_turn(client, picture_question(file), None, max_tokens=4)).first_word
 
 
 async def llama(_: App, client: httpx.AsyncClient) -> None:
