@@ -187,8 +187,15 @@ class EngineClient:
 
     @asynccontextmanager
     async def _post(self, path: str, **content: Any) -> AsyncIterator[httpx.Response]:
+        http = self._http
+
+        async def unless_hung_up(step: str, _: object) -> None:
+            """Closing a client misses a request that is still connecting, which would then wait on for ever."""
+            if step.endswith("send_request_headers.started") and http is not self._http:
+                raise Unreachable("hung up while connecting")
+
         try:
-            async with self._http.stream("POST", path, **content) as response:
+            async with http.stream("POST", path, extensions={"trace": unless_hung_up}, **content) as response:
                 if not response.is_success:
                     await response.aread()
                     raise self._failure(response.status_code, error_in(response))

@@ -46,7 +46,12 @@ def test_real_models_pass_and_what_they_said_is_printed(doctor, cpu_app, client,
         voice={"role": "speak", "model": "piper", "family": "openai-speech", "voices": ["ljspeech"], **served},
     )
     assert failures(said) == [], said
-    for finding in ("ears.*capital of France", "chat.*spoken.*Paris", "chat.*picture.*red", "voice.*heard as.*morning"):
+    for finding in (
+        "ears.*capital of France",
+        "chat.*spoken.*Paris",
+        "chat.*picture.*[Rr]ed",
+        "voice.*heard as.*morning",
+    ):
         assert re.search(f"ok   Engine {finding}", said), said
     assert re.search("ok   Example.*Rome", said)
 

@@ -128,7 +128,8 @@ def test_a_stream_that_nobody_reads_is_ended_and_so_is_an_upload_that_stalls(app
         wait_until(lambda: app.voice.requests)
         wait_until(lambda: app.booth.occupancy() == (0, 0))
         assert len(app.voice.requests) < 50  # of 100
-    with connect(app.url.replace("http", "ws") + "/v1/realtime", max_queue=1, close_timeout=0) as line:
+    address = app.url.replace("http", "ws") + "/v1/realtime"
+    with connect(address, max_queue=1, close_timeout=0, compression=None) as line:  # a tone would shrink to nothing
         app.chat.script, app.voice.requests = lambda _: [LONG_TEXT], []
         item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Tell me a story."}]}
         line.send(json.dumps({"type": "conversation.item.create", "item": item}))

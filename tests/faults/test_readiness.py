@@ -58,7 +58,7 @@ def test_one_passing_fault_does_not_cost_an_engine_its_sight(tmp_path):
 def test_a_request_that_gets_nowhere_moves_to_another_replica_though_health_is_200(tmp_path):
     stuck, well = fake_responder(3600), fake_responder("Well.")
     spec = stuck.spec(urls=[*stuck.spec().urls, *well.spec().urls])
-    with app_with(tmp_path, {"stuck": stuck, "well": well}, specs={"chat": spec}, stall_seconds=1) as app:
+    with app_with(tmp_path, {"stuck": stuck, "well": well}, specs={"chat": spec}, stall_seconds=2) as app:
         assert answer(app.client(), "Hello?") == "Well."
     assert len(stuck.requests) == 1
 

@@ -1,8 +1,12 @@
 import asyncio
+import socket
+
+import pytest
 
 from backend.admission.jobs import ChatJob, JobMessage
 from backend.admission.requests import Sampling
-from backend.engines.client import EngineClient
+from backend.engines.client import EngineClient, Lost
+from backend.events import drain
 from backend.http import sse
 
 
@@ -24,3 +28,18 @@ def test_a_server_that_hangs_up_just_after_each_stream_loses_no_request():
         return [events[0].delta for events in answers]
 
     assert asyncio.run(ask_twice()) == ["Hi", "Hi"]
+
+
+@pytest.mark.parametrize("steps", range(1, 12))
+def test_hanging_up_ends_a_request_however_far_it_has_got(steps):
+    async def run():
+        with socket.create_server(("127.0.0.1", 0)) as frozen:
+            client = EngineClient("frozen", f"http://127.0.0.1:{frozen.getsockname()[1]}", None)
+            asking = asyncio.create_task(drain(client.chat(ChatJob("frozen", (JobMessage("user", "Hi"),), Sampling()))))
+            for _ in range(steps):
+                await asyncio.sleep(0)
+            await client.hang_up()
+            with pytest.raises(Lost):
+                await asyncio.wait_for(asking, 20)
+
+    asyncio.run(run())
