@@ -9,6 +9,7 @@ import numpy as np
 import openai
 import pytest
 
+from backend.worker.scheduler import BLOCK
 from benchmarks.soak import Soak, metric, shared_batches
 from harness.asking import answer, ask, ask_aloud, image, transcribe, user, words
 from harness.samples import example, silence, speech, wav_bytes
@@ -43,10 +44,12 @@ def test_picture_answers_do_not_depend_on_their_batch_and_reuse_the_picture(cpu_
     same_together_as_alone(
         cpu_app, "smolvlm", lambda q: answer(client, image("house.png"), q, max_tokens=10), questions
     )
+    first_turn = ask(client, image("house.png"), questions[0], max_tokens=1).usage.prompt_tokens
     before = metric(cpu_app, "omnibooth_reused_tokens_total", engine="smolvlm")
     history = [user(image("house.png"), questions[0]), {"role": "assistant", "content": "It is green."}]
-    tokens = ask(client, "And the sun?", history=history, max_tokens=1).usage.prompt_tokens
-    assert metric(cpu_app, "omnibooth_reused_tokens_total", engine="smolvlm") - before > 0.85 * tokens
+    ask(client, "And the sun?", history=history, max_tokens=1)
+    reused = metric(cpu_app, "omnibooth_reused_tokens_total", engine="smolvlm") - before
+    assert reused >= first_turn // BLOCK * BLOCK >= 64  # every whole block of it, which is the picture at least
 
 
 def test_a_newcomer_joins_a_running_batch_and_a_cancelled_turn_leaves_it(cpu_app, client):
