@@ -11,11 +11,13 @@ from itertools import product
 from typing import Literal
 
 from backend.admission.capabilities import Loaded
-from backend.admission.chat import check_chat
-from backend.admission.requests import Author, ChatRequest, Message, Sampling, VoiceRequest
+from backend.admission.chat import as_a_turn, check_chat
+from backend.admission.openai_names import is_openai_model
+from backend.admission.requests import Author, ChatRequest, ListenRequest, Message, Sampling, Tools, VoiceRequest
 from backend.admission.sharing import Budget, Lease
 from backend.admission.speech import admit_text
 from backend.admission.text import check_length
+from backend.admission.tools import unmet_need
 from backend.config.profile import Role
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase
@@ -28,7 +30,7 @@ from backend.conversations.store import ConversationStore
 from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, read_activity, state_of
 from backend.errors import BadInput, Full, NotFound, SetupError
-from backend.events import Heard, Note
+from backend.events import Note
 from backend.media.clip import Clip
 from backend.media.data_urls import check_size
 from backend.media.languages import identifier
@@ -137,9 +139,21 @@ class Booth:
     def capabilities(self, role: Role) -> Loaded:
         return self._fleet.loaded(role)
 
+    def is_openai_model(self, role: Role, model: str | None) -> bool:
+        """Whether a name is one of OpenAI's, and so means the default."""
+        return model not in self._fleet.engines and is_openai_model(model, role)
+
     def check_model(self, role: Role, model: str | None) -> None:
-        if not (role == "respond" and self.is_showcase(model)):
+        if not ((role == "respond" and self.is_showcase(model)) or self.is_openai_model(role, model)):
             self._fleet.allowed(role, model)
+
+    def takes_tools(self, model: str) -> bool:
+        """So far as is known: an engine that is still loading may."""
+        engines = () if self.is_showcase(model) else self._fleet.allowed("respond", model)
+        return any(not engine.capabilities or engine.capabilities.takes_tools for engine in engines)
+
+    def voice_in_force(self, voice: str | None) -> str | None:
+        return voice if self._fleet.is_loading("speak") else self._voice_resolver.stand_in(VoiceRequest(voice)).voice
 
     def occupancy(self) -> tuple[int, int]:
         """Turns in flight, and turns in line."""
@@ -202,11 +216,15 @@ class Booth:
 
     # Turns
 
-    def transcribe(self, clip: Clip, visitor: str, language: str | None = None, model: str | None = None) -> Events:
+    def transcribe(self, clip: Clip, visitor: str, request: ListenRequest | None = None) -> Events:
+        asked = request or ListenRequest()
+        check_length(asked.prompt, self.settings.max_text_characters, "prompt")
+        model, notes = self._our_model("listen", asked.model)
+
         async def work(outbox: Outbox) -> None:
-            for note in clip.notes:
+            for note in (*notes, *clip.notes):
                 outbox.tell(Note(note))
-            outbox.tell(Heard(await self._transcriber.transcribe(clip, language, outbox.tell, model)))
+            outbox.tell(await self._transcriber.hear(clip, replace(asked, model=model), outbox.tell))
 
         return self._turn(visitor, work)
 
@@ -223,14 +241,22 @@ class Booth:
         self._turns.count(visitor)
 
     def chat(self, request: ChatRequest, visitor: str) -> Events:
+        model, notes = self._our_model("respond", request.model)
+        request = as_a_turn(replace(request, model=model))
         check_chat(request, self.settings)
         if self.is_showcase(request.model):
             request = replace(request, model=None, as_showcase=True)
         self.check_model("respond", request.model)
-        if request.as_showcase:
-            request = replace(request, language=request.language or next(iter(self.showcase.languages), None))
+        if request.as_showcase:  # a call or a form of JSON would get round the policy
+            if need := unmet_need(request, None, "The showcase"):
+                raise need
+            notes += ["The showcase calls no tools, so it answers in words."] * bool(request.tools.functions)
+            language = request.language or next(iter(self.showcase.languages), None)
+            request = replace(request, language=language, tools=Tools())
 
         async def work(outbox: Outbox) -> None:
+            for note in notes:
+                outbox.tell(Note(note, lasting=True))
             cast = partial(self._voice_resolver.resolve, request.voice, visitor, outbox) if request.voice else None
             policy = partial(self._loader.policy, request.language, outbox.tell) if request.as_showcase else None
             characters = 4 * min(request.sampling.max_tokens or 100, 5000) if request.voice and not request.live else 0
@@ -252,8 +278,12 @@ class Booth:
 
     def speak(self, text: str, voice: VoiceRequest, visitor: str, live: bool = True) -> Events:
         check_length(text, self.settings.max_text_characters, "input")
+        model, notes = self._our_model("speak", voice.model)
+        voice = replace(voice, model=model, is_meant_for_openai=bool(notes))
 
         async def work(outbox: Outbox) -> None:
+            for note in notes:
+                outbox.tell(Note(note))
             if self.settings.public:
                 await asyncio.to_thread(self._loader.loaded.check_for_reading_aloud, text, voice.language)
             voicing = await self._voice_resolver.resolve(voice, visitor, outbox)
@@ -410,6 +440,11 @@ class Booth:
     ) -> Events:
         self.check_not_erased(visitor)
         return self._turns.run(visitor, work, awaits, record)
+
+    def _our_model(self, role: Role, model: str | None) -> tuple[str | None, list[str]]:
+        if self.is_openai_model(role, model):
+            return None, [f'"{model}" is a model of OpenAI\'s, so the default one is used.']
+        return model, []
 
     def _room_for_sound(self, characters: float) -> AbstractAsyncContextManager[None]:
         """Sound that is not streamed stays in memory until its end."""

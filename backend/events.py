@@ -1,9 +1,11 @@
 """What a turn tells its caller while it runs."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
+
+from backend.media.segments import Segment
 
 Result = TypeVar("Result")
 
@@ -19,11 +21,23 @@ class Progress:
 @dataclass(frozen=True)
 class Heard:
     text: str
+    language: str | None = None
+    segments: tuple[Segment, ...] = ()  # where times were asked for
 
 
 @dataclass(frozen=True)
 class Text:
     delta: str
+
+
+@dataclass(frozen=True)
+class CallDelta:
+    """More of a call to a tool."""
+
+    index: int
+    id: str
+    name: str
+    arguments: str
 
 
 @dataclass(frozen=True)
@@ -87,7 +101,7 @@ class Timings:
     seconds: dict[str, float]
 
 
-Event = Progress | Heard | Text | Sound | Note | Verdict | Written | Enrolled | Timings
+Event = Progress | Heard | Text | CallDelta | Sound | Note | Verdict | Written | Enrolled | Timings
 
 
 @dataclass(frozen=True)
@@ -115,6 +129,14 @@ class TurnResult:
     @property
     def notes(self) -> str:
         return "\n".join(event.message for event in self.events if isinstance(event, Note))
+
+
+def whole_calls(events: Iterable[Event]) -> list[CallDelta]:
+    pieces: dict[int, list[CallDelta]] = {}
+    for event in events:
+        if isinstance(event, CallDelta):
+            pieces.setdefault(event.index, []).append(event)
+    return [replace(parts[-1], arguments="".join(part.arguments for part in parts)) for parts in pieces.values()]
 
 
 async def drain(results: AsyncGenerator[Result, None]) -> list[Result]:

@@ -24,6 +24,8 @@ class Capabilities:
     context_tokens: int = 8192
     placeholders: tuple[str, ...] = ()  # text that the model would take for media or for its template
     takes_system_prompt: bool = True
+    takes_tools: bool = False
+    takes_response_format: bool = False
     repeats_a_bare_clip: bool = False  # it transcribes a clip that comes with no words
     max_pictures: int = 0
     picture_tokens: int = 0

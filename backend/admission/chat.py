@@ -9,6 +9,16 @@ from backend.admission.capabilities import Capabilities, Loaded
 from backend.admission.jobs import ChatJob, JobMessage
 from backend.admission.requests import ChatRequest, Message
 from backend.admission.text import check_length, defuse, estimate_tokens
+from backend.admission.tools import (
+    admit_steps,
+    admit_tools,
+    defused,
+    in_words,
+    step_tokens,
+    tool_tokens,
+    unmet_need,
+    with_steps,
+)
 from backend.config.settings import Settings
 from backend.errors import BadInput, ContextOverflow, Incompatible
 from backend.media.audio import LISTEN_RATE, Samples
@@ -27,12 +37,24 @@ _ANSWER_THE_CLIP = "Answer what is said in the recording{}. Do not transcribe or
 _LEFT_OUT = "The start of this conversation no longer fits the model's memory, and was left out."
 
 
+def as_a_turn(request: ChatRequest) -> ChatRequest:
+    """With a question at its end. A voice agent opens or goes on with nothing but an instruction."""
+    messages = with_steps(request.messages)
+    said = [message for message in messages if message.role != "system"]
+    if messages and (messages[-1].role == "system" or request.may_go_on):
+        cue = [] if said and said[-1].role == "user" else [Message("user", "Go on." if said else "Hello.")]
+        messages = (*(message for message in messages if message.role == "system"), *said, *cue)
+    return replace(request, messages=messages)
+
+
 def check_chat(request: ChatRequest, limits: Settings) -> None:
     """The app's own limits, which hold for any engine."""
+    characters = 0
     for message in request.messages:
         check_length(message.text, limits.max_text_characters, "messages")
         check_picture_count(len(message.pictures), limits)
-    if sum(len(message.text) for message in request.messages) > _FULL_TEXTS_A_REQUEST * limits.max_text_characters:
+        characters += len(message.text) + len(in_words(message.steps)) + sum(len(step.text) for step in message.steps)
+    if characters > _FULL_TEXTS_A_REQUEST * limits.max_text_characters:
         raise BadInput("This conversation is far longer than any model holds. Leave out older turns.", param="messages")
     question = request.messages[-1] if request.messages else Message("user")
     if question.role != "user":
@@ -50,8 +72,9 @@ def check_picture_count(count: int, limits: Settings) -> None:
         )
 
 
-def route_chat(loaded: Loaded, messages: Sequence[Message]) -> str:
-    """The first responder that can take the turn's media."""
+def route_chat(loaded: Loaded, request: ChatRequest) -> str:
+    """The first responder that can take the turn's media and give the form of answer that is asked for."""
+    messages = request.messages
     if not loaded:
         raise Incompatible("This booth does not answer questions.", advice='Add an engine with role "respond".')
     question = messages[-1]
@@ -62,8 +85,14 @@ def route_chat(loaded: Loaded, messages: Sequence[Message]) -> str:
         raise Incompatible(
             f"{', '.join(loaded)} cannot take {len(question.pictures)} picture(s). {cure}", param="messages"
         )
+    needs = {name: unmet_need(request, loaded[name], name) for name in able}
+    if all(needs.values()):
+        raise next(filter(None, needs.values()))
+    able = [name for name in able if not needs[name]]
     if any(message.pictures for message in messages):
         able = [name for name in able if loaded[name].max_pictures] or able
+    if request.tools.functions:
+        able = [name for name in able if loaded[name].takes_tools] or able
     if question.clips:
         able = [name for name in able if loaded[name].max_clips] or able
     return able[0]
@@ -92,6 +121,7 @@ def audio_to_send(messages: Sequence[Message], capabilities: Capabilities) -> di
 
 def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, share_for_history: float = 1) -> ChatJob:
     notes: list[str] = []
+    tools = admit_tools(request.tools, capabilities, notes)
     rendered = _render(request.messages, capabilities, notes)
     system = [message.text for message in rendered if message.role == "system"]
     if capabilities.takes_system_prompt:
@@ -105,7 +135,7 @@ def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, sh
 
     wanted = request.sampling.max_tokens or _DEFAULT_REPLY_TOKENS
     least = min(wanted, _SHORTEST_REPLY_TOKENS)
-    overhead = _TOKENS_A_TEMPLATE + sum(_tokens(message, capabilities) for message in opening)
+    overhead = _TOKENS_A_TEMPLATE + tool_tokens(tools) + sum(_tokens(message, capabilities) for message in opening)
     if overhead + _tokens(question, capabilities) + least > capabilities.context_tokens:
         # Questions whose answers were empty have been merged into this one. They are old turns all the same.
         newest = list(takewhile(lambda message: message.role == "user", reversed(exchanges)))
@@ -116,7 +146,7 @@ def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, sh
     if room < least:
         raise ContextOverflow(
             f"This question is too long for {engine}: about {needed:,} tokens, where it holds "
-            f"{capabilities.context_tokens:,} with the answer. Shorten it, or send fewer pictures.",
+            f"{capabilities.context_tokens:,} with the answer. Shorten it, or send fewer pictures or tools.",
             param="messages",
         )
     # A huge max_tokens means "no limit", and must not push the whole conversation out.
@@ -125,7 +155,8 @@ def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, sh
         notes.append(_LEFT_OUT)
     max_tokens = min(wanted, room - sum(_tokens(message, capabilities) for message in kept))
     sampling = replace(request.sampling, max_tokens=max_tokens)
-    return ChatJob(engine, (*opening, *kept, question), sampling, tuple(dict.fromkeys(notes)))
+    response_format = request.response_format and defused(request.response_format, capabilities)
+    return ChatJob(engine, (*opening, *kept, question), sampling, tuple(dict.fromkeys(notes)), tools, response_format)
 
 
 def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list[str]) -> list[JobMessage]:
@@ -167,8 +198,11 @@ def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list
                 notes.append(f"The pages after page {len(pages) + 1} were left out: the model sees no more at a time.")
             jpegs += [picture.jpeg, *pages]
             before_each += [defuse(caption, capabilities.placeholders), *[""] * len(pages)]
+        steps = admit_steps(message.steps, capabilities)
+        if not capabilities.takes_tools:
+            text, steps = "\n".join(filter(None, [text, in_words(steps)])), ()
         text = defuse(text, capabilities.placeholders)
-        rendered.append(JobMessage(message.role, text, tuple(jpegs), wavs, tuple(before_each)))
+        rendered.append(JobMessage(message.role, text, tuple(jpegs), wavs, tuple(before_each), steps))
     return rendered[::-1]
 
 
@@ -179,12 +213,14 @@ def _cut_at(text: str, offsets: Sequence[int]) -> list[str]:
 def _alternating(messages: list[JobMessage], for_a_bare_clip: str) -> list[JobMessage]:
     """Gemma's template refuses a conversation unless the user starts it and the two sides take turns."""
     merged = []
-    said = (message for message in messages if message.text or message.jpegs or message.wavs)
-    for role, in_a_row in groupby(said, key=lambda message: message.role):
+    said = (message for message in messages if message.text or message.jpegs or message.wavs or message.steps)
+    for role, group in groupby(said, key=lambda message: message.role):
+        *unanswered, last = group
+        in_a_row = [*(replace(m, text="\n".join(filter(None, [m.text, in_words(m.steps)]))) for m in unanswered), last]
         texts, jpegs, wavs, captions = zip(*((m.text, m.jpegs, m.wavs, m.captions) for m in in_a_row), strict=True)
         if not (text := "\n".join(filter(None, texts))) and not any(sum(captions, ())):
             text = for_a_bare_clip if any(wavs) else _DESCRIBE
-        merged.append(JobMessage(role, text, sum(jpegs, ()), sum(wavs, ()), sum(captions, ())))
+        merged.append(JobMessage(role, text, sum(jpegs, ()), sum(wavs, ()), sum(captions, ()), last.steps))
     return merged if merged[0].role == "user" else [JobMessage("user", "Hello."), *merged]
 
 
@@ -208,7 +244,7 @@ def _recent_turns(history: list[JobMessage], room: int, capabilities: Capabiliti
 
 def _tokens(message: JobMessage, capabilities: Capabilities) -> int:
     clips = sum(_clip_tokens(len(wav) // 2, capabilities) for wav in message.wavs)
-    words = estimate_tokens(message.text + "".join(message.captions))
+    words = estimate_tokens(message.text + "".join(message.captions)) + step_tokens(message.steps)
     return _TOKENS_A_MESSAGE + words + len(message.jpegs) * capabilities.picture_tokens + clips
 
 

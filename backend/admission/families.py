@@ -94,6 +94,7 @@ _ROWS = [
         ("gemma4", "gemma4_unified"),
         ("gemma-4", "gemma4"),
         template_marks=("<|turn>",),
+        vllm_flags=("--enable-auto-tool-choice", "--tool-call-parser", "gemma4"),
         llama_cpp_flags=("--image-max-tokens", "280"),  # the checkpoint's own budget, which the gate counts on
         dies_on_uneven_clips=True,
     ),

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from backend.admission.capabilities import Task
-from backend.admission.requests import Author, Sampling
+from backend.admission.requests import Author, Json, Sampling, Step, Tools
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class ListenJob:
     wav: bytes = field(repr=False)
     language: str | None
     prompt: str = ""  # words that the listener should expect
+    is_timed: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class JobMessage:
     jpegs: tuple[bytes, ...] = field(default=(), repr=False)
     wavs: tuple[bytes, ...] = field(default=(), repr=False)
     captions: tuple[str, ...] = ()  # the text before each picture
+    steps: tuple[Step, ...] = ()  # which follow it
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class ChatJob:
     messages: tuple[JobMessage, ...]
     sampling: Sampling
     notes: tuple[str, ...] = ()  # whatever the gate left out or replaced, for the visitor to read
+    tools: Tools = Tools()  # noqa: RUF009 (it is frozen)
+    response_format: Json | None = None
 
 
 @dataclass(frozen=True)

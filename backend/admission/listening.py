@@ -1,11 +1,16 @@
 """The gate for speech to text."""
 
+from dataclasses import replace
+
 from backend.admission.capabilities import Loaded
 from backend.admission.jobs import ListenJob
+from backend.admission.text import defuse, estimate_tokens
 from backend.errors import BadInput, Incompatible
 from backend.media.audio import LISTEN_RATE
-from backend.media.clip import Clip
+from backend.media.clip import Clip, Piece
 from backend.media.output import to_wav
+
+_PROMPT_TOKENS = 216  # about half of what Whisper holds
 
 
 def route_listening(loaded: Loaded, language: str | None) -> str:
@@ -17,7 +22,17 @@ def route_listening(loaded: Loaded, language: str | None) -> str:
     raise BadInput(f'No loaded model hears the language "{language}". Leave it on automatic.', param="language")
 
 
-def admit_listening(clip: Clip, engine: str, loaded: Loaded, language: str | None) -> list[ListenJob]:
-    capabilities = loaded[engine]
-    pieces = clip.pieces(capabilities.longest_clip_seconds, capabilities.shortest_clip_seconds)
-    return [ListenJob(engine, to_wav(piece, LISTEN_RATE), language) for piece in pieces]
+def admit_listening(clip: Clip, job: ListenJob, loaded: Loaded) -> list[tuple[Piece, ListenJob]]:
+    """`job` says how to listen, and is repeated for each piece of the clip."""
+    capabilities = loaded[job.engine]
+    pieces = clip.timed_pieces(capabilities.longest_clip_seconds, capabilities.shortest_clip_seconds)
+    return [(piece, replace(job, wav=to_wav(piece.samples, LISTEN_RATE))) for piece in pieces]
+
+
+def admit_prompt(prompt: str) -> tuple[str, list[str]]:
+    """As much of its end as Whisper takes, and a note if that is not all."""
+    whole = " ".join(defuse(prompt, ()).split())
+    kept = whole[-6 * _PROMPT_TOKENS :]
+    while estimate_tokens(kept) > _PROMPT_TOKENS:
+        kept = kept[10:]
+    return kept, [] if kept == whole else [f"Only the last {len(kept)} characters of the prompt were used."]

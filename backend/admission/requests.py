@@ -2,13 +2,37 @@
 
 from asyncio import Future
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from backend.admission.capabilities import Task
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
 
-Author = Literal["system", "user", "assistant"]
+Author = Literal["system", "user", "assistant", "tool"]
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # a JSON object
+    result: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """On the way to an answer: what the model said, and the tools that it called."""
+
+    text: str
+    calls: tuple[ToolCall, ...]
+
+
+@dataclass(frozen=True)
+class Tools:
+    functions: tuple[Json, ...] = ()  # each with its name, description and parameters
+    is_required: bool = False
+    in_parallel: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -20,6 +44,9 @@ class Message:
     transcript: str | None = None  # of its clips
     transcribing: Future[str] | None = None  # the transcript, where it was begun before the turn
     picture_offsets: tuple[int, ...] = ()  # of each picture in the text, where text stands between them
+    calls: tuple[ToolCall, ...] = ()  # the assistant's
+    call_id: str = ""  # which of those a tool's message answers
+    steps: tuple[Step, ...] = ()  # those two kinds of message, once they are folded into their question
 
 
 @dataclass(frozen=True)
@@ -28,6 +55,15 @@ class Sampling:
     temperature: float | None = None
     top_p: float | None = None
     seed: int | None = None
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ListenRequest:
+    language: str | None = None
+    model: str | None = None
+    prompt: str = ""
+    is_timed: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +77,7 @@ class VoiceRequest:
     instructions: str | None = None
     language: str | None = None
     speed: float = 1
+    is_meant_for_openai: bool = False  # so its instructions are a wish
 
 
 @dataclass(frozen=True)
@@ -54,3 +91,6 @@ class ChatRequest:
     voice: VoiceRequest | None = None  # None for a reply in text only
     live: bool = True  # whether sound is played as it comes
     affinity: str = ""  # the same for every turn of a conversation
+    tools: Tools = Tools()
+    response_format: Json | None = None  # as OpenAI has it
+    may_go_on: bool = False  # after the assistant's own last words, with no new question

@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 
 from backend.api.access import Access
-from backend.api.audio import audio_routes
 from backend.api.chat import chat_routes
 from backend.api.limits import Limits
 from backend.api.plumbing import explain_errors
 from backend.api.realtime import realtime_routes
+from backend.api.speech import speech_routes
 from backend.api.status import status_routes
+from backend.api.transcription import transcription_routes
 from backend.api.voices import voice_routes
 from backend.booth import Booth
 from backend.errors import NotFound
@@ -24,7 +25,7 @@ def create_api(booth: Booth) -> FastAPI:
             yield
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
-    for routes in (status_routes, chat_routes, audio_routes, voice_routes, realtime_routes):
+    for routes in (status_routes, chat_routes, transcription_routes, speech_routes, voice_routes, realtime_routes):
         app.include_router(routes(booth))
 
     @app.api_route("/v1/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])

@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from backend.admission.capabilities import Task
+from backend.admission.tools import check_arguments, check_json
+from backend.api.plumbing import unsupported
+from backend.api.tools import MOST_TOOLS, Call, Function, ToolChoice
 from backend.errors import BadInput
 from backend.media.output import AudioFormat
 
@@ -43,14 +46,20 @@ def _as_parts(content: object) -> object:
 
 
 class MessageBody(BaseModel):
-    role: Literal["system", "developer", "user", "assistant"]
+    role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Annotated[list[Part], Field(max_length=1000, fail_fast=True), BeforeValidator(_as_parts)] = []
     audio: object = None
+    tool_calls: list[Call] | None = Field(None, max_length=MOST_TOOLS, fail_fast=True)
+    tool_call_id: str | None = None
 
     @model_validator(mode="after")
-    def _needs_no_memory(self) -> Self:
+    def _is_whole(self) -> Self:
         if self.audio and not self.content:
             raise BadInput("No reply is kept here. Send its transcript as content, not its id.", param="messages")
+        if self.tool_calls and self.role != "assistant":
+            raise BadInput("Only the assistant's messages can hold tool_calls. Move them there.", param="messages")
+        for call in self.tool_calls or ():
+            check_arguments(call.arguments)
         return self
 
 
@@ -61,6 +70,25 @@ class AudioOptions(BaseModel):
 
 class StreamOptions(BaseModel):
     include_usage: bool = False
+
+
+class ResponseFormat(BaseModel):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _has_its_schema(self) -> Self:
+        if self.type == "json_schema" and not isinstance((self.json_schema or {}).get("schema"), dict):
+            raise BadInput('Give the schema as an object, in "json_schema.schema".', param="response_format")
+        check_json(self.json_schema, "response_format")
+        return self
+
+
+Stops = Annotated[
+    list[Annotated[str, Field(max_length=256)]],
+    Field(max_length=16, fail_fast=True),
+    BeforeValidator(lambda stop: [stop] if isinstance(stop, str) else stop or []),
+]
 
 
 class ChatBody(BaseModel):
@@ -76,16 +104,22 @@ class ChatBody(BaseModel):
     modalities: list[Literal["text", "audio"]] | None = Field(None, max_length=8)
     audio: AudioOptions | None = None
     language: str | None = None
+    stop: Stops = []
+    tools: list[Function] | None = Field(None, max_length=MOST_TOOLS, fail_fast=True)
+    tool_choice: ToolChoice | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: ResponseFormat | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_what_is_not_done(cls, body: Any) -> Any:
-        harmless: tuple[object, ...] = (None, 0, [], {}, {"type": "text"})
-        names = "stop tools functions logprobs logit_bias response_format frequency_penalty presence_penalty n"
+        harmless: tuple[object, ...] = (None, 0, [], {})
+        names = "functions logprobs logit_bias frequency_penalty presence_penalty n"
         for name in names.split() if isinstance(body, dict) else ():
             if body.get(name) not in ((None, 1) if name == "n" else harmless):
-                raise BadInput(f'"{name}" is not supported. Leave it out.', param=name, code="unsupported_parameter")
-        return body
+                raise unsupported(name, 'Send them as "tools".' if name == "functions" else "Leave it out.")
+        blank = [name for name in ("tools", "response_format") if isinstance(body, dict) and not body.get(name)]
+        return body | dict.fromkeys(blank) if blank else body
 
     @property
     def spoken(self) -> AudioOptions | None:
@@ -123,8 +157,6 @@ class SpeechBody(BaseModel):
             )
         if self.streamed_as and "response_format" not in self.model_fields_set:
             self.response_format = "pcm"
-        if self.streamed_as and self.response_format not in ("pcm", "pcm16", "wav"):
-            raise BadInput('Only "pcm" and "wav" can be streamed. Ask for one of them.', param="response_format")
         return self
 
     @property

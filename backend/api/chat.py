@@ -11,12 +11,15 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 
-from backend.admission.requests import Author, ChatRequest, Sampling, VoiceRequest
+from backend.admission.requests import Author, ChatRequest, Sampling, ToolCall, VoiceRequest
+from backend.admission.text import well_formed
 from backend.api.bodies import AudioPart, ChatBody, MessageBody, PicturePart, TextPart
 from backend.api.plumbing import begun, read_json, release_body, visitor_of
+from backend.api.tools import offered
 from backend.booth import Booth, Events
+from backend.engines.wire import call_json
 from backend.errors import BadInput, as_booth_error
-from backend.events import Event, Heard, Note, Sound, Text, Timings, Verdict, Written
+from backend.events import CallDelta, Event, Heard, Note, Sound, Text, Timings, Verdict, Written, whole_calls
 from backend.http import EventStream, collect, sse, unless_disconnected
 from backend.media.data_urls import from_base64, from_data_url, to_base64
 from backend.media.languages import language_code
@@ -43,7 +46,7 @@ def chat_routes(booth: Booth) -> APIRouter:
         if booth.is_showcase(body.model):
             events = _as_the_showcase(events)
         if body.stream:
-            return EventStream(_chunks((await begun(request, events, Text, Written))[1], head, body))
+            return EventStream(_chunks((await begun(request, events, Text, CallDelta, Written))[1], head, body))
         return JSONResponse(await asyncio.to_thread(_completion, await collect(request, events), head, body))
 
     return router
@@ -52,10 +55,14 @@ def chat_routes(booth: Booth) -> APIRouter:
 async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
     if sum(not isinstance(part, TextPart) for message in body.messages for part in message.content) > _MOST_MEDIA:
         raise BadInput(f"A request can hold {_MOST_MEDIA} clips and pictures. Leave out older turns.", param="messages")
+    tools, form = offered(body.tools or (), body.tool_choice, body.parallel_tool_calls), body.response_format
+    stops = tuple(well_formed(stop) for stop in body.stop if stop)
     messages = []
     for message in body.messages:
         read = await booth.read_message(*await asyncio.to_thread(_unpacked, message))
-        messages.append(replace(read, picture_offsets=_picture_offsets(message)))
+        calls = tuple(ToolCall(call.id, call.name, call.arguments) for call in message.tool_calls or ())
+        offsets = _picture_offsets(message)
+        messages.append(replace(read, picture_offsets=offsets, calls=calls, call_id=message.tool_call_id or ""))
         if read.clips or read.pictures:
             booth.check_total_size(messages)
     opening = next((message for message in messages if message.role == "user"), messages[0])
@@ -63,11 +70,13 @@ async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
     return ChatRequest(
         tuple(messages),
         body.model,
-        Sampling(body.max_completion_tokens or body.max_tokens, body.temperature, body.top_p, body.seed),
+        Sampling(body.max_completion_tokens or body.max_tokens, body.temperature, body.top_p, body.seed, stops),
         language_code(body.language),
         voice=VoiceRequest(body.spoken.voice) if body.spoken else None,
         live=bool(body.stream),
         affinity=str(hash(repr(mark))),  # every turn of a conversation has the same opening
+        tools=tools,
+        response_format=form.model_dump(exclude_none=True) if form and form.type != "text" else None,
     )
 
 
@@ -103,12 +112,16 @@ async def _chunks(events: Events, head: dict[str, Any], body: ChatBody) -> Async
         return sse({**head, "object": "chat.completion.chunk", "choices": [choice], **extra})
 
     written, space = None, ""
+    names: dict[int, str] = {}
     async with aclosing(events):
         yield chunk({"role": "assistant", "content": ""})
         try:
             async for event in events:
                 if isinstance(event, Text):
                     yield chunk({"content": event.delta})
+                elif isinstance(event, CallDelta):
+                    yield chunk({"tool_calls": [_call_delta(event, names.get(event.index))]})
+                    names[event.index] = event.name
                 elif isinstance(event, Sound):
                     transcript, space = space + event.text if event.text else "", " "
                     yield chunk({"audio": {"id": head["id"], "data": to_base64(event.pcm), "transcript": transcript}})
@@ -125,10 +138,20 @@ async def _chunks(events: Events, head: dict[str, Any], body: ChatBody) -> Async
     yield sse("[DONE]")
 
 
+def _call_delta(call: CallDelta, name_so_far: str | None) -> dict[str, Any]:
+    """Clients join every string of a call's pieces, so its id and its name go once."""
+    if name_so_far is None:
+        return {"index": call.index, **call_json(call.id, call.name, call.arguments)}
+    name = {} if name_so_far else {"name": call.name}
+    return {"index": call.index, "function": {**name, "arguments": call.arguments}}
+
+
 def _completion(events: list[Event], head: dict[str, Any], body: ChatBody) -> dict[str, Any]:
     written = next(event for event in events if isinstance(event, Written))
     text = "".join(event.delta for event in events if isinstance(event, Text))
     message: dict[str, Any] = {"role": "assistant", "content": text}
+    if calls := [call_json(call.id, call.name, call.arguments) for call in whole_calls(events)]:
+        message |= {"content": text or None, "tool_calls": calls}
     if body.spoken and (sounds := [event for event in events if isinstance(event, Sound)]):
         message["audio"] = {
             "id": head["id"],

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from backend.booth import Events
 from backend.config.toml_files import explain
 from backend.errors import BadInput, BoothError, Full, as_booth_error
-from backend.events import Event
+from backend.events import Event, Note
 from backend.http import Disconnected, unless_disconnected
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -83,6 +83,15 @@ async def begun(request: Request, events: Events, *firsts: type[Event]) -> tuple
 
     await unless_disconnected(request, wait())
     return early, replay()
+
+
+def notes_header(events: list[Event]) -> dict[str, str]:
+    notes = " ".join(event.message for event in events if isinstance(event, Note))
+    return {"X-Omnibooth-Notes": notes.encode("unicode_escape").decode()} if notes else {}
+
+
+def unsupported(name: str, cure: str = "Leave it out.", param: str | None = None) -> BadInput:
+    return BadInput(f'"{name[:40]}" is not supported. {cure}', param=param or name, code="unsupported_parameter")
 
 
 def refusal(error: BoothError) -> Response:

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
-from backend.admission.requests import ChatRequest, Message
+from backend.admission.requests import ChatRequest, Message, ToolCall
 from backend.conversations.items import Item, Outcome, Question, Reply, new_id
 from backend.conversations.media import MediaStore, gone
 from backend.errors import as_booth_error
@@ -41,13 +41,14 @@ class Conversation:
     def find(self, item_id: str) -> Item | None:
         return next((item for item in self.items if item.id == item_id), None)
 
-    def add(self, question: Question) -> None:
+    def add(self, question: Question, at: int | None = None) -> None:
         for older in self.items:  # only the newest recording can be asked again
             if isinstance(older, Question) and older.clip_id and older.transcript is not None and question.clip_id:
                 if older.clip_id != question.clip_id:
                     self._media.remove(self.visitor, older.clip_id)
                 older.clip_id, older.version = None, older.version + 1
-        self.items = [*self.items[1 - MOST_ITEMS :], question]
+        at = len(self.items) if at is None else at
+        self.items = [*self.items[:at], question, *self.items[at:]][-MOST_ITEMS:]
         if question.transcribing:
             question.transcribing.add_done_callback(lambda _: self._transcribed(question))
         self.changed(question)
@@ -64,7 +65,8 @@ class Conversation:
 
     def run(self, events: Events, reply: Reply, relay: Relay | None = None) -> Reply:
         """Adds a reply, which these events fill in the background. `relay` is told of each."""
-        question = next((item for item in reversed(self.items) if isinstance(item, Question)), None)
+        asked = (item for item in reversed(self.items) if isinstance(item, Question) and item.role == "user")
+        question = next(asked, None)
         self.items.append(reply)
         reply.task = asyncio.create_task(self._record(events, reply, question, relay))
         self.changed(reply)
@@ -87,11 +89,6 @@ class Conversation:
         for reply in replies:
             await reply.finished()  # and so has let go of its engines
         return replies
-
-    def insert(self, item: Item, after: list[Item]) -> None:
-        """Puts an item back behind those that it followed."""
-        self.items.insert(len(set(after) & set(self.items)), item)
-        self.changed(item)
 
     def remove(self, item: Item) -> None:
         self.items = [other for other in self.items if other is not item]
@@ -129,11 +126,11 @@ class Conversation:
         # Replies that run side by side are not each other's history.
         for item in (item for item in self.items if isinstance(item, Question) or not item.label):
             if isinstance(item, Question):
-                asked.append(item)
+                asked += [] if item.is_unheard else [item]
             elif item.remembered_text:
                 messages += [*self._messages(asked, carried), Message("assistant", item.remembered_text)]
                 asked, carried = [], ()
-            else:  # a picture may be why it failed
+            elif not item.keeps_its_question:  # a picture may be why it failed
                 pictures = [] if item.error else [media_id for each in asked for media_id in each.picture_ids]
                 asked, carried = [], (*carried, *pictures)
         return [*messages, *self._messages(asked, carried, is_newest=True)]
@@ -145,12 +142,14 @@ class Conversation:
         return [*older, *(self._message(question, is_newest) for question in questions)]
 
     def _message(self, question: Question, is_newest: bool) -> Message:
+        if question.function:
+            return Message("assistant", calls=(ToolCall(question.call_id, question.function, question.text),))
         found = [self._media.find(self.visitor, media_id) for media_id in question.picture_ids]
         pictures = tuple(picture for picture in found if isinstance(picture, Picture))
         if is_newest and len(pictures) < len(found):
             raise gone("picture")
         text = "\n".join(filter(None, ["(an earlier picture)" * (len(pictures) < len(found)), question.text]))
-        message = Message(question.role, text, pictures, transcript=question.transcript)
+        message = Message(question.role, text, pictures, transcript=question.transcript, call_id=question.call_id)
         clip = self._media.find(self.visitor, question.clip_id)
         # A responder that hears gets the newest sound itself. Older sound is its transcript.
         if isinstance(clip, Clip) and (is_newest or (question.transcribing and question.transcript is None)):

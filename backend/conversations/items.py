@@ -28,6 +28,9 @@ class Question:
     transcript: str | None = None
     transcribing: asyncio.Future[str] | None = None  # where that was begun before the reply
     role: Author = "user"
+    is_unheard: bool = False  # its transcript failed, so the model is not told of it
+    call_id: str = ""  # of a call to a tool, whose text is its arguments, or of that call's result
+    function: str = ""  # that a call names
     id: str = field(default_factory=new_id)
     created: float = field(default_factory=time.monotonic)
     version: int = 0  # grows with every change, for the views
@@ -46,6 +49,7 @@ class Reply:
     page: str = ""  # the one page that plays it, if a page asked
     label: str = ""  # which model was asked, where that was chosen
     synthetic: bool = True
+    keeps_its_question: bool = False  # even if it says nothing, as the Realtime protocol has it
     id: str = field(default_factory=new_id)
     version: int = 0
 

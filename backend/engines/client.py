@@ -12,11 +12,13 @@ from typing import Any
 import httpx
 
 from backend.admission.jobs import ChatJob, ListenJob, RetrievalJob, SpeechJob
+from backend.engines.answers import CallReader, read_transcript
 from backend.engines.wire import chat_body, omni_speech_body, openai_speech_body
 from backend.errors import BadInput, ContextOverflow, EngineFailed
-from backend.events import Progress, Text, Written
+from backend.events import CallDelta, Progress, Text, Written
 from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.output import to_pcm
+from backend.media.segments import Transcript
 
 # A full engine may keep a request waiting for long. A frozen or hung one is caught by the watchdog.
 _TIMEOUT = httpx.Timeout(600, connect=5)
@@ -114,14 +116,15 @@ class EngineClient:
                 return answer
         return {}
 
-    async def transcribe(self, job: ListenJob) -> AsyncGenerator[str, None]:
+    async def transcribe(self, job: ListenJob) -> AsyncGenerator[Transcript, None]:
         fields = {"model": self.served_model, "language": job.language, "prompt": job.prompt}
         form = {name: value for name, value in fields.items() if value}
+        form |= {"response_format": "verbose_json"} if job.is_timed else {}
         files = {"file": ("clip.wav", job.wav, "audio/wav")}
         async with self._post("/v1/audio/transcriptions", data=form, files=files) as response:
-            text = json.loads(await response.aread())["text"]
+            transcript = read_transcript(json.loads(await response.aread()))
         self.answers += 1
-        yield str(text).strip()
+        yield transcript
 
     async def retrieve(self, job: RetrievalJob) -> AsyncGenerator[list[Any], None]:
         """A vector for each text or, given a query, a score."""
@@ -132,8 +135,8 @@ class EngineClient:
         self.answers += 1
         yield results
 
-    async def chat(self, job: ChatJob, user: tuple[int, ...] = ()) -> AsyncGenerator[Text | Written, None]:
-        finish_reason = None
+    async def chat(self, job: ChatJob, user: tuple[int, ...] = ()) -> AsyncGenerator[Text | CallDelta | Written, None]:
+        finish_reason, calls = None, CallReader()
         usage: dict[str, int] = {}
         body = {"model": self.served_model, **self.chat_fields, **chat_body(job), **({"user": user} if user else {})}
         # llama-server hangs up a moment after a stream, unannounced, which would lose the next request.
@@ -143,11 +146,16 @@ class EngineClient:
                 usage = event.get("usage") or usage
                 for choice in event.get("choices") or ():
                     finish_reason = choice.get("finish_reason") or finish_reason
-                    if text := (choice.get("delta") or {}).get("content"):
+                    delta = choice.get("delta") or {}
+                    if text := delta.get("content"):
                         yield Text(text)
+                    for piece in delta.get("tool_calls") or () if job.tools.functions else ():
+                        yield calls.read(piece)
         if finish_reason in (None, "abort", "error"):
             raise ServerError(f"the reply ended with finish_reason {finish_reason}")
-        finish_reason = "length" if finish_reason == "length" else "stop"
+        finish_reason = "length" if finish_reason == "length" else "tool_calls" if calls.count else "stop"
+        if job.tools.is_required and finish_reason == "stop":
+            raise self._failed("a call to a tool was required, and its server gave none")
         yield Written(self.name, finish_reason, usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0))
 
     async def speak(self, job: SpeechJob, priority: float | None) -> AsyncGenerator[bytes | Progress, None]:

@@ -9,7 +9,7 @@ from PIL import Image
 from assets import ASSETS
 from backend.admission.capabilities import Capabilities, Task
 from backend.admission.jobs import ChatJob, JobMessage, ListenJob, Reference, RetrievalJob, SpeechJob, Voicing
-from backend.admission.requests import Sampling
+from backend.admission.requests import Sampling, Tools
 from backend.config.profile import Role
 from backend.engines.client import EngineClient, ServerError
 from backend.errors import BoothError, SetupError
@@ -24,10 +24,12 @@ PICTURE = _jpeg.getvalue()
 
 _LONGEST_SPEECH_SECONDS = 20
 _SAMPLING = Sampling(max_tokens=2, temperature=0.7, top_p=0.9)  # greedy decoding would leave the sampler cold
+_NO_TOOLS = Tools()
+_A_TOOL = Tools(({"name": "wave", "description": "Waves.", "parameters": {"type": "object", "properties": {}}},))
 
 
 async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, reference: Reference) -> Capabilities:
-    """The capabilities that held. A responder that refuses pictures or clips is used without them."""
+    """The capabilities that held. A responder that refuses pictures, clips or tools is used without them."""
     if role == "listen":
         refusal = await _refusal(client, client.transcribe(ListenJob(client.name, CLIP, None)))
     elif role == "retrieve":
@@ -53,12 +55,14 @@ async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, 
             max_clips=0,
             advice=(*capabilities.advice, f"It gets transcripts, as a clip failed ({refusal})."),
         )
+    if capabilities.takes_tools and await _ask(client, JobMessage("user", TEXT), _A_TOOL):
+        capabilities = replace(capabilities, takes_tools=False)  # as most are, so the owner is not told
     return capabilities
 
 
-async def _ask(client: EngineClient, message: JobMessage) -> str | None:
+async def _ask(client: EngineClient, message: JobMessage, tools: Tools = _NO_TOOLS) -> str | None:
     """A refusal counts the second time, so that a passing fault does not cost the engine its sight or hearing."""
-    job = ChatJob(client.name, (message,), _SAMPLING)
+    job = ChatJob(client.name, (message,), _SAMPLING, tools=tools)
     return await _refusal(client, client.chat(job)) and await _refusal(client, client.chat(job))
 
 

@@ -1,5 +1,6 @@
 """Jobs as the JSON that servers take. Nothing is decided here."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
@@ -8,11 +9,38 @@ from backend.admission.jobs import ChatJob, JobMessage, SpeechJob
 from backend.media.data_urls import to_base64, to_data_url
 from backend.media.languages import LANGUAGES
 
+_MOST_STOPS = 4  # that OpenAI and vLLM take. The app applies them all again
+
 
 def chat_body(job: ChatJob) -> dict[str, Any]:
-    sampling = {name: value for name, value in asdict(job.sampling).items() if value is not None}
-    messages = [{"role": message.role, "content": _content(message)} for message in job.messages]
-    return {"messages": messages, "stream": True, "stream_options": {"include_usage": True}, **sampling}
+    options = asdict(job.sampling) | {
+        "stop": job.sampling.stop[:_MOST_STOPS] or None,
+        "response_format": job.response_format,
+    }
+    if job.tools.functions:
+        options |= {
+            "tools": [{"type": "function", "function": function} for function in job.tools.functions],
+            "tool_choice": "required" if job.tools.is_required else "auto",
+            "parallel_tool_calls": job.tools.in_parallel,
+        }
+    return {
+        "messages": [each for message in job.messages for each in _messages(message)],
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        **{name: value for name, value in options.items() if value is not None},
+    }
+
+
+def call_json(call_id: str, name: str, arguments: str) -> dict[str, Any]:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def _messages(message: JobMessage) -> Iterator[dict[str, Any]]:
+    yield {"role": message.role, "content": _content(message)}
+    for step in message.steps:
+        calls = [call_json(call.id, call.name, call.arguments) for call in step.calls]
+        yield {"role": "assistant", "content": step.text, "tool_calls": calls}
+        yield from ({"role": "tool", "tool_call_id": call.id, "content": call.result} for call in step.calls)
 
 
 def _content(message: JobMessage) -> str | list[dict[str, Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from backend.errors import BadInput
 from backend.media.audio import LISTEN_RATE, Samples, read_recording
+from backend.media.segments import Segment
 from backend.media.vad import FRAME, FRAME_SECONDS, SPEECH_CHANCE, speech_chances, speech_spans
 
 NO_SPEECH = "No speech was heard. Check the microphone, or the file, and try again."
@@ -16,6 +17,21 @@ _MOST_TRACKS = 4
 _PHRASE_PAUSE_FRAMES, _SHORTEST_PHRASE_FRAMES = 10, 30
 _MARGIN_FRAMES = 16  # half a second around speech keeps soft first and last sounds
 _LONG_PAUSE_FRAMES = 125  # four seconds; models invent words for longer silences
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    samples: Samples
+    frames: np.ndarray  # where each of its own is in the clip
+    is_speech: np.ndarray  # for each of those
+
+    def in_the_clip(self, segment: Segment) -> Segment:
+        """With the clip's times for the piece's, and without the silence at either end."""
+        first = min(max(0, round(segment.start / FRAME_SECONDS)), len(self.frames) - 1)
+        frames = np.arange(first, max(first + 1, min(round(segment.end / FRAME_SECONDS), len(self.frames))))
+        spoken = frames[self.is_speech[frames]] if self.is_speech[frames].any() else frames
+        start, end = self.frames[spoken[0]] * FRAME_SECONDS, (self.frames[spoken[-1]] + 1) * FRAME_SECONDS
+        return Segment(round(float(start), 3), round(float(end), 3), segment.text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +45,9 @@ class Clip:
         return len(self.samples) / LISTEN_RATE
 
     def pieces(self, longest_seconds: float, shortest_seconds: float = 0) -> list[Samples]:
+        return [piece.samples for piece in self.timed_pieces(longest_seconds, shortest_seconds)]
+
+    def timed_pieces(self, longest_seconds: float, shortest_seconds: float) -> list[Piece]:
         """Split the speech at pauses into pieces within these lengths, dropping long silences."""
         longest = int(longest_seconds / FRAME_SECONDS)
         kept = np.flatnonzero(self._frames_to_keep())
@@ -37,8 +56,9 @@ class Clip:
         # A cut can leave only the quiet end over, and a model would invent words for it.
         while (self.chances[kept] > SPEECH_CHANCE).any():
             cut = len(kept) if len(kept) <= longest else quietest_frame(self.chances[kept], longest // 2, longest)
-            piece, kept = frames[kept[:cut]].ravel(), kept[cut:]
-            pieces.append(np.pad(piece, (0, max(0, int(shortest_seconds * LISTEN_RATE) - len(piece)))))
+            own, kept = kept[:cut], kept[cut:]
+            samples = np.pad(frames[own].ravel(), (0, max(0, int(shortest_seconds * LISTEN_RATE) - cut * FRAME)))
+            pieces.append(Piece(samples, own, self.chances[own] > SPEECH_CHANCE))
         return pieces
 
     def _frames_to_keep(self) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import io
 import struct
-from typing import Literal
+from types import SimpleNamespace
+from typing import Any, Literal
 
 import av
 import numpy as np
@@ -28,6 +29,10 @@ _CONTAINER_AND_CODEC = {
     "flac": ("flac", "flac"),
     "opus": ("ogg", "libopus"),
     "aac": ("adts", "aac"),
+}
+_OPTIONS = {
+    "aac": {"write_id3v2": "1"},  # raw AAC has no other place for a tag
+    "opus": {"page_duration": "100000"},  # or a second of sound would wait for the next clause
 }
 
 
@@ -68,17 +73,58 @@ def speech_file(pcm: bytes, audio_format: AudioFormat) -> bytes:
         return pcm
     if audio_format == "wav":
         return wav_header(len(pcm)) + pcm
-    container_name, codec = _CONTAINER_AND_CODEC[audio_format]
-    options = {"write_id3v2": "1"} if audio_format == "aac" else {}  # raw AAC has no other place for a tag
-    file = io.BytesIO()
-    with av.open(file, "w", container_name, options=options) as container:
-        container.metadata["comment"] = SYNTHETIC_TAG
-        stream = container.add_stream(codec, rate=SPEAK_RATE, layout="mono")
+    encoder = _Encoder(audio_format, file := io.BytesIO())
+    encoder.write(pcm)
+    encoder.close()
+    return file.getvalue()
+
+
+class _Encoder:
+    """Writes one compressed file, piece by piece."""
+
+    def __init__(self, audio_format: AudioFormat, file: Any) -> None:
+        container_name, codec = _CONTAINER_AND_CODEC[audio_format]
+        options = {"flush_packets": "1", **_OPTIONS.get(audio_format, {})}
+        self._container = av.open(file, "w", container_name, options=options)
+        self._container.metadata["comment"] = SYNTHETIC_TAG
+        stream = self._container.add_stream(codec, rate=SPEAK_RATE, layout="mono")
         assert isinstance(stream, av.AudioStream)
+        self._stream, self._written = stream, 0
+
+    def write(self, pcm: bytes) -> None:
         samples = np.frombuffer(pcm, "<i2")
         for start in range(0, len(samples), SPEAK_RATE):
             frame = av.AudioFrame.from_ndarray(samples[None, start : start + SPEAK_RATE], "s16", "mono")
-            frame.sample_rate, frame.pts = SPEAK_RATE, start
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
-    return file.getvalue()
+            frame.sample_rate, frame.pts = SPEAK_RATE, self._written
+            self._written += frame.samples
+            self._container.mux(self._stream.encode(frame))
+
+    def close(self) -> None:
+        self._container.mux(self._stream.encode(None))
+        self._container.close()
+
+
+class SpeechStream:
+    """Speech as one continuous file of unknown length, in any format."""
+
+    def __init__(self, audio_format: AudioFormat) -> None:
+        self._ready = [wav_header(None)] if audio_format == "wav" else []
+        pipe = SimpleNamespace(write=self._ready.append)  # with no seek, a muxer never goes back to its header
+        self._encoder = _Encoder(audio_format, pipe) if audio_format in _CONTAINER_AND_CODEC else None
+
+    def feed(self, pcm: bytes) -> bytes:
+        if self._encoder:
+            self._encoder.write(pcm)
+        else:
+            self._ready.append(pcm)
+        return self._take()
+
+    def finish(self) -> bytes:
+        if self._encoder:
+            self._encoder.close()
+        return self._take()
+
+    def _take(self) -> bytes:
+        data = b"".join(self._ready)
+        self._ready.clear()
+        return data

@@ -31,7 +31,7 @@ class ChatTurn:
     ) -> None:
         self._fleet, self._transcriber, self._room = fleet, transcriber, room
         self._request, self._outbox = request, outbox
-        self._writer = ReplyWriter(outbox, spoken=request.voice is not None)
+        self._writer = ReplyWriter(outbox, request.voice is not None, request.sampling.stop)
         self._has_listened = False  # to the question
         self._alongside: asyncio.Task[None] | None = None
 
@@ -83,7 +83,7 @@ class ChatTurn:
     async def _ask_a_model(self, request: ChatRequest) -> None:
         fleet, last = self._fleet, len(request.messages) - 1
         name = await fleet.choose(
-            "respond", request.model, lambda loaded: route_chat(loaded, request.messages), self._outbox.tell
+            "respond", request.model, lambda loaded: route_chat(loaded, request), self._outbox.tell
         )
         by_default = request.model in (None, "", "default") and not any(each.pictures for each in request.messages)
         if by_default and (awaited := fleet.awaited_before(name)):

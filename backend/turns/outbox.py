@@ -6,11 +6,11 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from typing import TypeVar
 
 from backend.errors import BoothError
-from backend.events import Event, Heard, Sound, Text, Timings, Written
+from backend.events import CallDelta, Event, Heard, Sound, Text, Timings, Written
 
 Result = TypeVar("Result")
 
-_MILESTONES = {Heard: "heard", Text: "first_word", Written: "written", Sound: "first_sound"}
+_MILESTONES = {Heard: "heard", Text: "first_word", CallDelta: "first_word", Written: "written", Sound: "first_sound"}
 
 
 class Outbox:

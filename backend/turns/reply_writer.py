@@ -1,20 +1,22 @@
 """The one way from a model's words to the visitor's eyes and ears, so that nothing gets round the policy."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from backend.events import Text, Verdict, Written
 from backend.media.clauses import ClauseSplitter
 from backend.media.speakable import is_punctuated
+from backend.media.stop_strings import StopStrings
 from backend.policy.policy import Plan, Policy
 from backend.policy.wording import Screen
 from backend.turns.outbox import Outbox
 
 
 class ReplyWriter:
-    def __init__(self, outbox: Outbox, spoken: bool) -> None:
+    def __init__(self, outbox: Outbox, spoken: bool, stops: Sequence[str] = ()) -> None:
         self._outbox, self._splitter = outbox, ClauseSplitter() if spoken else None
-        self._plan = Plan()
+        self._plan, self._stops = Plan(), StopStrings(stops)
         self._policy: Policy | None = None
         self._screen: Screen | None = None
         self._held = self._last = ""
@@ -39,7 +41,7 @@ class ReplyWriter:
             self._held += delta
         else:
             self._show(self._screen.feed(delta) if self._screen else delta)
-        return not (self._screen and self._screen.hit)
+        return not (self._stops.hit or (self._screen and self._screen.hit))
 
     def finish(self, written: Written) -> None:
         plan, screen, verdict = self._plan, self._screen, self._plan.verdict
@@ -53,14 +55,18 @@ class ReplyWriter:
                 is_cut_short = self._last.strip() and not is_punctuated(self._last.strip())
                 self._show(("… " if is_cut_short else "") + self._policy.instead_of(screen.hit))
                 written, verdict = replace(written, finish_reason="stop"), Verdict(declined=screen.hit == "blocked")
+        self._pass_on(self._stops.finish())
         if self._policy:
             self._outbox.tell(verdict)
-        self._outbox.tell(written)
+        self._outbox.tell(replace(written, finish_reason="stop") if self._stops.hit else written)
         for clause in (*(self._splitter.finish() if self._splitter else ()), None):
             self._queue(clause)
         self.has_finished = True
 
     def _show(self, text: str) -> None:
+        self._pass_on(self._stops.feed(text))
+
+    def _pass_on(self, text: str) -> None:
         if text:
             self._last = text
             self._outbox.tell(Text(text))

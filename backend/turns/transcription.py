@@ -3,25 +3,28 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
 from cachetools import TTLCache
 
 from backend.admission.jobs import ListenJob
-from backend.admission.listening import admit_listening, route_listening
+from backend.admission.listening import admit_listening, admit_prompt, route_listening
+from backend.admission.requests import ListenRequest
 from backend.engines.fleet import Fleet
-from backend.errors import BadInput
-from backend.events import Progress
-from backend.media.clip import NO_SPEECH, Clip
+from backend.errors import BadInput, EngineFailed
+from backend.events import Heard, Note, Progress
+from backend.media.audio import LISTEN_RATE
+from backend.media.clip import NO_SPEECH, Clip, Piece
+from backend.media.segments import Segment, Transcript
 from backend.policy.vocabulary import Vocabulary
 from backend.turns.outbox import all_of
 from backend.turns.waiting_room import WaitingRoom
 
 _ONLY_A_SOUND = re.compile(r"(?:[\s♪♫.]|\[[^\]]*\]|\([^)]*\)|\*[^*]*\*)*+")  # "[Music]", as a subtitle has it
 
-Tell = Callable[[Progress], object]
+Tell = Callable[[Progress | Note], object]
 
 
 class Transcriber:
@@ -29,17 +32,21 @@ class Transcriber:
         self._fleet, self._room, self._vocabulary = fleet, room, vocabulary
         self._recent: TTLCache[tuple[bytes, str | None], str] = TTLCache(1024, 600)
 
-    async def transcribe(self, clip: Clip, language: str | None, tell: Tell, model: str | None = None) -> str:
-        fleet = self._fleet
-        name = await fleet.choose("listen", model, lambda loaded: route_listening(loaded, language), tell)
-        engine = fleet.engines[name]
-        jobs = await asyncio.to_thread(admit_listening, clip, name, fleet.loaded("listen"), language)
+    async def transcribe(self, clip: Clip, language: str | None, tell: Tell) -> str:
+        return (await self.hear(clip, ListenRequest(language), tell)).text
+
+    async def hear(self, clip: Clip, request: ListenRequest, tell: Tell) -> Heard:
+        fleet, language = self._fleet, request.language
+        name = await fleet.choose("listen", request.model, lambda loaded: route_listening(loaded, language), tell)
+        engine, (prompt, notes) = fleet.engines[name], admit_prompt(request.prompt)
+        how = ListenJob(name, b"", language, prompt, request.is_timed)
+        jobs = await asyncio.to_thread(admit_listening, clip, how, fleet.loaded("listen"))
         # A long upload hands in a few pieces at a time, so that others' short questions get between them.
         at_a_time = asyncio.Semaphore(1 if engine.kind.shares_cores else 8)
         finished = 0
 
-        async def listen(job: ListenJob) -> str:
-            words = ""
+        async def listen(job: ListenJob) -> Transcript:
+            transcript = Transcript("")
             async with (
                 at_a_time,
                 aclosing(self._room.run(engine, job, lambda client: client.transcribe(job))) as results,
@@ -48,22 +55,50 @@ class Transcriber:
                     if isinstance(result, Progress):
                         tell(result)
                     else:
-                        words = result
-            return "" if _ONLY_A_SOUND.fullmatch(words) else words
+                        transcript = result
+            return Transcript("") if _ONLY_A_SOUND.fullmatch(transcript.text) else transcript
 
-        async def hear(job: ListenJob) -> str:
+        async def hear(piece: Piece, job: ListenJob) -> Transcript:
             nonlocal finished
-            words = await listen(job)
-            words = await self._vocabulary().correct(words, lambda prompt: listen(replace(job, prompt=prompt)))
+            try:
+                transcript = await listen(job)
+            except EngineFailed:
+                if not job.is_timed:
+                    raise
+                transcript = await listen(replace(job, is_timed=False))  # its server may know no times
+            if job.is_timed and transcript.text and not transcript.segments:
+                notes.append(f"{name} gives no times, so each segment is a whole stretch of speech.")
+            whole = Segment(0, len(piece.samples) / LISTEN_RATE, f" {transcript.text}")
+            segments = await self._with_the_owners_names(
+                transcript.segments or [whole], lambda prompt: listen(replace(job, prompt=prompt, is_timed=False))
+            )
             finished += 1
             if finished < len(jobs):
                 tell(Progress("Listening", finished / len(jobs)))
-            return words
+            text = "".join(segment.text for segment in segments).strip()
+            return Transcript(text, transcript.language, tuple(map(piece.in_the_clip, segments)))
 
-        text = " ".join(filter(None, await all_of([hear(job) for job in jobs])))
+        parts = [part for part in await all_of([hear(*each) for each in jobs]) if part.text]
+        text = " ".join(part.text for part in parts)
         if not any(character.isalnum() for character in text):
             raise BadInput(NO_SPEECH, code="no_speech")
-        return text
+        for note in dict.fromkeys(notes):
+            tell(Note(note))
+        segments = tuple(segment for part in parts for segment in part.segments) if request.is_timed else ()
+        return Heard(text, language or parts[0].language, segments)
+
+    async def _with_the_owners_names(
+        self, segments: Sequence[Segment], hear_with: Callable[[str], Awaitable[Transcript]]
+    ) -> list[Segment]:
+        hearings: dict[str, str] = {}
+
+        async def again(prompt: str) -> str:
+            if prompt not in hearings:
+                hearings[prompt] = (await hear_with(prompt)).text
+            return hearings[prompt]
+
+        said = (segment for segment in segments if segment.text.strip())
+        return [replace(segment, text=await self._vocabulary().correct(segment.text, again)) for segment in said]
 
     async def recall(self, clip: Clip, language: str | None, tell: Tell) -> str:
         """For a clip that an API client sends again with every request: its history, or a reference."""

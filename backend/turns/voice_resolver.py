@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from backend.admission.capabilities import Task
 from backend.admission.jobs import Reference, Voicing
+from backend.admission.openai_names import is_openai_voice, with_our_voice
 from backend.admission.requests import VoiceRequest
 from backend.admission.speech import Route, freeze_voicing, route_speech
 from backend.engines.fleet import Fleet
 from backend.errors import Incompatible
+from backend.events import Note
 from backend.media.languages import language_names
 from backend.policy.showcase_loader import Loaded, ShowcaseLoader
 from backend.turns.enrolment import Enrolment
@@ -48,12 +50,35 @@ class VoiceResolver:
     async def resolve(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
         if request.ref_audio is not None:
             self._enrolment.check_foreign_references_allowed()
+        request = await self._in_our_terms(request, outbox)
         loaded = self._loader.loaded
         asks_for_no_more = replace(request, voice=None, language=None, speed=1) == VoiceRequest()
         if loaded.voice_id and request.voice in (None, "default") and asks_for_no_more:
             with suppress(Incompatible):  # the owner has been told of a missing one, and it may lack this language
                 return await self._resolve(replace(request, voice=loaded.voice_id), visitor, outbox)
         return await self._resolve(request, visitor, outbox)
+
+    def stand_in(self, request: VoiceRequest) -> VoiceRequest:
+        """With our voice for one of OpenAI's. The owner's choice of a voice stands for them all."""
+        loaded = self._fleet.loaded("speak")
+        if request.ref_audio is not None or not is_openai_voice(request.voice, loaded):
+            return request
+        if self._loader.loaded.voice_id:
+            return replace(request, voice="default")
+        allowed = [engine.name for engine in self._fleet.allowed("speak", request.model)]
+        return with_our_voice(request, {name: each for name, each in loaded.items() if name in allowed})
+
+    async def _in_our_terms(self, request: VoiceRequest, outbox: Outbox) -> VoiceRequest:
+        fleet = self._fleet
+        if not (request.is_meant_for_openai or is_openai_voice(request.voice, fleet.loaded("speak"))):
+            return request
+        named = await fleet.choose("speak", request.model, lambda named: named, outbox.tell)
+        if request.instructions and not any(each.takes_instructions for each in named.values()):
+            outbox.tell(Note("No voice here follows style instructions, so they were left out."))
+            request = replace(request, instructions=None)
+        if (ours := self.stand_in(request)).voice != request.voice:
+            outbox.tell(Note(f'"{request.voice}" is a voice of OpenAI\'s, so "{ours.voice}" speaks.', lasting=True))
+        return replace(ours, is_meant_for_openai=False)
 
     async def _resolve(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
         outbox.voice = (request.voice or "").lower()

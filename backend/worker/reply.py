@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from backend.errors import ContextOverflow
+from backend.media.stop_strings import StopStrings
 from backend.worker.requests import ChatBody
 from backend.worker.runner import Work
 
@@ -27,7 +28,7 @@ class Reply:
                 param="input_tokens",
             )
         self._body, self._tokenizer, self._stop_tokens = body, tokenizer, stop_tokens
-        self._prompt_tokens = prompt_tokens
+        self._prompt_tokens, self._stops = prompt_tokens, StopStrings(body.stop)
         # Its own generator keeps a seeded reply the same in any batch.
         self._generator = torch.Generator()
         self._generator.manual_seed(self._generator.seed() if body.seed is None else body.seed % 2**63)
@@ -40,9 +41,11 @@ class Reply:
         self.tokens.append(token)
         stopped = token in self._stop_tokens
         last = stopped or len(self.tokens) >= self._body.max_tokens
-        if not stopped and (text := self._detokenize(last)):
+        text = "" if stopped else self._stops.feed(self._detokenize(last))
+        stopped |= self._stops.hit
+        if text := text + (self._stops.finish() if last else ""):
             work.emit(text)
-        if last:
+        if last or stopped:
             work.emit(Finish("stop" if stopped else "length", self._prompt_tokens, len(self.tokens)))
             work.finish()
         return token

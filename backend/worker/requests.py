@@ -21,6 +21,7 @@ class ChatBody(BaseModel):
     temperature: float = Field(0, ge=0)
     top_p: float = Field(1, gt=0, le=1)
     seed: int | None = None
+    stop: tuple[str, ...] = ()
     stream: bool = False
     user: tuple[int, int] = (0, 0)  # numbers that stand for the visitor and the address, to share the model by
 

@@ -85,10 +85,13 @@ def _listen_routes(state: WorkerState) -> APIRouter:
         file: UploadFile,
         language: Annotated[str | None, Form()] = None,
         prompt: Annotated[str, Form()] = "",
-    ) -> dict[str, str]:
+        response_format: Annotated[str, Form()] = "json",
+    ) -> dict[str, object]:
         samples = await asyncio.to_thread(decode_audio, await file.read(), LONGEST_AUDIO_SECONDS)
-        (transcript,) = await collect(request, await state.results(samples, language, prompt))
-        return {"text": transcript.text, "language": transcript.language}
+        is_timed = response_format == "verbose_json"
+        (transcript,) = await collect(request, await state.results(samples, language, prompt, is_timed))
+        words = [{"word": word.text, "start": word.start, "end": word.end} for word in transcript.words]
+        return {"text": transcript.text, "language": transcript.language, "words": words}
 
     return router
 

@@ -8,6 +8,7 @@ import sysconfig
 import time
 import zlib
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 import ctranslate2
@@ -22,9 +23,11 @@ from backend.errors import BadInput, SetupError
 from backend.hub import Report, fingerprint, load_derived
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.media.clip import split_at_pauses
+from backend.media.segments import Segment
 from backend.worker.activity import Activity
 from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import Waiting, pick_batch
+from backend.worker.word_times import word_times
 
 _FULL_WINDOW = 30
 # Whisper was trained on 30 s. Less is much quicker, but it needs some silence after the speech.
@@ -35,6 +38,7 @@ _SECONDS_PER_SECOND_WAITED = 4
 _LOGPROB_THRESHOLD = -0.6  # mean log-probability of a token
 _NO_SPEECH = 0.5  # Whisper's own chance of that, which is under 0.1 for speech and over this for music
 _SURE_OF_A_LANGUAGE, _TRACE_OF_ENGLISH, _TRACE_OF_ANOTHER = 0.8, 0.004, 0.025
+_MOST_TOKENS, _PROMPT_TOKENS = 224, 216
 _FFT, _HOP = 400, 160
 
 
@@ -44,6 +48,7 @@ class TranscriptionRequest:
     language: str | None
     window: int
     prompt: tuple[str, ...] = ()  # its tokens
+    is_timed: bool = False
 
     @property
     def seconds(self) -> float:
@@ -57,6 +62,7 @@ class Transcript:
     low_confidence: bool
     is_speech: bool = True
     may_mix_languages: bool = False
+    words: tuple[Segment, ...] = ()
 
 
 class Whisper:
@@ -84,7 +90,9 @@ class Whisper:
         self.capabilities = replace(FAMILIES["whisper"].capabilities, model=spec.model, languages=languages)
         self.activity = Activity()
 
-    def prepare(self, samples: Samples, language: str | None, prompt: str = "") -> TranscriptionRequest:
+    def prepare(
+        self, samples: Samples, language: str | None, prompt: str = "", is_timed: bool = False
+    ) -> TranscriptionRequest:
         seconds = len(samples) / LISTEN_RATE
         if seconds > _FULL_WINDOW:
             raise BadInput(f"Whisper hears {_FULL_WINDOW} s at a time. Split the clip.", param="file")
@@ -93,7 +101,7 @@ class Whisper:
         # The window comes from the clip alone, so that its batch cannot change its words.
         window = next((size for size in _WINDOWS if size >= seconds + _SILENCE_AFTER), _FULL_WINDOW)
         tokens = self._tokenizer.encode(f" {prompt}", add_special_tokens=False).tokens if prompt else []
-        return TranscriptionRequest(samples, language, window, tuple(tokens))
+        return TranscriptionRequest(samples, language, window, tuple(tokens[-_PROMPT_TOKENS:]), is_timed)
 
     def step(self, active: list[Work[TranscriptionRequest]]) -> None:
         now = time.monotonic()
@@ -111,7 +119,7 @@ class Whisper:
             if transcript.low_confidence and work.request.window < _FULL_WINDOW:
                 work.request.window = _FULL_WINDOW  # it stays queued, for a retry with the full window
             else:
-                work.emit(transcript if transcript.is_speech else replace(transcript, text=""))
+                work.emit(transcript if transcript.is_speech else replace(transcript, text="", words=()))
                 work.finish()
 
     def _language_by_language(self, clip: TranscriptionRequest) -> Transcript | None:
@@ -128,9 +136,14 @@ class Whisper:
                 runs.append((language, phrase))
         if len(runs) < 2:
             return None
-        whole = (TranscriptionRequest(samples, language, _FULL_WINDOW, clip.prompt) for language, samples in runs)
+        whole = [replace(clip, samples=samples, language=language, window=_FULL_WINDOW) for language, samples in runs]
         parts = [self.transcribe([request])[0] for request in whole]
-        return Transcript(" ".join(part.text for part in parts), parts[0].language, low_confidence=False)
+        words = tuple(
+            Segment(word.start + offset, word.end + offset, word.text)
+            for part, offset in zip(parts, accumulate((each.seconds for each in whole), initial=0.0), strict=False)
+            for word in part.words
+        )
+        return Transcript(" ".join(part.text for part in parts), parts[0].language, low_confidence=False, words=words)
 
     def _encode(self, clips: list[TranscriptionRequest]) -> ctranslate2.StorageView:
         features = np.stack([self._log_mel(clip.samples, clips[0].window) for clip in clips])
@@ -152,20 +165,27 @@ class Whisper:
             for prompt, language in zip(prompts, languages, strict=True):
                 prompt[1:1] = [f"<|{language}|>", "<|transcribe|>"]
         # CTranslate2 writes at most half of max_length. A short window's cap ends a loop early.
-        max_tokens = min(224, 8 * window)
-        if expected := clips[0].prompt[: max_tokens - 8]:
-            prompts = [["<|startofprev|>", *expected, *prompt] for prompt in prompts]
+        expected = ["<|startofprev|>", *clips[0].prompt] if clips[0].prompt else []
+        max_tokens = min(_MOST_TOKENS, max(8 * window, len(expected) + 7))
+        primed = [[*expected, *prompt] for prompt in prompts]
         results = self._model.generate(
-            encoded, prompts, beam_size=1, max_length=2 * max_tokens, return_scores=True, return_no_speech_prob=True
+            encoded, primed, beam_size=1, max_length=2 * max_tokens, return_scores=True, return_no_speech_prob=True
         )
         transcripts = []
-        for result, language, may_mix in zip(results, languages, mixes, strict=True):
+        for clip, prompt, result, language, may_mix in zip(clips, prompts, results, languages, mixes, strict=True):
             tokens = result.sequences_ids[0]
             text = self._tokenizer.decode(tokens).strip()
             low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or result.scores[0] < _LOGPROB_THRESHOLD
             is_speech = not (low_confidence and result.no_speech_prob > _NO_SPEECH)
-            transcripts.append(Transcript(text, language, low_confidence, is_speech, may_mix and is_speech))
+            words = self._words(clip, prompt, tokens) if clip.is_timed and text else ()
+            transcripts.append(Transcript(text, language, low_confidence, is_speech, may_mix and is_speech, words))
         return transcripts
+
+    def _words(self, clip: TranscriptionRequest, prompt: list[str], tokens: list[int]) -> tuple[Segment, ...]:
+        """Aligned afterwards, because Whisper's own timestamp tokens would change the words."""
+        start = [self._tokenizer.token_to_id(token) for token in prompt[:-1]]
+        (result,) = self._model.align(self._encode([clip]), start, [tokens], max(len(clip.samples) // _HOP, 2))
+        return tuple(word_times(tokens, result.alignments, self._tokenizer, clip.samples)) if result.alignments else ()
 
     def _log_mel(self, samples: Samples, window: int) -> Samples:
         padded = np.pad(np.pad(samples, (0, window * LISTEN_RATE - len(samples))), _FFT // 2, mode="reflect")

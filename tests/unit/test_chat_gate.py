@@ -149,11 +149,15 @@ def test_the_house_prompt_goes_only_to_models_that_take_one():
 def test_a_turn_goes_to_the_first_responder_that_can_take_its_media():
     loaded = {"text": TEXT, "sees": SEES, "omni": OMNI}
     typed, shown = Message("user", "Why?"), Message("user", pictures=(photo(0),))
-    assert route_chat(loaded, [typed]) == "text"
-    assert route_chat(loaded, [shown]) == route_chat(loaded, conversation(shown, typed)) == "sees"
-    assert route_chat(loaded, [Message("user", clips=(clip(2),))]) == "omni"
+
+    def route(messages):
+        return route_chat(loaded, ChatRequest(tuple(messages)))
+
+    assert route([typed]) == "text"
+    assert route([shown]) == route(conversation(shown, typed)) == "sees"
+    assert route([Message("user", clips=(clip(2),))]) == "omni"
     with pytest.raises(Incompatible, match="text cannot take 1 picture"):
-        route_chat({"text": TEXT}, [shown])
+        route_chat({"text": TEXT}, ChatRequest((shown,)))
 
 
 @pytest.mark.parametrize(

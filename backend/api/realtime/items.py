@@ -2,10 +2,12 @@
 
 import asyncio
 
-from backend.api.realtime.protocol import Item, Send, item_json
+from backend.admission.text import check_length
+from backend.admission.tools import check_arguments
+from backend.api.realtime.protocol import CallItem, Creation, MessageItem, ResultItem, Send, item_json
 from backend.booth import Booth
 from backend.conversations.conversation import Conversation
-from backend.conversations.items import Question
+from backend.conversations.items import Question, Reply
 from backend.errors import BadInput, Full, as_booth_error
 from backend.media.data_urls import from_base64, from_data_url
 from backend.media.output import wav_header
@@ -23,47 +25,69 @@ class Items:
     def last_id(self) -> str | None:
         return self._conversation.items[-1].id if self._conversation.items else None
 
-    async def create(self, item: Item, language: str | None) -> None:
-        booth, visitor = self._booth, self._conversation.visitor
+    async def create(self, creation: Creation, language: str | None) -> None:
+        item = creation.item
         if self._conversation.find(item.id):
-            raise BadInput("The conversation has an item with this id. Use another, or none.", param="item.id")
-        text = "\n".join(part.text for part in item.content if part.type.endswith("_text"))
+            raise BadInput(
+                "The conversation has an item with this id. Use another, or none.",
+                param="item.id",
+                code="item_create_duplicate_item_id",
+            )
+        self._place_after(creation.previous_item_id)  # refused before any media is kept
+        question = await self._message(item, language) if isinstance(item, MessageItem) else self._call_or_result(item)
+        await self.add(question, creation.previous_item_id)
+
+    async def add(self, question: Question, after: str | None = None) -> None:
+        if question.transcribing and len(self._reporting) >= _MOST_BEING_TRANSCRIBED:
+            await cancel(question.transcribing)
+            raise Full("Speech is arriving faster than it can be heard. Wait for the transcripts.")
+        at, transcribing = self._place_after(after), question.transcribing
+        previous = self._conversation.items[at - 1].id if at else None
+        seconds = self._booth.clip(self._conversation.visitor, question.clip_id).seconds if question.clip_id else 0
+        self._conversation.add(question, at)
+        for stage in ("added", "done"):
+            await self._send(f"conversation.item.{stage}", item=item_json(question), previous_item_id=previous)
+        if transcribing:
+            self._reporting.add(task := asyncio.create_task(self._report(question, transcribing, seconds)))
+            task.add_done_callback(self._reporting.discard)
+
+    def find(self, item_id: str, param: str = "item_id", code: str = "item_not_found") -> Question | Reply:
+        if (item := self._conversation.find(item_id)) is None:
+            raise BadInput("The conversation has no item with this id.", param=param, code=code)
+        return item
+
+    def _place_after(self, item_id: str | None) -> int:
+        items = self._conversation.items
+        if item_id in (None, "", "root"):
+            return 0 if item_id == "root" else len(items)
+        return 1 + items.index(self.find(str(item_id), "previous_item_id"))
+
+    async def _message(self, item: MessageItem, language: str | None) -> Question:
+        booth, visitor = self._booth, self._conversation.visitor
+        # Sound that comes back with only its transcript is those words.
+        words = (
+            part.text or (None if part.type == "input_audio" and part.audio else part.transcript)
+            for part in item.content
+        )
+        text = "\n".join(filter(None, words))
         message = await booth.read_message(item.role, text, *await asyncio.to_thread(_pictures_and_clips, item))
         picture_ids = tuple(booth.keep_media(visitor, picture) for picture in message.pictures)
         question = Question(text, picture_ids, role=item.role, id=item.id)
         for clip in message.clips:
             booth.count_turn(visitor)
-            question.clip_id, question.transcribing = (
-                booth.keep_media(visitor, clip),
-                booth.start_transcript(clip, language),
-            )
-        await self.add(question)
+            question.clip_id = booth.keep_media(visitor, clip)
+            question.transcribing = booth.start_transcript(clip, language)
+        return question
 
-    async def add(self, question: Question) -> None:
-        if question.transcribing and len(self._reporting) >= _MOST_BEING_TRANSCRIBED:
-            await cancel(question.transcribing)
-            raise Full("Speech is arriving faster than it can be heard. Wait for the transcripts.")
-        kind = "output_text" if question.role == "assistant" else "input_text"
-        content = [{"type": kind, "text": question.text}] if question.text else []
-        content += [{"type": "input_image"}] * len(question.picture_ids)
-        content += [{"type": "input_audio"}] * bool(question.clip_id)
-        previous, item, transcribing = (
-            self.last_id,
-            item_json(question.id, question.role, content),
-            question.transcribing,
-        )
-        seconds = self._booth.clip(self._conversation.visitor, question.clip_id).seconds if question.clip_id else 0
-        self._conversation.add(question)
-        for stage in ("added", "done"):
-            await self._send(f"conversation.item.{stage}", item=item, previous_item_id=previous)
-        if transcribing:
-            self._reporting.add(task := asyncio.create_task(self._report(question, transcribing, seconds)))
-            task.add_done_callback(self._reporting.discard)
-
-    def delete(self, item_id: str) -> None:
-        if (item := self._conversation.find(item_id)) is None:
-            raise BadInput("The conversation has no item with this id.", param="item_id", code="item_not_found")
-        self._conversation.remove(item)
+    def _call_or_result(self, item: CallItem | ResultItem) -> Question:
+        text = item.arguments if isinstance(item, CallItem) else item.output or ""
+        check_length(text, self._booth.settings.max_text_characters, "item")
+        if isinstance(item, CallItem):
+            check_arguments(text)
+            return Question(text, role="assistant", id=item.id, call_id=item.call_id, function=item.name)
+        if not any(isinstance(each, Question) and each.call_id == item.call_id for each in self._conversation.items):
+            raise BadInput("The conversation has no call with this call_id.", param="item.call_id")
+        return Question(text, role="tool", id=item.id, call_id=item.call_id)
 
     async def close(self) -> None:
         await cancel(*self._reporting)
@@ -76,12 +100,12 @@ class Items:
         except Exception as error:
             return await self._send(f"{kind}.failed", **place, **as_booth_error(error).as_openai())
         finally:
-            if text is None:  # words that were never heard cannot be part of the conversation
-                self._conversation.remove(question)
+            if text is None:  # the item stays, because clients go on naming it
+                question.is_unheard = True
         await self._send(f"{kind}.completed", **place, transcript=text, usage={"type": "duration", "seconds": seconds})
 
 
-def _pictures_and_clips(item: Item) -> tuple[list[bytes], list[bytes]]:
-    pictures = [from_data_url(part.image_url, "image_url") for part in item.content if part.type == "input_image"]
-    pcm = b"".join(from_base64(part.audio, "audio") for part in item.content if part.type == "input_audio")
+def _pictures_and_clips(item: MessageItem) -> tuple[list[bytes], list[bytes]]:
+    pictures = [from_data_url(part.image_url or "", "image_url") for part in item.content if part.type == "input_image"]
+    pcm = b"".join(from_base64(part.audio or "", "audio") for part in item.content if part.type == "input_audio")
     return pictures, [wav_header(len(pcm)) + pcm] if pcm else []

@@ -1,14 +1,17 @@
-"""What a client may say on a line. A setting that we cannot honour is refused, never ignored."""
+"""What a client may say on a line. A setting is honoured, mapped to something near with a note, or refused."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
 
+from backend.admission.requests import Tools
 from backend.api.bodies import VoiceName
-from backend.api.plumbing import validated
+from backend.api.plumbing import unsupported, validated
+from backend.api.realtime.near_settings import in_our_terms
+from backend.api.tools import MOST_TOOLS, CallId, Function, FunctionName, ToolChoice, offered
 from backend.config.toml_files import Strict
-from backend.conversations.items import new_id
+from backend.conversations.items import Question, Reply, new_id
 from backend.errors import BadInput
 from backend.media.languages import language_code
 
@@ -33,7 +36,7 @@ class ServerVad(Strict):
 
 
 class Transcription(Strict):
-    model: str = "default"
+    model: Literal["default"] = "default"
     language: str | None = None
 
 
@@ -62,32 +65,81 @@ class SessionConfig(Strict):
     output_modalities: Modalities = ("audio",)
     max_output_tokens: PositiveInt | Literal["inf"] = "inf"
     audio: Audio = Audio()
-    tools: tuple[()] = ()
-    tool_choice: Literal["auto", "none"] = "auto"
+    tools: tuple[Function, ...] = Field((), max_length=MOST_TOOLS)
+    tool_choice: ToolChoice = "auto"
+    parallel_tool_calls: bool | None = None
+    tracing: None = None
+
+    @property
+    def offered_tools(self) -> Tools:
+        return offered(self.tools, self.tool_choice, self.parallel_tool_calls)
 
     @property
     def language(self) -> str | None:
         transcription = self.audio.input.transcription
         return language_code(transcription.language) if transcription else None
 
-    def updated(self, changes: object) -> "SessionConfig":
+    def updated(self, changes: object) -> tuple["SessionConfig", list[str]]:
+        """With notes on what is not quite as it was asked."""
         if not isinstance(changes, dict):
             raise BadInput("The settings must be a JSON object.", param="session")
-        return validated(SessionConfig, _merged(self.model_dump(), changes))
+        changes, notes = in_our_terms(changes)
+        return validated(SessionConfig, _merged(self.model_dump(), changes)), notes
+
+
+class ResponseOptions(BaseModel, extra="allow"):
+    """Its other fields are the session's, for this one response."""
+
+    metadata: dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]] | None = Field(
+        None, max_length=16
+    )
+    conversation: object = None
+    input: object = None
+
+    def changes(self) -> Json:
+        if self.conversation not in (None, "auto"):
+            raise unsupported("conversation", "Every response belongs to the line's conversation.")
+        if self.input is not None:
+            raise unsupported("input", "Add the items to the conversation, or read a text with /v1/audio/speech.")
+        return {name: value for name, value in (self.model_extra or {}).items() if value is not None}
 
 
 class Part(BaseModel):
-    type: Literal["input_text", "output_text", "input_image", "input_audio"]
-    text: str = ""
-    image_url: str = ""
-    audio: str = ""
+    type: Literal["input_text", "output_text", "text", "input_image", "input_audio", "output_audio"]
+    text: str | None = None
+    image_url: str | None = None
+    audio: str | None = None
+    transcript: str | None = None
 
 
-class Item(BaseModel):
+class _Item(BaseModel):
+    id: Annotated[str, Field(max_length=64), BeforeValidator(lambda given: given or new_id())] = Field(
+        default_factory=new_id
+    )
+
+
+class MessageItem(_Item):
     type: Literal["message"]
     role: Literal["system", "user", "assistant"]
     content: list[Part] = Field(min_length=1, max_length=64)
-    id: str = Field(default_factory=new_id, min_length=1, max_length=64)
+
+
+class CallItem(_Item):
+    type: Literal["function_call"]
+    call_id: CallId = Field(default_factory=lambda: new_id("call"))
+    name: FunctionName
+    arguments: str = ""
+
+
+class ResultItem(_Item):
+    type: Literal["function_call_output"]
+    call_id: CallId
+    output: str | None = None
+
+
+class Creation(BaseModel):
+    item: MessageItem | CallItem | ResultItem = Field(discriminator="type")
+    previous_item_id: str | None = None
 
 
 class Truncation(BaseModel):
@@ -96,19 +148,29 @@ class Truncation(BaseModel):
     audio_end_ms: int = Field(ge=0)
 
 
-def item_json(item_id: str, role: str, content: list[Json], status: str = "completed") -> Json:
-    return {
-        "id": item_id,
-        "object": "realtime.item",
-        "type": "message",
-        "role": role,
-        "status": status,
-        "content": content,
-    }
+def item_json(item: Question | Reply) -> Json:
+    """As the model knows it. No sound and no picture is sent back."""
+    head = {"id": item.id, "object": "realtime.item", "status": "completed"}
+    if isinstance(item, Reply):
+        is_whole = item.outcome == "done" and not (item.written and item.written.finish_reason == "length")
+        status = "in_progress" if item.outcome == "running" else "completed" if is_whole else "incomplete"
+        kind, key = ("output_audio", "transcript") if item.spoken else ("output_text", "text")
+        content = [{"type": kind, key: item.remembered_text}]
+        return head | {"type": "message", "role": "assistant", "status": status, "content": content}
+    if item.function:
+        return head | {"type": "function_call", "call_id": item.call_id, "name": item.function, "arguments": item.text}
+    if item.call_id:
+        return head | {"type": "function_call_output", "call_id": item.call_id, "output": item.text}
+    parts: list[Json] = [{"type": "output_text" if item.role == "assistant" else "input_text", "text": item.text}]
+    parts = parts * bool(item.text) + [{"type": "input_image"}] * len(item.picture_ids)
+    parts += [{"type": "input_audio", "transcript": item.transcript}] * bool(item.clip_id or item.transcript)
+    return head | {"type": "message", "role": item.role, "content": parts}
 
 
 def _merged(old: Json, changes: Json) -> Json:
     return old | {
-        key: _merged(old[key], value) if isinstance(value, dict) and isinstance(old.get(key), dict) else value
+        key: _merged(old[key], value)
+        if isinstance(value, dict) and isinstance(old.get(key), dict) and key != "tool_choice"
+        else value
         for key, value in changes.items()
     }

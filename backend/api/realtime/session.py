@@ -11,9 +11,10 @@ from fastapi import WebSocket, WebSocketDisconnect
 from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.admission.sharing import caller
 from backend.admission.text import check_json_values, check_length
+from backend.admission.tools import check_json
 from backend.api.plumbing import SMALL_BYTES, validated
 from backend.api.realtime.items import Items
-from backend.api.realtime.protocol import Item, Json, SessionConfig, Truncation
+from backend.api.realtime.protocol import Creation, Json, ResponseOptions, SessionConfig, Truncation, item_json
 from backend.api.realtime.response import Response
 from backend.booth import Booth
 from backend.conversations.items import Question, Reply, new_id
@@ -28,6 +29,7 @@ class RealtimeSession:
     def __init__(self, booth: Booth, socket: WebSocket, visitor: str, model: str, conversation: str) -> None:
         self._booth, self._socket, self._visitor = booth, socket, visitor
         self._config = SessionConfig(model=model, output_modalities=("audio" if booth.has("speak") else "text",))
+        self._id = new_id("sess")
         self._is_kept = bool(conversation)  # one with no name ends with its session
         self._conversation = booth.conversation(visitor, conversation or new_id("conv"))
         self._items = Items(booth, self._conversation, self._send)
@@ -42,6 +44,7 @@ class RealtimeSession:
             "input_audio_buffer.commit": self._commit,
             "input_audio_buffer.clear": self._clear,
             "conversation.item.create": self._create_item,
+            "conversation.item.retrieve": self._retrieve_item,
             "conversation.item.delete": self._delete_item,
             "conversation.item.truncate": self._truncate,
             "response.create": self._respond,
@@ -60,7 +63,8 @@ class RealtimeSession:
 
     async def serve(self) -> None:
         try:
-            await self._send_session("session.created", omnibooth={"resumed": bool(self._conversation.items)})
+            self._config, notes = self._changed({})
+            await self._send_session("session.created", notes, resumed=bool(self._conversation.items))
             while (frame := await self._next_frame()) is not None:
                 await self._handle(frame)
                 del frame  # it can be large, and the next can be minutes away
@@ -103,8 +107,8 @@ class RealtimeSession:
             await self._send_error(as_booth_error(error), event.get("event_id"))
 
     async def _update(self, event: Json) -> None:
-        self._config = self._checked(self._config.updated(event.get("session")))
-        await self._send_session("session.updated")
+        self._config, notes = self._changed(event.get("session"))
+        await self._send_session("session.updated", notes)
 
     async def _append(self, event: Json) -> None:
         if not isinstance(event.get("audio"), str):
@@ -151,52 +155,50 @@ class RealtimeSession:
         await self._send("input_audio_buffer.cleared")
 
     async def _create_item(self, event: Json) -> None:
-        if event.get("previous_item_id") not in (None, self._items.last_id):
-            raise BadInput("Items can only be added at the end. Leave this out.", param="previous_item_id")
-        await self._items.create(validated(Item, event.get("item")), self._config.language)
+        await self._items.create(validated(Creation, event), self._config.language)
+
+    async def _retrieve_item(self, event: Json) -> None:
+        item = self._items.find(str(event.get("item_id")), code="item_retrieve_invalid_item_id")
+        await self._send("conversation.item.retrieved", item=item_json(item))
 
     async def _delete_item(self, event: Json) -> None:
         await self._stop_writing(item_id := str(event.get("item_id")))
-        self._items.delete(item_id)
+        self._conversation.remove(self._items.find(item_id))
         await self._send("conversation.item.deleted", item_id=item_id)
 
     async def _truncate(self, event: Json) -> None:
         truncation = validated(Truncation, event)
-        last = self._response.reply if self._response else None  # which is not in the conversation if none was played
-        reply = last if last and last.id == truncation.item_id else self._conversation.find(truncation.item_id)
-        if not (isinstance(reply, Reply) and reply.spoken):
+        if not (isinstance(reply := self._conversation.find(truncation.item_id), Reply) and reply.spoken):
             raise BadInput("Only one of this conversation's spoken answers can be truncated.", param="item_id")
         await self._stop_writing(truncation.item_id)
         reply.truncate(truncation.audio_end_ms / 1000)
         self._conversation.changed(reply)
-        if not reply.remembered_text:
-            self._conversation.remove(reply)
-        elif self._response and not self._conversation.find(reply.id):  # the client has played more than we reckoned
-            self._conversation.insert(reply, after=self._response.follows)
         await self._send("conversation.item.truncated", **truncation.model_dump())
 
     async def _respond(self, event: Json) -> None:
         if self._response and not self._response.over:
             raise BadInput("An answer is under way. Cancel it first.", code="conversation_already_has_active_response")
         await self._interrupt("client_cancelled")  # it is over, but its last events go out first
-        session = self._checked(self._config.updated(event.get("response") or {}))
-        spoken, output = "audio" in session.output_modalities, session.audio.output
-        instructions = (Message("system", session.instructions),) if session.instructions else ()
-        greeting = (Message("user", "Hello."),) if instructions else ()  # templates need the user to have begun
+        asked = validated(ResponseOptions, event.get("response") or {})
+        session, _ = self._changed(asked.changes())
+        spoken, output, tools = "audio" in session.output_modalities, session.audio.output, session.offered_tools
         options = ChatRequest(
-            (*instructions, *(() if self._conversation.items else greeting)),
+            (Message("system", session.instructions),) if session.instructions else (),
             session.model,
             Sampling(None if session.max_output_tokens == "inf" else session.max_output_tokens),
             session.language,
             house_prompt=self._booth.showcase.system_prompt if session.instructions is None else "",
-            as_showcase=session.instructions is None and session.model == "default",
+            as_showcase=session.instructions is None and session.model == "default" and not self._calls_tools(session),
             voice=VoiceRequest(output.voice, speed=output.speed) if spoken else None,
+            tools=tools,
+            may_go_on=True,
         )
-        self._response = Response(self._conversation, options, self._items.last_id, self._send)
+        self._response = Response(self._conversation, options, asked.metadata, self._send)
 
     async def _cancel(self, event: Json) -> None:
         if not self._response or self._response.over or event.get("response_id") not in (None, self._response.id):
-            raise BadInput("No such answer is under way.", code="response_cancel_not_active")
+            # LiveKit knows this error for a harmless one by its first two words.
+            raise BadInput("Cancellation failed: no such answer is under way.", code="response_cancel_not_active")
         await self._interrupt("client_cancelled")
 
     async def _stop_writing(self, item_id: str) -> None:
@@ -207,15 +209,29 @@ class RealtimeSession:
         if self._response:
             await self._response.cancel(reason)
 
-    def _checked(self, session: SessionConfig) -> SessionConfig:
-        check_length(session.instructions or "", self._booth.settings.max_text_characters, "instructions")
-        self._booth.check_model("respond", session.model)
+    def _changed(self, changes: object) -> tuple[SessionConfig, list[str]]:
+        """The settings with these changes, checked, and notes on those that are not quite as asked."""
+        booth, (session, notes) = self._booth, self._config.updated(changes)
+        check_length(session.instructions or "", booth.settings.max_text_characters, "instructions")
+        check_json([tool.model_dump() for tool in session.tools], "tools")
+        booth.check_model("respond", session.model)
         if transcription := session.audio.input.transcription:
             language_code(transcription.language)
-        return session
+        if booth.is_openai_model("respond", session.model):
+            notes.append(f'"{session.model}" is a model of OpenAI\'s, so the default one is used.')
+            session = session.model_copy(update={"model": "default"})
+        return session, notes
 
-    async def _send_session(self, kind: str, **extras: object) -> None:
-        await self._send(kind, session={"object": "realtime.session", **self._config.model_dump()}, **extras)
+    def _calls_tools(self, session: SessionConfig) -> bool:
+        return bool(session.tools) and self._booth.takes_tools(session.model)
+
+    async def _send_session(self, kind: str, notes: list[str], **extras: object) -> None:
+        shown = {"object": "realtime.session", "id": self._id, **self._config.model_dump(exclude={"tools"})}
+        shown["audio"]["output"]["voice"] = self._booth.voice_in_force(self._config.audio.output.voice)
+        tools = self._config.tools if self._calls_tools(self._config) else ()
+        shown["tools"] = [tool.model_dump(exclude_none=True) for tool in tools]
+        notes = notes + ["This model cannot call tools, so it answers in words."] * (tools != self._config.tools)
+        await self._send(kind, session=shown, omnibooth={"notes": notes, **extras})
 
     async def _send_error(self, error: BoothError, cause: object) -> None:
         await self._send(

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from assets import ASSETS
 from backend.admission.capabilities import Capabilities, Task
-from backend.admission.requests import ChatRequest, Sampling, VoiceRequest
+from backend.admission.requests import ChatRequest, ListenRequest, Sampling, VoiceRequest
 from backend.booth import Booth
 from backend.commands.doctor.findings import Findings
 from backend.commands.doctor.turns import VISITOR, run_turn
@@ -52,7 +52,9 @@ async def _check_listener(
     findings: Findings, subject: str, booth: Booth, name: str, capabilities: Capabilities
 ) -> None:
     said, recording, _, _ = _QUESTIONS[0]
-    outcome = await run_turn(booth.transcribe(await booth.read_clip(_example(recording)), VISITOR, model=name))
+    outcome = await run_turn(
+        booth.transcribe(await booth.read_clip(_example(recording)), VISITOR, ListenRequest(model=name))
+    )
     if not _are_alike(outcome.heard, said):
         raise SetupError(f"{capabilities.model} heard {outcome.heard!r} for {said!r}. Check the model in the profile.")
     findings.ok(subject, f"{capabilities.model} heard {outcome.heard!r} ({outcome.seconds:.1f} s)")
@@ -94,7 +96,9 @@ async def _check_speaker(findings: Findings, subject: str, booth: Booth, name: s
                 raise SetupError(f"{result}, but that is not speech. Check its model in the profile.") from error
             if not booth.capabilities("listen") or language not in _SENTENCES:
                 findings.warn(subject, f"{result}. Its words were not checked, for want of a listener or a sentence.")
-            elif _are_alike(heard := (await run_turn(booth.transcribe(clip, VISITOR, language))).heard, sentence):
+            elif _are_alike(
+                heard := (await run_turn(booth.transcribe(clip, VISITOR, ListenRequest(language)))).heard, sentence
+            ):
                 findings.ok(subject, f"{result}, and was heard as {heard!r} ({spoken.seconds:.1f} s)")
             else:
                 findings.fail(subject, f"{result}, and {sentence!r} was heard as {heard!r}. Choose another voice.")

@@ -33,6 +33,8 @@ async def discover_responder(
         else min(facts.max_pictures, capabilities.max_pictures),
         max_clips=capabilities.max_clips if facts.max_clips is None else min(facts.max_clips, capabilities.max_clips),
         context_tokens=min(filter(None, [facts.context_tokens, spec.context]), default=capabilities.context_tokens),
+        takes_tools=facts.takes_tools is not False,  # and the warm-up tries that
+        takes_response_format=True,
         placeholders=tuple(sorted(token for token in tokens if token[:1] in ("<", "["))),
     )
     is_old = (0, 1) < facts.vllm_version < _FIRST_VLLM_WITH_UNEVEN_CLIPS  # a build from source says 0.1

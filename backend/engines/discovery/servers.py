@@ -25,6 +25,7 @@ class ServerFacts:
     control_tokens: tuple[str, ...] = ()
     chat_fields: dict[str, object] = field(default_factory=dict)  # to send with every request
     vllm_version: tuple[int, ...] = ()
+    takes_tools: bool | None = None
 
 
 async def ask_server(client: EngineClient, served: dict[str, Any]) -> ServerFacts:
@@ -73,6 +74,10 @@ async def _llama_cpp(client: EngineClient, served: dict[str, Any]) -> ServerFact
         (props.get("media_marker", "<__media__>"), props.get("bos_token", ""), props.get("eos_token", "")),
         # Progress through a long prompt shows that it is not hung.
         {"return_progress": True, "chat_template_kwargs": {"enable_thinking": False}},
+        # It drops in silence the tools that a template has no place for.
+        takes_tools=props.get("chat_template_caps", {}).get(
+            "supports_tools", "tools" in props.get("chat_template", "")
+        ),
     )
 
 
@@ -92,6 +97,7 @@ async def _ollama(client: EngineClient, served: dict[str, Any]) -> ServerFacts |
         (shown.get("model_info", {}).get("general.architecture", ""),),
         shown.get("template", ""),
         chat_fields={"reasoning_effort": "none"} if "thinking" in abilities else {},
+        takes_tools="tools" in abilities,
     )
 
 

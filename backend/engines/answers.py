@@ -1,0 +1,40 @@
+"""Reads the parts of an answer in which servers differ."""
+
+import secrets
+from typing import Any
+
+from backend.events import CallDelta
+from backend.media.languages import LANGUAGES
+from backend.media.segments import Segment, Transcript, join_words
+
+
+class CallReader:
+    """Numbers the calls of one reply. Some servers give them all one index, and some give no id."""
+
+    def __init__(self) -> None:
+        self._by_their_index: dict[object, CallDelta] = {}
+        self.count = 0
+
+    def read(self, piece: dict[str, Any]) -> CallDelta:
+        function, known = piece.get("function") or {}, self._by_their_index.get(piece.get("index"))
+        if known is None or (function.get("name") and piece.get("id") not in (None, "", known.id)):
+            known = CallDelta(self.count, piece.get("id") or f"call_{secrets.token_hex(10)}", "", "")
+            self.count += 1
+        delta = CallDelta(
+            known.index, known.id, known.name or function.get("name") or "", function.get("arguments") or ""
+        )
+        self._by_their_index[piece.get("index")] = delta
+        return delta
+
+
+def read_transcript(answer: dict[str, Any]) -> Transcript:
+    """The embedded worker times words, and other servers their own segments."""
+    words = [Segment(float(each["start"]), float(each["end"]), each["word"]) for each in answer.get("words") or ()]
+    space = " " if " " in str(answer["text"]).strip() else ""  # some servers strip their segments
+    given = [
+        Segment(float(each["start"]), float(each["end"]), space + each["text"].strip())
+        for each in answer.get("segments") or ()
+    ]
+    language = str(answer.get("language") or "").lower()
+    code = next((code for code, name in LANGUAGES.items() if name.lower() == language), language)
+    return Transcript(str(answer["text"]).strip(), code or None, tuple(given or join_words(words)))

@@ -1,0 +1,56 @@
+"""When each word of a transcript was said, from where Whisper's attention lay as it wrote it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import regex
+from tokenizers import Tokenizer
+
+from backend.media.audio import Samples
+from backend.media.segments import Segment
+from backend.media.vad import FRAME_SECONDS, speech_chances, speech_spans
+
+_SECONDS_A_STEP = 0.02
+_INSIDE_A_WORD = 0.1
+_SHORTEST_PAUSE = 0.3
+_HAS_NO_SPACES = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+
+
+def word_times(
+    tokens: Sequence[int], path: Sequence[tuple[int, int]], tokenizer: Tokenizer, samples: Samples
+) -> list[Segment]:
+    """`path` pairs a token's place with a step of the encoder, in order."""
+    places, steps = np.array(path).T
+    starts = steps[np.searchsorted(places, np.arange(len(tokens) + 1)).clip(max=len(steps) - 1)] * _SECONDS_A_STEP
+    words: list[Segment] = []
+    first = 0
+    for last in range(1, len(tokens) + 1):
+        text = tokenizer.decode(list(tokens[first:last]))
+        if "\ufffd" in text and last < len(tokens):  # half of a character
+            continue
+        if not words or text.startswith(" ") or _HAS_NO_SPACES.match(text):
+            words.append(Segment(float(starts[first]), float(starts[last]), text))
+        else:  # a full stop takes no time, though the pause after it is aligned to it
+            end = float(starts[last]) if any(map(str.isalnum, text)) else words[-1].end
+            words[-1] = Segment(words[-1].start, end, words[-1].text + text)
+        first = last
+    phrases = _phrases(samples)
+    return [_within_its_phrase(word, phrases) for word in words] if phrases else words
+
+
+def _phrases(samples: Samples) -> list[tuple[float, float]]:
+    phrases: list[tuple[float, float]] = []
+    for first, last in speech_spans(speech_chances(samples)):
+        start, end = first * FRAME_SECONDS, last * FRAME_SECONDS
+        if phrases and start - phrases[-1][1] < _SHORTEST_PAUSE:
+            start = phrases.pop()[0]
+        phrases.append((start, end))
+    return phrases
+
+
+def _within_its_phrase(word: Segment, phrases: list[tuple[float, float]]) -> Segment:
+    """The alignment gives every moment to some word, so one after a pause starts too soon. Its end can be trusted."""
+    moment = word.end - _INSIDE_A_WORD
+    first, last = min(phrases, key=lambda phrase: max(phrase[0] - moment, moment - phrase[1]))
+    start = min(max(word.start, first), last - FRAME_SECONDS)
+    return Segment(start, max(min(word.end, last), start + FRAME_SECONDS), word.text)
