@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-page test-slow test-install test-vllm test-llama test-by-hand bench workstation
+.PHONY: run test lint test-page test-slow test-install test-vllm test-llama test-clients test-by-hand bench workstation
 
 run: .venv/.app
 	$(BIN)/python app.py $(ARGS)
@@ -32,8 +32,11 @@ test-install: .venv/.dev
 test-vllm: .venv/.dev .venv-vllm/.built
 	$(BIN)/python -m pytest -m vllm tests/vllm $(ARGS)
 
-test-llama: .venv/.dev .venv-llama/.converted
+test-llama: .venv/.dev .venv-llama/.converted .venv-clients/.built
 	$(BIN)/python -m pytest -m llama tests/llama $(ARGS)
+
+test-clients: .venv/.dev .venv-clients/.built
+	$(BIN)/python -m pytest -m clients tests/clients $(ARGS)
 
 test-by-hand: .venv/.dev .venv-vllm/.built
 	$(BIN)/python -m pytest -m by_hand $(ARGS)
@@ -62,6 +65,11 @@ node_modules/.installed: package-lock.json
 # Debian has Firefox, but not its driver.
 .venv-gecko/.built:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-gecko" --channel conda-forge geckodriver
+	touch $@
+
+.venv-clients/.built: tests/clients/requirements.txt
+	$(PYTHON) -m venv .venv-clients
+	.venv-clients/bin/pip install --quiet --no-compile --requirement $<
 	touch $@
 
 .venv-vllm/.built: requirements-gpu.txt tests/vllm/build_environment.sh

@@ -46,7 +46,7 @@ def test_real_speech_from_a_server_that_has_only_openais_route(cpu_app, client, 
         assert "morning" in words(transcribe(client, say(app.client(), "Good morning to you all.", "john")))
         say(app.client(), "Hello.", "cori", speed=1.5)
         with pytest.raises(openai.BadRequestError, match="john, cori"):
-            say(app.client(), "Hello.", "alloy")
+            say(app.client(), "Hello.", "nobody")
     assert bodies[-2:] == [
         {"model": "piper", "input": "Good morning to you all.", "voice": "John", "response_format": "wav"},
         {"model": "piper", "input": "Hello.", "voice": "cori", "response_format": "wav", "speed": 1.5},

@@ -11,6 +11,7 @@ import pytest
 
 from backend.media.clip import decode_clip
 from backend.media.output import SYNTHETIC_TAG
+from backend.media.vad import FRAME_SECONDS, speech_chances, speech_spans
 from benchmarks.consent import measure_consent
 from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, say, transcribe, user, words
 from harness.readings import REFUSALS
@@ -32,6 +33,38 @@ def test_health_and_models_name_what_is_loaded(cpu_app, client):
     assert models["whisper"]["model"] == "openai/whisper-base"
     assert (models["smollm"]["max_pictures"], models["smolvlm"]["max_pictures"]) == (0, 4)
     assert {"john", "cori"} <= set(httpx.get(f"{cpu_app.url}/v1/audio/voices").json()["voices"])
+
+
+def test_segment_times_hold_across_the_pieces_of_a_long_clip_and_its_silences(client):
+    names = ["capital.flac", "sky.flac", "colour.flac", "bridge.flac"] * 4
+    pauses = [2, 0.4, 1.5, 20, 0.6, 3.5, 6, 0.3] * 2
+    parts = [part for name, pause in zip(names, pauses, strict=True) for part in (silence(pause), speech(name))]
+    starts = np.cumsum([0, *map(len, parts)]) / 16_000
+    spans = [speech_spans(speech_chances(speech(name).copy())) for name in names]
+    said = [at + FRAME_SECONDS * np.array([own[0][0], own[-1][1]]) for at, own in zip(starts[1::2], spans, strict=True)]
+    file, create = wav_bytes(np.concatenate(parts)), client.audio.transcriptions.create
+    heard = create(model="whisper-1", file=file, response_format="verbose_json")
+    assert (heard.language, heard.duration) == ("english", pytest.approx(starts[-1]))
+    assert heard.text == "".join(each.text for each in heard.segments).strip() == transcribe(client, file)
+    for name, (start, end) in zip(names, said, strict=True):
+        own = [each for each in heard.segments if start < (each.start + each.end) / 2 < end]
+        assert (own[0].start, own[-1].end) == (pytest.approx(start, abs=0.3), pytest.approx(end, abs=0.3))
+        assert {"capital.flac": "france", "colour.flac": "house"}.get(name, name[:-5]) in str(own).lower()
+    short = wav_bytes(np.concatenate([silence(61), speech()]))
+    assert create(model="default", file=short, response_format="srt").startswith("1\n00:01:01,")
+    assert create(model="default", file=short, response_format="vtt").startswith("WEBVTT\n\n00:01:01.")
+
+
+def test_a_prompt_sets_a_spelling_even_at_the_end_of_a_long_one(client):
+    prompt = "We spoke of many things that day. " * 40 + "The colour of the harbour is my favourite colour."
+    file = example("colour.flac").read_bytes()
+    assert ("color" in words(transcribe(client, file))) and "colour" in words(transcribe(client, file, prompt=prompt))
+
+
+def test_a_stop_ends_the_models_work_too(client):
+    whole, stopped = (ask(client, "What is the capital of France?", stop=stop) for stop in (None, ["f Fr"]))
+    assert stopped.choices[0].message.content == whole.choices[0].message.content.partition("f Fr")[0]
+    assert 0 < stopped.usage.completion_tokens < whole.usage.completion_tokens
 
 
 def test_the_web_process_holds_no_torch(cpu_app, client):
@@ -125,7 +158,7 @@ def test_a_price_is_said_whole(client):
         ("chat/completions", {"messages": []}, 400, "messages"),
         ("chat/completions", {"messages": [user("Hi")], "model": "gpt"}, 404, "smollm"),
         ("chat/completions", {"messages": [user("Hi")], "model": "piper"}, 400, "smollm"),
-        ("chat/completions", {"messages": [user("Hi")], "tools": [{}]}, 400, "Leave it out"),
+        ("chat/completions", {"messages": [user("Hi")], "logprobs": True}, 400, "Leave it out"),
         ("chat/completions", {"messages": [user("x" * 20_001)]}, 400, "20,000"),
         ("chat/completions", {"messages": [user(*[image("house.png")] * 5)]}, 400, "4 pictures"),
         ("chat/completions", {"messages": [user(image("house.png"))], "model": "smollm"}, 400, "cannot take"),

@@ -103,7 +103,7 @@ def test_a_bad_event_gets_an_error_and_the_line_stays_open(app):
         {"type": "output_audio_buffer.clear"},
         {"type": "session.update", "session": {"tools": [{"type": "function"}]}},
         {"type": "session.update", "session": {"audio": {"input": {"format": {"type": "audio/pcmu"}}}}},
-        {"type": "session.update", "session": detection(type="semantic_vad")},
+        {"type": "session.update", "session": detection(type="telepathy")},
         {"type": "input_audio_buffer.append", "audio": "not base64!"},
         {
             "type": "conversation.item.create",

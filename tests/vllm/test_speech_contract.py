@@ -59,7 +59,7 @@ def test_what_the_gate_admits_is_accepted_and_a_mismatch_never_arrives(omni, tmp
             "stored": {"voice": enrol(app, "me", ADA.wav).json().get("id", "ada")},
             "inline": inline,
             "inline with a label": {**inline, "voice": "alloy"},
-            "unknown": {"voice": "alloy"},
+            "unknown": {"voice": "nobody"},
         }
         probes, admitted = len(http.get(f"{omni}/{variant}/log").json()), []
         for kind, stated, options in product(voices, [None, *Task], OPTIONS):
