@@ -98,6 +98,7 @@ async def realtime():
         await session.start(Agent(instructions="You are a helpful guide.", chat_ctx=past, tools=[door_code]))
         session.generate_reply(user_input="Tell me a long story about a dragon.")
         await until(lambda: played.seconds or errors)
+        await asyncio.sleep(3.5)  # LiveKit mutes the microphone for a first reply's first 3 s
         async for pcm in microphone(spoken("capital.flac")):
             heard.frames.put_nowait(frame(pcm))
         await until(lambda: [item.role for item in session.history.messages()].count("assistant") == 2 or errors)
