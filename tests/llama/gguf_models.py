@@ -17,7 +17,7 @@ from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from backend.config.profile import load_profile
 from backend.hub import fetch_checkpoint
-from tests.vllm.tiny_checkpoints import LLAMA, gemma4_config, llama_backbone, ultravox_bridge
+from tests.vllm.tiny_checkpoints import gemma4_config, llama_backbone, ultravox_bridge
 
 GEMMA_4_TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}{{ '<|turn>' + m.role + '\\n' + m.content + '<turn|>\\n' }}{% endfor %}"
@@ -37,7 +37,8 @@ def smolvlm(folder):
 
 
 def smollm2(_):
-    return fetch_checkpoint(LLAMA, lambda *_: None), None
+    spec = load_profile("cpu").engines["smollm"]
+    return fetch_checkpoint(spec.model, lambda *_: None, spec.revision), None
 
 
 def gemma4(folder):

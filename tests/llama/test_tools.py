@@ -29,7 +29,8 @@ def app(tmp_path_factory):
 
 def test_only_a_template_with_a_place_for_tools_is_given_them(app):
     tools = [{"type": "function", "function": {"name": "wave"}}]
-    assert "cannot call tools" in ask(app.client(), "Hi", model="plain", tools=tools, max_tokens=1).omnibooth["notes"][0]
+    plain = ask(app.client(), "Hi", model="plain", tools=tools, max_tokens=1)
+    assert "cannot call tools" in plain.omnibooth["notes"][0]
     reply = ask(app.client(), "Hi", tools=tools, max_tokens=1)
     assert (reply.model, reply.omnibooth["notes"]) == ("able", [])
 

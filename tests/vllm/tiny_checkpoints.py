@@ -12,7 +12,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LLAMA = "HuggingFaceTB/SmolLM2-360M-Instruct"
 WIDTH = 64
 TOWER = {"hidden_size": WIDTH, "intermediate_size": 2 * WIDTH, "num_attention_heads": 2, "num_hidden_layers": 1}
 # As strict as Gemma 3's own: after any system prompt the user starts, and the two sides take turns.

@@ -5,7 +5,7 @@ import torch
 import transformers
 
 from backend.admission.families import FAMILIES
-from backend.config.profile import EngineSpec
+from backend.config.profile import load_profile
 from backend.hub import fetch_checkpoint
 from backend.worker.checkpoint import open_checkpoint
 from backend.worker.continuous_chat import ContinuousChat
@@ -19,7 +19,7 @@ from backend.worker.tiles import Tile
 from backend.worker.vision import VisionTower
 
 pytestmark = pytest.mark.slow
-SMOLLM = EngineSpec(role="respond", kind="embedded", model="HuggingFaceTB/SmolLM2-135M-Instruct", device="cpu")
+SMOLLM = load_profile("cpu").engines["smollm"].model_copy(update={"device": "cpu"})
 ROUNDING = 1e-3  # float32 sums in another order; the logits themselves reach about 30
 TEXTS = [
     "The bridge was opened in 1883, after fourteen years of work. Its towers are built of limestone and granite, and "
@@ -40,7 +40,7 @@ def _inference_mode():
 
 @pytest.fixture(scope="module")
 def folder():
-    return fetch_checkpoint(SMOLLM.model, lambda *_: None)
+    return fetch_checkpoint(SMOLLM.model, lambda *_: None, SMOLLM.revision)
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""What the programs share. Each runs in the clients' environment: PROGRAM BASE_URL TURN, and prints its result as JSON."""
+"""What the programs share. Each runs in the clients' environment as PROGRAM BASE_URL TURN, and prints JSON."""
 
 import asyncio
 import json
