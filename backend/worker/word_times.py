@@ -1,6 +1,8 @@
 """When each word of a transcript was said, from where Whisper's attention lay as it wrote it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import regex
@@ -13,6 +15,7 @@ from backend.media.vad import FRAME_SECONDS, speech_chances, speech_spans
 _SECONDS_A_STEP = 0.02
 _INSIDE_A_WORD = 0.1
 _SHORTEST_PAUSE = 0.3
+_LONGEST_TAIL = 1  # seconds of a phrase after its last word; more is speech that was not written down
 _HAS_NO_SPACES = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 
 
@@ -35,7 +38,7 @@ def word_times(
             words[-1] = Segment(words[-1].start, end, words[-1].text + text)
         first = last
     phrases = _phrases(samples)
-    return [_within_its_phrase(word, phrases) for word in words] if phrases else words
+    return _within_their_phrases(words, phrases) if phrases else words
 
 
 def _phrases(samples: Samples) -> list[tuple[float, float]]:
@@ -48,9 +51,18 @@ def _phrases(samples: Samples) -> list[tuple[float, float]]:
     return phrases
 
 
-def _within_its_phrase(word: Segment, phrases: list[tuple[float, float]]) -> Segment:
-    """The alignment gives every moment to some word, so one after a pause starts too soon. Its end can be trusted."""
-    moment = word.end - _INSIDE_A_WORD
-    first, last = min(phrases, key=lambda phrase: max(phrase[0] - moment, moment - phrase[1]))
-    start = min(max(word.start, first), last - FRAME_SECONDS)
-    return Segment(start, max(min(word.end, last), start + FRAME_SECONDS), word.text)
+def _within_their_phrases(words: list[Segment], phrases: list[tuple[float, float]]) -> list[Segment]:
+    """The alignment starts a word after a pause too soon, and gives the last sounds before one to the full stop."""
+
+    def phrase_of(word: Segment) -> tuple[float, float]:
+        moment = word.end - _INSIDE_A_WORD
+        return min(phrases, key=lambda phrase: max(phrase[0] - moment, moment - phrase[1]))
+
+    fitted: list[Segment] = []
+    for (first, last), group in groupby(words, phrase_of):
+        for word in group:
+            start = min(max(word.start, first), last - FRAME_SECONDS)
+            fitted.append(Segment(start, max(min(word.end, last), start + FRAME_SECONDS), word.text))
+        if last - fitted[-1].end < _LONGEST_TAIL:
+            fitted[-1] = replace(fitted[-1], end=last)
+    return fitted

@@ -6,6 +6,7 @@ import pytest
 import soundfile
 
 from backend.admission.families import FAMILIES
+from backend.admission.jobs import ListenJob
 from backend.admission.listening import admit_listening, route_listening
 from backend.errors import BadInput, Incompatible
 from backend.media.audio import decode_audio
@@ -15,6 +16,7 @@ from harness.samples import RATE, encoded, example, noise, silence, sound_likene
 
 QUESTIONS = ("capital.flac", "sky.flac", "bridge.flac", "colour.flac")
 LISTENERS = {"whisper": FAMILIES["whisper"].capabilities}
+JOB = ListenJob("whisper", b"", None)
 HUM = 0.3 * np.sin(np.arange(3 * RATE) * 2 * np.pi * 100 / RATE)
 
 
@@ -25,8 +27,7 @@ def refusal(data, max_seconds=600):
 
 
 def sent_to_whisper(data):
-    jobs = admit_listening(decode_clip(data, 600), "whisper", LISTENERS, None)
-    return [decode_audio(job.wav, 30) for job in jobs]
+    return [decode_audio(job.wav, 30) for _, job in admit_listening(decode_clip(data, 600), JOB, LISTENERS)]
 
 
 def test_the_measure_of_likeness_tells_two_questions_apart():
@@ -107,7 +108,7 @@ def test_a_short_piece_is_padded_to_what_the_model_needs():
 def test_a_browsers_format_reaches_the_engine_as_mono_wav(tmp_path, container, codec, options):
     # https://github.com/vllm-project/vllm/issues/18385
     clip = decode_clip(encoded(speech(), container, codec, **options), 600)
-    (job,) = admit_listening(clip, "whisper", LISTENERS, "en")
+    ((_, job),) = admit_listening(clip, JOB, LISTENERS)
     (tmp_path / "sent").write_bytes(job.wav)
     with soundfile.SoundFile(tmp_path / "sent") as sent:
         assert (sent.format, sent.channels, sent.samplerate) == ("WAV", 1, RATE)
