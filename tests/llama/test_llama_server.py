@@ -143,7 +143,7 @@ def test_doctor_names_each_fault_of_a_llama_cpp_engine(tmp_path):
         "good": on_llama_cpp(MODELS / "smollm2", max_requests=1),
         "cut": on_llama_cpp(tmp_path / "cut.gguf"),
         "flag": on_llama_cpp(MODELS / "smollm2", args=["--fast"]),
-        "pair": on_llama_cpp(MODELS / "smollm2", args=["--mmproj", str(MODELS / "smolvlm" / "mmproj.gguf")]),
+        "pair": on_llama_cpp(MODELS / "smollm2", args=["--mmproj", str(MODELS / "gemma4" / "mmproj.gguf")]),
     }
     flags = ["--profile", write_profile(tmp_path, **engines), "--data-dir", tmp_path, "--port", str(free_port())]
     said = run_command("doctor", *flags, **VARIABLES).stdout

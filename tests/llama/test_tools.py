@@ -1,6 +1,6 @@
 """Tools and response formats on a real llama-server, through real clients.
 
-The model is too small to choose a call, so each is required, and the server's grammar makes it well formed.
+The model was not trained on tools. Its template shows it two calls, and the server's grammar makes its own well formed.
 """
 
 from pathlib import Path
@@ -43,6 +43,6 @@ def test_langchain_streams_a_call_sends_its_result_and_gets_structured_output(ap
 
 def test_realtime_agents_run_their_tools(app):
     (agents,), (livekit,) = (run_client(name, app, "realtime_tools") for name in ("agents", "livekit"))
-    assert agents == {"called": ["door_code"] * 2, "errors": []}
+    assert (agents["called"], agents["errors"]) == (["door_code"], []) and "4711" in agents["said"][-1][1]
     assert (livekit["called"], livekit["errors"]) == (["door_code"], [])
     assert livekit["kinds"][-3:] == ["function_call", "function_call_output", "message"]

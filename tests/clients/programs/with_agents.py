@@ -53,14 +53,14 @@ async def realtime():
 
 async def realtime_tools():
     agent, events = RealtimeAgent(name="Guide", instructions="Use your tools.", tools=[door_code]), []
-    settings = {"output_modalities": ["text"], "tool_choice": "required", "parallel_tool_calls": False}
+    settings = {"output_modalities": ["text"], "parallel_tool_calls": False}
     config = {"url": SOCKET, "api_key": KEY, "initial_model_settings": settings}
     async with await RealtimeRunner(agent).run(model_config=config) as session:
         listening = asyncio.create_task(listen(session, events))
         await session.send_message("What is the door code?")
-        await until(lambda: len(called) == 2 or of(events, "error"))  # the second follows the first's result
+        await until(lambda: len(of(events, "agent_end")) == 2 or of(events, "error"))  # the call, then the answer
         listening.cancel()
-    return {"called": called[:2], "errors": [str(event.error) for event in of(events, "error")]}
+    return {"called": called, **results(events)}
 
 
 async def pipeline():
