@@ -8,6 +8,7 @@ import sysconfig
 import time
 import zlib
 from dataclasses import dataclass, replace
+from heapq import merge
 from itertools import accumulate
 from pathlib import Path
 
@@ -27,12 +28,14 @@ from backend.media.segments import Segment
 from backend.worker.activity import Activity
 from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import Waiting, pick_batch
-from backend.worker.word_times import word_times
+from backend.worker.word_times import Phrase, find_phrases, skipped_phrases, word_times
 
 _FULL_WINDOW = 30
 # Whisper was trained on 30 s. Less is much quicker, but it needs some silence after the speech.
 _WINDOWS = (8, 12, 16, 22, _FULL_WINDOW)
 _SILENCE_AFTER = 3
+_SKIPS_FROM = 13  # seconds from which a clip is checked for sentences that were left out
+_AROUND_A_PHRASE = 0.15
 _BATCH_SECONDS = 40
 _SECONDS_PER_SECOND_WAITED = 4
 _LOGPROB_THRESHOLD = -0.6  # mean log-probability of a token
@@ -177,15 +180,42 @@ class Whisper:
             text = self._tokenizer.decode(tokens).strip()
             low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or result.scores[0] < _LOGPROB_THRESHOLD
             is_speech = not (low_confidence and result.no_speech_prob > _NO_SPEECH)
-            words = self._words(clip, prompt, tokens) if clip.is_timed and text else ()
-            transcripts.append(Transcript(text, language, low_confidence, is_speech, may_mix and is_speech, words))
+            transcript = Transcript(text, language, low_confidence, is_speech, may_mix and is_speech)
+            may_skip = clip.seconds > _SKIPS_FROM
+            if text and (clip.is_timed or may_skip):
+                phrases = find_phrases(clip.samples)
+                words = self._words(clip, encoded if len(clips) == 1 else self._encode([clip]), prompt, tokens, phrases)
+                skipped = skipped_phrases(words, phrases) if may_skip and words else []
+                transcript = self._with_phrases(clip, replace(transcript, words=words), skipped)
+            transcripts.append(transcript)
         return transcripts
 
-    def _words(self, clip: TranscriptionRequest, prompt: list[str], tokens: list[int]) -> tuple[Segment, ...]:
+    def _with_phrases(self, clip: TranscriptionRequest, transcript: Transcript, skipped: list[Phrase]) -> Transcript:
+        """Whisper can skip a sentence of a long clip, above all one that it has heard already. Each is heard alone."""
+        found: list[Segment] = []
+        for start, end in skipped:
+            offset = max(0, start - _AROUND_A_PHRASE)
+            samples = clip.samples[int(offset * LISTEN_RATE) : int((end + _AROUND_A_PHRASE) * LISTEN_RATE)]
+            (part,) = self.transcribe([self.prepare(samples, transcript.language, is_timed=True)])
+            if not part.low_confidence:
+                found += [Segment(word.start + offset, word.end + offset, word.text) for word in part.words]
+        if not found:
+            return transcript
+        words = tuple(merge(transcript.words, found, key=lambda word: word.start))
+        return replace(transcript, text="".join(word.text for word in words).strip(), words=words)
+
+    def _words(
+        self,
+        clip: TranscriptionRequest,
+        encoded: ctranslate2.StorageView,
+        prompt: list[str],
+        tokens: list[int],
+        phrases: list[Phrase],
+    ) -> tuple[Segment, ...]:
         """Aligned afterwards, because Whisper's own timestamp tokens would change the words."""
         start = [self._tokenizer.token_to_id(token) for token in prompt[:-1]]
-        (result,) = self._model.align(self._encode([clip]), start, [tokens], max(len(clip.samples) // _HOP, 2))
-        return tuple(word_times(tokens, result.alignments, self._tokenizer, clip.samples)) if result.alignments else ()
+        (result,) = self._model.align(encoded, start, [tokens], max(len(clip.samples) // _HOP, 2))
+        return tuple(word_times(tokens, result.alignments, self._tokenizer, phrases)) if result.alignments else ()
 
     def _log_mel(self, samples: Samples, window: int) -> Samples:
         padded = np.pad(np.pad(samples, (0, window * LISTEN_RATE - len(samples))), _FFT // 2, mode="reflect")

@@ -12,15 +12,18 @@ from backend.media.audio import Samples
 from backend.media.segments import Segment
 from backend.media.vad import FRAME_SECONDS, speech_chances, speech_spans
 
+Phrase = tuple[float, float]  # the start and end of speech between two pauses
+
 _SECONDS_A_STEP = 0.02
 _INSIDE_A_WORD = 0.1
 _SHORTEST_PAUSE = 0.3
+_SHORTEST_SKIPPED = 1  # seconds; a shorter phrase may only have had its word placed beside it
 _LONGEST_TAIL = 1  # seconds of a phrase after its last word; more is speech that was not written down
 _HAS_NO_SPACES = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 
 
 def word_times(
-    tokens: Sequence[int], path: Sequence[tuple[int, int]], tokenizer: Tokenizer, samples: Samples
+    tokens: Sequence[int], path: Sequence[tuple[int, int]], tokenizer: Tokenizer, phrases: list[Phrase]
 ) -> list[Segment]:
     """`path` pairs a token's place with a step of the encoder, in order."""
     places, steps = np.array(path).T
@@ -37,12 +40,11 @@ def word_times(
             end = float(starts[last]) if any(map(str.isalnum, text)) else words[-1].end
             words[-1] = Segment(words[-1].start, end, words[-1].text + text)
         first = last
-    phrases = _phrases(samples)
     return _within_their_phrases(words, phrases) if phrases else words
 
 
-def _phrases(samples: Samples) -> list[tuple[float, float]]:
-    phrases: list[tuple[float, float]] = []
+def find_phrases(samples: Samples) -> list[Phrase]:
+    phrases: list[Phrase] = []
     for first, last in speech_spans(speech_chances(samples)):
         start, end = first * FRAME_SECONDS, last * FRAME_SECONDS
         if phrases and start - phrases[-1][1] < _SHORTEST_PAUSE:
@@ -51,10 +53,18 @@ def _phrases(samples: Samples) -> list[tuple[float, float]]:
     return phrases
 
 
-def _within_their_phrases(words: list[Segment], phrases: list[tuple[float, float]]) -> list[Segment]:
+def skipped_phrases(words: Sequence[Segment], phrases: list[Phrase]) -> list[Phrase]:
+    return [
+        (start, end)
+        for start, end in phrases
+        if end - start >= _SHORTEST_SKIPPED and not any(word.start < end and word.end > start for word in words)
+    ]
+
+
+def _within_their_phrases(words: list[Segment], phrases: list[Phrase]) -> list[Segment]:
     """The alignment starts a word after a pause too soon, and gives the last sounds before one to the full stop."""
 
-    def phrase_of(word: Segment) -> tuple[float, float]:
+    def phrase_of(word: Segment) -> Phrase:
         moment = word.end - _INSIDE_A_WORD
         return min(phrases, key=lambda phrase: max(phrase[0] - moment, moment - phrase[1]))
 
