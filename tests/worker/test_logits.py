@@ -114,8 +114,10 @@ def test_int8_predicts_nearly_what_float32_does(int8, texts, expected):
     ours = torch.stack(list(logits.values())).log_softmax(-1)
     exact = torch.stack([expected[i][at] for i, at in logits]).log_softmax(-1)
     agreement = float((ours.argmax(-1) == exact.argmax(-1)).float().mean())
-    divergence = float((exact.exp() * (exact - ours)).sum(-1).mean())
-    print(f"\nint8: top-1 agreement {agreement:.1%}, mean KL {divergence:.4f}, over {len(ours)} positions")
+    # No word is ever drawn after the first token alone, as every prompt opens with the chat template.
+    divergences, is_first = (exact.exp() * (exact - ours)).sum(-1), torch.tensor([at == 0 for _, at in logits])
+    divergence, first = float(divergences[~is_first].mean()), float(divergences[is_first].mean())
+    print(f"\nint8: top-1 {agreement:.1%} of {len(ours)}, mean KL {divergence:.4f}, at the first position {first:.1f}")
     assert agreement > 0.85
     assert 0 < divergence < 0.03
 
