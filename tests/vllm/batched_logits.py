@@ -28,7 +28,8 @@ def logits_of(model, bodies):
     works, seen = [Work(model.prepare(body), lambda _: None) for body in bodies], [[] for _ in bodies]
     for work, rows in zip(works, seen, strict=True):
         work.request.reply.advance = partial(keep, rows)
-    model.step(works)
+    for _ in range(3):  # a second batch would start a step late
+        model.step(works)
     assert all(work.over for work in works), "the clips did not share a batch"
     return [torch.stack(rows) for rows in seen]
 
