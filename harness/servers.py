@@ -6,8 +6,9 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import httpx
@@ -17,12 +18,18 @@ import psutil
 from backend.config.profile import load_profile
 
 ROOT = Path(__file__).parents[1]
+_PORTS = range(20_000, 32_000)
+# Suites that run side by side start far apart.
+_PORTS_IN_TURN = islice(cycle(_PORTS), os.getpid() * 997 % len(_PORTS), None)
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """In turn, from below the range that the system gives out: one of those may be taken again before it is bound."""
+    for port in islice(_PORTS_IN_TURN, len(_PORTS)):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError(f"No port is free in {_PORTS}.")
 
 
 def wait_until(condition, seconds=60, what="a condition"):
