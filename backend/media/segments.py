@@ -18,6 +18,9 @@ class Segment:
     end: float
     text: str  # with the space before it, in a script that has spaces
 
+    def later_by(self, seconds: float) -> "Segment":
+        return Segment(self.start + seconds, self.end + seconds, self.text)
+
 
 @dataclass(frozen=True)
 class Transcript:

@@ -142,7 +142,7 @@ class Whisper:
         whole = [replace(clip, samples=samples, language=language, window=_FULL_WINDOW) for language, samples in runs]
         parts = [self.transcribe([request])[0] for request in whole]
         words = tuple(
-            Segment(word.start + offset, word.end + offset, word.text)
+            word.later_by(offset)
             for part, offset in zip(parts, accumulate((each.seconds for each in whole), initial=0.0), strict=False)
             for word in part.words
         )
@@ -198,7 +198,7 @@ class Whisper:
             samples = clip.samples[int(offset * LISTEN_RATE) : int((end + _AROUND_A_PHRASE) * LISTEN_RATE)]
             (part,) = self.transcribe([self.prepare(samples, transcript.language, is_timed=True)])
             if not part.low_confidence:
-                found += [Segment(word.start + offset, word.end + offset, word.text) for word in part.words]
+                found += [word.later_by(offset) for word in part.words]
         if not found:
             return transcript
         words = tuple(merge(transcript.words, found, key=lambda word: word.start))
