@@ -144,11 +144,14 @@ def test_doctor_names_each_fault_of_a_llama_cpp_engine(tmp_path):
         "cut": on_llama_cpp(tmp_path / "cut.gguf"),
         "flag": on_llama_cpp(MODELS / "smollm2", args=["--fast"]),
         "pair": on_llama_cpp(MODELS / "smollm2", args=["--mmproj", str(MODELS / "gemma4" / "mmproj.gguf")]),
+        # As wide as the model, so it loads, and only a picture shows that it does not belong.
+        "alike": on_llama_cpp(MODELS / "smollm2", args=["--mmproj", str(MODELS / "smolvlm" / "mmproj.gguf")]),
     }
     flags = ["--profile", write_profile(tmp_path, **engines), "--data-dir", tmp_path, "--port", str(free_port())]
     said = run_command("doctor", *flags, **VARIABLES).stdout
     for finding in ("ok   Engine good.*Paris", "FAIL Engine cut.*cut off", "FAIL Engine flag.*--fast"):
         assert re.search(finding, said), said
     assert re.search("FAIL Engine pair.*another model", said), said
+    assert "warn Engine alike: It gets no pictures" in said, said
     # conda-forge's build has no vector instructions, and one that is named by LLAMA_BIN should.
     assert bool(re.search("warn Engine good.*no vector instructions", said)) == (".venv-llama" in VARIABLES["PATH"])

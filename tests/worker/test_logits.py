@@ -1,11 +1,14 @@
 """Our Llama decoder, int8 layers and prefix cache, checked by their logits on the real SmolLM2. `-s` prints figures."""
 
+from statistics import mean
+
 import pytest
 import torch
 import transformers
 
 from backend.admission.families import FAMILIES
 from backend.config.profile import load_profile
+from backend.errors import SetupError
 from backend.hub import fetch_checkpoint
 from backend.worker.checkpoint import open_checkpoint
 from backend.worker.continuous_chat import ContinuousChat
@@ -108,18 +111,37 @@ def test_float32_gives_the_logits_of_transformers(float32, texts, expected, step
     assert largest_difference("float32", logits.values(), (expected[i][at] for i, at in logits)) < ROUNDING
 
 
-def test_int8_predicts_nearly_what_float32_does(int8, texts, expected):
+def against_float32(int8, texts, expected):
+    """The share of like top tokens, and each position's KL divergence by (index, position)."""
     steps = [{i: 1 for i, tokens in enumerate(texts) if at < len(tokens)} for at in range(max(map(len, texts)))]
     logits = run(int8, texts, steps)
     ours = torch.stack(list(logits.values())).log_softmax(-1)
     exact = torch.stack([expected[i][at] for i, at in logits]).log_softmax(-1)
     agreement = float((ours.argmax(-1) == exact.argmax(-1)).float().mean())
-    # No word is ever drawn after the first token alone, as every prompt opens with the chat template.
-    divergences, is_first = (exact.exp() * (exact - ours)).sum(-1), torch.tensor([at == 0 for _, at in logits])
-    divergence, first = float(divergences[~is_first].mean()), float(divergences[is_first].mean())
-    print(f"\nint8: top-1 {agreement:.1%} of {len(ours)}, mean KL {divergence:.4f}, at the first position {first:.1f}")
+    return agreement, dict(zip(logits, (exact.exp() * (exact - ours)).sum(-1).tolist(), strict=True))
+
+
+def test_int8_predicts_nearly_what_float32_does_at_every_position_of_the_smallest_model(texts):
+    try:
+        folder = fetch_checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct", lambda *_: None)
+    except SetupError as error:
+        pytest.skip(str(error))
+    stock = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    int8 = Llama(Weights(folder), stock.config, int8=True, slots=4, context=1024)
+    agreement, divergences = against_float32(int8, texts, [stock(torch.tensor([each])).logits[0] for each in texts])
+    print(f"\nint8, 135M: top-1 {agreement:.1%}, mean KL {mean(divergences.values()):.4f}")
     assert agreement > 0.85
-    assert 0 < divergence < 0.03
+    assert 0 < mean(divergences.values()) < 0.03
+
+
+def test_int8_predicts_nearly_what_float32_does_wherever_a_word_is_drawn(int8, texts, expected):
+    agreement, divergences = against_float32(int8, texts, expected)
+    # No word is ever drawn after the first token alone, as every prompt opens with the chat template.
+    first = mean(each for (_, at), each in divergences.items() if at == 0)
+    later = mean(each for (_, at), each in divergences.items() if at > 0)
+    print(f"\nint8: top-1 {agreement:.1%} of {len(divergences)}, mean KL {later:.4f}, at the first token {first:.1f}")
+    assert agreement > 0.85
+    assert 0 < later < 0.03
 
 
 def test_a_second_start_reads_no_weight_of_the_checkpoint(folder, stock, int8, texts, monkeypatch):
