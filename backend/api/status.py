@@ -30,6 +30,7 @@ def status_routes(booth: Booth) -> APIRouter:
     @router.get("/v1/models")
     async def models() -> dict[str, object]:
         described = [_describe(engine) for engine in booth.engines() if engine.role != "retrieve"]
+        described.sort(key=lambda model: model["role"] != "respond")  # a client may chat with the first
         if booth.is_showcase("showcase") and (first := next((d for d in described if d["role"] == "respond"), None)):
             described.append(first | {"id": "showcase"})
         return {"object": "list", "data": described}

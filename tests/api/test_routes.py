@@ -30,6 +30,7 @@ LONG_TEXT = (
 def test_health_and_models_name_what_is_loaded(cpu_app, client):
     assert httpx.get(f"{cpu_app.url}/health").status_code == 200
     models = {model.id: model.capabilities for model in client.models.list()}
+    assert ask(client, "Hello", model=next(iter(models)), max_tokens=1).model == "smollm"
     assert models["whisper"]["model"] == "openai/whisper-base"
     assert (models["smollm"]["max_pictures"], models["smolvlm"]["max_pictures"]) == (0, 4)
     assert {"john", "cori"} <= set(httpx.get(f"{cpu_app.url}/v1/audio/voices").json()["voices"])
