@@ -12,9 +12,12 @@ RUN mkdir /home/booth/.cache /home/booth/.local
 WORKDIR /home/booth/omnibooth
 
 COPY --chown=booth requirements-gpu.txt ./
-RUN python -m venv ../vllm && ../vllm/bin/pip install --no-cache-dir --requirement requirements-gpu.txt
+COPY --chown=booth constraints-gpu.txt ./
+RUN python -m venv ../vllm && ../vllm/bin/pip install --no-cache-dir -r requirements-gpu.txt -c constraints-gpu.txt
 COPY --chown=booth requirements.txt ./
-RUN python -m venv ../app && ../app/bin/pip install --no-cache-dir --requirement requirements.txt
+# Only vLLM uses the card, so the app's own torch is the CPU build.
+RUN python -m venv ../app && ../app/bin/pip install --no-cache-dir -r requirements.txt \
+    --find-links https://download.pytorch.org/whl/cpu/torch/
 COPY --chown=booth . .
 
 ENV OMNIBOOTH_HOST=0.0.0.0 OMNIBOOTH_VLLM_ENV=/home/booth/vllm NVIDIA_DRIVER_CAPABILITIES=compute,utility

@@ -1,12 +1,14 @@
-PYTHON ?= python3
 BIN := .venv/bin
+# The Python that made .venv stays in use until another is named, and that one then gets a new .venv.
+PYTHON ?= $(if $(shell $(BIN)/python -V 2>/dev/null),$(BIN)/python,python3)
+APP := .venv/.app-$(shell $(PYTHON) -c 'import sys; print(sys.base_prefix, sys.version)' | cksum | cut -d' ' -f1)
 
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-page test-slow test-install test-vllm test-llama test-clients test-by-hand bench workstation
+.PHONY: run test lint test-page test-slow test-install test-vllm test-llama test-clients test-by-hand bench workstation lock
 
-run: .venv/.app
+run: $(APP)
 	$(BIN)/python app.py $(ARGS)
 
 test: .venv/.dev node_modules/.installed
@@ -45,16 +47,18 @@ bench: .venv/.dev .venv-peer/.built
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-workstation: .venv/.app
-	$(BIN)/pip install --editable ".[workstation]"
+workstation:
+	$(PYTHON) install.py workstation
 
-.venv/.app: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Omnibooth needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable .
+lock: .venv/.dev
+	$(BIN)/uv pip compile --quiet requirements-gpu.txt --universal --python-version 3.11 --no-annotate \
+	  --custom-compile-command "make lock" --output-file constraints-gpu.txt
+
+$(APP): requirements.txt pyproject.toml
+	@$(PYTHON) install.py
 	touch $@
 
-.venv/.dev: .venv/.app
+.venv/.dev: $(APP)
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 

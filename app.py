@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import logging
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -108,6 +109,8 @@ def _run(flags: dict[str, Any]) -> bool:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if os.name == "nt":
+        sys.exit("omnibooth: It does not run on Windows itself: install and run it inside WSL.")
     try:
         sys.exit(0 if _run(_parse_flags(arguments)) else 1)
     except ValidationError as error:

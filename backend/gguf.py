@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from huggingface_hub import HfApi
 
+from backend.admission.identify import family_from_path
 from backend.errors import SetupError
 from backend.hub import Report, explained, fetch, fetch_size, is_folder, receipt
 
@@ -29,7 +30,7 @@ def fetch_gguf(model: str, revision: str | None, report: Report) -> GgufFiles:
         return local
     names = _names_on_the_hub(model, revision)
     folder = fetch(model.partition(":")[0], names, report, revision=revision)
-    receipt(model, ["gguf"], revision).write_text(json.dumps(names))
+    _listing(model, revision).write_text(json.dumps(names))
     return GgufFiles(folder / names[0], folder / names[-1] if _is_encoder(names[-1]) else None)
 
 
@@ -52,7 +53,7 @@ def choose_files(model: str, names: list[str]) -> list[str]:
     best = _preferred(models, _MODEL_QUANTS)
     shards = [name for name in names if _SHARD.sub("", name) == _SHARD.sub("", best)]
     encoders = [name for name in names if _is_encoder(name)]
-    return [*shards, _preferred(encoders, _ENCODER_QUANTS)] if encoders else shards
+    return [*shards, _preferred(encoders, _encoder_quants(f"{model.partition(':')[0]}/{best}"))] if encoders else shards
 
 
 def _local_files(model: str) -> GgufFiles | None:
@@ -73,17 +74,28 @@ def _local_files(model: str) -> GgufFiles | None:
         path = folder / models[0]
     elif len({_without_quant(name) for name in models}) > 1:  # another model's encoder would not fit
         encoders = [name for name in encoders if _without_quant(path.name) in name.lower()]
-    return GgufFiles(path, folder / _preferred(encoders, _ENCODER_QUANTS) if encoders else None)
+    return GgufFiles(path, folder / _preferred(encoders, _encoder_quants(str(path))) if encoders else None)
 
 
 def _names_on_the_hub(model: str, revision: str | None) -> list[str]:
     """Once the files are here, the network is left alone."""
-    if (known := receipt(model, ["gguf"], revision)).exists():
+    if (known := _listing(model, revision)).exists():
         return list(json.loads(known.read_text()))
     repository = model.partition(":")[0]
     with explained(repository):
         names = HfApi().list_repo_files(repository, revision=revision)
     return choose_files(model, names)
+
+
+def _listing(model: str, revision: str | None) -> Path:
+    """The file that remembers which of a repository's files were chosen. Another preference chooses again."""
+    preferred = _encoder_quants(model.partition(":")[0])[0]
+    return receipt(model, ["gguf"] if preferred == _ENCODER_QUANTS[0] else ["gguf", preferred], revision)
+
+
+def _encoder_quants(path: str) -> tuple[str, ...]:
+    family = family_from_path(path, "respond")
+    return (family.gguf_encoder, *_ENCODER_QUANTS) if family else _ENCODER_QUANTS
 
 
 def _is_model(name: str) -> bool:

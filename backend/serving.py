@@ -10,6 +10,7 @@ import ssl
 import sys
 import tempfile
 import webbrowser
+from contextlib import suppress
 
 import psutil
 import segno
@@ -23,6 +24,7 @@ from backend.sockets import BoundedSocket
 log = logging.getLogger(__name__)
 
 _M_MMAP_THRESHOLD = -3
+_TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25  # conda's Pythons lack the name in `socket`
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 _VIRTUAL_ADAPTERS = ("lo", "docker", "br-", "veth", "virbr", "utun", "tun")
 
@@ -40,7 +42,8 @@ def take_port(settings: Settings) -> socket.socket:
     # asyncio sets this only on sockets of its own making. Without it, a body waits 40 ms behind its headers.
     port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # Or the kernel would take minutes of sound for a client that has stopped reading.
-    port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**17)
+    with suppress(OSError):  # some sandboxes' kernels lack it, and then they only buffer more
+        port.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 2**17)
     return port
 
 
@@ -119,6 +122,7 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
         webbrowser.open(address)
     config = uvicorn.Config(
         app,
+        loop="asyncio",  # uvloop, which it takes if that is installed, cannot start a process in its own group
         log_level="warning",
         timeout_graceful_shutdown=2,
         timeout_keep_alive=30,

@@ -4,6 +4,7 @@ import jinja2
 from markdown_it import MarkdownIt
 
 from assets import ASSETS
+from backend.admission.identify import licence_credits
 from backend.config.profile import ROLE_LABELS
 
 # A model's words get no markup of their own, and cannot make the browser fetch or follow anything.
@@ -30,7 +31,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"stages": stages, "role_labels": ROLE_LABELS}
+_TEMPLATES.globals |= {"stages": stages, "role_labels": ROLE_LABELS, "licence_credits": licence_credits}
 _TEMPLATES.filters |= {
     "markdown": _MARKDOWN.render,
     "leaf": lambda path: path.split("/")[-1],

@@ -21,6 +21,7 @@ class Family:
     clip_options: dict[str, object] = field(default_factory=dict)  # for transformers' own processor
     vllm_flags: tuple[str, ...] = ()
     llama_cpp_flags: tuple[str, ...] = ()
+    gguf_encoder: str = "Q8_0"  # the quantisation to prefer for its encoder of pictures and sound
     dies_on_uneven_clips: bool = False  # on a vLLM before 0.28
     speaker: str = ""  # "module.Class" under backend.worker, if the embedded worker can speak with it
     speech_api: SpeechApi | None = None  # how a server of its own is asked to speak
@@ -96,6 +97,7 @@ _ROWS = [
         template_marks=("<|turn>",),
         vllm_flags=("--enable-auto-tool-choice", "--tool-call-parser", "gemma4"),
         llama_cpp_flags=("--image-max-tokens", "280"),  # the checkpoint's own budget, which the gate counts on
+        gguf_encoder="BF16",  # llama.cpp's makers found that it hears worse with any other
         dies_on_uneven_clips=True,
     ),
     Family(

@@ -11,6 +11,8 @@ import tomlkit
 from huggingface_hub import HfApi, errors, get_token
 
 from assets import ASSETS
+from backend.admission.identify import licence_credits
+from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
 from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, is_voice_file, load_showcase
@@ -18,6 +20,7 @@ from backend.documents.files import find_files
 from backend.errors import SetupError, first_line
 from backend.policy.showcase_loader import Loaded
 
+_CPU_TORCH = "--find-links https://download.pytorch.org/whl/cpu/torch/\n"  # PyPI's brings 2.7 GB of CUDA
 _SECRETS = ("api_key", "auth", "operator_key")
 # The rest of the settings describe this machine, not the Space.
 _TRAVELLING = re.compile(r"consent|frame_ancestors|max_\w+|\w+_seconds|public_\w+")
@@ -87,10 +90,9 @@ def _write_files(folder: Path, profile: Profile, showcase: Showcase, gpu: bool) 
     for package in ("assets", "backend", "ui"):
         shutil.copytree(root / package, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(root / "app.py", folder)
-    for name in ("LICENSE", "requirements.txt", *(["Dockerfile"] if gpu else [])):
-        shutil.copy(ASSETS / "space" / name, folder)
-    if gpu:
-        shutil.copy(ASSETS / "requirements-gpu.txt", folder)
+    for file in (ASSETS / "space" / "LICENSE", *([ASSETS / "space" / "Dockerfile", REQUIREMENTS, CONSTRAINTS] * gpu)):
+        shutil.copy(file, folder)
+    (folder / "requirements.txt").write_text(_CPU_TORCH + (ASSETS / "space" / "requirements.txt").read_text())
     _write_showcase(folder / "assets", showcase)
     (folder / "README.md").write_text(_front_page(profile, showcase, gpu), "utf-8")
 
@@ -145,6 +147,7 @@ def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
         "A live demo of open speech and vision models, made with Omnibooth. Its answers and voices are an AI's.",
         "\n".join(offers),
         "\n".join(["| Job | Model |", "|---|---|", *rows]),
+        *licence_credits(spec.model for spec in profile.engines.values()),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 

@@ -28,7 +28,7 @@ def choose_profile(settings: Settings, card: Card | None) -> Profile:
     for name in ("gpu-full", "gpu") if card else ():
         assert card
         try:
-            plan_gpu(profile := load_profile(name), card, own_build=settings.vllm_env is not None)
+            plan_gpu(profile := load_profile(name), card, settings.vllm_env)
         except SetupError as error:
             why = f"vLLM cannot run here ({str(error).rstrip('.')})"
         else:
@@ -56,9 +56,10 @@ def _without_vllm(card: Card | None, why: str) -> tuple[str, str]:
     suits_laptop = is_strong(_LAPTOP) or bool(card and card.free_gb >= _LAPTOP["card"])
     if suits_laptop and shutil.which("llama-server"):
         return "laptop", f"{why}, but this machine can run Gemma 4 on llama.cpp"
-    suits_workstation = (
-        card.free_gb >= _WORKSTATION["card"] and not card.driver_is_too_old if card else is_strong(_WORKSTATION)
-    )
+    if card and card.has_bfloat16 and not card.driver_is_too_old:
+        suits_workstation = card.free_gb >= _WORKSTATION["card"]
+    else:
+        suits_workstation = not card and is_strong(_WORKSTATION)
     if suits_workstation and find_spec("torchvision") and find_spec("timm"):
         return "workstation", f"{why}, but this machine can hold Gemma 4 itself"
     memory = memory_gb()

@@ -4,18 +4,23 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distributions
+from pathlib import Path
 
-from backend.config.hardware import OLDEST_DRIVER, Card
+from assets import ASSETS
+from backend.config.hardware import BFLOAT16_FROM, OLDEST_DRIVER, Card
 from backend.config.profile import EngineSpec, Profile
 from backend.errors import SetupError
+
+REQUIREMENTS, CONSTRAINTS = ASSETS / "requirements-gpu.txt", ASSETS / "constraints-gpu.txt"
 
 # Qwen3-TTS's second stage, which turns codes into sound. vLLM-Omni neither measures nor limits it.
 DECODER_GB = 2.5
 CONTEXT_GB = 0.5  # a process's CUDA context, which lies outside its share
 _RESERVE_GB = 3 * CONTEXT_GB
+_MARGIN_GB = 1  # never shared out as cache: the CUDA graphs of Qwen3-TTS lie outside its share
 _UNSTATED_GB = 6
 _MOST_OF_A_CARD = 0.92
-_BFLOAT16_FROM = 8.0
 _NEWEST_PYTHON = (3, 13)  # that vLLM-Omni installs on
 _FIND_HEADER = "import os, sys, sysconfig; sys.exit(not os.path.exists(sysconfig.get_path('include') + '/Python.h'))"
 
@@ -24,9 +29,10 @@ def need_gb(spec: EngineSpec) -> float:
     return spec.memory_gb or _UNSTATED_GB
 
 
-def plan_gpu(profile: Profile, card: Card | None, own_build: bool) -> dict[str, float]:
-    """Each vLLM engine's gigabytes of the card. `own_build` is an owner's vLLM, which may be for other hardware."""
+def plan_gpu(profile: Profile, card: Card | None, vllm_env: Path | None) -> dict[str, float]:
+    """Each vLLM engine's gigabytes of the card. `vllm_env` is an environment that already has vLLM."""
     needs = {name: need_gb(spec) for name, spec in profile.engines.items() if spec.runs_on_vllm}
+    own_build = vllm_env is not None and not _has_pinned_vllm(vllm_env)  # it may be for other hardware
     if not needs or (card is None and own_build):
         return {}
     if card is None:
@@ -34,7 +40,8 @@ def plan_gpu(profile: Profile, card: Card | None, own_build: bool) -> dict[str, 
             f'The profile "{profile.name}" needs an NVIDIA GPU, and nvidia-smi finds none: '
             "use --profile laptop, --profile cpu or remote engines."
         )
-    _check_card(profile, card, own_build)
+    if not own_build:
+        _check_card(profile, card)
     needed = sum(needs.values())
     if needed + _RESERVE_GB > card.free_gb:
         sums = " + ".join(f"{name} {gb:g}" for name, gb in needs.items())
@@ -45,9 +52,9 @@ def plan_gpu(profile: Profile, card: Card | None, own_build: bool) -> dict[str, 
             f"and the {card.name} has {card.free_gb:.1f} of {card.total_gb:.1f} GB free: {cure}."
         )
     if not own_build:
-        _check_compiler(python_for_vllm())
+        _check_compiler(str(vllm_env.expanduser() / "bin" / "python") if vllm_env else python_for_vllm())
     # What is left over becomes cache for more visitors.
-    usable = max(needed, min(card.free_gb - _RESERVE_GB, _MOST_OF_A_CARD * card.total_gb))
+    usable = max(needed, min(card.free_gb - _RESERVE_GB - _MARGIN_GB, _MOST_OF_A_CARD * card.total_gb))
     return {name: gb / needed * usable for name, gb in needs.items()}
 
 
@@ -63,18 +70,23 @@ def python_for_vllm() -> str:
     )
 
 
-def _check_card(profile: Profile, card: Card, own_build: bool) -> None:
-    if own_build:
-        return
+def _has_pinned_vllm(environment: Path) -> bool:
+    """Whether it holds the wheel that the app would install, as the Docker image does. Other builds have a suffix."""
+    folders = [str(folder) for folder in environment.expanduser().glob("lib*/python*/*-packages")]
+    pins = REQUIREMENTS.read_text().splitlines()
+    return any(f"vllm[audio]=={found.version}" in pins for found in distributions(name="vllm", path=folders))
+
+
+def _check_card(profile: Profile, card: Card) -> None:
     if card.driver_is_too_old:
         raise SetupError(f"The NVIDIA driver {card.driver} is too old for vLLM: install {OLDEST_DRIVER} or later.")
     # Without it vLLM falls back to float16, and Qwen3-TTS refuses to start. An owner who names a dtype has chosen.
     specs = [spec for spec in profile.engines.values() if spec.runs_on_vllm]
     wants_bfloat16 = any(not any(word.startswith("--dtype") for word in spec.args) for spec in specs)
-    if wants_bfloat16 and (card.compute_capability or _BFLOAT16_FROM) < _BFLOAT16_FROM:
+    if wants_bfloat16 and not card.has_bfloat16:
         raise SetupError(
             f"The {card.name} has compute capability {card.compute_capability}, and these models need bfloat16, "
-            f"from {_BFLOAT16_FROM}: use --profile laptop, or a newer card."
+            f"from {BFLOAT16_FROM}: use --profile laptop, or a newer card."
         )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import psutil
 
 # vLLM 0.30 is built for CUDA 13.
 OLDEST_DRIVER = 580
+BFLOAT16_FROM = 8.0  # compute capability
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Card:
     def driver_is_too_old(self) -> bool:
         return int(self.driver.partition(".")[0]) < OLDEST_DRIVER
 
+    @property
+    def has_bfloat16(self) -> bool:
+        return (self.compute_capability or BFLOAT16_FROM) >= BFLOAT16_FROM
+
 
 def find_card() -> Card | None:
     """The first NVIDIA card that CUDA would use, by asking the driver: the web process imports no torch."""
@@ -36,6 +42,12 @@ def find_card() -> Card | None:
         return Card(name, int(total) / 1024, int(free) / 1024, driver, float(capability) if capability else None)
     except ValueError:
         return None
+
+
+def card_memory_by_process() -> dict[int, float]:
+    """The gigabytes of the card that each process id holds."""
+    rows = re.findall(r"^(\d+), (\d+)$", _ask_the_driver("pid,used_memory", "compute-apps"), re.MULTILINE)
+    return {int(pid): int(megabytes) / 1024 for pid, megabytes in rows}
 
 
 def memory_gb() -> float:
@@ -61,9 +73,9 @@ def usable_cores() -> int:
     return min(cores, 16)
 
 
-def _ask_the_driver(fields: str) -> str:
+def _ask_the_driver(fields: str, about: str = "gpu") -> str:
     first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
-    query = ["nvidia-smi", f"--id={first}", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
+    query = ["nvidia-smi", f"--id={first}", f"--query-{about}={fields}", "--format=csv,noheader,nounits"]
     try:
         return subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout.strip()
     except (OSError, subprocess.SubprocessError):

@@ -30,7 +30,7 @@ class Fleet:
     def __init__(self, profile: Profile, settings: Settings, card: Card | None, reference: Reference) -> None:
         """`reference` is the voice that cloners warm up with."""
         self._settings, self._reference = settings, reference
-        planned_gb = plan_gpu(profile, card, own_build=settings.vllm_env is not None)
+        planned_gb = plan_gpu(profile, card, settings.vllm_env)
         self.host = Host(settings, Children(settings.data_dir / "logs"), card, planned_gb)
         self.engines = {name: self._engine(name, spec) for name, spec in profile.engines.items()}
         self.replaced: list[Engine] = []  # those that could not start, and whose fallback runs instead

@@ -76,10 +76,20 @@ def _explained(spec: EngineSpec) -> Iterator[None]:
         raise SetupError(f'transformers cannot load {spec.model} ({reason}). Try kind = "vllm".') from error
 
 
+def can_run_on(device: str) -> bool:
+    """Whether torch can compute there. `torch.cuda.is_available` also counts a card that it has no kernels for."""
+    try:
+        return bool(torch.ones(1, device=device).sum() == 1)
+    except (RuntimeError, AssertionError):  # the second is from a build with no CUDA
+        return False
+
+
 def _device(wanted: str) -> torch.device:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if wanted == "auto":
-        return torch.device(next(name for name, there in present.items() if there))
-    if not present[wanted]:
-        raise SetupError(f'The profile asks for device "{wanted}", but torch finds none. Use device = "auto".')
+        return torch.device(next(filter(can_run_on, ("cuda", "mps", "cpu"))))
+    if not can_run_on(wanted):
+        raise SetupError(
+            f'The profile asks for device "{wanted}", but torch cannot use one. Use device = "auto"'
+            + (", or get torch's CUDA build with `make workstation`." if wanted == "cuda" else ".")
+        )
     return torch.device(wanted)

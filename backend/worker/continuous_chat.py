@@ -8,7 +8,7 @@ import torch
 from backend.admission.sharing import Caller, Shares
 from backend.config.profile import EngineSpec
 from backend.worker.activity import Activity
-from backend.worker.checkpoint import Checkpoint
+from backend.worker.checkpoint import Checkpoint, can_run_on
 from backend.worker.graph import Weights, weight_files
 from backend.worker.llama import Llama, Span, is_plain_llama
 from backend.worker.prefix_cache import PrefixCache
@@ -41,7 +41,7 @@ def can_batch_continuously(spec: EngineSpec, checkpoint: Checkpoint) -> bool:
     """Our decoder runs on the processor, and reads plain safetensors. A card is left to torch."""
     config, family = checkpoint.config, checkpoint.family.name
     return (
-        (spec.device == "cpu" or (spec.device == "auto" and not torch.cuda.is_available()))
+        (spec.device == "cpu" or (spec.device == "auto" and not can_run_on("cuda")))
         and (family == "text" or (family == "smolvlm" and is_plain_siglip(config)))
         and is_plain_llama(config.get_text_config())
         and bool(weight_files(checkpoint.folder))

@@ -50,6 +50,12 @@ def test_a_dry_run_writes_a_gpu_space_with_the_owners_showcase_and_no_secret(tmp
     assert "not an empty folder" in run_command(*flags).stderr
 
 
+@pytest.mark.parametrize(("profile", "is_credited"), [("gpu", False), ("gpu-full", True)])
+def test_a_space_with_a_llama_inside_says_so(tmp_path, profile, is_credited):
+    space.space(Settings(profile=profile), "acme/booth", gpu=True, private=True, dry_run=tmp_path)
+    assert ("Built with Llama" in (tmp_path / "README.md").read_text()) == is_credited
+
+
 def test_the_documents_and_the_voice_travel_with_a_space(tmp_path, capsys):
     for folder, fact in (("old", "It costs $5."), ("new", "It is red.")):
         (tmp_path / folder).mkdir()

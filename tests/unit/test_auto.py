@@ -1,7 +1,9 @@
 """Which profile a machine gets, how its card is shared, and what its owner is told."""
 
+import re
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -9,8 +11,8 @@ from hypothesis import strategies as st
 
 from backend.config import auto, gpu_plan
 from backend.config.auto import choose_profile
-from backend.config.gpu_plan import plan_gpu, python_for_vllm
-from backend.config.hardware import Card, find_card
+from backend.config.gpu_plan import REQUIREMENTS, plan_gpu, python_for_vllm
+from backend.config.hardware import Card, card_memory_by_process, find_card
 from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.errors import SetupError
@@ -18,6 +20,7 @@ from harness.servers import free_port, run_command
 from tests.hubs import gated_hub
 
 L4, H100 = Card("L4", 22.5, 22.0, "580.65", 8.9), Card("H100", 79.6, 79.1, "590.1", 9.0)
+OWN_BUILD = Path("a-vllm-for-other-hardware")
 
 
 @pytest.fixture
@@ -102,11 +105,11 @@ def test_a_plan_gives_each_engine_its_need_out_of_what_is_free(name, total, free
     needs = {name: spec.memory_gb for name, spec in profile.engines.items() if spec.memory_gb}
     if sum(needs.values()) + 1.5 > card.free_gb:
         with pytest.raises(SetupError, match="GB free"):
-            plan_gpu(profile, card, own_build=True)
+            plan_gpu(profile, card, OWN_BUILD)
     else:
-        plan = plan_gpu(profile, card, own_build=True)
+        plan = plan_gpu(profile, card, OWN_BUILD)
         assert all(plan[name] >= need - 1e-9 for name, need in needs.items())
-        assert sum(plan.values()) <= card.free_gb - 1.5 + 1e-9
+        assert sum(plan.values()) <= max(sum(needs.values()), card.free_gb - 2.5) + 1e-9
 
 
 @pytest.mark.parametrize(
@@ -124,21 +127,46 @@ def test_a_plan_gives_each_engine_its_need_out_of_what_is_free(name, total, free
 )
 def test_a_card_that_cannot_work_is_refused_in_one_sentence(card, cure):
     with pytest.raises(SetupError, match=cure) as refusal:
-        plan_gpu(load_profile("gpu"), card, own_build=False)
+        plan_gpu(load_profile("gpu"), card, None)
     assert ". " not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("suffix", "name"), [("", "cpu"), ("+cu129", "gpu")])
+@pytest.mark.parametrize("card", [replace(L4, driver="550.54"), Card("V100", 32, 31.5, "580.65", 7.0)])
+def test_an_environment_with_our_vllm_keeps_the_checks_of_driver_and_card(pick, tmp_path, card, suffix, name):
+    version = re.search(r"vllm\[audio\]==(.*)", REQUIREMENTS.read_text())[1] + suffix
+    (installed := tmp_path / f"lib/python3.11/site-packages/vllm-{version}.dist-info").mkdir(parents=True)
+    (installed / "METADATA").write_text(f"Name: vllm\nVersion: {version}\n")
+    assert choose_profile(Settings(vllm_env=tmp_path), card).name == name
+
+
+@pytest.mark.parametrize(("capability", "name"), [(6.1, "cpu"), (7.5, "cpu"), (8.6, "workstation")])
+def test_auto_gives_gemma_to_torch_only_on_a_card_with_bfloat16(pick, monkeypatch, capability, name):
+    monkeypatch.setattr(auto, "find_spec", bool)
+    assert pick(Card("Sixteen", 16, 15.5, "580.65", capability)).name == name
+
+
+@pytest.mark.parametrize("name", ["cpu", "cpu-large"])
+def test_the_cpu_profiles_stay_on_the_processor(name):
+    assert {spec.device for spec in load_profile(name).engines.values() if spec.role == "respond"} == {"cpu"}
+
+
+def test_each_processs_share_of_the_card_is_read_from_the_driver(programs):
+    programs("nvidia-smi", 'case "$*" in *query-compute-apps=pid,used_memory*) echo "7, 2048"; echo "9, [N/A]";; esac')
+    assert card_memory_by_process() == {7: 2}
 
 
 def test_a_python_that_is_too_new_gives_way_to_an_older_one_or_is_refused(programs, tmp_path, monkeypatch):
     assert python_for_vllm() == sys.executable
     monkeypatch.setattr(gpu_plan, "_NEWEST_PYTHON", (3, 10))
     with pytest.raises(SetupError, match=r"does not run on Python 3\.\d+: install python3\.13"):
-        plan_gpu(load_profile("gpu"), L4, own_build=False)
+        plan_gpu(load_profile("gpu"), L4, None)
     programs("python3.12", "exit 1")  # and it has no headers
     with pytest.raises(SetupError, match=r"Python\.h.*python3\.12.*python3-dev"):
-        plan_gpu(load_profile("gpu"), L4, own_build=False)
+        plan_gpu(load_profile("gpu"), L4, None)
     (tmp_path / "gcc").unlink()
     with pytest.raises(SetupError, match="C compiler"):
-        plan_gpu(load_profile("gpu"), L4, own_build=False)
+        plan_gpu(load_profile("gpu"), L4, None)
 
 
 def test_the_card_is_read_from_the_driver_even_an_old_one(programs):

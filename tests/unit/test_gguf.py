@@ -22,8 +22,13 @@ def found(folder, names, model=""):
 @settings(derandomize=True, database=None)
 @given(st.permutations([*GEMMA, *ENCODERS, *OTHERS]))
 def test_one_model_and_one_encoder_are_downloaded_whatever_the_order(names):
-    assert choose_files("maker/gemma", names) == [GEMMA[1], ENCODERS[1]]
-    assert choose_files("maker/gemma:q8_0", names) == [GEMMA[2], ENCODERS[1]]
+    assert choose_files("maker/gemma", names) == [GEMMA[1], ENCODERS[0]]
+    assert choose_files("maker/gemma:q8_0", names) == [GEMMA[2], ENCODERS[0]]
+
+
+def test_only_gemma_4_needs_its_encoder_in_bfloat16():
+    names = [name.replace("gemma-4-E2B", "gemma-3-4b") for name in (*GEMMA, *ENCODERS)]
+    assert choose_files("maker/gemma", names)[1] == "mmproj-gemma-3-4b-it-Q8_0.gguf"
 
 
 def test_a_model_in_shards_comes_whole():
@@ -52,7 +57,7 @@ def test_two_quantisations_of_one_model_share_its_encoder(tmp_path):
 
 
 def test_a_file_among_other_models_gets_only_its_own_encoder(tmp_path):
-    assert found(tmp_path, [*GEMMA, *ENCODERS, "qwen-Q4_0.gguf"], GEMMA[0]) == (GEMMA[0], ENCODERS[1])
+    assert found(tmp_path, [*GEMMA, *ENCODERS, "qwen-Q4_0.gguf"], GEMMA[0]) == (GEMMA[0], ENCODERS[0])
     assert found(tmp_path, [], "qwen-Q4_0.gguf") == ("qwen-Q4_0.gguf", None)
     with pytest.raises(SetupError, match="no file"):
         found(tmp_path, [], "gone.gguf")

@@ -3,11 +3,13 @@
 import ast
 import re
 import sys
+from fnmatch import fnmatch
 from importlib.metadata import packages_distributions
 
 import pytest
 
 from assets import ASSETS
+from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
 from backend.config.profile import load_profile
 from backend.errors import SetupError
 from backend.worker.voice_match import packages
@@ -30,6 +32,21 @@ def test_the_requirements_are_what_the_source_imports():
     declared = set(re.findall(r"^([\w-]+)(?:\[\w+\])?==", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
     # FastAPI's forms, uvicorn's sockets, the voice detector's model file and the lists of blocked words.
     assert declared == used | {"python-multipart", "websockets", "silero-vad", "glin-profanity"}
+
+
+def test_vllms_lock_pins_every_package_and_agrees_with_its_requirements():
+    locked = {line.partition(" ")[0] for line in CONSTRAINTS.read_text().splitlines() if not line.startswith("#")}
+    assert all(re.fullmatch(r"[\w-]+==[\w.]+", pin) for pin in locked)
+    wanted = re.findall(r"^([\w-]+)(?:\[\w+\])?(==.*)", REQUIREMENTS.read_text(), re.MULTILINE)
+    assert len(wanted) == 3 and set(map("".join, wanted)) < locked
+
+
+def test_the_docs_give_the_licence_of_every_model_in_a_built_in_profile():
+    licences = (ROOT / "docs" / "models.md").read_text().partition("## Licences")[2]
+    specs = [spec for path in (ASSETS / "profiles").glob("*.toml") for spec in load_profile(path.stem).engines.values()]
+    models = {model.partition("@")[0] for spec in specs for model in (spec.model, spec.fallback or "") if "/" in model}
+    named = re.findall(r"`([\w-]+/[^`]+)`", licences)
+    assert [model for model in models if not any(fnmatch(model, pattern) for pattern in named)] == []
 
 
 @pytest.mark.parametrize("name", [path.stem for path in (ASSETS / "profiles").glob("*.toml")])

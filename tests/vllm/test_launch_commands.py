@@ -68,6 +68,7 @@ def test_qwen3_tts_has_its_second_stage_bounded_growing_chunks_and_time_to_compi
     assert len(speakers) >= 4
     for facts in speakers:
         assert facts["decoder"] == [32_768, 8]
+        assert facts["context"] < facts["cached_tokens"] == 8192
         assert {"codec_chunk_ramp", "codec_streaming"} <= facts["chunks"].keys()
         assert (facts["patience"], facts["VLLM_ENGINE_READY_TIMEOUT_S"]) == (3600, 3600)
 

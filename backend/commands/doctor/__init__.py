@@ -23,6 +23,7 @@ async def doctor(settings: Settings, report: Path | None) -> bool:
         write_report(report, settings, findings, None)  # a path that cannot be written is better heard of now
     try:
         machine.check_hardware(findings, card)
+        machine.check_install_path(findings)
         machine.check_serving(findings, settings)
         showcase = read_showcase(findings, settings)
         with findings.checking("Profile"):
@@ -48,5 +49,6 @@ async def _check_running(findings: Findings, booth: Booth, fleet: Fleet) -> None
         await until_settled(fleet)
         for engine in (*fleet.replaced, *fleet.engines.values()):
             await check_engine(findings, booth, engine, engine in fleet.replaced)
+        machine.report_memory(findings)
         await check_policy(findings, booth)
         await check_examples(findings, booth, check_tabs(findings, booth))

@@ -2,13 +2,15 @@
 
 import platform
 import shutil
+import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 from huggingface_hub import constants
 
 from backend.commands.doctor.findings import Findings
-from backend.config.hardware import Card, memory_gb
+from backend.config.hardware import Card, card_memory_by_process, memory_gb
 from backend.config.settings import Settings
 from backend.engines.fleet import Fleet
 from backend.errors import SetupError
@@ -17,6 +19,7 @@ from backend.serving import check_certificate, check_data_dir, phone_problem, ta
 _SPARE_DISK_GB = 2
 _VLLM_DISK_GB = 20
 _LEAST_MEMORY_GB = 7
+_ESPEAK_PATH_BYTES = 160  # on macOS, espeak-ng cuts the path of its data off there
 
 
 def check_hardware(findings: Findings, card: Card | None) -> None:
@@ -29,6 +32,12 @@ def check_hardware(findings: Findings, card: Card | None) -> None:
         findings.warn("Hardware", f"{found}. Local models need 8 GB; use a larger machine or remote engines.")
     else:
         findings.ok("Hardware", found)
+
+
+def check_install_path(findings: Findings) -> None:
+    data = Path(sysconfig.get_path("purelib"), "piper", "espeak-ng-data")
+    if platform.system() == "Darwin" and (excess := len(bytes(data)) + 1 - _ESPEAK_PATH_BYTES) > 0:
+        findings.warn("Install path", f"The CPU voices may not load from {data}. Shorten it by {excess} characters.")
 
 
 def check_serving(findings: Findings, settings: Settings) -> None:
@@ -62,6 +71,22 @@ def check_room(findings: Findings, settings: Settings, fleet: Fleet) -> bool:
         for_data = _free_gb(settings.data_dir, _VLLM_DISK_GB if installs else 0, "--data-dir")
         findings.ok("Disk", f"{for_models:.0f} GB free for models, {for_data:.0f} GB free for data")
     return findings.failures == before
+
+
+def report_memory(findings: Findings) -> None:
+    """Lists what each engine process holds once it has answered, to compare with the plan."""
+    on_card, used = card_memory_by_process(), []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            command = child.cmdline()
+            name = command[command.index("backend.worker") + 1] if "backend.worker" in command else child.name()
+            card = f" and {on_card.pop(child.pid):.1f} GB of the card" if child.pid in on_card else ""
+            if (gb := child.memory_info().rss / 2**30) >= 0.05 or card:
+                used.append(f"{name} {gb:.1f} GB{card}")
+    # In a container, the driver gives the host's process ids.
+    used += [f"process {pid} {gb:.1f} GB of the card" for pid, gb in on_card.items()]
+    if used:
+        findings.ok("Memory in use", ", ".join(used))
 
 
 def _free_gb(folder: Path, needed: float, setting: str) -> float:

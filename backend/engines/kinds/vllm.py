@@ -33,6 +33,9 @@ _SECONDS_TO_FREE_MEMORY = 10
 _SMALLEST_TALKER_GB = 1
 # 16 codes a frame. It holds eight chunks with their context, or one clause's chunks end to end.
 _DECODER_TOKENS = 32_768
+# The talker's cache for one request: 1,024 tokens hold a reference and a clause, in 28 layers of 8 heads of 128.
+_TALKER_CACHE_BYTES = 1024 * 28 * 8 * 128 * 2 * 2
+_FEWEST_CACHED_REQUESTS = 5  # it refuses to start with less cache than its context of 4,096 tokens
 
 
 class Vllm(LocalKind):
@@ -157,6 +160,8 @@ class VllmOmni(Vllm):
         tokens = _DECODER_TOKENS * max(1, requests // 16)
         talker: dict[str, object] = {"max_num_seqs": requests}
         decoder: dict[str, object] = {**talker, "max_num_batched_tokens": tokens, "max_model_len": tokens}
+        # Left to itself, it fills its share with cache, and puts its CUDA graphs on top.
+        talker["kv_cache_memory_bytes"] = _TALKER_CACHE_BYTES * max(requests, _FEWEST_CACHED_REQUESTS)
         if self._gigabytes:
             talker["gpu_memory_utilization"] = self._share(max(self._gigabytes - DECODER_GB, _SMALLEST_TALKER_GB))
             decoder["gpu_memory_utilization"] = self._share(DECODER_GB)

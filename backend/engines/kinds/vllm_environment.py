@@ -4,14 +4,11 @@ import hashlib
 import json
 from pathlib import Path
 
-from assets import ASSETS
-from backend.config.gpu_plan import python_for_vllm
+from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS, python_for_vllm
 from backend.config.settings import Settings
 from backend.engines.process import Children, Command
 from backend.errors import SetupError
 from backend.hub import Report
-
-REQUIREMENTS = ASSETS / "requirements-gpu.txt"
 
 
 class VllmEnvironment:
@@ -50,7 +47,7 @@ class VllmEnvironment:
         report("Installing vLLM, which happens once and takes several GB", None)
         pip = [str(self.folder / "bin" / "python"), "-m", "pip", "--disable-pip-version-check"]
         await self._run([python_for_vllm(), "-m", "venv", "--clear", str(self.folder)], report)
-        await self._run([*pip, "install", "--no-input", "--requirement", str(REQUIREMENTS)], report)
+        await self._run([*pip, "install", "--no-input", "-r", str(REQUIREMENTS), "-c", str(CONSTRAINTS)], report)
         finished.touch()
 
     async def _run(self, arguments: list[str], report: Report) -> None:
