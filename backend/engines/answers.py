@@ -37,4 +37,5 @@ def read_transcript(answer: dict[str, Any]) -> Transcript:
     ]
     language = str(answer.get("language") or "").lower()
     code = next((code for code, name in LANGUAGES.items() if name.lower() == language), language)
-    return Transcript(str(answer["text"]).strip(), code or None, tuple(given or join_words(words)))
+    unheard = tuple(Segment(start, end, "") for start, end in answer.get("unheard") or ())
+    return Transcript(str(answer["text"]).strip(), code or None, tuple(given or join_words(words)), unheard)

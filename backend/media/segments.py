@@ -27,6 +27,7 @@ class Transcript:
     text: str
     language: str | None = None
     segments: tuple[Segment, ...] = ()  # empty where times were not asked for, or not given
+    unheard: tuple[Segment, ...] = ()  # speech whose words the listener could not make out
 
 
 def join_words(words: Sequence[Segment]) -> list[Segment]:

@@ -91,7 +91,7 @@ def _listen_routes(state: WorkerState) -> APIRouter:
         is_timed = response_format == "verbose_json"
         (transcript,) = await collect(request, await state.results(samples, language, prompt, is_timed))
         words = [{"word": word.text, "start": word.start, "end": word.end} for word in transcript.words]
-        return {"text": transcript.text, "language": transcript.language, "words": words}
+        return {"text": transcript.text, "language": transcript.language, "words": words, "unheard": transcript.unheard}
 
     return router
 

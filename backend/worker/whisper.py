@@ -8,8 +8,7 @@ import sysconfig
 import time
 import zlib
 from dataclasses import dataclass, replace
-from heapq import merge
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import ctranslate2
@@ -35,7 +34,6 @@ _FULL_WINDOW = 30
 _WINDOWS = (8, 12, 16, 22, _FULL_WINDOW)
 _SILENCE_AFTER = 3
 _SKIPS_FROM = 13  # seconds from which a clip is checked for sentences that were left out
-_AROUND_A_PHRASE = 0.15
 _BATCH_SECONDS = 40
 _SECONDS_PER_SECOND_WAITED = 4
 _LOGPROB_THRESHOLD = -0.6  # mean log-probability of a token
@@ -66,6 +64,7 @@ class Transcript:
     is_speech: bool = True
     may_mix_languages: bool = False
     words: tuple[Segment, ...] = ()
+    unheard: tuple[Phrase, ...] = ()  # speech whose words could not be made out
 
 
 class Whisper:
@@ -141,12 +140,10 @@ class Whisper:
             return None
         whole = [replace(clip, samples=samples, language=language, window=_FULL_WINDOW) for language, samples in runs]
         parts = [self.transcribe([request])[0] for request in whole]
-        words = tuple(
-            word.later_by(offset)
-            for part, offset in zip(parts, accumulate((each.seconds for each in whole), initial=0.0), strict=False)
-            for word in part.words
-        )
-        return Transcript(" ".join(part.text for part in parts), parts[0].language, low_confidence=False, words=words)
+        placed = list(zip(parts, accumulate((each.seconds for each in whole), initial=0.0), strict=False))
+        words = tuple(word.later_by(offset) for part, offset in placed for word in part.words)
+        unheard = tuple((start + offset, end + offset) for part, offset in placed for start, end in part.unheard)
+        return Transcript(" ".join(part.text for part in parts), parts[0].language, False, words=words, unheard=unheard)
 
     def _encode(self, clips: list[TranscriptionRequest]) -> ctranslate2.StorageView:
         features = np.stack([self._log_mel(clip.samples, clips[0].window) for clip in clips])
@@ -185,24 +182,35 @@ class Whisper:
             if text and (clip.is_timed or may_skip):
                 phrases = find_phrases(clip.samples)
                 words = self._words(clip, encoded if len(clips) == 1 else self._encode([clip]), prompt, tokens, phrases)
-                skipped = skipped_phrases(words, phrases) if may_skip and words else []
-                transcript = self._with_phrases(clip, replace(transcript, words=words), skipped)
+                transcript = replace(transcript, words=words)
+                if may_skip and is_speech and len(phrases) > 1 and (skipped := skipped_phrases(words, phrases)):
+                    transcript = self._heard_in_parts(clip, transcript, skipped)
             transcripts.append(transcript)
         return transcripts
 
-    def _with_phrases(self, clip: TranscriptionRequest, transcript: Transcript, skipped: list[Phrase]) -> Transcript:
-        """Whisper can skip a sentence of a long clip, above all one that it has heard already. Each is heard alone."""
-        found: list[Segment] = []
-        for start, end in skipped:
-            offset = max(0, start - _AROUND_A_PHRASE)
-            samples = clip.samples[int(offset * LISTEN_RATE) : int((end + _AROUND_A_PHRASE) * LISTEN_RATE)]
-            (part,) = self.transcribe([self.prepare(samples, transcript.language, is_timed=True)])
-            if not part.low_confidence:
-                found += [word.later_by(offset) for word in part.words]
-        if not found:
-            return transcript
-        words = tuple(merge(transcript.words, found, key=lambda word: word.start))
-        return replace(transcript, text="".join(word.text for word in words).strip(), words=words)
+    def _heard_in_parts(self, clip: TranscriptionRequest, whole: Transcript, skipped: list[Phrase]) -> Transcript:
+        """Whisper can skip a sentence of a long clip, above all one that it has heard already.
+
+        So each skipped phrase is heard alone, and so is what lies between them, whose words may have strayed into it.
+        """
+        phrases, words, unheard = find_phrases(clip.samples), list[Segment](), list[Phrase]()
+        pauses = [0, *((before[1] + after[0]) / 2 for before, after in pairwise(phrases)), clip.seconds]
+        cuts = {0, len(phrases), *(phrases.index(phrase) + side for phrase in skipped for side in (0, 1))}
+        for first, last in pairwise(sorted(cuts)):
+            start, end = pauses[first], pauses[last]
+            samples = clip.samples[int(start * LISTEN_RATE) : int(end * LISTEN_RATE)]
+            request = replace(self.prepare(samples, whole.language, is_timed=True), prompt=clip.prompt)
+            (part,) = self.transcribe([request])
+            if part.low_confidence and request.window < _FULL_WINDOW:
+                (part,) = self.transcribe([replace(request, window=_FULL_WINDOW)])
+            if phrases[first] in skipped and (part.low_confidence or not part.words):
+                unheard.append(phrases[first])
+                words += [word for word in whole.words if start <= word.start < end]
+            else:
+                unheard += [(start + since, start + until) for since, until in part.unheard]
+                words += [word.later_by(start) for word in part.words if part.is_speech]
+        text = "".join(word.text for word in words).strip()
+        return replace(whole, text=text, words=tuple(words), unheard=tuple(unheard), low_confidence=False)
 
     def _words(
         self,

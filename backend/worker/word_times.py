@@ -9,6 +9,7 @@ import regex
 from tokenizers import Tokenizer
 
 from backend.media.audio import Samples
+from backend.media.clauses import spoken_length
 from backend.media.segments import Segment
 from backend.media.vad import FRAME_SECONDS, speech_chances, speech_spans
 
@@ -54,11 +55,23 @@ def find_phrases(samples: Samples) -> list[Phrase]:
 
 
 def skipped_phrases(words: Sequence[Segment], phrases: list[Phrase]) -> list[Phrase]:
-    return [
-        (start, end)
-        for start, end in phrases
-        if end - start >= _SHORTEST_SKIPPED and not any(word.start < end and word.end > start for word in words)
-    ]
+    """The phrases that have a second, or half of their length, with no word.
+
+    The alignment moves or stretches a neighbour's word over a skipped sentence, so a word counts only for as long as
+    it can take to say.
+    """
+
+    def longest_gap(start: float, end: float) -> float:
+        own = [word for word in words if word.start < end and word.end > start]
+        ends = [start, *(min(word.end, word.start + _slowest_seconds(word.text)) for word in own)]
+        return max(after - before for before, after in zip(ends, [*(word.start for word in own), end], strict=True))
+
+    long_enough = ((start, end) for start, end in phrases if end - start >= _SHORTEST_SKIPPED)
+    return [(start, end) for start, end in long_enough if longest_gap(start, end) >= min(1, (end - start) / 2)]
+
+
+def _slowest_seconds(word: str) -> float:
+    return 0.1 * spoken_length(word) + 0.5 * sum(map(str.isdigit, word))
 
 
 def _within_their_phrases(words: list[Segment], phrases: list[Phrase]) -> list[Segment]:
