@@ -1,6 +1,7 @@
 """The gate for speech: resolve the task, check it against the checkpoints, and only then freeze it."""
 
 import re
+import textwrap
 from dataclasses import dataclass, replace
 
 from backend.admission.capabilities import Capabilities, Loaded, Task
@@ -8,11 +9,12 @@ from backend.admission.jobs import Reference, SpeechJob, Voicing
 from backend.admission.requests import VoiceRequest
 from backend.admission.text import check_length, defuse, well_formed
 from backend.errors import BadInput, Incompatible
-from backend.media.clauses import split_clauses, spoken_length
+from backend.media.clauses import LONGEST_CLAUSE, split_clauses, spoken_length
 from backend.media.languages import clear_language, foreign_language, language_names
 from backend.media.normalisation import as_spoken
 
 LONGEST_INSTRUCTIONS = 500
+_LONGEST_JOB = LONGEST_CLAUSE * 5 // 4  # so that an ordinary clause with a date or a unit in it stays whole
 _PLAINLY_ENGLISH = re.compile(r"(?i)\b(?:the|and|with|your?|it|that|this|call)\b")
 
 _DOES = {
@@ -94,7 +96,8 @@ def admit_text(text: str, voicing: Voicing) -> list[str]:
     return clauses
 
 
-def admit_clause(voicing: Voicing, clause: str) -> SpeechJob:
+def admit_clause(voicing: Voicing, clause: str) -> list[SpeechJob]:
+    """The jobs that say a clause. It is several where writing it out in words has made it too long for one."""
     clause = _respelled(clause, voicing.spellings)
     # Digits are read in the language that the engine is told, and otherwise in the reference's.
     language = voicing.language or clear_language(clause)
@@ -102,6 +105,11 @@ def admit_clause(voicing: Voicing, clause: str) -> SpeechJob:
         clause = as_spoken(clause)
     if voicing.languages and language not in voicing.languages:
         language = None
+    parts = textwrap.wrap(clause, _LONGEST_JOB, break_on_hyphens=False) or [clause]
+    return [_job(voicing, part, language) for part in parts]
+
+
+def _job(voicing: Voicing, clause: str, language: str | None) -> SpeechJob:
     # Slow speech takes about 0.1 s a letter. Digits, symbols and capitals may each be a word.
     spelled_out = sum(not (character.islower() or character in " .,") and character < "\u2e80" for character in clause)
     longest = (3 + 0.15 * spoken_length(clause) + 0.7 * spelled_out) / min(voicing.speed, 1)

@@ -31,16 +31,19 @@ class Narrator:
         self._clause = ""  # until its first sound has left
 
     async def say(self, clause: str) -> None:
-        await self._outbox.caught_up()
-        await self._give_way(clause)
-        job = admit_clause(self._voicing, clause)
         self._clause = clause
+        for job in admit_clause(self._voicing, clause):
+            await self._outbox.caught_up()
+            await self._give_way(job.text)
+            await self._run(job)
+
+    async def _run(self, job: SpeechJob) -> None:
         for tries_left in (1, 0):
-            began = time.monotonic()
+            began, playing_until = time.monotonic(), self._playing_until
             if await self._stays_within_its_length(job):
-                self._seconds_a_character = (time.monotonic() - began) / len(clause)
+                self._seconds_a_character = (time.monotonic() - began) / max(len(job.text), 1)
                 return
-            if tries_left and not self._clause:
+            if tries_left and self._playing_until > playing_until:  # some of it has been heard
                 self._outbox.tell(Note("The voice rambled on, so one sentence is said again."))
         raise EngineFailed(
             f'The speech engine "{self._engine.name}" rambled on twice instead of saying the text. '

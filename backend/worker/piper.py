@@ -16,12 +16,14 @@ from backend.errors import SetupError, first_line
 from backend.hub import Report, fetch, fingerprint, is_folder, load_derived
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
+from backend.worker.phrasing import split_phonemes
 from backend.worker.pronounce import say_in_english
 from backend.worker.requests import SpeechBody
 from backend.worker.speaking import Speaker, levelled, pause_after
 
 # All three were trained on public-domain recordings.
 _DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
+_MOST_PHONEMES = 140  # about seven seconds of speech, each of which takes 20 MB to make
 
 
 class Piper(Speaker):
@@ -57,10 +59,21 @@ class Piper(Speaker):
     def speak(self, body: SpeechBody) -> Iterator[Samples]:
         voice = self._voices[str(body.voice)]
         text = say_in_english(body.input) if voice.config.espeak_voice.startswith("en") else body.input
-        options = SynthesisConfig(length_scale=voice.config.length_scale / body.speed, normalize_audio=False)
-        if sentences := [chunk.audio_float_array for chunk in voice.synthesize(text, options)]:
-            sound = resample(np.concatenate(sentences), voice.config.sample_rate, SPEAK_RATE)
-            yield np.concatenate([levelled(sound), pause_after(text)])
+        options = SynthesisConfig(length_scale=voice.config.length_scale / body.speed)
+        longest = int(_MOST_PHONEMES * min(body.speed, 1))
+        phrases = [phrase for sentence in voice.phonemize(text) for phrase in _phrases(sentence, longest)]
+        for number, phrase in enumerate(phrases, 1):
+            samples = np.asarray(voice.phoneme_ids_to_audio(voice.phonemes_to_ids(phrase), options))
+            sound = levelled(resample(samples, voice.config.sample_rate, SPEAK_RATE))
+            yield np.concatenate([sound, pause_after(text)]) if number == len(phrases) else sound
+
+
+def _phrases(phonemes: list[str], longest: int) -> Iterator[list[str]]:
+    """In some languages a phoneme has several letters, so the cuts are found in a string of their first ones."""
+    initials, at = "".join(phoneme[:1] or " " for phoneme in phonemes), 0
+    for part in filter(None, split_phonemes(initials, longest)):
+        at = initials.index(part, at) + len(part)
+        yield phonemes[at - len(part) : at]
 
 
 def _tuned_session(file: Path) -> onnxruntime.InferenceSession:
@@ -71,7 +84,10 @@ def _tuned_session(file: Path) -> onnxruntime.InferenceSession:
 
         onnx.save(tuned(onnx.load(file)), target / "voice.onnx")
 
-    return load_derived(f"piper-{fingerprint(file)}", write, lambda folder: onnx_session(folder / "voice.onnx"))
+    def load(folder: Path) -> onnxruntime.InferenceSession:
+        return onnx_session(folder / "voice.onnx", is_a_voice=True)
+
+    return load_derived(f"piper-{fingerprint(file)}", write, load)
 
 
 def _load_voices(spec: EngineSpec, report: Report) -> tuple[dict[str, PiperVoice], list[str]]:

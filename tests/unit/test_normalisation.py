@@ -15,7 +15,7 @@ from backend.media.normalisation import as_spoken
 
 def spoken(text, languages=("en",)):
     voicing = Voicing("voice", Task.PRESET, "anna", None, None, 1, None, languages)
-    return " ".join(admit_clause(voicing, clause).text for clause in admit_text(text, voicing))
+    return " ".join(job.text for clause in admit_text(text, voicing) for job in admit_clause(voicing, clause))
 
 
 READINGS = r"""
@@ -124,3 +124,10 @@ PIECES = [
 @given(st.lists(st.sampled_from([*PIECES, " zebra "]), max_size=25).map("".join))
 def test_any_text_can_be_normalised_and_keeps_its_plain_words(text):
     assert len(re.findall("zebra", as_spoken(text))) == text.count("zebra")
+
+
+def test_a_clause_is_bounded_after_it_is_written_out():
+    clause = " ".join(["777 kWh"] * 29)
+    jobs = admit_clause(Voicing("voice", Task.PRESET, "anna", None, None, 1, None, ("en",)), clause)
+    assert len(jobs) > 3 and max(len(job.text) for job in jobs) <= 300
+    assert " ".join(job.text for job in jobs) == as_spoken(clause)

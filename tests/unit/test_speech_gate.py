@@ -44,7 +44,7 @@ def through_the_gate(kind, task, options, loaded, text="Hello there."):
     reference = None
     if route.task == Task.CLONE and not route.label:
         reference = INLINE if request.ref_audio else STORED if kind == "stored" else BUNDLED
-    job = admit_clause(freeze_voicing(request, route, loaded[route.engine], reference), text)
+    (job,) = admit_clause(freeze_voicing(request, route, loaded[route.engine], reference), text)
     return route, omni_speech_body(job)
 
 

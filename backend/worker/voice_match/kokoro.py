@@ -39,7 +39,7 @@ class Kokoro:
         self._predictor, self._decoder = load_derived(
             f"kokoro-tuned-{self.fingerprint}",
             lambda target: _split_graph(folder / _WEIGHTS, target),
-            lambda parts: (onnx_session(parts / "planner.onnx"), onnx_session(parts / "decoder.onnx")),
+            lambda parts: [onnx_session(parts / name, is_a_voice=True) for name in ("planner.onnx", "decoder.onnx")],
         )
         self._tokens: dict[str, int] = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
 

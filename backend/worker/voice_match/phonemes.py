@@ -1,15 +1,14 @@
 """Converts English text to Kokoro's phonemes, in phrases short enough for a low latency."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from unicodedata import category
 
 from piper.phonemize_espeak import EspeakPhonemizer
 
+from backend.worker.phrasing import split_phonemes
 from backend.worker.pronounce import say_in_english
 
-_SHORTEST_PART = 12
 # Kokoro learned American English in a spelling of its own: one sign for each glide and affricate, and no lengths.
 _RESPELLINGS = {
     **{"eɪ": "A", "aɪ": "I", "oʊ": "O", "aʊ": "W", "ɔɪ": "Y", "tʃ": "ʧ", "dʒ": "ʤ"},
@@ -30,19 +29,5 @@ def phrases_of(text: str, longest: int) -> list[str]:
     # espeak-ng reads C strings, and would stop at a NUL.
     sentences = _espeak().phonemize("en-us", say_in_english(text).replace("\0", " "))
     respelt = (_RESPELT.sub(lambda found: _RESPELLINGS[found[0]], "".join(sentence)) for sentence in sentences)
-    phrases = (phrase for sentence in respelt for phrase in _halved(sentence.strip(), longest))
+    phrases = (phrase for sentence in respelt for phrase in split_phonemes(sentence.strip(), longest))
     return [phrase for phrase in phrases if any(map(str.isalpha, phrase))]
-
-
-def _halved(phonemes: str, longest: int) -> Iterator[str]:
-    if len(phonemes) <= longest:
-        yield phonemes
-        return
-    middle = len(phonemes) // 2
-    pauses, spaces = (
-        [gap.end() for gap in re.finditer(mark, phonemes) if abs(gap.end() - middle) < middle - _SHORTEST_PART]
-        for mark in ("[,;:] ", " ")
-    )
-    cut = min(pauses or spaces or [middle], key=lambda place: abs(place - middle))
-    yield from _halved(phonemes[:cut].strip(), longest)
-    yield from _halved(phonemes[cut:].strip(), longest)

@@ -36,7 +36,7 @@ class VoiceMatch(Speaker):
 
     def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         voice = Voice.from_fit((yield from self._fits.get(Reference.of(body))))
-        for phrase in phrases_of(body.input, _LONGEST_PHRASE):
+        for phrase in phrases_of(body.input, int(_LONGEST_PHRASE * min(body.speed, 1))):
             yield np.concatenate([levelled(self._cloner.say(phrase, voice, body.speed)), pause_after(phrase)])
 
     def step(self, active: list[Work[Utterance]]) -> None:
