@@ -20,7 +20,8 @@ from backend.documents.files import find_files
 from backend.errors import SetupError, first_line
 from backend.policy.showcase_loader import Loaded
 
-_CPU_TORCH = "--find-links https://download.pytorch.org/whl/cpu/torch/\n"  # PyPI's brings 2.7 GB of CUDA
+_CPU_TORCH = "https://download.pytorch.org/whl/cpu/torch/"
+_REQUIREMENTS = ASSETS / "space" / "requirements.txt"
 _SECRETS = ("api_key", "auth", "operator_key")
 # The rest of the settings describe this machine, not the Space.
 _TRAVELLING = re.compile(r"consent|frame_ancestors|max_\w+|\w+_seconds|public_\w+")
@@ -90,9 +91,13 @@ def _write_files(folder: Path, profile: Profile, showcase: Showcase, gpu: bool) 
     for package in ("assets", "backend", "ui"):
         shutil.copytree(root / package, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(root / "app.py", folder)
-    for file in (ASSETS / "space" / "LICENSE", *([ASSETS / "space" / "Dockerfile", REQUIREMENTS, CONSTRAINTS] * gpu)):
+    for file in (ASSETS / "space" / "LICENSE", _REQUIREMENTS):
         shutil.copy(file, folder)
-    (folder / "requirements.txt").write_text(_CPU_TORCH + (ASSETS / "space" / "requirements.txt").read_text())
+    if gpu:
+        for file in (ASSETS / "space" / "Dockerfile", REQUIREMENTS, CONSTRAINTS):
+            shutil.copy(file, folder)
+    else:  # the Hub installs this file first. PyPI's torch would bring 2.7 GB of CUDA
+        (folder / "pre-requirements.txt").write_text(f"--find-links {_CPU_TORCH}\ntorch=={_pin('torch')}\n")
     _write_showcase(folder / "assets", showcase)
     (folder / "README.md").write_text(_front_page(profile, showcase, gpu), "utf-8")
 
@@ -123,14 +128,12 @@ def _voice_file(showcase: Showcase) -> Path | None:
 
 
 def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
-    requirements = (ASSETS / "space" / "requirements.txt").read_text()
-    pins = dict(re.findall(r"^([\w-]+)(?:\[.*?\])?==(\S+)", requirements, re.MULTILINE))
     models = {name: _hub_models(spec) for name, spec in profile.engines.items()}
     matter: dict[str, object] = {"title": showcase.title, "emoji": "🎙️", "colorFrom": "indigo", "colorTo": "purple"}
     if gpu:
         matter |= {"sdk": "docker", "app_port": 7860, "suggested_hardware": "l4x1", "startup_duration_timeout": "1h"}
     else:
-        matter |= {"sdk": "gradio", "sdk_version": pins["gradio"], "python_version": "3.11", "app_file": "app.py"}
+        matter |= {"sdk": "gradio", "sdk_version": _pin("gradio"), "python_version": "3.11", "app_file": "app.py"}
     matter["models"] = list(dict.fromkeys(model for found in models.values() for model in found))
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in matter.items()]  # JSON is YAML
     rows = [
@@ -150,6 +153,10 @@ def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
         *licence_credits(spec.model for spec in profile.engines.values()),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _pin(package: str) -> str:
+    return str(re.findall(rf"^{package}(?:\[.*?\])?==(\S+)", _REQUIREMENTS.read_text(), re.MULTILINE)[0])
 
 
 def _hub_models(spec: EngineSpec) -> list[str]:

@@ -1,8 +1,11 @@
-"""The app as others install it, outside the checkout: as a Space, from a wheel, and from a git URL."""
+"""The app as others install it: `make run` on conda's Python, as a Space, and under uv from a wheel or a git URL."""
 
+import os
+import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import httpx
 import pytest
@@ -11,20 +14,60 @@ from fastapi.responses import HTMLResponse
 from huggingface_hub import SpaceCard
 from playwright.sync_api import expect
 
-from harness.asking import ask_aloud, clip, image, words
+from harness.asking import as_wav, ask_aloud, clip, image, transcribe, words
 from harness.servers import ROOT, free_port, running_app
 from tests.browser.steps import finished_reply
 from tests.fakes import serving
 
 pytestmark = pytest.mark.install
+UV = Path(sys.executable).with_name("uv")
+# The make that runs the tests must not steer the one under test.
+OUTSIDE_MAKE = {"MAKEFLAGS": "", "MAKELEVEL": "0"}
 
 
-def run(*command):
-    subprocess.run([str(part) for part in command], check=True)
+def run(*command, check=True, **options):
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | OUTSIDE_MAKE, **options)
+    assert not (check and done.returncode), done.stdout[-3000:] + done.stderr[-3000:]
+    return done
 
 
 def pip(environment, *arguments):
-    run(environment / "bin" / "python", "-m", "pip", "--quiet", "--disable-pip-version-check", *arguments)
+    return run(environment / "bin" / "python", "-m", "pip", "--disable-pip-version-check", *arguments).stdout
+
+
+def conda_python(folder, version):
+    run("micromamba", "create", "--quiet", "--yes", "--prefix", folder, "--channel", "conda-forge", f"python={version}")
+    return folder / "bin" / "python"
+
+
+def answers_a_spoken_question_about_a_picture_aloud(app):
+    for path in ("/", "/page/main.js", "/page/examples/0/audio"):
+        assert httpx.get(app.url + path).status_code == 200
+    turn = ask_aloud(app.client(), image("house.png"), clip("colour.flac"))
+    assert "red" in words(turn.text) and words(transcribe(app.client(), as_wav(turn.pcm)))
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """A fresh clone after a try with too old a Python, and then one with conda's, over another Python's .venv."""
+    folder = tmp_path_factory.mktemp("clone")
+    run("git", "clone", "--quiet", ROOT, clone := folder / "omnibooth")
+    refusal = run("make", "run", f"PYTHON={conda_python(folder / 'old', '3.10')}", cwd=clone, check=False)
+    assert refusal.stderr.startswith("Omnibooth needs Python 3.11 to 3.14, and this is 3.10")
+    assert not (clone / ".venv").exists()
+    run(sys.executable, "-m", "venv", clone / ".venv")
+    run("make", "run", f"PYTHON={conda_python(folder / 'conda', '3.11')}", "ARGS=--help", cwd=clone)
+    assert (clone / ".venv" / "bin" / "python").resolve().is_relative_to(folder / "conda")
+    return clone
+
+
+def test_make_run_on_condas_python_installs_no_cuda_and_runs_the_main_job(clone, tmp_path):
+    packages = pip(clone / ".venv", "list")
+    assert "+cpu" in packages and not any(word in packages for word in ("nvidia", "triton", "cuda"))
+    command = ["sh", "-c", 'exec make run ARGS="$*"', "sh"]
+    with running_app("cpu", tmp_path, command=command, cwd=clone, env=OUTSIDE_MAKE) as app:
+        answers_a_spoken_question_about_a_picture_aloud(app)
+        assert "Successfully installed" not in app.log
 
 
 @pytest.fixture(scope="module")
@@ -34,16 +77,14 @@ def space(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def environment(tmp_path_factory, space):
-    """A clean one, with the Space's requirements and what the Hub installs beside them."""
-    folder = tmp_path_factory.mktemp("environment")
-    run(sys.executable, "-m", "venv", folder)
+@pytest.fixture
+def environment(clone, space):
+    """The Space's requirements and what the Hub installs beside them, in the clone's .venv without the app."""
     gradio = f"gradio[oauth,mcp]=={SpaceCard.load(space / 'README.md').data.sdk_version}"
-    pip(
-        folder, "install", "--no-compile", "--only-binary", ":all:", "--requirement", space / "requirements.txt", gradio
-    )
-    return folder
+    pip(clone / ".venv", "uninstall", "--yes", "omnibooth")
+    pip(clone / ".venv", "install", "--requirement", space / "pre-requirements.txt")
+    pip(clone / ".venv", "install", "--only-binary", ":all:", "--requirement", space / "requirements.txt", gradio)
+    return clone / ".venv"
 
 
 def test_the_space_runs_in_another_sites_frame_with_cookies_blocked(space, environment, tmp_path, visit):
@@ -75,23 +116,34 @@ def test_the_space_runs_in_another_sites_frame_with_cookies_blocked(space, envir
         expect(frame.locator("blockquote")).to_contain_text("I agree")
 
 
-def test_a_wheel_and_a_git_url_each_run_the_main_job(environment, space, tmp_path):
-    run("git", "clone", "--quiet", ROOT, tmp_path / "source")
-    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", tmp_path / "source")
+def test_under_uv_a_wheel_runs_the_main_job_and_a_git_url_gives_the_same_files(space, tmp_path):
+    source, environment = tmp_path / "source", tmp_path / "environment"
+    run("git", "clone", "--quiet", ROOT, source)
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", source)
     (wheel,) = (tmp_path / "dist").glob("*.whl")
-    # The environment is shared to save minutes, so this shows that the wheel would bring the same.
-    with zipfile.ZipFile(wheel) as files:
-        metadata = files.read(next(name for name in files.namelist() if name.endswith("/METADATA"))).decode()
-    pins = [line.split()[0] for line in (space / "requirements.txt").read_text().splitlines() if line[0] != "#"]
-    assert all(f"Requires-Dist: {pin}\n" in metadata for pin in pins)
+    # uv reads none of pip's settings, so pip fetches the CPU build of torch for it.
+    pip(
+        Path(sys.prefix),
+        "download",
+        "--no-deps",
+        "--retries",
+        "2",
+        "-d",
+        tmp_path,
+        "-r",
+        space / "pre-requirements.txt",
+    )
+    run(UV, "venv", "--python", sys.executable, environment)
+    install = [UV, "pip", "install", "--python", environment]
+    # With uvloop there, uvicorn would take it, and no engine could start.
+    run(*install, "--no-build", wheel, *tmp_path.glob("torch-*.whl"), "uvloop")
+    with running_app("cpu", tmp_path / "data", command=[environment / "bin" / "omnibooth"], cwd=tmp_path) as app:
+        answers_a_spoken_question_about_a_picture_aloud(app)
+    assert pip(environment, "--version")  # with which the voice match gets its weights
+    run(environment / "bin" / "omnibooth", "space", "acme/booth", "--gpu", "--dry-run", tmp_path / "space")
 
-    for number, source in enumerate([wheel, f"git+{(tmp_path / 'source').as_uri()}"]):
-        pip(environment, "install", source)
-        command = [environment / "bin" / "omnibooth"]
-        with running_app("cpu", tmp_path / "data", command=command, cwd=tmp_path) as app:
-            for path in ("/", "/page/main.js", "/page/examples/0/audio"):
-                assert httpx.get(app.url + path).status_code == 200
-            turn = ask_aloud(app.client(), image("house.png"), clip("colour.flac"))
-            assert ("red" in words(turn.text), bool(turn.pcm)) == (True, True)
-        run(*command, "space", "acme/booth", "--gpu", "--dry-run", tmp_path / f"space-{number}")
-        pip(environment, "uninstall", "--yes", "omnibooth")
+    shutil.rmtree(source / "build")
+    run(*install, "--no-deps", "--target", tmp_path / "from-git", f"git+{source.as_uri()}")
+    with zipfile.ZipFile(wheel) as files:
+        for name in (name for name in files.namelist() if ".dist-info/" not in name):
+            assert (tmp_path / "from-git" / name).read_bytes() == files.read(name), name
