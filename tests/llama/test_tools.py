@@ -42,7 +42,9 @@ def test_langchain_streams_a_call_sends_its_result_and_gets_structured_output(ap
 
 
 def test_realtime_agents_run_their_tools(app):
-    (agents,), (livekit,) = (run_client(name, app, "realtime_tools") for name in ("agents", "livekit"))
+    agents, required = run_client("agents", app, "realtime_tools", "realtime_required_tools")
+    (livekit,) = run_client("livekit", app, "realtime_tools")
+    assert required == {"called": ["door_code"] * 2, "errors": []}
     assert (agents["called"], agents["errors"]) == (["door_code"], []) and "4711" in agents["said"][-1][1]
     assert (livekit["called"], livekit["errors"]) == (["door_code"], [])
     assert livekit["kinds"][-3:] == ["function_call", "function_call_output", "message"]

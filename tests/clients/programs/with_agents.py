@@ -51,16 +51,27 @@ async def realtime():
     return results(events)
 
 
-async def realtime_tools():
+async def with_a_tool(is_over, **settings):
     agent, events = RealtimeAgent(name="Guide", instructions="Use your tools.", tools=[door_code]), []
-    settings = {"output_modalities": ["text"], "parallel_tool_calls": False}
+    settings |= {"output_modalities": ["text"], "parallel_tool_calls": False}
     config = {"url": SOCKET, "api_key": KEY, "initial_model_settings": settings}
+    called.clear()
     async with await RealtimeRunner(agent).run(model_config=config) as session:
         listening = asyncio.create_task(listen(session, events))
         await session.send_message("What is the door code?")
-        await until(lambda: len(of(events, "agent_end")) == 2 or of(events, "error"))  # the call, then the answer
+        await until(lambda: is_over(events) or of(events, "error"))
         listening.cancel()
-    return {"called": called, **results(events)}
+    return events
+
+
+async def realtime_tools():
+    events = await with_a_tool(lambda events: len(of(events, "agent_end")) == 2)  # the call, then the answer
+    return {"called": list(called), **results(events)}
+
+
+async def realtime_required_tools():
+    events = await with_a_tool(lambda _: len(called) >= 2, tool_choice="required")  # the second follows a result
+    return {"called": called[:2], "errors": [str(event.error) for event in of(events, "error")]}
 
 
 async def pipeline():
@@ -73,4 +84,4 @@ async def pipeline():
     return {"answer": result.total_output_text, "seconds": samples / RATE}
 
 
-run(realtime, realtime_tools, pipeline)
+run(realtime, realtime_tools, realtime_required_tools, pipeline)
