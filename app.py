@@ -28,7 +28,10 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     flags.add_argument("--api-key", metavar="KEY", help="let in only those who give this key")
     flags.add_argument("--auth", metavar="USER:PASSWORD", help="let in only those who log in")
     flags.add_argument("--share", action="store_true", help="make a public HTTPS link through Gradio's tunnel")
-    flags.add_argument("--public", action="store_true", help="the rules of --share, for a venue's network or Docker")
+    flags.add_argument("--public", action="store_true", help="the rules of --share, behind a proxy or at a venue")
+    flags.add_argument(
+        "--trusted-network", action="store_true", help="with --host: no spoken consent, rate limit or public word list"
+    )
     flags.add_argument("--frame-ancestors", metavar="SITES", help="the only sites that may show the page in a frame")
     flags.add_argument("--operator-key", metavar="KEY", help="open the console at /console/ to those who give this key")
     flags.add_argument("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")

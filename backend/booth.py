@@ -30,7 +30,7 @@ from backend.conversations.store import ConversationStore
 from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, read_activity, state_of
 from backend.errors import BadInput, Full, NotFound, SetupError
-from backend.events import Note
+from backend.events import Heard, Note
 from backend.media.clip import Clip
 from backend.media.data_urls import check_size
 from backend.media.languages import identifier
@@ -52,7 +52,7 @@ from backend.turns.voice_resolver import VoiceResolver
 from backend.turns.waiting_room import WaitingRoom
 from backend.voices.catalogue import VoiceChoice, bundled_voices
 from backend.voices.consent import Challenge
-from backend.voices.store import VoiceStore
+from backend.voices.store import TEMPORARY_VOICE_DAYS, VoiceStore
 from backend.voices.voice import Voice
 
 __all__ = ["Booth", "Events", "MediaKind"]
@@ -85,7 +85,7 @@ class Booth:
         self._voices = VoiceStore(settings)
         self._enrolment = Enrolment(settings, fleet, self._transcriber, self._voices, self._decoder.sound)
         self._voice_resolver = VoiceResolver(fleet, self._voices, self._enrolment, self._loader)
-        rate = RateLimit(settings.public_turns_a_minute if settings.public else None)
+        rate = RateLimit(settings.public_turns_a_minute if settings.has_strangers else None)
         self._turns = TurnRunner(self._room, rate, self._metrics)
         self._on_erase: dict[str, Callable[[str], None]] = {}
 
@@ -228,12 +228,12 @@ class Booth:
 
         return self._turn(visitor, work)
 
-    def start_transcript(self, clip: Clip, language: str | None) -> asyncio.Task[str] | None:
+    def start_transcript(self, clip: Clip, language: str | None) -> asyncio.Task[Heard] | None:
         """Transcribes ahead of the turn that will need it. Whoever keeps the result counts it as a turn."""
 
-        async def transcript() -> str:
+        async def transcript() -> Heard:
             async with self._room.place(Outbox(awaits="heard")):
-                return await self._transcriber.transcribe(clip, language, lambda _: None)
+                return await self._transcriber.hear(clip, ListenRequest(language), lambda _: None)
 
         return asyncio.create_task(transcript()) if self.has("listen") else None
 
@@ -260,15 +260,17 @@ class Booth:
             cast = partial(self._voice_resolver.resolve, request.voice, visitor, outbox) if request.voice else None
             policy = partial(self._loader.policy, request.language, outbox.tell) if request.as_showcase else None
             characters = 4 * min(request.sampling.max_tokens or 100, 5000) if request.voice and not request.live else 0
+            guardrail = self._loader.speech_guardrail() if request.voice else None
             async with self._room_for_sound(characters):
-                await ChatTurn(self._fleet, self._transcriber, self._room, request, outbox).run(cast, policy)
+                await ChatTurn(self._fleet, self._transcriber, self._room, request, outbox, guardrail).run(cast, policy)
 
         newest = request.messages[-1]
         words = ["(a picture)" if newest.pictures else "", newest.text, "" if newest.clips else newest.transcript]
-        on_end = self._add_to_the_log if self.showcase.keep_log else None
+        on_end = self._add_to_the_log if self.showcase.keep_log and request.as_showcase else None
         record = partial(self._monitor.begin, visitor, " ".join(filter(None, words)), on_end=on_end)
+        is_watched = request.as_showcase or (request.voice and self.settings.has_strangers)
         return self._turn(
-            visitor, work, "first_sound" if request.voice else "first_word", record if request.as_showcase else None
+            visitor, work, "first_sound" if request.voice else "first_word", record if is_watched else None
         )
 
     def look_ahead(self, conversation: Conversation, media_id: str) -> Events:
@@ -284,8 +286,8 @@ class Booth:
         async def work(outbox: Outbox) -> None:
             for note in notes:
                 outbox.tell(Note(note))
-            if self.settings.public:
-                await asyncio.to_thread(self._loader.loaded.check_for_reading_aloud, text, voice.language)
+            if guardrail := self._loader.speech_guardrail():
+                await asyncio.to_thread(guardrail.check, text, voice.language)
             voicing = await self._voice_resolver.resolve(voice, visitor, outbox)
             narrator = Narrator(self._fleet.engines[voicing.engine], voicing, outbox, self._room, live)
             clauses = await asyncio.to_thread(admit_text, text, voicing)
@@ -305,6 +307,9 @@ class Booth:
         self._conversations.keep(conversation)
         for media_id in conversation.media_ids():
             self._media.find(conversation.visitor, media_id)
+
+    def discard_conversation(self, conversation: Conversation) -> None:
+        self._conversations.discard(conversation)
 
     def speech_input(self, visitor: str) -> SpeechInput:
         keep = partial(self.keep_media, visitor)
@@ -346,7 +351,7 @@ class Booth:
 
         Making way for the next visitor leaves the log, which would otherwise stay empty in booth mode.
         """
-        await asyncio.to_thread(self._voices.erase, visitor)  # first, so that a failure is seen and can be retried
+        await self._erase_from_disk(visitor, from_the_log)  # first, so that a failure is seen and can be retried
         for token in (tokens := self._presence.seen if visitor is None else [visitor]):  # a program's key stays usable
             self._presence.mark_erased(token)
         erased = BadInput("This turn was ended, because its visitor's data was erased.", code="erased")
@@ -358,10 +363,13 @@ class Booth:
             forget(token)
         for conversation in self._conversations.of(visitor):
             await conversation.clear()
-        await asyncio.to_thread(self._voices.erase, visitor)  # what a turn stored meanwhile
-        await asyncio.to_thread(self._voices.remove_orphaned_fits)
+        await self._erase_from_disk(visitor, from_the_log)  # what a turn stored meanwhile
+
+    async def _erase_from_disk(self, visitor: str | None, from_the_log: bool) -> None:
         if from_the_log:
             await self._log.erase(visitor)
+        await asyncio.to_thread(self._voices.erase, visitor)
+        await asyncio.to_thread(self._voices.remove_orphaned_fits)
 
     # The console
 
@@ -398,6 +406,10 @@ class Booth:
         await self._loader.reload(check)
         self._presence.idle_seconds = self.showcase.idle_seconds if self.showcase.booth_mode else None
 
+    @property
+    def log_warning(self) -> str | None:
+        return self._log.warning
+
     async def unanswered(self, most: int) -> list[tuple[str, int, str]]:
         return await self._log.unanswered(most)
 
@@ -408,6 +420,11 @@ class Booth:
 
     async def voice_choices(self, visitor: str) -> list[VoiceChoice]:
         return await self._voice_resolver.choices(visitor)
+
+    async def renew_temporary_voices(self, visitor: str) -> None:
+        """For a token that ends with its client or page. Its voices are erased a month after the last call of this."""
+        if self.seconds_left(visitor) is None:  # booth mode's clock is the shorter
+            await asyncio.to_thread(self._voices.erase_after, visitor, time.time() + TEMPORARY_VOICE_DAYS * 86_400)
 
     def challenge(self, visitor: str) -> Challenge:
         return self._enrolment.challenge(visitor)

@@ -23,6 +23,7 @@ class Heard:
     text: str
     language: str | None = None
     segments: tuple[Segment, ...] = ()  # where times were asked for
+    notes: tuple[str, ...] = ()  # on what was left out, for a turn that takes this transcript later
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,12 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
             segno.make(join_at, micro=False).terminal(compact=True)
     if settings.operator_key:
         log.info("The console is at %s/console/", address)
+    if settings.has_strangers and not settings.public:
+        log.info(
+            "Anyone on this network can use the booth, so it limits each visitor's rate, screens what it speaks and "
+            "has %s consent to cloning. Lock it, or use --trusted-network, to turn that off.",
+            settings.consent_mode,
+        )
     if problem := phone_problem(settings):
         log.info("%s", problem)
     if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):

@@ -87,7 +87,8 @@ class FakeEngine:
             self.is_warm = True
             return {"text": "Warm."}
         self.requests.append({**form, "seconds": soundfile.info(io.BytesIO(clip)).duration})
-        return {"text": "".join([piece async for piece in self._play(form)])}
+        pieces = [piece async for piece in self._play(form)]
+        return pieces[0] if pieces and isinstance(pieces[0], dict) else {"text": "".join(pieces)}
 
     async def _stream(self, request: Request):
         body = await request.json()

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse, Response
 
 from backend.admission.text import well_formed
-from backend.api.access import CONSOLE
+from backend.api.console_login import CONSOLE, SCRIPT
 from backend.booth import Booth
 from backend.errors import BoothError, SetupError
 
@@ -27,7 +27,7 @@ def mount_console(app: FastAPI, booth: Booth) -> None:
     # Not through gr.File, whose cache the visitors' page shares.
     @app.get(f"{CONSOLE}/log.csv")
     async def export() -> Response:
-        headers = {"Content-Disposition": 'attachment; filename="omnibooth-log.csv"', "Cache-Control": "no-store"}
+        headers = {"Content-Disposition": 'attachment; filename="omnibooth-log.csv"'}
         return Response(await booth.log_as_csv(), media_type="text/csv", headers=headers)
 
     fonts = [gr.themes.Font(name) for name in ("system-ui", "sans-serif")]  # so that no other host is asked
@@ -35,6 +35,7 @@ def mount_console(app: FastAPI, booth: Booth) -> None:
         app,
         _blocks(booth),
         path=CONSOLE,
+        head=SCRIPT,
         theme=gr.themes.Default(primary_hue="indigo", font=fonts, font_mono=fonts),
         footer_links=[],
         ssr_mode=False,
@@ -47,7 +48,9 @@ def mount_console(app: FastAPI, booth: Booth) -> None:
 def _blocks(booth: Booth) -> gr.Blocks:
     blocks = gr.Blocks(title="Omnibooth console", analytics_enabled=False)
     with blocks:
-        gr.Markdown("# Console")
+        with gr.Row():
+            gr.Markdown("# Console")
+            gr.Button("Sign out", scale=0).click(None, js="() => signOut()")
         with gr.Row():
             state = gr.Textbox(label="The booth", interactive=False, max_lines=8)
             result = gr.Textbox(label="Last action", interactive=False, max_lines=8)
@@ -62,7 +65,7 @@ def _blocks(booth: Booth) -> gr.Blocks:
         with gr.Tab("Unanswered questions"):
             gr.Markdown("These come from the log, which is written while the showcase has `keep_log = true`.")
             unanswered = _table("Question 60%", "Times 15%", "Last asked 25%")
-            gr.Button("Export the whole log as CSV", link="log.csv")
+            gr.Button("Export the whole log as CSV").click(None, js="() => exportLog()")
         with gr.Tab("Erase"):
             is_sure = gr.Checkbox(label="Erase every visitor's conversations and voices, and the log, for good")
             erase = gr.Button("Erase all visitors", variant="stop")
@@ -150,7 +153,7 @@ def _state(booth: Booth) -> str:
     first = f"Paused: {booth.notice}" if booth.notice else f"Open, with {running} turns running and {waiting} in line."
     engines = (engine for engine in booth.engines() if engine.status.state != "ready")
     troubles = [f"{engine.name}: {engine.status.state}. {engine.status.for_the_owner}" for engine in engines]
-    return "\n".join([first, *troubles, *booth.showcase_warnings()])
+    return "\n".join([first, *filter(None, [booth.log_warning]), *troubles, *booth.showcase_warnings()])
 
 
 def _turn_rows(booth: Booth) -> list[list[object]]:

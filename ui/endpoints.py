@@ -1,8 +1,8 @@
 """/transcribe, /ask, /speak and /clone: for gradio_client, and as MCP tools. Their docstrings describe the tools."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import gradio as gr
@@ -11,16 +11,22 @@ from backend.admission.requests import VoiceRequest
 from backend.errors import BadInput, Unauthorized
 from backend.events import Enrolled, TurnResult, drain
 from backend.media.output import speech_file
+from backend.voices.store import TEMPORARY_VOICE_DAYS
 from ui.gradio_private import FileOrUrl, UntouchedFile, forget_session
 from ui.layout import Page
 from ui.visitor import Visitor, explaining
+
+_TEMPORARY = (
+    f"Only this client can use the voice, so it is deleted {TEMPORARY_VOICE_DAYS} days after the client's last call. "
+    "To keep one, clone it with an X-Visitor header."
+)
 
 
 def add_endpoints(page: Page) -> None:
     booth, files = page.booth, page.files
 
-    @contextmanager
-    def calling(request: gr.Request, *uploads: str | None) -> Iterator[Visitor]:
+    @asynccontextmanager
+    async def calling(request: gr.Request, *uploads: str | None) -> AsyncIterator[Visitor]:
         """Who is calling. However the call ends, neither its uploads nor Gradio's record of it stay."""
         session = getattr(request, "session_hash", None)  # MCP has none
         # A bearer token may be the booth's own key, which is everybody's, so it names nobody here.
@@ -31,6 +37,8 @@ def add_endpoints(page: Page) -> None:
             for upload in filter(None, uploads):
                 files.discard(upload, token)
             forget_session(page.blocks, session or "")
+            if token and not request.headers.get("x-visitor"):
+                await booth.renew_temporary_voices(token)
 
     async def recording(audio: str | None, client: Visitor) -> bytes:
         if not audio:
@@ -49,13 +57,14 @@ def add_endpoints(page: Page) -> None:
         Args:
             audio: A recording in any usual format, as an upload or a data: URL.
         Returns:
-            the words
+            the words, and after them a line in square brackets for anything that was left out
         """
-        with calling(request, audio) as client:
+        async with calling(request, audio) as client:
             turn = TurnResult(
                 await drain(booth.transcribe(await booth.read_clip(await recording(audio, client)), client.token))
             )
-            return turn.heard
+            # In the same string, because programs take this result for one.
+            return "\n".join([turn.heard, *(f"[Note: {note}]" for note in turn.notes.splitlines())])
 
     async def ask(
         request: gr.Request, text: str = "", audio: str | None = None, picture: str | None = None, voice: str = ""
@@ -72,7 +81,7 @@ def add_endpoints(page: Page) -> None:
             its WAV file or None
             notes on anything left out
         """
-        with calling(request, audio, picture) as client:
+        async with calling(request, audio, picture) as client:
             pictures = [await files.read(picture, client.token, "picture")] if picture else []
             clips = [await recording(audio, client)] if audio else []
             message = await booth.read_message("user", text or "", pictures, clips)
@@ -92,7 +101,7 @@ def add_endpoints(page: Page) -> None:
             a WAV file
             notes on anything left out
         """
-        with calling(request) as client:
+        async with calling(request) as client:
             turn = TurnResult(await drain(booth.speak(text or "", VoiceRequest(voice), client.token, live=False)))
             return await sound_file(turn.pcm, request), turn.notes
 
@@ -109,7 +118,7 @@ def add_endpoints(page: Page) -> None:
             the voice's id
             advice on the recording
         """
-        with calling(request, audio) as client:
+        async with calling(request, audio) as client:
             if not client.token:
                 raise Unauthorized(
                     "A voice needs an owner. Send a secret of your choice as an X-Visitor header, "
@@ -121,7 +130,8 @@ def add_endpoints(page: Page) -> None:
             turn = TurnResult(
                 await drain(booth.enrol(client.token, await recording(audio, client), name or "", consent))
             )
-            return next(event.id for event in turn.events if isinstance(event, Enrolled)), turn.notes
+            notes = [turn.notes, "" if request.headers.get("x-visitor") else _TEMPORARY]
+            return next(event.id for event in turn.events if isinstance(event, Enrolled)), "\n".join(notes).strip()
 
     def file(label: str) -> gr.File:
         return FileOrUrl(label=label)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,24 @@ def open_tunnel(settings: Settings) -> str:
 def allow_events_at_once(blocks: gr.Blocks, count: int) -> None:
     """Gradio caps even async events at this, whatever their concurrency_limit."""
     blocks.max_threads = count
+
+
+class StaleEvent(KeyError):
+    """An event whose number this build of the page does not have."""
+
+
+class _Events(dict[int, Any]):
+    def __missing__(self, number: int) -> Any:
+        raise StaleEvent(number)
+
+
+@contextmanager
+def numbering_events_from(blocks: gr.Blocks, first: int) -> Iterator[None]:
+    """A client names an event by its number alone. A number that is not there raises StaleEvent."""
+    config = blocks.default_config
+    before, config.fn_id, config.fns = config.fn_id, first, _Events(config.fns)
+    yield
+    config.fn_id = max(before, config.fn_id)
 
 
 def forget_session(blocks: gr.Blocks, session_hash: str) -> None:

@@ -6,7 +6,9 @@ from importlib import import_module
 
 import gradio as gr
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
+from starlette.routing import Mount
 
 from assets import ASSETS
 from backend.api.plumbing import explain_errors
@@ -20,17 +22,19 @@ from ui.document import Document
 from ui.endpoints import add_endpoints
 from ui.file_routes import file_routes
 from ui.files import Files
-from ui.gradio_private import allow_events_at_once
+from ui.gradio_private import StaleEvent, allow_events_at_once, numbering_events_from
 from ui.layout import Page, button
 from ui.live import live_routes
 from ui.rendering import as_literal, render
 from ui.theme import showcase_css, theme
 from ui.visitor import in_browser
 
+_MOST_EVENTS = 10_000
+
 
 def build_app(booth: Booth, files: Files, join_at: str | None, build: str) -> FastAPI:
     """`build` names this version of the page. An open page that hears of another reloads."""
-    blocks, showcase = _blocks(booth, files), booth.showcase
+    blocks, showcase = _blocks(booth, files, build), booth.showcase
     conversations = [block.conversation for block in blocks.blocks.values() if isinstance(block, Transcript)]
     app = FastAPI(openapi_url=None)
     app.state.retired = asyncio.Event()
@@ -53,15 +57,24 @@ def build_app(booth: Booth, files: Files, join_at: str | None, build: str) -> Fa
         show_error=False,
         mcp_server=True,
     )
+    gradio_app = next(route.app for route in reversed(mounted.routes) if isinstance(route, Mount))
+    assert isinstance(gradio_app, FastAPI)
+    gradio_app.add_exception_handler(StaleEvent, _refuse_stale_event)
     return mounted
 
 
-def _blocks(booth: Booth, files: Files) -> gr.Blocks:
+async def _refuse_stale_event(*_: object) -> Response:
+    message = "The booth has changed since this page or client connected. Reload it, or connect again."
+    return JSONResponse({"error": message, "code": "stale_page"}, 409)
+
+
+def _blocks(booth: Booth, files: Files, build: str) -> gr.Blocks:
     showcase, settings = booth.showcase, booth.settings
     added = [module.name for module in pkgutil.iter_modules(tabs.__path__) if not module.name.startswith("_")]
     names = showcase.tabs if "tabs" in showcase.model_fields_set else (*showcase.tabs, *added)
     blocks = gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True)
-    with blocks:
+    # Each build has numbers of its own, so that a stale page's event cannot reach another handler.
+    with blocks, numbering_events_from(blocks, (1 + int(build[:9], 16)) * _MOST_EVENTS):
         with gr.Column(elem_id="booth"):
             page, each_tab = _header(booth, files, blocks), {}
             with gr.Tabs(elem_id="tabs") as tab_bar:
@@ -73,7 +86,7 @@ def _blocks(booth: Booth, files: Files) -> gr.Blocks:
             if showcase.keep_log:
                 _log_notice(page)
         page.connect(tab_bar, each_tab)
-        with gr.Column(visible=False):
+        with gr.Column(visible=False), numbering_events_from(blocks, 0):  # so a client outlives a new build
             add_endpoints(page)
     # The booth's own waiting room must be the only line.
     allow_events_at_once(blocks, 2 * (settings.max_turns + settings.max_waiting))

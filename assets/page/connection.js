@@ -14,6 +14,7 @@ export const updates = new EventTarget();
 /** @type {Record<string, { subject: string | null, order: string[], items: Record<string, any> }>} */
 export const conversations = {};
 let saved = JSON.parse(drafts.get("saved") ?? "{}");
+const clearedAt = (name) => Number(choices.get(`cleared.${name}`));
 
 export function startAfresh() {
   if (choices.get("visitor") === visitor) choices.clear("theme", "patient");
@@ -44,7 +45,10 @@ export async function connect() {
 async function follow(stream, onHello) {
   const touched = Number(choices.get("touched"));
   const idle = touched ? Math.max(0, Date.now() - touched) / 1000 : null;
-  const body = JSON.stringify({ idle_seconds: idle, saved, media: heldMedia(JSON.stringify(saved)) });
+  // Another tab may have started over while this one was hidden, and a restarted server does not know that.
+  for (const name in saved) if ((saved[name].changed_at ?? 0) < clearedAt(name)) delete saved[name];
+  const media = heldMedia(JSON.stringify(saved));
+  const body = JSON.stringify({ idle_seconds: idle, is_temporary: !choices.isLasting("visitor"), saved, media });
   const patience = () => setTimeout(() => stream.abort(), SILENCE_MS);
   let timer = patience();
   try {
@@ -69,10 +73,11 @@ function receive(update) {
     if (update.build !== build) location.reload(); // the drafts and the conversations outlive that
     uploadAgain(update.missing).then(() => showOnline(true));
   } else if (update.type === "conversation") {
-    const { name, subject, order } = update;
+    const { name, subject, order, changed_at, cleared_at } = update;
+    if (cleared_at > clearedAt(name)) choices.set(`cleared.${name}`, cleared_at);
     const items = Object.fromEntries(order.map((id) => [id, update.items[id] ?? conversations[name].items[id]]));
     conversations[name] = { subject, order, items };
-    saved[name] = { subject, items: order.map((id) => items[id].saved) };
+    saved[name] = { subject, changed_at, items: order.map((id) => items[id].saved) };
     drafts.set("saved", JSON.stringify(saved));
     updates.dispatchEvent(new Event(`conversation:${name}`));
   }

@@ -42,6 +42,7 @@ Object.assign(window, {
 });
 
 useAudioSession("playback");
+drafts.set("console", ""); // an operator who leaves the console for this page is signed out
 const crossSite = location.protocol === "https:" ? "None; Secure; Partitioned" : "Strict";
 // biome-ignore lint/suspicious/noDocumentCookie: Safari and plain HTTP have no cookieStore
 document.cookie = `omnibooth=${visitor}; Path=${new URL("gradio_api", document.baseURI).pathname}; SameSite=${crossSite}`;

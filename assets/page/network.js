@@ -29,6 +29,7 @@ window.fetch = async (input, init = {}) => {
 async function explained(sending) {
   const answer = await sending.then((response) => response.json()).catch(() => ({ error: LOST }));
   if (answer.data) return json(answer);
+  if (answer.code === "stale_page") location.reload(); // the drafts and the conversations outlive that
   notify(answer.error?.message ?? answer.error ?? "Something went wrong. Reload the page: nothing is lost by that.");
   return json({ error: "" }, 500);
 }

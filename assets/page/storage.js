@@ -17,6 +17,7 @@ function shelf(open) {
       fallback.delete(key);
       if (attempt((storage) => storage.setItem(`omnibooth.${key}`, value)) === null) fallback.set(key, String(value));
     },
+    isLasting: (key) => !fallback.has(key),
     clear(...kept) {
       const isOurs = (key) => key.startsWith("omnibooth.") && !kept.includes(key.slice("omnibooth.".length));
       attempt((storage) => {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from backend.admission.capabilities import Task
+from backend.events import Heard
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
 
@@ -42,7 +43,7 @@ class Message:
     pictures: tuple[Picture, ...] = ()
     clips: tuple[Clip, ...] = ()
     transcript: str | None = None  # of its clips
-    transcribing: Future[str] | None = None  # the transcript, where it was begun before the turn
+    transcribing: Future[Heard] | None = None  # the transcript, where it was begun before the turn
     picture_offsets: tuple[int, ...] = ()  # of each picture in the text, where text stands between them
     calls: tuple[ToolCall, ...] = ()  # the assistant's
     call_id: str = ""  # which of those a tool's message answers

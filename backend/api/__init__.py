@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from backend.api.access import Access
 from backend.api.chat import chat_routes
+from backend.api.console_login import ConsoleLogins
 from backend.api.limits import Limits
 from backend.api.plumbing import explain_errors
 from backend.api.realtime import realtime_routes
@@ -32,7 +33,9 @@ def create_api(booth: Booth) -> FastAPI:
     async def unknown() -> None:  # or the page would answer
         raise NotFound("There is no such route, or not with this method. The routes are listed in docs/api.md.")
 
+    logins = ConsoleLogins(booth.settings)
+    app.include_router(logins.routes())
     explain_errors(app)
     app.add_middleware(Limits, booth=booth)
-    app.add_middleware(Access, settings=booth.settings)
+    app.add_middleware(Access, settings=booth.settings, logins=logins)
     return app

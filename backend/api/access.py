@@ -14,11 +14,11 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from backend.api.console_login import CONSOLE, LOGIN, ConsoleLogins, login_page
 from backend.api.plumbing import bearer_token, refusal
 from backend.config.settings import Settings
 from backend.errors import BoothError, Forbidden, NotFound, Unauthorized
 
-CONSOLE = "/console"
 # Gradio also has routes that follow links and keep history. These are used, and ui/files.py guards those for files.
 _GRADIO_ROUTES = re.compile(
     r"/gradio_api/(queue/(join|data)|run/\w+/?|call/.+|cancel|reset/?|info/?|app_id/?|heartbeat/[\w-]+"
@@ -33,17 +33,16 @@ _PRIVATE_ENDINGS = (".localhost", ".local", ".test", ".internal", ".home.arpa")
 
 
 class Access:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, settings: Settings, logins: ConsoleLogins) -> None:
+        self._app, self._settings, self._logins = app, settings, logins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
         if error := self._objection(request):
-            is_a_page = "text/html" in request.headers.get("accept", "")
-            response = _as_a_page(error, _is_console(request)) if is_a_page else refusal(error)
-            if isinstance(error, Unauthorized):
+            response = _as_a_page(error, _is_console(request)) if _wants_a_page(request) else refusal(error)
+            if isinstance(error, Unauthorized) and not (_is_console(request) and _is_a_browser(request)):
                 realm = "Omnibooth console" if _is_console(request) else "Omnibooth"
                 response.headers["WWW-Authenticate"] = f'Basic realm="{realm}", charset="UTF-8"'
             return await response(scope, receive, send)
@@ -52,6 +51,8 @@ class Access:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers["X-Content-Type-Options"] = "nosniff"
+                if _is_console(request) and "/assets/" not in scope["path"]:
+                    headers["Cache-Control"] = "no-store"  # or Back would show it after a sign-out
                 sites = "" if _is_console(request) else self._settings.frame_ancestors
                 # With no list, a public booth may be embedded anywhere, as every Space is.
                 if sites or _is_console(request) or not self._settings.public:
@@ -67,13 +68,15 @@ class Access:
         if _is_from_another_site(request):
             return Forbidden("Another site's page cannot use this booth. Open the booth's own.", code="cross_site")
         settings = self._settings
+        # A browser repeats a Basic password until it is closed, for whoever uses it next.
+        has_operator_key = _has_one_of(request, settings.operator_key, as_basic=not _is_a_browser(request))
         if _is_console(request):
             if not settings.operator_key:
                 return NotFound("This booth has no console. Start it with --operator-key.")
-            if not _has_one_of(request, settings.operator_key):
-                return Unauthorized("The console needs the operator's key, as the password with any name.")
+            if not (has_operator_key or path in (CONSOLE, LOGIN) or self._logins.admit(request)):
+                return Unauthorized("The console needs the operator's key. Sign in, or send it as a bearer token.")
             path = path.removeprefix(CONSOLE)
-        elif settings.locked and not _has_one_of(request, settings.auth, settings.api_key, settings.operator_key):
+        elif settings.locked and not (has_operator_key or _has_one_of(request, settings.auth, settings.api_key)):
             return Unauthorized(
                 "This booth is locked. Log in, or send its API key as a bearer token, as X-API-Key or as the password."
             )
@@ -101,10 +104,21 @@ def _is_console(request: HTTPConnection) -> bool:
     return f"{request.scope['path']}/".startswith(f"{CONSOLE}/")
 
 
-def _has_one_of(request: HTTPConnection, *keys: SecretStr | None) -> bool:
+def _wants_a_page(request: HTTPConnection) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def _is_a_browser(request: HTTPConnection) -> bool:
+    """Over plain HTTP a browser sends no Sec-Fetch headers, so the others are needed too."""
+    headers = request.headers
+    asks_for_a_page = _wants_a_page(request) and headers.get("user-agent", "").startswith("Mozilla/")
+    return asks_for_a_page or "sec-fetch-site" in headers or "referer" in headers
+
+
+def _has_one_of(request: HTTPConnection, *keys: SecretStr | None, as_basic: bool = True) -> bool:
     scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
     given = [bearer_token(request).encode("latin-1")]
-    if scheme.lower() == "basic":
+    if as_basic and scheme.lower() == "basic":
         try:
             given = [login := b64decode(encoded), login.partition(b":")[2]]
         except (binascii.Error, ValueError):
@@ -116,7 +130,8 @@ def _has_one_of(request: HTTPConnection, *keys: SecretStr | None) -> bool:
 
 
 def _as_a_page(error: BoothError, is_console: bool) -> Response:
-    is_login = isinstance(error, Unauthorized) and not is_console
+    if (is_login := isinstance(error, Unauthorized)) and is_console:
+        return login_page(error.status)
     title = "This booth is locked" if is_login else "This page cannot be shown"
     message = "Ask its host for the login, or for the key to give as the password." if is_login else error.message
     return HTMLResponse(_LOGIN_PAGE.format(title=title, message=html.escape(message)), error.status)

@@ -27,7 +27,8 @@ class Settings(BaseSettings):
     auth: SecretStr | None = None
     operator_key: SecretStr | None = None
     share: bool = False
-    public: bool = Field(False, validate_default=True)  # whether strangers can reach this deployment
+    public: bool = Field(False, validate_default=True)  # on the internet, or run as if it were
+    trusted_network: bool = False
     frame_ancestors: str = ""
     reload: bool = False
     consent: Consent | None = None
@@ -43,11 +44,13 @@ class Settings(BaseSettings):
     max_pictures: PositiveInt = 4
     max_text_characters: PositiveInt = 20_000
     max_voices: PositiveInt = 20
+    max_stored_voices: PositiveInt = 2000
     max_turns: PositiveInt = 64
     max_waiting: NonNegativeInt = 128
     restart_wait_seconds: PositiveFloat = 90
     stall_seconds: PositiveFloat = 60
     line_idle_seconds: PositiveFloat = 300
+    console_idle_seconds: PositiveFloat = 900
     public_turns_a_minute: PositiveInt = 30
     public_voice_hours: PositiveFloat = 24
 
@@ -101,8 +104,13 @@ class Settings(BaseSettings):
         return self.host in ("localhost", "::1") or self.host.startswith("127.")
 
     @property
+    def has_strangers(self) -> bool:
+        """Whether people whom the owner does not know can reach it. They get spoken consent and the guardrails."""
+        return self.public or not (self.on_loopback or self.locked or self.trusted_network)
+
+    @property
     def consent_mode(self) -> Consent:
-        return self.consent or ("spoken" if self.public else "attested")
+        return self.consent or ("spoken" if self.has_strangers else "attested")
 
     @property
     def max_upload_bytes(self) -> int:

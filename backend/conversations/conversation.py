@@ -1,6 +1,7 @@
 """One conversation: it takes the question, streams the reply, and keeps what was played."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
@@ -25,39 +26,54 @@ class Conversation:
         visitor: str,
         media: MediaStore,
         chat: Callable[[ChatRequest, str], Events],
-        on_change: Callable[["Conversation"], None],
+        on_change: Callable[["Conversation", Item | None], None],
+        make_room: Callable[[str, int], None],
     ) -> None:
+        """`make_room` is given the visitor and the bytes that are about to be added, and raises to refuse them."""
         self.visitor, self.id = visitor, new_id("conv")
         self.items: list[Item] = []
         self.subject: str | None = None  # the id of a picture that all of it is about
         self.is_new = True  # nothing has happened in it since the server started
-        self.watchers: set[asyncio.Event] = set()
-        self._media, self._chat, self._on_change = media, chat, on_change
+        self.changed_at = self.cleared_at = 0.0  # Unix times, by which the copies that pages keep are ordered
+        self.watchers: set[asyncio.Event] = set()  # of the pages that show it
+        self.sessions = 0  # of Realtime, that have it open
+        self._started: list[Reply] = []
+        self._media, self._chat, self._on_change, self._make_room = media, chat, on_change, make_room
 
     @property
     def active_replies(self) -> list[Reply]:
-        return [item for item in self.items[-8:] if isinstance(item, Reply) and item.is_active]
+        self._started = [reply for reply in self._started if reply.is_active]
+        return list(self._started)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.watchers or self.sessions or self.active_replies)
+
+    @property
+    def size(self) -> int:
+        """Bytes of memory, without media and sound."""
+        return 1000 + sum(item.size for item in self.items)
 
     def find(self, item_id: str) -> Item | None:
         return next((item for item in self.items if item.id == item_id), None)
 
     def add(self, question: Question, at: int | None = None) -> None:
+        self._make_room(self.visitor, question.size)
         for older in self.items:  # only the newest recording can be asked again
             if isinstance(older, Question) and older.clip_id and older.transcript is not None and question.clip_id:
                 if older.clip_id != question.clip_id:
                     self._media.remove(self.visitor, older.clip_id)
                 older.clip_id, older.version = None, older.version + 1
-        at = len(self.items) if at is None else at
-        self.items = [*self.items[:at], question, *self.items[at:]][-MOST_ITEMS:]
         if question.transcribing:
             question.transcribing.add_done_callback(lambda _: self._transcribed(question))
-        self.changed(question)
+        self._insert(question, at)
 
     def respond(self, options: ChatRequest, reply: Reply, relay: Relay | None = None) -> Reply:
         """Starts the answer to what has been said. The messages of `options` go before those.
 
         A request that the gate refuses at once raises, and adds nothing.
         """
+        self._make_room(self.visitor, reply.size)
         messages = (*options.messages, *self.history())
         events = self._chat(replace(options, messages=messages, affinity=self.id), self.visitor)
         reply.spoken = options.voice is not None
@@ -67,16 +83,25 @@ class Conversation:
         """Adds a reply, which these events fill in the background. `relay` is told of each."""
         asked = (item for item in reversed(self.items) if isinstance(item, Question) and item.role == "user")
         question = next(asked, None)
-        self.items.append(reply)
         reply.task = asyncio.create_task(self._record(events, reply, question, relay))
-        self.changed(reply)
+        self._started.append(reply)
+        self._insert(reply)
         return reply
 
     def add_finished(self, reply: Reply, outcome: Outcome) -> None:
         """For a reply that never began, and only says why."""
         reply.outcome = outcome
-        self.items.append(reply)
-        self.changed(reply)
+        self._insert(reply)
+
+    def restore(self, subject: str | None, items: list[Item], changed_at: float) -> None:
+        """Takes a page's copy, unless this has changed since the server started or has taken a later copy."""
+        if self.is_new and changed_at > self.changed_at:
+            self._make_room(self.visitor, sum(item.size for item in items) - sum(item.size for item in self.items))
+            version = 1 + max((item.version for item in self.items), default=0)
+            for item in items:
+                item.version = version
+            self.subject, self.items, self.changed_at = subject, items, changed_at
+            self._announce(None)
 
     async def interrupt(self) -> list[Reply]:
         """Stops the replies that are being made or played, and gives them."""
@@ -102,8 +127,9 @@ class Conversation:
                 question.transcribing.cancel()
         for media_id in self.media_ids() - {subject}:
             self._media.remove(self.visitor, media_id)
-        self.items, self.subject = [], subject
+        self.items, self.subject, self._started = [], subject, self.active_replies
         self.changed()
+        self.cleared_at = self.changed_at
 
     def media_ids(self) -> set[str]:
         questions = [item for item in self.items if isinstance(item, Question)]
@@ -111,12 +137,10 @@ class Conversation:
         return set(filter(None, (self.subject, *named)))
 
     def changed(self, item: Item | None = None) -> None:
-        self.is_new = False
+        self.is_new, self.changed_at = False, max(time.time(), self.changed_at + 1e-6)
         if item:
             item.version += 1
-        self._on_change(self)
-        for watcher in self.watchers:
-            watcher.set()
+        self._announce(item)
 
     def history(self) -> list[Message]:
         """The conversation as the model is told it. A question that was stopped unanswered leaves only its pictures."""
@@ -134,6 +158,16 @@ class Conversation:
                 pictures = [] if item.error else [media_id for each in asked for media_id in each.picture_ids]
                 asked, carried = [], (*carried, *pictures)
         return [*messages, *self._messages(asked, carried, is_newest=True)]
+
+    def _insert(self, item: Item, at: int | None = None) -> None:
+        at = len(self.items) if at is None else at
+        self.items = [*self.items[:at], item, *self.items[at:]][-MOST_ITEMS:]
+        self.changed(item)
+
+    def _announce(self, item: Item | None) -> None:
+        self._on_change(self, item)
+        for watcher in self.watchers:
+            watcher.set()
 
     def _messages(self, questions: list[Question], carried: tuple[str, ...], is_newest: bool = False) -> list[Message]:
         if carried and questions and not questions[0].picture_ids:  # as one message, which is what models learnt on
@@ -165,7 +199,7 @@ class Conversation:
         if question.transcribing.cancelled() or question.transcribing.exception():
             question.transcribing = None  # the reply says why, and asking again hears it afresh
         else:
-            question.transcript = question.transcribing.result()
+            question.transcript = question.transcribing.result().text
         self.changed(question)
 
     async def _record(self, events: Events, reply: Reply, question: Question | None, relay: Relay | None) -> None:

@@ -2,16 +2,19 @@
 
 import asyncio
 import secrets
+import sys
 import time
 from dataclasses import dataclass, field
 from typing import Literal
 
 from backend.admission.requests import Author
 from backend.errors import BoothError
-from backend.events import Event, Note, Progress, Sound, Text, Timings, Verdict, Written
+from backend.events import Event, Heard, Note, Progress, Sound, Text, Timings, Verdict, Written
 from backend.media.output import PCM_BYTES_PER_SECOND
 
 Outcome = Literal["running", "done", "cancelled", "failed"]
+
+_BYTES_AN_ITEM = 400
 
 
 def new_id(kind: str = "item") -> str:
@@ -26,7 +29,7 @@ class Question:
     picture_ids: tuple[str, ...] = ()
     clip_id: str | None = None
     transcript: str | None = None
-    transcribing: asyncio.Future[str] | None = None  # where that was begun before the reply
+    transcribing: asyncio.Future[Heard] | None = None  # where that was begun before the reply
     role: Author = "user"
     is_unheard: bool = False  # its transcript failed, so the model is not told of it
     call_id: str = ""  # of a call to a tool, whose text is its arguments, or of that call's result
@@ -34,6 +37,10 @@ class Question:
     id: str = field(default_factory=new_id)
     created: float = field(default_factory=time.monotonic)
     version: int = 0  # grows with every change, for the views
+
+    @property
+    def size(self) -> int:
+        return _size(self.text, self.transcript, self.id, self.call_id, self.function, *self.picture_ids)
 
 
 @dataclass
@@ -66,6 +73,19 @@ class Reply:
     task: asyncio.Task[None] | None = None
     _clauses: list[_Clause] = field(default_factory=list)
     _playing_until: float = 0
+
+    @property
+    def size(self) -> int:
+        """Bytes of memory, without its sound."""
+        texts = (
+            self.text,
+            self.played_text,
+            self.label,
+            self.error.message if self.error else None,
+            *self.notes,
+            *self.sources,
+        )
+        return _size(*texts, *(clause.text for clause in self._clauses)) + 8 * len(self.sound)
 
     @property
     def remembered_text(self) -> str:
@@ -124,3 +144,7 @@ class Reply:
 
 
 Item = Question | Reply
+
+
+def _size(*texts: str | None) -> int:
+    return _BYTES_AN_ITEM + sum(8 + sys.getsizeof(text) for text in texts if text is not None)

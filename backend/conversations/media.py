@@ -1,7 +1,6 @@
 """Media is uploaded once, admitted, and from then on named by an id that belongs to its visitor."""
 
-from cachetools import TTLCache
-
+from backend.conversations.fair_cache import FairCache
 from backend.errors import NotFound
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
@@ -14,30 +13,31 @@ IDLE_SECONDS = 3600
 
 
 class MediaStore:
-    """In memory only. Past its budget the least recently used goes first, and sound cannot push out pictures."""
+    """In memory only. Past a budget, whoever holds most loses their oldest, and sound cannot push out pictures."""
 
     def __init__(self) -> None:
-        self._pictures: TTLCache[tuple[str, str], Media] = TTLCache(_PICTURE_BYTES, IDLE_SECONDS, getsizeof=_size)
-        self._sounds: TTLCache[tuple[str, str], Media] = TTLCache(_SOUND_BYTES, IDLE_SECONDS, getsizeof=_size)
+        self._pictures: FairCache[str, Media] = FairCache(_PICTURE_BYTES, IDLE_SECONDS)
+        self._sounds: FairCache[str, Media] = FairCache(_SOUND_BYTES, IDLE_SECONDS)
 
     def put(self, visitor: str, media_id: str, media: Media) -> None:
-        (self._pictures if isinstance(media, Picture) else self._sounds)[visitor, media_id] = media
+        cache = self._pictures if isinstance(media, Picture) else self._sounds
+        cache.put(visitor, media_id, media, _size(media))
+        cache.trim(visitor)
 
     def find(self, visitor: str, media_id: str | None) -> Media | None:
         key = visitor, media_id or ""
-        if media := self._pictures.get(key) or self._sounds.get(key):
+        if media := self._pictures.get(*key) or self._sounds.get(*key):
             self.put(*key, media)  # its hour starts again
         return media
 
     def remove(self, visitor: str, media_id: str | None) -> None:
         for cache in (self._pictures, self._sounds):
-            cache.pop((visitor, media_id or ""), None)
+            cache.pop(visitor, media_id or "")
 
     def erase(self, visitor: str | None) -> None:
         """One visitor's, or everyone's."""
-        for owner, media_id in [*self._pictures, *self._sounds]:
-            if visitor in (None, owner):
-                self.remove(owner, media_id)
+        self._pictures.erase(visitor)
+        self._sounds.erase(visitor)
 
     def expire(self) -> None:
         self._pictures.expire()
@@ -49,7 +49,6 @@ def gone(what: str) -> NotFound:
 
 
 def _size(media: Media) -> int:
-    """At most a whole budget, because an owner can raise the limits past it."""
-    if isinstance(media, Clip):
-        return min(1000 + media.samples.nbytes, _SOUND_BYTES)
-    return min(1000 + (media.size if isinstance(media, Picture) else len(media)), _SOUND_BYTES)
+    """At most half a budget: an owner can raise the limits, and one file must not push out everyone else's."""
+    size = media.samples.nbytes if isinstance(media, Clip) else media.size if isinstance(media, Picture) else len(media)
+    return min(1000 + size, _SOUND_BYTES // 2)

@@ -8,13 +8,14 @@ from weakref import WeakSet
 
 from backend.conversations.items import Question, new_id
 from backend.errors import BadInput, Full
+from backend.events import Heard
 from backend.media.audio import Samples
 from backend.media.clip import Clip
 from backend.media.output import PCM_BYTES_PER_SECOND, from_pcm
 from backend.media.turn_taking import Detection, Moment, TurnTaking
 from backend.turns.outbox import cancel
 
-StartTranscript = Callable[[Clip, str | None], asyncio.Task[str] | None]
+StartTranscript = Callable[[Clip, str | None], asyncio.Task[Heard] | None]
 
 _SHORT_SECONDS, _FULL_BUFFERS = 15, 2  # past that many of the longest together, only short questions are taken
 
@@ -34,7 +35,7 @@ class SpeechInput:
         self._open.add(self)
         self._to_clip, self._start_transcript, self._keep = to_clip, start_transcript, keep
         self._half_a_sample = b""
-        self._early: tuple[Clip, asyncio.Task[str] | None] | None = None  # begun in a pause that may be the end
+        self._early: tuple[Clip, asyncio.Task[Heard] | None] | None = None  # begun in a pause that may be the end
         self.next_id = new_id()  # of the question that is being spoken
 
     @property
@@ -90,7 +91,7 @@ class SpeechInput:
         clip, transcribing = early or await self._transcribe(samples, language)
         return Question(clip_id=self._keep(clip), transcribing=transcribing, id=question_id)
 
-    async def _transcribe(self, samples: Samples, language: str | None) -> tuple[Clip, asyncio.Task[str] | None]:
+    async def _transcribe(self, samples: Samples, language: str | None) -> tuple[Clip, asyncio.Task[Heard] | None]:
         clip = await self._to_clip(samples)
         return clip, self._start_transcript(clip, language)
 

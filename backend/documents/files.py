@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from backend.documents.cache import cached
 from backend.documents.passages import Passage, with_titles
 from backend.engines.process import our_module
 from backend.errors import SetupError
-from backend.hub import derived
 from backend.media.languages import foreign_language
 
 SUFFIXES = (".md", ".markdown", ".txt", ".pdf")
@@ -27,13 +27,16 @@ _READER = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(Path(__fi
 class Documents:
     passages: tuple[tuple[Passage, ...], ...] = ()  # of each file
     warnings: tuple[str, ...] = ()  # what was left out
+    files: tuple[Path, ...] = ()
+    cache_entries: tuple[str, ...] = ()  # of each file
 
 
 def read_documents(paths: Sequence[Path]) -> Documents:
     files, warnings = find_files(paths)
-    passages = []
+    passages, entries = [], []
     for file in files:
-        content = json.loads(_read(file).read_bytes())
+        entries.append((folder := _read(file)).name)
+        content = json.loads((folder / "content.json").read_bytes())
         passages.append(tuple(Passage(**passage) for passage in content["passages"]))
         if pages := ", ".join(map(str, content["scanned_pages"])):
             warnings.append(f"These pages of {file.name} are pictures with no text, and were left out: {pages}.")
@@ -44,7 +47,7 @@ def read_documents(paths: Sequence[Path]) -> Documents:
                 f"With {file}, the documents have over {_MOST_PASSAGES:,} sentences and rows, which is the limit. "
                 "Keep the parts that visitors ask about."
             )
-    return Documents(with_titles(passages), tuple(warnings))
+    return Documents(with_titles(passages), tuple(warnings), tuple(files), tuple(entries))
 
 
 def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
@@ -82,7 +85,7 @@ def _read(file: Path) -> Path:
         if (size := file.stat().st_size / 2**20) > most:
             raise SetupError(f"{file} has {size:.1f} MB, and the limit is {most}. Split it, or keep a part.")
         digest = hashlib.sha256(_READER + ascii(file.name).encode() + file.read_bytes()).hexdigest()
-        return derived(f"document-{digest[:32]}", build) / "content.json"
+        return cached(f"document-{digest[:32]}", file, build)
     except OSError as error:
         raise SetupError(f"{file} cannot be read: {error.strerror}.") from error
     except subprocess.TimeoutExpired as error:

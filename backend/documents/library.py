@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from backend.admission.jobs import RetrievalJob
 from backend.config.profile import EngineSpec
+from backend.documents.cache import cached
 from backend.documents.files import Documents
 from backend.documents.follow_ups import is_elliptical, means_another_row, refers_back, with_subject
 from backend.documents.passages import LONGEST_PASSAGE, Passage
 from backend.engines.engine import Engine
 from backend.events import drain
-from backend.hub import derived, derived_folder
+from backend.hub import derived_folder
 
 Vectors = NDArray[np.float32]
 
@@ -145,25 +146,27 @@ async def index(engine: Engine, documents: Documents, report: Callable[[float], 
     """A passage's vector is the mean of those with and without its heading. Each file's are cached by its passages."""
     passages = [passage for file in documents.passages for passage in file]
     vectors: list[Vectors] = []
-    for file in documents.passages:
+    for path, file in zip(documents.files, documents.passages, strict=True):
         pairs = [(passage.key, passage.key_alone) for passage in file]
-        name = "vectors-" + hashlib.sha256(ascii((engine.spec.revision, pairs)).encode()).hexdigest()[:32]
-        if not derived_folder(name).exists():
-            texts = sorted(
-                {text for pair in pairs for text in pair}, key=lambda text: (len(text), text)
-            )  # less padding
-            found: dict[str, Vectors] = {}
+        found: dict[str, Vectors] = {}
+        if not derived_folder(vectors_entry(file)).exists():
+            texts = sorted({text for pair in pairs for text in pair}, key=lambda text: (len(text), text))  # pads less
             for start in range(0, len(texts), _TEXTS_A_REQUEST):
                 report((sum(map(len, vectors)) + len(file) * start / len(texts)) / len(passages))
                 batch = texts[start : start + _TEXTS_A_REQUEST]
                 found |= zip(batch, await _embed(engine, batch), strict=True)
-            derived(name, partial(_save, np.array([(found[key] + found[alone]) / 2 for key, alone in pairs])))
-        vectors.append(np.load(derived_folder(name) / "vectors.npy"))
+        vectors.append(np.load(cached(vectors_entry(file), path, partial(_save, pairs, found)) / "vectors.npy"))
     return Library(engine, passages, np.concatenate(vectors))
 
 
-def _save(vectors: Vectors, folder: Path) -> None:
-    np.save(folder / "vectors.npy", vectors)
+def vectors_entry(passages: Sequence[Passage]) -> str:
+    """The name in the cache of one file's vectors."""
+    pairs = [(passage.key, passage.key_alone) for passage in passages]
+    return "vectors-" + hashlib.sha256(ascii((ENGINE.revision, pairs)).encode()).hexdigest()[:32]
+
+
+def _save(pairs: list[tuple[str, str]], found: dict[str, Vectors], folder: Path) -> None:
+    np.save(folder / "vectors.npy", np.array([(found[key] + found[alone]) / 2 for key, alone in pairs]))
 
 
 async def _embed(engine: Engine, texts: list[str]) -> Vectors:

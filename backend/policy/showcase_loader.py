@@ -11,17 +11,18 @@ from threading import Thread
 
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, load_showcase
+from backend.documents.cache import prune
 from backend.documents.files import Documents, read_documents
-from backend.documents.library import ENGINE, Library, index
+from backend.documents.library import ENGINE, Library, index, vectors_entry
 from backend.engines.engine import Engine, Status
 from backend.engines.fleet import Fleet
-from backend.errors import BadInput, BoothError, EngineDown, SetupError
+from backend.errors import BoothError, EngineDown, SetupError
 from backend.events import Progress
-from backend.media.clauses import split_clauses
-from backend.media.languages import LANGUAGES, clear_language
+from backend.media.languages import LANGUAGES
 from backend.policy.identity import own_words
 from backend.policy.intents import IntentClassifier, intent_classifier
 from backend.policy.policy import Policy
+from backend.policy.speech_guardrail import SpeechGuardrail
 from backend.policy.vocabulary import Vocabulary
 from backend.policy.wording import BlockedWords
 from backend.voices.catalogue import showcase_voice
@@ -50,17 +51,17 @@ class Loaded:
     def blocked(self, language: str | None) -> BlockedWords:
         showcase, languages = self.showcase, frozenset(LANGUAGES.keys() & {*self.showcase.languages, language})
         if languages not in self._lists:
-            own = [showcase.title, showcase.assistant, *showcase.vocabulary, self.text]
-            self._lists[languages] = BlockedWords(showcase.blocked_words, languages, "\n".join(own))
+            self._lists[languages] = BlockedWords(showcase.blocked_words, {"en", *languages}, self._own_text)
         return self._lists[languages]
 
-    def check_for_reading_aloud(self, text: str, language: str | None) -> None:
-        """Also as the voice gets it, because it skips the marks, code and emoji that could hide a phrase."""
-        blocked = self.blocked(language or clear_language(text))
-        if blocked.found_in(text) or blocked.found_in(" ".join(split_clauses(text))):
-            raise BadInput(
-                "This text has a word that this booth does not say. Reword it.", param="input", code="blocked"
-            )
+    @cached_property
+    def owners_blocked(self) -> BlockedWords:
+        """The owner's own words, without the public lists."""
+        return BlockedWords(self.showcase.blocked_words, (), self._own_text)
+
+    @property
+    def _own_text(self) -> str:
+        return "\n".join([self.showcase.title, self.showcase.assistant, *self.showcase.vocabulary, self.text])
 
     @cached_property
     def text(self) -> str:
@@ -96,6 +97,15 @@ class ShowcaseLoader:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.loaded.showcase.vocabulary, self._classifier.knows if self._classifier else bool)
 
+    def speech_guardrail(self) -> SpeechGuardrail | None:
+        """No booth speaks the owner's blocked words, and one that strangers can reach keeps to the public lists too."""
+        loaded = self.loaded
+        if self._settings.has_strangers:
+            return SpeechGuardrail(loaded.blocked, loaded.showcase.decline)
+        if loaded.showcase.blocked_words:
+            return SpeechGuardrail(lambda _: loaded.owners_blocked, loaded.showcase.decline)
+        return None
+
     async def run(self) -> None:
         await asyncio.gather(self._load_classifier(), self._index_at_start())
 
@@ -128,6 +138,7 @@ class ShowcaseLoader:
                     self._engine = self._engine or self._fleet.add("documents", ENGINE)
                     loaded = await _indexed(loaded, self._engine, lambda _: None)
                 self.loaded, self.indexing = loaded, None
+                await asyncio.to_thread(self._prune_cache)
             finally:
                 if self._engine and not self.loaded.showcase.documents:
                     engine, self._engine = self._engine, None
@@ -145,6 +156,12 @@ class ShowcaseLoader:
             except SetupError as error:
                 self.indexing = Status("failed", "The documents cannot be searched.", advice=str(error))
                 await asyncio.sleep(1)
+        async with self._reloading:
+            await asyncio.to_thread(self._prune_cache)
+
+    def _prune_cache(self) -> None:
+        documents = self.loaded.documents
+        prune(documents.files, {*documents.cache_entries, *map(vectors_entry, documents.passages)})
 
     async def _load_classifier(self) -> None:
         while not self._classifier:

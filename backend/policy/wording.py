@@ -63,7 +63,7 @@ class BlockedWords:
     def __init__(self, blocked: Iterable[str], languages: Collection[str], allowed: str) -> None:
         """`allowed` is the owner's own text. What that says is struck from the public list."""
         own = f" {' '.join(words_of(allowed))} "
-        public = {phrase for language in {"en", *languages} for phrase in _public_list(language)}
+        public = {phrase for language in languages for phrase in _public_list(language)}
         phrases = {phrase for phrase in public if f" {phrase} " not in own} | {" ".join(words_of(w)) for w in blocked}
         plurals = {plural for phrase in phrases if len(phrase) > 3 and f" {(plural := _plural(phrase))} " not in own}
         self.phrases = (phrases | plurals) - {""}

@@ -14,6 +14,8 @@ from backend.engines.fleet import Fleet
 from backend.errors import BoothError, ContextOverflow, EngineDown
 from backend.events import Heard, Note, Progress, Text, Written
 from backend.policy.policy import TURNS_REMEMBERED, Policy
+from backend.policy.speech_guardrail import SpeechGuardrail
+from backend.policy.wording import Screen
 from backend.turns.narration import Narrator, in_the_voices_language
 from backend.turns.outbox import Outbox, cancel
 from backend.turns.pacing import until_its_burst_is_heard, until_the_text_leads
@@ -27,10 +29,16 @@ _SHARES_FOR_HISTORY = (1, 0.5, 0)
 
 class ChatTurn:
     def __init__(
-        self, fleet: Fleet, transcriber: Transcriber, room: WaitingRoom, request: ChatRequest, outbox: Outbox
+        self,
+        fleet: Fleet,
+        transcriber: Transcriber,
+        room: WaitingRoom,
+        request: ChatRequest,
+        outbox: Outbox,
+        guardrail: SpeechGuardrail | None,
     ) -> None:
         self._fleet, self._transcriber, self._room = fleet, transcriber, room
-        self._request, self._outbox = request, outbox
+        self._request, self._outbox, self._guardrail = request, outbox, guardrail
         self._writer = ReplyWriter(outbox, request.voice is not None, request.sampling.stop)
         self._has_listened = False  # to the question
         self._alongside: asyncio.Task[None] | None = None
@@ -53,6 +61,9 @@ class ChatTurn:
             if policy:
                 await self._follow(await policy())
             else:
+                if guardrail := self._guardrail:
+                    blocked = await asyncio.to_thread(guardrail.blocked, self._request.language)
+                    self._writer.screen_with(Screen(blocked), lambda _: guardrail.decline)
                 await self._ask_a_model(self._request)
             for task in filter(None, (self._alongside, speaking)):
                 await task
@@ -107,7 +118,10 @@ class ChatTurn:
         self._outbox.is_being_heard = True
         try:
             if message.transcribing:
-                text = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
+                heard = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
+                text = heard.text
+                for note in heard.notes if is_question else ():
+                    self._outbox.tell(Note(note))
             else:
                 text = " ".join([await hear(clip, self._request.language, self._outbox.tell) for clip in message.clips])
         finally:
@@ -163,5 +177,8 @@ class ChatTurn:
             await narrator.say(clause)
 
     async def _written_clauses(self) -> AsyncIterator[str]:
+        before = ""
         while (clause := await self._writer.clauses.get()) is not None:
-            yield clause
+            if self._guardrail and self._writer.is_screened:  # marks can hide a phrase from the writer's screen
+                await asyncio.to_thread(self._guardrail.check, f"{before} {clause}", self._request.language)
+            yield (before := clause)

@@ -27,6 +27,8 @@ class QuestionLog:
     def __init__(self, data_dir: Path) -> None:
         self._file = data_dir / "log.sqlite3"
         self._thread = ThreadPoolExecutor(1)  # one, so that an erase comes after the writes before it
+        self._lost = 0
+        self.warning: str | None = None  # for the owner, once a row has been lost
 
     def open(self) -> None:
         """Makes the file, or checks the one that is there."""
@@ -51,7 +53,9 @@ class QuestionLog:
                 self.open()  # the owner may have deleted it
                 self._execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", [well_formed(cell) for cell in row])
             except (BoothError, SetupError) as error:
-                log.warning("A turn is missing from the log. %s", error)
+                self._lost += 1
+                self.warning = f"The log is missing {self._lost} turn(s) since the start. Check the disk. {error}"
+                log.warning("%s", self.warning)
 
         self._thread.submit(write)
 

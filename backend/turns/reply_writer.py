@@ -1,7 +1,7 @@
 """The one way from a model's words to the visitor's eyes and ears, so that nothing gets round the policy."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from backend.events import Text, Verdict, Written
@@ -17,17 +17,27 @@ class ReplyWriter:
     def __init__(self, outbox: Outbox, spoken: bool, stops: Sequence[str] = ()) -> None:
         self._outbox, self._splitter = outbox, ClauseSplitter() if spoken else None
         self._plan, self._stops = Plan(), StopStrings(stops)
-        self._policy: Policy | None = None
+        self._has_policy = False
         self._screen: Screen | None = None
+        self._instead_of: Callable[[str], str] = str
         self._held = self._last = ""
         self.clauses: asyncio.Queue[str | None] = asyncio.Queue()  # to be spoken; None ends them
         self.has_begun = False  # whether the model has
         self.has_a_clause, self.has_finished = asyncio.Event(), False
 
     def follow(self, plan: Plan, policy: Policy) -> None:
-        self._plan, self._policy = plan, policy
-        self._screen = policy.screen(plan.request) if plan.request and not plan.accepts else None
+        self._plan, self._has_policy = plan, True
+        if plan.request and not plan.accepts:
+            self.screen_with(policy.screen(plan.request), policy.instead_of)
         self._show(f"{plan.says} " if plan.says and plan.request else plan.says)
+
+    def screen_with(self, screen: Screen, instead_of: Callable[[str], str]) -> None:
+        """Has the model's words pass a screen. `instead_of` gives the sentence that ends the reply after a hit."""
+        self._screen, self._instead_of = screen, instead_of
+
+    @property
+    def is_screened(self) -> bool:
+        return self._screen is not None
 
     def start_quickly(self) -> None:
         if self._splitter:
@@ -49,14 +59,14 @@ class ReplyWriter:
             is_good = written.finish_reason == "stop" and plan.accepts(self._held)
             self._show(self._held.strip() if is_good else plan.quote)
             written = replace(written, finish_reason="stop")
-        elif screen and self._policy:
+        elif screen:
             self._show(screen.finish())
             if screen.hit:
                 is_cut_short = self._last.strip() and not is_punctuated(self._last.strip())
-                self._show(("… " if is_cut_short else "") + self._policy.instead_of(screen.hit))
+                self._show(("… " if is_cut_short else "") + self._instead_of(screen.hit))
                 written, verdict = replace(written, finish_reason="stop"), Verdict(declined=screen.hit == "blocked")
         self._pass_on(self._stops.finish())
-        if self._policy:
+        if self._has_policy or verdict.declined:
             self._outbox.tell(verdict)
         self._outbox.tell(replace(written, finish_reason="stop") if self._stops.hit else written)
         for clause in (*(self._splitter.finish() if self._splitter else ()), None):

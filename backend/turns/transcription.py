@@ -76,16 +76,22 @@ class Transcriber:
             if finished < len(jobs):
                 tell(Progress("Listening", finished / len(jobs)))
             text = "".join(segment.text for segment in segments).strip()
-            return Transcript(text, transcript.language, tuple(map(piece.in_the_clip, segments)))
+            timed, unheard = (
+                tuple(map(piece.in_the_clip, each)) for each in (segments, transcript.unheard if text else [whole])
+            )
+            return Transcript(text, transcript.language, timed, unheard)
 
-        parts = [part for part in await all_of([hear(*each) for each in jobs]) if part.text]
+        parts = await all_of([hear(*each) for each in jobs])
+        if unheard := [f"{_clock(each.start)} to {_clock(each.end + 1)}" for part in parts for each in part.unheard]:
+            notes.append(f"The words could not be made out, and are left out, from {', '.join(unheard)}.")
+        parts = [part for part in parts if part.text]
         text = " ".join(part.text for part in parts)
         if not any(character.isalnum() for character in text):
             raise BadInput(NO_SPEECH, code="no_speech")
         for note in dict.fromkeys(notes):
             tell(Note(note))
         segments = tuple(segment for part in parts for segment in part.segments) if request.is_timed else ()
-        return Heard(text, language or parts[0].language, segments)
+        return Heard(text, language or parts[0].language, segments, tuple(dict.fromkeys(notes)))
 
     async def _with_the_owners_names(
         self, segments: Sequence[Segment], hear_with: Callable[[str], Awaitable[Transcript]]
@@ -111,3 +117,7 @@ class Transcriber:
 
     def expire(self) -> None:
         self._recent.expire()
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _ID = re.compile(r"voice_[0-9a-f]{24}")
 _ERASE_AFTER = "erase-after"  # an empty file, whose time is what counts
 _LEFTOVER_SECONDS = 3600
+TEMPORARY_VOICE_DAYS = 30  # after the last sign of an owner whose token ends with its client
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def new_id() -> str:
 class VoiceStore:
     def __init__(self, settings: Settings) -> None:
         self._root, self._fits, self._most = settings.data_dir / "voices", settings.fits_dir, settings.max_voices
+        self._most_in_all = settings.max_stored_voices
         self._changing = threading.RLock()
         self._removed: TTLCache[str, None] = TTLCache(10_000, _LEFTOVER_SECONDS)  # the digests of their recordings
 
@@ -67,6 +69,13 @@ class VoiceStore:
         if len(self.entries(owner)) >= self._most:
             raise BadInput(
                 f"You have {self._most} voices, which is the limit. Delete one first.", code="too_many_voices"
+            )
+        # Nothing tells when a browser has lost its token, so the store is bounded by refusing, and not by deleting.
+        if sum(1 for _ in self._root.glob("*/voice_*.json")) >= self._most_in_all:
+            raise BadInput(
+                f"This booth stores {self._most_in_all} voices, which is its limit. Delete one, or tell its host.",
+                code="too_many_voices",
+                advice="Raise OMNIBOOTH_MAX_STORED_VOICES, or erase the visitors in the console.",
             )
 
     def add(self, owner: str, voice: Voice) -> None:

@@ -10,6 +10,7 @@ from harness.samples import example, speech
 from harness.servers import free_port
 from tests.browser.conftest import ADA, stand_ins
 from tests.browser.steps import (
+    clone_voice,
     draft,
     finished_reply,
     heard_to_the_end,
@@ -65,6 +66,38 @@ def test_a_restarted_server_is_given_back_the_conversation_and_its_picture(tmp_p
         expect(tab.locator(".alert")).to_have_text(failure)
     sent = str(engines["chat"].requests[-1]["messages"])
     assert re.search("data:image.*First.*This is the answer.*Second", sent)
+
+
+def test_a_page_of_another_build_reloads_and_erases_no_voice(tmp_path, visit):
+    (showcase := tmp_path / "show.toml").write_text("keep_log = true")
+    with app_with(tmp_path, stand_ins(), page=True, port=(port := free_port())) as app:
+        clone_voice(tab := open_tab(page := visit(app.url), "Voices"), ADA.wav)
+        page.route("**/page/updates", lambda route: route.abort())  # so that only an event can tell it
+    with app_with(tmp_path, stand_ins(), page=True, port=port, showcase=showcase):
+        with page.expect_event("load"):
+            press(tab, "Say it")
+        page.unroute("**/page/updates")
+        expect(page.get_by_text("keeps a log")).to_be_visible()
+        expect(open_tab(page, "Voices").get_by_label("Words heard")).to_have_value(ADA.text)
+
+
+def test_start_over_is_not_undone_by_a_hidden_tab_after_a_restart(tmp_path, visit):
+    with app_with(tmp_path, stand_ins(), page=True, port=(port := free_port())) as app:
+        type_and_send(tab := open_tab(page := visit(app.url), "Talk"), "I am Zanzibar.")
+        finished_reply(tab, 0)
+        (hidden := page.context.new_page()).goto(app.url)
+        expect(hidden.locator(".question")).to_have_count(1)
+        hidden.route("**/page/updates", lambda route: route.abort())
+        hidden.reload()  # it keeps its copy and has no stream, as when it is hidden
+        press(tab, "Start over")
+        expect(tab.locator(".question")).to_have_count(0)
+        page.close()
+    with app_with(tmp_path, engines := stand_ins(), page=True, port=port):
+        hidden.unroute("**/page/updates")
+        type_and_send(tab := open_tab(hidden, "Talk"), "Name a bird.")
+        finished_reply(tab, 0)
+        expect(tab.locator(".question")).to_have_text(["Name a bird."])
+    assert "Zanzibar" not in str(engines["chat"].requests)
 
 
 def test_a_reload_in_mid_reply_shows_the_conversation_as_the_model_knows_it(app, visit):

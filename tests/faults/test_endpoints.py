@@ -2,6 +2,9 @@
 
 import asyncio
 import io
+import os
+import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -18,7 +21,7 @@ from gradio_client.exceptions import AppError, AuthenticationError
 from backend.media.data_urls import to_data_url
 from backend.voices.catalogue import bundled_voices
 from harness.page_client import call_tool, erase, list_tools, mcp_session
-from harness.samples import example, speech, wav_bytes
+from harness.samples import encoded, example, speech, wav_bytes
 from harness.servers import free_port, wait_until
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker, serving
 
@@ -118,6 +121,26 @@ def test_mcp_lists_the_four_tools_and_describes_every_argument(app):
 
 def test_a_recording_is_transcribed(call):
     assert call("transcribe", audio=QUESTION.read_bytes()) == HEARD
+
+
+def test_a_transcript_says_what_it_leaves_out(app, call, monkeypatch):
+    mp3 = encoded(np.tile(speech("bridge.flac"), 2), "mp3", "libmp3lame")
+    damaged = mp3[: len(mp3) // 2] + bytes(700) + mp3[len(mp3) // 2 + 700 :]
+    assert re.fullmatch(rf"{re.escape(HEARD)}\n\[Note: .*damaged at.*\]", call("transcribe", audio=damaged))
+    monkeypatch.setattr(app.ears, "script", lambda _: [{"text": HEARD, "unheard": [[0.6, 1.5]]}])
+    late = wav_bytes(np.concatenate([np.zeros(7 * 16_000), speech("bridge.flac")]))
+    assert call("transcribe", audio=late).endswith("are left out, from 0:07 to 0:09.]")
+
+
+def test_only_a_voice_whose_owner_ends_with_its_client_has_a_last_day_which_each_call_puts_off(app, connect, tmp_path):
+    (reading := tmp_path / "reading.wav").write_bytes(READING)
+    before, lasting, passing = set(app.data_dir.glob("voices/*/erase-after")), connect("lasting"), connect()
+    notes = [each.predict(handle_file(reading), consent="yes", api_name="/clone")[1] for each in (lasting, passing)]
+    assert ["30 days" in note for note in notes] == [False, True]
+    (last_day,) = set(app.data_dir.glob("voices/*/erase-after")) - before
+    os.utime(last_day, (0, time.time() + 600))
+    passing.predict(text="Name a bird.", api_name="/ask")
+    assert last_day.stat().st_mtime == pytest.approx(time.time() + 30 * 86_400, abs=600)
 
 
 def test_a_spoken_question_about_a_picture_is_answered_aloud(app, call):

@@ -9,6 +9,7 @@ import httpx
 import openai
 import pytest
 
+from backend.hub import derived_folder
 from backend.voices.catalogue import bundled_voices
 from harness.asking import answer, ask, ask_aloud, clip, image, say, user
 from harness.page_client import erase, page_event, page_turn
@@ -192,6 +193,19 @@ def test_a_reload_takes_new_documents_and_a_bad_file_leaves_the_old_in_force(app
     app.showcase.with_name("facts.md").write_text("")
     assert re.search("facts.md.*no text", reload_with(app))
     assert "32 km/h" in asked(app, "How fast does it go?")
+
+
+def test_an_edit_leaves_neither_the_old_text_nor_its_vectors_in_the_cache(app):
+    def entries():
+        sources = derived_folder("any").parent.glob("*/source")
+        return {file.parent.name for file in sources if file.read_text() == str(facts)}
+
+    facts, before = app.showcase.with_name("facts.md"), None
+    for colour in ("mauve", "ochre"):
+        facts.write_text(f"The bike is {colour}.")
+        assert "Reloaded" in console(app, "reload_showcase")
+        assert len(entries()) == 2 and not entries() & (before or set())
+        before = entries()
 
 
 def test_the_console_needs_the_operators_key_on_every_route(app):

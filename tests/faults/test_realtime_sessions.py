@@ -49,6 +49,14 @@ def test_transcribing_starts_in_the_pause_and_is_not_done_twice(app):
     assert 1500 < started.audio_start_ms < 2200
 
 
+def test_speech_that_could_not_be_made_out_gets_a_note_on_the_transcript_and_on_the_answer(app):
+    app.ears.script = lambda _: [{"text": "Hello there.", "unheard": [[0.6, 1.5]]}]
+    with open_line(app) as line:
+        line.speak(speech())
+        for kind in ("transcription.completed", "response.done"):
+            assert "could not be made out" in line.until(kind).omnibooth["notes"][0]
+
+
 def test_speech_after_a_short_pause_belongs_to_the_same_turn(app):
     app.ears.script = lambda form: [f"{form['file'].size // 32_000} seconds"]
     with open_line(app) as line:

@@ -39,10 +39,10 @@ def programs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def pick(programs, monkeypatch):
-    def pick(card, cores=2, memory=8):
+    def pick(card, cores=2, memory=8, **settings):
         monkeypatch.setattr(auto, "usable_cores", lambda: cores)
         monkeypatch.setattr(auto, "memory_gb", lambda: memory)
-        return choose_profile(Settings(), card)
+        return choose_profile(Settings(**settings), card)
 
     monkeypatch.setattr(auto, "is_apple_silicon", lambda: False)
     return pick
@@ -137,7 +137,7 @@ def test_an_environment_with_our_vllm_keeps_the_checks_of_driver_and_card(pick, 
     version = re.search(r"vllm\[audio\]==(.*)", REQUIREMENTS.read_text())[1] + suffix
     (installed := tmp_path / f"lib/python3.11/site-packages/vllm-{version}.dist-info").mkdir(parents=True)
     (installed / "METADATA").write_text(f"Name: vllm\nVersion: {version}\n")
-    assert choose_profile(Settings(vllm_env=tmp_path), card).name == name
+    assert pick(card, vllm_env=tmp_path).name == name
 
 
 @pytest.mark.parametrize(("capability", "name"), [(6.1, "cpu"), (7.5, "cpu"), (8.6, "workstation")])

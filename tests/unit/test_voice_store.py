@@ -93,6 +93,15 @@ def test_the_limit_is_per_owner(store):
         store.add("me", a_voice())
 
 
+def test_a_full_store_refuses_a_new_voice_and_deletes_none(tmp_path):
+    store = VoiceStore(Settings(data_dir=tmp_path, max_stored_voices=2))
+    for owner in "ab":
+        store.add(owner, a_voice())
+    with pytest.raises(BadInput, match="stores 2 voices"):
+        store.add("c", a_voice())
+    assert [len(store.entries(owner)) for owner in "abc"] == [1, 1, 0]
+
+
 def test_expired_voices_and_stray_fits_are_swept(store, tmp_path):
     expired, kept = a_voice(expires=time.time() - 1), a_voice()
     for voice in (expired, kept):

@@ -30,6 +30,7 @@ class SavedItem(BaseModel):
 
 
 class Saved(BaseModel):
+    changed_at: float = Field(1, ge=0, allow_inf_nan=False)
     subject: Id | None = None
     items: list[SavedItem] = Field(max_length=MOST_ITEMS, fail_fast=True)
 
@@ -50,10 +51,7 @@ def save(item: Item) -> dict[str, object]:
 
 
 def restore(conversation: Conversation, saved: Saved) -> None:
-    """What the server still has is the truth, and stays."""
-    if conversation.is_new and (saved.items or saved.subject):
-        conversation.subject, conversation.items = saved.subject, [_item(each) for each in saved.items]
-        conversation.changed()
+    conversation.restore(saved.subject, [_item(each) for each in saved.items], saved.changed_at)
 
 
 def _item(saved: SavedItem) -> Item:

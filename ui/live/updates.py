@@ -30,6 +30,7 @@ _BEATS_BETWEEN_LOOKS_AT_VOICES = 4
 class Hello(BaseModel):
     idle_seconds: float | None = Field(None, ge=0)  # since this browser was last touched
     saved: dict[str, Saved] = Field({}, max_length=64)
+    is_temporary: bool = False  # the browser has no storage, so its token ends with this page
     media: list[Id] = Field([], max_length=4000, fail_fast=True)  # that it could upload again
 
 
@@ -43,13 +44,14 @@ def update_routes(booth: Booth, names: list[str], build: str) -> APIRouter:
         if hello.idle_seconds is not None:
             booth.touch(visitor, hello.idle_seconds)
         if (left := booth.seconds_left(visitor)) is not None and left <= 0:
-            await booth.erase(visitor)
+            await booth.erase(visitor, from_the_log=False)
         views = [View(name, booth.conversation(visitor, name), page) for name in names]
         for view in (view for view in views if view.name in hello.saved and not booth.is_erased(visitor)):
             restore(view.conversation, hello.saved[view.name])
         missing = [media_id for media_id in hello.media if not booth.has_media(visitor, media_id)]
         first = {"type": "hello", "build": build, "missing": missing}
-        return EventStream(_stream(booth, visitor, views, first, request.app.state.retired))
+        beats = _beats(booth, visitor, views, hello.is_temporary)
+        return EventStream(_stream(booth, visitor, views, first, beats, request.app.state.retired))
 
     @router.post("/touch")
     async def touch(visitor: Token) -> None:
@@ -63,40 +65,45 @@ class View:
 
     def __init__(self, name: str, conversation: Conversation, page: str) -> None:
         self.name, self.conversation, self._page = name, conversation, page
-        self._versions: dict[str, int] | None = None
-        self._subject: str | None = None
+        self._versions: dict[str, int] = {}
+        self._changed_at: float | None = None
         # A reply that ended while the page was away is fetched if it is wanted.
         replies = (item for item in conversation.items if isinstance(item, Reply) and not item.is_active)
         self._pieces_sent = {reply.id: len(reply.sound) for reply in replies}
 
     def sound(self) -> Iterator[Update]:
-        for reply in self.conversation.items[-8:]:
+        for reply in self.conversation.items:
             if isinstance(reply, Reply) and reply.page == self._page:
                 while (index := self._pieces_sent.get(reply.id, 0)) < len(reply.sound):
                     self._pieces_sent[reply.id] = index + 1
                     yield {"type": "sound", "id": reply.id, "index": index, "pcm": to_base64(reply.sound[index])}
 
     def changes(self) -> Iterator[Update]:
-        items, before, subject = self.conversation.items, self._versions, self.conversation.subject
-        versions = {item.id: item.version for item in items}
-        if versions == before and subject == self._subject:
+        conversation, items, before = self.conversation, self.conversation.items, self._versions
+        if conversation.changed_at == self._changed_at:
             return
-        self._versions, self._subject = versions, subject
+        self._versions, self._changed_at = {item.id: item.version for item in items}, conversation.changed_at
         changed = {
             item.id: {
                 "html": render("question" if isinstance(item, Question) else "reply", item=item),
                 "saved": save(item),
             }
             for item in items
-            if (before or {}).get(item.id) != item.version
+            if before.get(item.id) != item.version
         }
-        yield {"type": "conversation", "name": self.name, "subject": subject, "order": list(versions), "items": changed}
+        whole = {key: getattr(conversation, key) for key in ("subject", "changed_at", "cleared_at")}
+        yield {"type": "conversation", "name": self.name, **whole, "order": list(self._versions), "items": changed}
 
 
 async def _stream(
-    booth: Booth, visitor: str, views: list[View], hello: Update, retired: asyncio.Event
+    booth: Booth,
+    visitor: str,
+    views: list[View],
+    hello: Update,
+    beats: AsyncGenerator[Update, None],
+    retired: asyncio.Event,
 ) -> AsyncGenerator[str, None]:
-    woken, beats = asyncio.Event(), _beats(booth, visitor, views)
+    woken = asyncio.Event()
     beat_at = drawn_at = 0.0
     with booth.open_page(visitor):
         try:
@@ -125,12 +132,14 @@ async def _stream(
             await beats.aclose()
 
 
-async def _beats(booth: Booth, visitor: str, views: list[View]) -> AsyncGenerator[Update, None]:
+async def _beats(booth: Booth, visitor: str, views: list[View], is_temporary: bool) -> AsyncGenerator[Update, None]:
     """The status whenever it has changed, and otherwise only a sign of life."""
     last: Update = {}
     while True:
         voices = [(voice.id, voice.name) for voice in await booth.voice_choices(visitor)]
-        for view in (view for view in views if not view.conversation.is_new):
+        if is_temporary:
+            await booth.renew_temporary_voices(visitor)
+        for view in (view for view in views if view.conversation.changed_at):
             booth.keep_conversation(view.conversation)
         for _ in range(_BEATS_BETWEEN_LOOKS_AT_VOICES):
             engines = booth.engines()

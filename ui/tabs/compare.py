@@ -45,7 +45,7 @@ def build(page: Page) -> None:
         if question.clip_id and (
             transcribing := booth.start_transcript(booth.clip(visitor.token, question.clip_id), options.language)
         ):
-            question.transcript, question.transcribing = await transcribing, transcribing
+            question.transcript, question.transcribing = (await transcribing).text, transcribing
         await conversation.clear()
         conversation.add(question)
         for model in models:

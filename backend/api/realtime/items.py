@@ -8,7 +8,8 @@ from backend.api.realtime.protocol import CallItem, Creation, MessageItem, Resul
 from backend.booth import Booth
 from backend.conversations.conversation import Conversation
 from backend.conversations.items import Question, Reply
-from backend.errors import BadInput, Full, as_booth_error
+from backend.errors import BadInput, BoothError, Full, as_booth_error
+from backend.events import Heard
 from backend.media.data_urls import from_base64, from_data_url
 from backend.media.output import wav_header
 from backend.turns.outbox import cancel
@@ -38,13 +39,19 @@ class Items:
         await self.add(question, creation.previous_item_id)
 
     async def add(self, question: Question, after: str | None = None) -> None:
-        if question.transcribing and len(self._reporting) >= _MOST_BEING_TRANSCRIBED:
-            await cancel(question.transcribing)
-            raise Full("Speech is arriving faster than it can be heard. Wait for the transcripts.")
-        at, transcribing = self._place_after(after), question.transcribing
-        previous = self._conversation.items[at - 1].id if at else None
-        seconds = self._booth.clip(self._conversation.visitor, question.clip_id).seconds if question.clip_id else 0
-        self._conversation.add(question, at)
+        visitor, transcribing = self._conversation.visitor, question.transcribing
+        try:
+            if transcribing and len(self._reporting) >= _MOST_BEING_TRANSCRIBED:
+                raise Full("Speech is arriving faster than it can be heard. Wait for the transcripts.")
+            at = self._place_after(after)
+            previous = self._conversation.items[at - 1].id if at else None
+            seconds = self._booth.clip(visitor, question.clip_id).seconds if question.clip_id else 0
+            self._conversation.add(question, at)
+        except BoothError:
+            await cancel(transcribing)
+            for media_id in filter(None, (question.clip_id, *question.picture_ids)):
+                self._booth.discard_media(visitor, media_id)
+            raise
         for stage in ("added", "done"):
             await self._send(f"conversation.item.{stage}", item=item_json(question), previous_item_id=previous)
         if transcribing:
@@ -92,17 +99,18 @@ class Items:
     async def close(self) -> None:
         await cancel(*self._reporting)
 
-    async def _report(self, question: Question, transcribing: asyncio.Future[str], seconds: float) -> None:
+    async def _report(self, question: Question, transcribing: asyncio.Future[Heard], seconds: float) -> None:
         kind, place = "conversation.item.input_audio_transcription", {"item_id": question.id, "content_index": 0}
-        text = None
+        heard = None
         try:
-            text = await transcribing
+            heard = await transcribing
         except Exception as error:
             return await self._send(f"{kind}.failed", **place, **as_booth_error(error).as_openai())
         finally:
-            if text is None:  # the item stays, because clients go on naming it
+            if heard is None:  # the item stays, because clients go on naming it
                 question.is_unheard = True
-        await self._send(f"{kind}.completed", **place, transcript=text, usage={"type": "duration", "seconds": seconds})
+        extras = {"usage": {"type": "duration", "seconds": seconds}, "omnibooth": {"notes": heard.notes}}
+        await self._send(f"{kind}.completed", **place, transcript=heard.text, **extras)
 
 
 def _pictures_and_clips(item: MessageItem) -> tuple[list[bytes], list[bytes]]:

@@ -62,6 +62,7 @@ class RealtimeSession:
             self._waiting.reschedule(0)
 
     async def serve(self) -> None:
+        self._conversation.sessions += 1
         try:
             self._config, notes = self._changed({})
             await self._send_session("session.created", notes, resumed=bool(self._conversation.items))
@@ -69,11 +70,13 @@ class RealtimeSession:
                 await self._handle(frame)
                 del frame  # it can be large, and the next can be minutes away
         finally:
+            self._conversation.sessions -= 1
             await self._input.clear()
             await self._interrupt("client_cancelled")
             await self._items.close()
             if not self._is_kept:
                 await self._conversation.clear()
+                self._booth.discard_conversation(self._conversation)
 
     async def _next_frame(self) -> str | bytes | None:
         """None once the client has gone, or has sent nothing but silence for too long."""
