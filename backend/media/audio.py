@@ -40,6 +40,7 @@ _SIGNATURES = [
     )
 ]
 _MOST_JOINED = 200
+_MOST_BOXES = 10_000
 _MOST_DAMAGE = 0.2  # of its packets
 _BYTES_A_SECOND = 600_000
 _CUT_OFF = "This recording is cut off: its end is missing. Copy or record it again."
@@ -105,6 +106,7 @@ def resample(samples: Samples, source_rate: int, target_rate: int) -> Samples:
 
 def _joined_files(data: bytes) -> list[bytes]:
     """Recorders and `cat` put whole files end to end, of which FFmpeg reads only the first."""
+    data = _without_repeated_boxes(data) if data[4:8] == b"ftyp" else data
     signature = next((each for each in _SIGNATURES if each.match(data)), None)
     starts = [found.start() for found in islice(signature.finditer(data), _MOST_JOINED + 1)] if signature else [0]
     if len(starts) > _MOST_JOINED:
@@ -112,6 +114,15 @@ def _joined_files(data: bytes) -> list[bytes]:
     # An Ogg file with several tracks opens with a first page for each.
     starts = [at for before, at in pairwise([-1, *starts]) if not (at and data.rfind(b"OggS", 0, at) == before)]
     return [data[start:end] for start, end in pairwise([*starts, len(data)])]
+
+
+def _without_repeated_boxes(mp4: bytes) -> bytes:
+    """WebKitGTK's recorder writes some headers twice running, and FFmpeg then reads headers as sound."""
+    boxes, at = [b""], 0
+    while 8 <= (size := int.from_bytes(mp4[at : at + 4], "big")) <= len(mp4) - at and len(boxes) < _MOST_BOXES:
+        box, at = mp4[at : at + size], at + size
+        boxes.append(b"" if box == boxes[-1] else box)
+    return b"".join([*boxes, mp4[at:]]) if b"" in boxes[1:] else mp4
 
 
 @contextmanager

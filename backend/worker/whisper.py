@@ -38,6 +38,7 @@ _BATCH_SECONDS = 40
 _SECONDS_PER_SECOND_WAITED = 4
 _LOGPROB_THRESHOLD = -0.6  # mean log-probability of a token
 _NO_SPEECH = 0.5  # Whisper's own chance of that, which is under 0.1 for speech and over this for music
+_FASTEST_CHARACTERS_A_SECOND = 50  # twice a fast talker's; more is a loop on a note of music
 _SURE_OF_A_LANGUAGE, _TRACE_OF_ENGLISH, _TRACE_OF_ANOTHER = 0.8, 0.004, 0.025
 _MOST_TOKENS, _PROMPT_TOKENS = 224, 216
 _FFT, _HOP = 400, 160
@@ -176,9 +177,10 @@ class Whisper:
             tokens = result.sequences_ids[0]
             text = self._tokenizer.decode(tokens).strip()
             low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or result.scores[0] < _LOGPROB_THRESHOLD
-            is_speech = not (low_confidence and result.no_speech_prob > _NO_SPEECH)
+            is_too_long = len(text) > _FASTEST_CHARACTERS_A_SECOND * (clip.seconds + 1)
+            is_speech = not (low_confidence and (result.no_speech_prob > _NO_SPEECH or is_too_long))
             transcript = Transcript(text, language, low_confidence, is_speech, may_mix and is_speech)
-            may_skip = clip.seconds > _SKIPS_FROM
+            may_skip = clip.seconds > _SKIPS_FROM and not (low_confidence and window < _FULL_WINDOW)  # that is retried
             if text and (clip.is_timed or may_skip):
                 phrases = find_phrases(clip.samples)
                 words = self._words(clip, encoded if len(clips) == 1 else self._encode([clip]), prompt, tokens, phrases)

@@ -46,6 +46,12 @@ def test_files_joined_end_to_end_are_heard_whole(form):
         decode_clip(joined, len(SECOND) / RATE)
 
 
+def test_an_mp4_whose_recorder_wrote_a_header_twice_is_heard_as_a_clean_one():
+    mp4 = encoded(SECOND, "ipod", "aac")
+    header = mp4[: int.from_bytes(mp4[:4], "big")]
+    assert np.array_equal(decode_clip(header + mp4, 600).samples, decode_clip(mp4, 600).samples)
+
+
 def test_padding_is_ignored_and_damage_is_skipped_with_a_note():
     mp3 = encoded(np.tile(SECOND, 2), "mp3", "libmp3lame")
     middle, seconds = len(mp3) // 2, 2 * len(SECOND) / RATE
