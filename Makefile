@@ -3,17 +3,20 @@ BIN := .venv/bin
 PYTHON ?= $(if $(shell $(BIN)/python -V 2>/dev/null),$(BIN)/python,python3)
 APP := .venv/.app-$(shell $(PYTHON) -c 'import sys; print(sys.base_prefix, sys.version)' | cksum | cut -d' ' -f1)
 
+# Three workers suit two cores, because many tests wait for a browser or a clock.
+PYTEST = $(BIN)/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-page test-slow test-install test-vllm test-llama test-clients test-by-hand bench workstation lock
+.PHONY: run test lint suites test-page test-slow test-install test-vllm test-llama test-clients test-by-hand bench workstation lock
 
 run: $(APP)
 	$(BIN)/python app.py $(ARGS)
 
 test: .venv/.dev node_modules/.installed
 	npm test
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .
@@ -22,23 +25,19 @@ lint: .venv/.dev node_modules/.installed
 	$(BIN)/lint-imports
 	npm run lint
 
-test-page: .venv/.dev node_modules/.installed
-	$(BIN)/python -m pytest -m page tests/browser $(ARGS)
+# Suites that are named together run in one session, and so share its servers and its workers.
+SUITES := test-page test-slow test-install test-vllm test-llama test-clients
+NEEDS_test-slow := .venv-gecko/.built
+NEEDS_test-vllm := .venv-vllm/.built
+NEEDS_test-llama := .venv-llama/.converted .venv-clients/.built
+NEEDS_test-clients := .venv-clients/.built
+NAMED := $(filter $(SUITES),$(MAKECMDGOALS))
 
-test-slow: .venv/.dev .venv-gecko/.built
-	$(BIN)/python -m pytest -m slow $(ARGS)
+$(SUITES): suites
+	@true
 
-test-install: .venv/.dev
-	$(BIN)/python -m pytest -m install tests/install
-
-test-vllm: .venv/.dev .venv-vllm/.built
-	$(BIN)/python -m pytest -m vllm tests/vllm $(ARGS)
-
-test-llama: .venv/.dev .venv-llama/.converted .venv-clients/.built
-	$(BIN)/python -m pytest -m llama tests/llama $(ARGS)
-
-test-clients: .venv/.dev .venv-clients/.built
-	$(BIN)/python -m pytest -m clients tests/clients $(ARGS)
+suites: .venv/.dev node_modules/.installed $(foreach suite,$(NAMED),$(NEEDS_$(suite)))
+	$(PYTEST) -m "$(subst $() ,$() or ,$(NAMED:test-%=%))" $(ARGS)
 
 test-by-hand: .venv/.dev .venv-vllm/.built
 	$(BIN)/python -m pytest -m by_hand $(ARGS)

@@ -9,6 +9,22 @@ from harness.servers import ROOT, free_port, running_app
 pytest_plugins = ["tests.browser.chromium"]
 
 
+# Each of these runs on one worker, because it shares costly fixtures. The longest are handed out first.
+SHARED = ("cpu_app", "vllm", "install", "llama")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Groups the tests for xdist: by the server that they share, or else by their file."""
+
+    def group(item):
+        return next((name for name in SHARED if name in item.fixturenames or item.get_closest_marker(name)), None)
+
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item) or item.path.stem))
+    items.sort(key=lambda item: (*SHARED, None).index(group(item)))
+
+
 @pytest.fixture(scope="session")
 def cpu_app(tmp_path_factory):
     """The cpu profile with its real models, started once for the whole run.

@@ -1,6 +1,5 @@
 """Fixtures that open the page in a real browser."""
 
-import shutil
 from contextlib import ExitStack
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness.samples import silence, wav_bytes
+from tests.programs import chromium
 
 # Notes every device that the page opens, and every piece of sound that it hands to Web Audio.
 SPY = """
@@ -39,9 +39,7 @@ def playwright():
 @pytest.fixture
 def visit(playwright, tmp_path, request):
     """Opens the page in a browser of its own. `says` is what the microphone hears each time it is opened."""
-    executable = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if executable is None:
-        pytest.skip("needs Chromium or Chrome on the PATH")
+    executable = chromium()
     problems, patience = [], 30_000 if request.node.get_closest_marker("page") else 120_000
     expect.set_options(timeout=patience)
 

@@ -14,13 +14,14 @@ from harness.samples import silence, speech, wav_bytes
 from harness.servers import ROOT, wait_until
 from tests.browser.chromium import SPY
 from tests.browser.steps import LIVE_MICROPHONE
+from tests.programs import missing
 
 pytestmark = pytest.mark.slow
 
 
 def program(name):
     path = f"{ROOT / '.venv-gecko' / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    return shutil.which(name, path=path) or pytest.skip(f"needs {name}")
+    return shutil.which(name, path=path) or missing(name)
 
 
 @pytest.fixture
@@ -98,10 +99,7 @@ def test_a_hands_free_question_is_answered_aloud(cpu_app, client, request, brows
     visit.hears()
 
 
-_DAMAGED = pytest.mark.xfail(reason="WebKitGTK 2.50's MediaRecorder often writes its last moof box twice")
-
-
-@pytest.mark.parametrize("browser", ["firefox", pytest.param("webkit", marks=_DAMAGED)])
+@pytest.mark.parametrize("browser", ["firefox", "webkit"])
 def test_a_recorded_question_is_answered_aloud(cpu_app, client, request, browser):
     visit = Visit(request.getfixturevalue(browser), cpu_app.url)
     visit.click(".mic")

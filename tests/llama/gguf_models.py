@@ -82,6 +82,14 @@ def convert(converter, checkpoint, target, *flags):
     runpy.run_path(str(converter / "convert_hf_to_gguf.py"), run_name="__main__")
 
 
+def keep_one_audio_layer(file):
+    """The converter needs three of Ultravox's, and each takes the tests' slow build seconds for every clip."""
+    import gguf
+
+    field = gguf.GGUFReader(file, "r+").get_field("clip.audio.block_count")
+    field.parts[field.data[0]][0] = 1
+
+
 if __name__ == "__main__":
     converter, target = map(Path, sys.argv[1:])
     sys.path[:0] = [str(converter), str(converter / "gguf-py")]
@@ -93,3 +101,4 @@ if __name__ == "__main__":
             convert(converter, model, folder / "model.gguf")
             if encoder:
                 convert(converter, encoder, folder / "mmproj.gguf", "--mmproj")
+    keep_one_audio_layer(target / "ultravox" / "mmproj.gguf")

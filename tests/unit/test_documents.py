@@ -1,7 +1,6 @@
 """From an owner's files to passages."""
 
 import re
-import shutil
 
 import pytest
 from hypothesis import given, settings
@@ -15,6 +14,7 @@ from backend.documents.markdown import markdown_blocks
 from backend.documents.passages import LONGEST_PASSAGE, cut_passages
 from backend.errors import SetupError
 from harness.documents import RULED, save_as_pdf
+from tests.programs import chromium
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
@@ -54,9 +54,7 @@ def cut(markdown):
 
 @pytest.fixture(scope="module")
 def browser(playwright):
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium on the PATH, to save PDFs")
-    with playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser:
+    with playwright.chromium.launch(executable_path=chromium()) as browser:
         yield browser
 
 

@@ -13,6 +13,7 @@ from backend.errors import BadInput
 from backend.media.clip import decode_clip
 from backend.media.pictures import decode_picture
 from harness import samples
+from tests.programs import missing
 
 SPEECH = np.concatenate([samples.speech("bridge.flac"), samples.speech("sky.flac")])
 
@@ -22,7 +23,7 @@ def variants(tmp_path_factory):
     """The files, by kind of media and expected result."""
     tool = samples.shared("tools/make_variants.py")
     if not shutil.which("ffmpeg"):
-        pytest.skip("make_variants.py needs ffmpeg on PATH")
+        missing("ffmpeg")
     folder = tmp_path_factory.mktemp("variants")
     (folder / "speech.wav").write_bytes(samples.wav_bytes(SPEECH))
     subprocess.run([sys.executable, tool, folder / "speech.wav", samples.example("house.png"), folder], check=True)
