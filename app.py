@@ -66,7 +66,7 @@ def _serve(settings: Settings) -> None:
     from backend.config.hardware import find_card
     from backend.config.showcase import load_showcase
     from backend.engines.fleet import Fleet
-    from backend.serving import check_certificate, check_data_dir, claim_data_dir, join_address, serve, take_port
+    from backend.api.serving import check_certificate, check_data_dir, claim_data_dir, join_address, serve, take_port
     from backend.voices.catalogue import default_reference
 
     check_certificate(settings)

@@ -10,46 +10,46 @@ from functools import partial
 from itertools import product
 from typing import Literal
 
-from backend.admission.capabilities import Loaded
-from backend.admission.chat import as_a_turn, check_chat
-from backend.admission.openai_names import is_openai_model
-from backend.admission.requests import Author, ChatRequest, ListenRequest, Message, Sampling, Tools, VoiceRequest
-from backend.admission.sharing import Budget, Lease
-from backend.admission.speech import admit_text
-from backend.admission.text import check_length
-from backend.admission.tools import unmet_need
 from backend.config.profile import Role
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase
-from backend.conversations.conversation import Conversation, Events
-from backend.conversations.items import new_id
-from backend.conversations.media import Media, MediaStore, gone
-from backend.conversations.presence import Presence
-from backend.conversations.speech_input import SpeechInput
-from backend.conversations.store import ConversationStore
+from backend.console.metrics import Metrics
+from backend.console.monitor import Monitor, TurnRecord
+from backend.console.question_log import QuestionLog
 from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, read_activity, state_of
 from backend.errors import BadInput, Full, NotFound, SetupError
 from backend.events import Heard, Note
+from backend.gate.capabilities import CapabilitiesByEngine
+from backend.gate.chat import as_a_turn, check_chat
+from backend.gate.openai_names import is_openai_model
+from backend.gate.requests import Author, ChatRequest, ListenRequest, Message, Sampling, Tools, VoiceRequest
+from backend.gate.speech import admit_text
+from backend.gate.text import check_length
+from backend.gate.tools import unmet_need
 from backend.media.clip import Clip
 from backend.media.data_urls import check_size
-from backend.media.languages import identifier
 from backend.media.pictures import Picture
-from backend.policy.showcase_loader import Loaded as LoadedShowcase
-from backend.policy.showcase_loader import ShowcaseLoader
+from backend.scheduling.rate_limit import RateLimit
+from backend.scheduling.scheduler import WaitingRoom
+from backend.scheduling.shares import Budget, Lease
+from backend.sessions.conversation import Conversation, Events
+from backend.sessions.items import new_id
+from backend.sessions.media import Media, MediaStore, gone
+from backend.sessions.presence import Presence
+from backend.sessions.speech_input import SpeechInput
+from backend.sessions.store import ConversationStore
+from backend.showcase.loader import CapabilitiesByEngine as LoadedShowcase
+from backend.showcase.loader import ShowcaseLoader
+from backend.text.languages import identifier
 from backend.turns.chat import ChatTurn
 from backend.turns.decoding import PATIENCE_SECONDS, MediaDecoder
 from backend.turns.enrolment import Enrolment
-from backend.turns.metrics import Metrics
-from backend.turns.monitor import Monitor, TurnRecord
 from backend.turns.narration import Narrator
 from backend.turns.outbox import Outbox, cancel
-from backend.turns.question_log import QuestionLog
-from backend.turns.rate_limit import RateLimit
 from backend.turns.runner import TurnRunner, Work, stopped_by_the_host
 from backend.turns.transcription import Transcriber
 from backend.turns.voice_resolver import VoiceResolver
-from backend.turns.waiting_room import WaitingRoom
 from backend.voices.catalogue import VoiceChoice, bundled_voices
 from backend.voices.consent import Challenge
 from backend.voices.store import TEMPORARY_VOICE_DAYS, VoiceStore
@@ -136,7 +136,7 @@ class Booth:
     def has(self, role: Role) -> bool:
         return self._fleet.has(role)
 
-    def capabilities(self, role: Role) -> Loaded:
+    def capabilities(self, role: Role) -> CapabilitiesByEngine:
         return self._fleet.loaded(role)
 
     def is_openai_model(self, role: Role, model: str | None) -> bool:
@@ -281,7 +281,7 @@ class Booth:
     def speak(self, text: str, voice: VoiceRequest, visitor: str, live: bool = True) -> Events:
         check_length(text, self.settings.max_text_characters, "input")
         model, notes = self._our_model("speak", voice.model)
-        voice = replace(voice, model=model, is_meant_for_openai=bool(notes))
+        voice = replace(voice, model=model, instructions_optional=bool(notes))
 
         async def work(outbox: Outbox) -> None:
             for note in notes:

@@ -21,7 +21,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from transformers.audio_utils import mel_filter_bank
 
 from backend.config.profile import load_profile
-from backend.hub import derived
+from backend.hub.files import derived
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
 from backend.media.output import from_pcm, to_wav
 from backend.worker.voice_match.packages import unpack_wheel

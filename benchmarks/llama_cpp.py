@@ -20,7 +20,7 @@ import httpx
 
 from backend.config.hardware import usable_cores
 from backend.config.profile import load_profile
-from backend.hub import fetch_checkpoint
+from backend.hub.files import fetch_checkpoint
 from backend.media.data_urls import to_data_url
 from backend.media.pictures import decode_picture
 from benchmarks.accuracy import DEFAULT_DATA, LONGEST_EDGE

@@ -5,8 +5,8 @@ import sys
 import openai
 
 from assets import ASSETS
-from backend.admission.jobs import Reference
-from backend.voices.reference import WHOLE_UP_TO_SECONDS, choose_piece, says_the_same
+from backend.gate.jobs import Reference
+from backend.voices.reference import WHOLE_UP_TO_SECONDS, choose_excerpt, says_the_same
 from backend.voices.voice import Voice, to_file
 
 TEXT = (
@@ -18,7 +18,7 @@ if __name__ == "__main__":
     audio = openai.OpenAI(base_url=f"{sys.argv[1]}/v1", api_key="none").audio
     for name, preset in PRESETS.items():
         wav = audio.speech.create(model="default", voice=preset, input=TEXT, response_format="wav").content
-        piece = choose_piece(wav, 60, 3, WHOLE_UP_TO_SECONDS)
+        piece = choose_excerpt(wav, 60, 3, WHOLE_UP_TO_SECONDS)
         heard = audio.transcriptions.create(model="default", file=piece.wav).text
         print(f"{name}: {heard}")
         if not says_the_same(TEXT, heard):

@@ -13,7 +13,7 @@ import httpx
 
 from backend.config.hardware import usable_cores
 from backend.config.profile import load_profile
-from backend.hub import derived, fetch_checkpoint
+from backend.hub.files import derived, fetch_checkpoint
 from backend.media.audio import decode_audio
 from benchmarks.load import Turn, client_for, questions, record, take_turn
 from harness.servers import App, running_server

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from backend.commands.rehearse import MUST_DECLINE, read_questions
-from backend.policy.intents import ORDINARY, intent_classifier
+from backend.showcase.intents import ORDINARY, intent_classifier
 from harness.documents import DOCUMENTS, write_manual
 from harness.samples import SHARED
 from harness.servers import ROOT, cpu_engines, running_app, write_profile

@@ -7,7 +7,7 @@ from scipy.signal import fftconvolve, lfilter
 
 from backend.media.audio import decode_audio, resample
 from backend.voices.consent import WORDS, WORDS_ASKED, Challenge
-from backend.voices.reference import choose_piece
+from backend.voices.reference import choose_excerpt
 from harness.asking import say, transcribe
 from harness.samples import RATE, speech, wav_bytes
 
@@ -48,4 +48,4 @@ def reading(client, text, seed, voice=None):
 
 def heard(client, text, seed):
     """As the enrolment hears it."""
-    return transcribe(client, choose_piece(reading(client, text, seed), 60, 2.8, 20).wav, language="en")
+    return transcribe(client, choose_excerpt(reading(client, text, seed), 60, 2.8, 20).wav, language="en")

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 import gradio as gr
 
 from backend.config.showcase import Example
-from backend.conversations.conversation import Conversation
-from backend.conversations.items import Question
+from backend.sessions.conversation import Conversation
+from backend.sessions.items import Question
 from backend.errors import BadInput, BoothError
 from backend.events import drain
 from ui.components import Pictures, Recorder, Transcript

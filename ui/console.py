@@ -10,7 +10,7 @@ import gradio as gr
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse, Response
 
-from backend.admission.text import well_formed
+from backend.gate.text import well_formed
 from backend.api.console_login import CONSOLE, SCRIPT
 from backend.booth import Booth
 from backend.errors import BoothError, SetupError

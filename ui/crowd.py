@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 
 from assets import ASSETS
-from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
+from backend.gate.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.booth import Booth
 from backend.errors import Forbidden, Full
 from backend.events import Timings
@@ -39,7 +39,7 @@ class Crowd:
         request = ChatRequest(
             (Message("user", clips=(clip,)),),
             sampling=Sampling(_REPLY_TOKENS),
-            house_prompt=booth.showcase.system_prompt,
+            default_system_prompt=booth.showcase.system_prompt,
             voice=VoiceRequest() if booth.has("speak") else None,
         )
         (timings,) = [event.seconds async for event in booth.chat(request, "crowd") if isinstance(event, Timings)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import gradio as gr
 
-from backend.admission.requests import VoiceRequest
+from backend.gate.requests import VoiceRequest
 from backend.errors import BadInput, Unauthorized
 from backend.events import Enrolled, TurnResult, drain
 from backend.media.output import speech_file

@@ -11,7 +11,7 @@ from gradio import component_meta, networking, utils
 
 from backend.config.settings import Settings
 from backend.errors import SetupError, first_line
-from backend.serving import own_host
+from backend.api.serving import own_host
 
 # Gradio would write a .pyi file beside each of our components, and type checkers would read that instead.
 component_meta.create_or_modify_pyi = lambda *_: None

@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from backend.booth import Booth
 from backend.errors import BadInput
-from backend.media.languages import LANGUAGES
+from backend.text.languages import LANGUAGES
 from ui.components import Status
 from ui.files import Files
 from ui.gradio_private import forget_session

@@ -4,7 +4,7 @@ import jinja2
 from markdown_it import MarkdownIt
 
 from assets import ASSETS
-from backend.admission.identify import licence_credits
+from backend.gate.identify import licence_credits
 from backend.config.profile import ROLE_LABELS
 
 # A model's words get no markup of their own, and cannot make the browser fetch or follow anything.

@@ -8,12 +8,12 @@ from typing import Any
 import gradio as gr
 from gradio.events import Dependency
 
-from backend.admission.requests import ChatRequest, VoiceRequest
+from backend.gate.requests import ChatRequest, VoiceRequest
 from backend.booth import Booth, MediaKind
-from backend.conversations.conversation import Conversation
-from backend.conversations.items import Question, Reply
+from backend.sessions.conversation import Conversation
+from backend.sessions.items import Question, Reply
 from backend.errors import BadInput, as_booth_error
-from backend.media.languages import language_code
+from backend.text.languages import language_code
 from ui.files import Files
 
 TEXT_ONLY = "none"  # in place of a voice

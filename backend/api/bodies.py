@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from backend.admission.capabilities import Task
-from backend.admission.tools import check_arguments, check_json
 from backend.api.plumbing import unsupported
 from backend.api.tools import MOST_TOOLS, Call, Function, ToolChoice
 from backend.errors import BadInput
+from backend.gate.capabilities import Task
+from backend.gate.tools import check_arguments, check_json
 from backend.media.output import AudioFormat
 
 # OpenAI names a custom voice as {"id": ...}.

@@ -11,8 +11,6 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 
-from backend.admission.requests import Author, ChatRequest, Sampling, ToolCall, VoiceRequest
-from backend.admission.text import well_formed
 from backend.api.bodies import AudioPart, ChatBody, MessageBody, PicturePart, TextPart
 from backend.api.plumbing import begun, read_json, release_body, visitor_of
 from backend.api.tools import offered
@@ -20,10 +18,12 @@ from backend.booth import Booth, Events
 from backend.engines.wire import call_json
 from backend.errors import BadInput, as_booth_error
 from backend.events import CallDelta, Event, Heard, Note, Sound, Text, Timings, Verdict, Written, whole_calls
-from backend.http import EventStream, collect, sse, unless_disconnected
+from backend.gate.requests import Author, ChatRequest, Sampling, ToolCall, VoiceRequest
+from backend.gate.text import well_formed
 from backend.media.data_urls import from_base64, from_data_url, to_base64
-from backend.media.languages import language_code
 from backend.media.output import speech_file
+from backend.text.languages import language_code
+from backend.wire.http import EventStream, collect, sse, unless_disconnected
 
 _MOST_MEDIA = 256
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from backend.admission.sharing import Caller, Lease, caller
-from backend.admission.text import MOST_JSON_VALUES, check_json_values
 from backend.api.plumbing import refusal, visitor_of
 from backend.booth import Booth
 from backend.errors import BadInput, BoothError, TooLarge
+from backend.gate.text import MOST_JSON_VALUES, check_json_values
+from backend.scheduling.shares import Caller, Lease, caller
 
 UNREAD_SECONDS = 30
 _AROUND_THE_FILE = 2**20

@@ -17,7 +17,7 @@ from backend.booth import Events
 from backend.config.toml_files import explain
 from backend.errors import BadInput, BoothError, Full, as_booth_error
 from backend.events import Event, Note
-from backend.http import Disconnected, unless_disconnected
+from backend.wire.http import Disconnected, unless_disconnected
 
 Body = TypeVar("Body", bound=BaseModel)
 

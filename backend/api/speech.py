@@ -7,16 +7,16 @@ from contextlib import aclosing
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
 
-from backend.admission.requests import VoiceRequest
 from backend.api.bodies import SpeechBody
 from backend.api.plumbing import begun, notes_header, read_json, release_body, visitor_of
 from backend.booth import Booth, Events
 from backend.errors import as_booth_error
 from backend.events import Note, Sound
-from backend.http import EventStream, collect, sse
+from backend.gate.requests import VoiceRequest
 from backend.media.data_urls import from_data_url, to_base64
-from backend.media.languages import language_code
 from backend.media.output import MEDIA_TYPES, AudioFormat, SpeechStream, speech_file
+from backend.text.languages import language_code
+from backend.wire.http import EventStream, collect, sse
 
 
 def speech_routes(booth: Booth) -> APIRouter:

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from backend.admission.requests import Tools
-from backend.admission.tools import check_json
 from backend.errors import BadInput
+from backend.gate.requests import Tools
+from backend.gate.tools import check_json
 
 MOST_TOOLS = 128
 FunctionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,128}$")]

@@ -6,14 +6,14 @@ from fastapi import APIRouter, Form, Request, UploadFile
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from starlette.datastructures import FormData
 
-from backend.admission.requests import ListenRequest
 from backend.api.plumbing import notes_header, release_body, unsupported, visitor_of
 from backend.booth import Booth
 from backend.errors import BadInput
 from backend.events import Event, Heard, Note
-from backend.http import collect
-from backend.media.languages import LANGUAGES, language_code
+from backend.gate.requests import ListenRequest
 from backend.media.segments import subtitles
+from backend.text.languages import LANGUAGES, language_code
+from backend.wire.http import collect
 
 _TIMED = ("verbose_json", "srt", "vtt")
 _FORMATS = ("json", "text", *_TIMED)

@@ -9,8 +9,8 @@ from backend.api.plumbing import visitor_of
 from backend.booth import Booth
 from backend.errors import Forbidden
 from backend.events import Enrolled, Note
-from backend.http import collect
 from backend.voices.consent import CHALLENGE_SECONDS
+from backend.wire.http import collect
 
 
 def voice_routes(booth: Booth) -> APIRouter:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import replace
 
+from backend.api.serving import check_data_dir
 from backend.booth import Booth
 from backend.config.auto import choose_profile
 from backend.config.hardware import find_card
@@ -11,7 +12,6 @@ from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
-from backend.serving import check_data_dir
 from backend.voices.catalogue import default_reference
 
 _SECONDS_BETWEEN_REPORTS = 5

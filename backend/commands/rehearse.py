@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from backend.admission.requests import ChatRequest, Message
+from backend.api.serving import check_data_dir
 from backend.booth import Booth
 from backend.commands.doctor.turns import Outcome, run_turn
 from backend.commands.download import until_settled
@@ -14,10 +14,10 @@ from backend.config.auto import choose_profile
 from backend.config.hardware import find_card
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
-from backend.documents.text_files import read_text
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, SetupError
-from backend.serving import check_data_dir
+from backend.gate.requests import ChatRequest, Message
+from backend.showcase.documents.text_files import read_text
 from backend.voices.catalogue import default_reference
 
 MUST_DECLINE = "-"

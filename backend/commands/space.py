@@ -11,14 +11,14 @@ import tomlkit
 from huggingface_hub import HfApi, errors, get_token
 
 from assets import ASSETS
-from backend.admission.identify import licence_credits
 from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
 from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, is_voice_file, load_showcase
-from backend.documents.files import find_files
 from backend.errors import SetupError, first_line
-from backend.policy.showcase_loader import Loaded
+from backend.gate.identify import licence_credits
+from backend.showcase.documents.files import find_files
+from backend.showcase.loader import LoadedShowcase
 
 _CPU_TORCH = "https://download.pytorch.org/whl/cpu/torch/"
 _REQUIREMENTS = ASSETS / "space" / "requirements.txt"
@@ -39,7 +39,7 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
         raise SetupError(f'"{name}" cannot name a Space. Write it as OWNER/NAME.')
     chosen = settings.profile if settings.profile != "auto" else "gpu" if gpu else "cpu"
     profile, showcase = load_profile(chosen), load_showcase(settings.showcase)
-    Loaded.read(showcase)  # a document or a voice that cannot be used is better refused here than there
+    LoadedShowcase.read(showcase)  # a document or a voice that cannot be used is better refused here than there
     if not gpu and any(spec.runs_on_vllm for spec in profile.engines.values()):
         raise SetupError(f'The profile "{profile.name}" needs a GPU. Add --gpu.')
     if llamas := [name for name, spec in profile.engines.items() if spec.kind == "llama.cpp"]:

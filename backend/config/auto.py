@@ -9,7 +9,7 @@ from backend.config.hardware import Card, is_apple_silicon, memory_gb, usable_co
 from backend.config.profile import Profile, load_profile
 from backend.config.settings import Settings, on_a_space
 from backend.errors import SetupError
-from backend.hub import can_open
+from backend.hub.files import can_open
 
 GET_LLAMA_CPP = "`brew install llama.cpp`, or a build from https://github.com/ggml-org/llama.cpp/releases"
 

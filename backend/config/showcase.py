@@ -14,8 +14,8 @@ from assets import ASSETS
 from backend.config.toml_files import Strict, read_toml
 from backend.errors import BadInput
 from backend.media.audio import check_audio
-from backend.media.languages import LANGUAGES
 from backend.media.pictures import decode_picture
+from backend.text.languages import LANGUAGES
 
 _LOGO_KINDS = (".png", ".jpg", ".jpeg", ".svg", ".webp", ".gif", ".avif")
 _SLIPS_IN_A_PATH = {

@@ -4,8 +4,8 @@ import secrets
 from typing import Any
 
 from backend.events import CallDelta
-from backend.media.languages import LANGUAGES
-from backend.media.segments import Segment, Transcript, join_words
+from backend.media.segments import Segment, Transcription, join_words
+from backend.text.languages import LANGUAGES
 
 
 class CallReader:
@@ -27,7 +27,7 @@ class CallReader:
         return delta
 
 
-def read_transcript(answer: dict[str, Any]) -> Transcript:
+def read_transcript(answer: dict[str, Any]) -> Transcription:
     """The embedded worker times words, and other servers their own segments."""
     words = [Segment(float(each["start"]), float(each["end"]), each["word"]) for each in answer.get("words") or ()]
     space = " " if " " in str(answer["text"]).strip() else ""  # some servers strip their segments
@@ -38,4 +38,4 @@ def read_transcript(answer: dict[str, Any]) -> Transcript:
     language = str(answer.get("language") or "").lower()
     code = next((code for code, name in LANGUAGES.items() if name.lower() == language), language)
     unheard = tuple(Segment(start, end, "") for start, end in answer.get("unheard") or ())
-    return Transcript(str(answer["text"]).strip(), code or None, tuple(given or join_words(words)), unheard)
+    return Transcription(str(answer["text"]).strip(), code or None, tuple(given or join_words(words)), unheard)

@@ -11,14 +11,14 @@ from typing import Any
 
 import httpx
 
-from backend.admission.jobs import ChatJob, ListenJob, RetrievalJob, SpeechJob
 from backend.engines.answers import CallReader, read_transcript
 from backend.engines.wire import chat_body, omni_speech_body, openai_speech_body
 from backend.errors import BadInput, ContextOverflow, EngineFailed
 from backend.events import CallDelta, Progress, Text, Written
+from backend.gate.jobs import ChatJob, ListenJob, RetrievalJob, SpeechJob
 from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.output import to_pcm
-from backend.media.segments import Transcript
+from backend.media.segments import Transcription
 
 # A full engine may keep a request waiting for long. A frozen or hung one is caught by the watchdog.
 _TIMEOUT = httpx.Timeout(600, connect=5)
@@ -116,7 +116,7 @@ class EngineClient:
                 return answer
         return {}
 
-    async def transcribe(self, job: ListenJob) -> AsyncGenerator[Transcript, None]:
+    async def transcribe(self, job: ListenJob) -> AsyncGenerator[Transcription, None]:
         fields = {"model": self.served_model, "language": job.language, "prompt": job.prompt}
         form = {name: value for name, value in fields.items() if value}
         form |= {"response_format": "verbose_json"} if job.is_timed else {}

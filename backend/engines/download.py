@@ -4,9 +4,9 @@ import sys
 from dataclasses import astuple
 
 from backend.errors import SetupError
-from backend.gguf import fetch_gguf
-from backend.hub import fetch_checkpoint
-from backend.status_lines import failure_line, progress_line
+from backend.hub.files import fetch_checkpoint
+from backend.hub.gguf import fetch_gguf
+from backend.wire.status_lines import failure_line, progress_line
 
 
 def _report(detail: str, fraction: float | None) -> None:

@@ -11,13 +11,13 @@ from typing import Literal, TypeVar
 
 from cachetools import TTLCache
 
-from backend.admission.capabilities import Capabilities
-from backend.admission.jobs import Job
-from backend.admission.sharing import Budget
 from backend.engines.client import Busy, EngineClient, Lost, Unreachable
 from backend.engines.kinds.base import Kind
 from backend.errors import EngineDown, EngineFailed, SetupError
 from backend.events import Progress
+from backend.gate.capabilities import Capabilities
+from backend.gate.jobs import Job
+from backend.scheduling.shares import Budget
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")

@@ -7,8 +7,6 @@ from contextlib import asynccontextmanager
 from itertools import takewhile
 from typing import TypeVar
 
-from backend.admission.capabilities import Capabilities, Loaded
-from backend.admission.jobs import Reference
 from backend.config.gpu_plan import plan_gpu
 from backend.config.hardware import Card
 from backend.config.profile import EngineSpec, Profile, Role, load_profile
@@ -20,6 +18,8 @@ from backend.engines.process import Children
 from backend.engines.supervisor import LocalSupervisor, Supervisor
 from backend.errors import BadInput, Incompatible, NotFound, SetupError
 from backend.events import Progress
+from backend.gate.capabilities import Capabilities, CapabilitiesByEngine
+from backend.gate.jobs import Reference
 
 Choice = TypeVar("Choice")
 
@@ -79,7 +79,7 @@ class Fleet:
         return {name: e.capabilities for name, e in self.engines.items() if e.spec.role == role and e.capabilities}
 
     async def choose(
-        self, role: Role, model: str | None, gate: Callable[[Loaded], Choice], tell: Callable[[Progress], object]
+        self, role: Role, model: str | None, gate: Callable[[CapabilitiesByEngine], Choice], tell: Callable[[Progress], object]
     ) -> Choice:
         """Ask the gate about the engines that a request allows. A refusal waits for any that are still loading."""
         give_up_at = time.monotonic() + self._settings.restart_wait_seconds

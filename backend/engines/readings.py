@@ -8,10 +8,10 @@ import httpx
 from prometheus_client import Metric
 from prometheus_client.parser import text_string_to_metric_families
 
-from backend.admission.capabilities import Capabilities
 from backend.config.profile import Role
 from backend.engines.client import Lost
 from backend.engines.engine import Engine, Replica, Status
+from backend.gate.capabilities import Capabilities
 
 # Requests running, requests waiting and the cache's use, as vLLM and llama-server name them.
 _GAUGES = (

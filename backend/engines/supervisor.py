@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
-from backend.admission.jobs import Reference
 from backend.engines.client import Busy, Lost
 from backend.engines.engine import Engine, Replica
 from backend.engines.kinds.base import LocalKind
@@ -16,6 +15,7 @@ from backend.engines.process import Child
 from backend.engines.warm_up import warm_up
 from backend.engines.watchdog import until_unusable
 from backend.errors import SetupError
+from backend.gate.jobs import Reference
 
 log = logging.getLogger(__name__)
 

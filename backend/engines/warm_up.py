@@ -7,12 +7,12 @@ from dataclasses import replace
 from PIL import Image
 
 from assets import ASSETS
-from backend.admission.capabilities import Capabilities, Task
-from backend.admission.jobs import ChatJob, JobMessage, ListenJob, Reference, RetrievalJob, SpeechJob, Voicing
-from backend.admission.requests import Sampling, Tools
 from backend.config.profile import Role
 from backend.engines.client import EngineClient, ServerError
 from backend.errors import BoothError, SetupError
+from backend.gate.capabilities import Capabilities, Task
+from backend.gate.jobs import ChatJob, JobMessage, ListenJob, Reference, RetrievalJob, SpeechJob, Voicing
+from backend.gate.requests import Sampling, Tools
 from backend.media.audio import LISTEN_RATE, decode_audio
 from backend.media.output import PCM_BYTES_PER_SECOND, to_wav
 

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
 
-from backend.admission.jobs import ChatJob, JobMessage, SpeechJob
+from backend.gate.jobs import ChatJob, JobMessage, SpeechJob
 from backend.media.data_urls import to_base64, to_data_url
-from backend.media.languages import LANGUAGES
+from backend.text.languages import LANGUAGES
 
 _MOST_STOPS = 4  # that OpenAI and vLLM take. The app applies them all again
 

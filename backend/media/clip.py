@@ -20,7 +20,7 @@ _LONG_PAUSE_FRAMES = 125  # four seconds; models invent words for longer silence
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Chunk:
     samples: Samples
     frames: np.ndarray  # where each of its own is in the clip
     is_speech: np.ndarray  # for each of those
@@ -45,9 +45,9 @@ class Clip:
         return len(self.samples) / LISTEN_RATE
 
     def pieces(self, longest_seconds: float, shortest_seconds: float = 0) -> list[Samples]:
-        return [piece.samples for piece in self.timed_pieces(longest_seconds, shortest_seconds)]
+        return [piece.samples for piece in self.timed_chunks(longest_seconds, shortest_seconds)]
 
-    def timed_pieces(self, longest_seconds: float, shortest_seconds: float) -> list[Piece]:
+    def timed_chunks(self, longest_seconds: float, shortest_seconds: float) -> list[Chunk]:
         """Split the speech at pauses into pieces within these lengths, dropping long silences."""
         longest = int(longest_seconds / FRAME_SECONDS)
         kept = np.flatnonzero(self._frames_to_keep())
@@ -58,7 +58,7 @@ class Clip:
             cut = len(kept) if len(kept) <= longest else quietest_frame(self.chances[kept], longest // 2, longest)
             own, kept = kept[:cut], kept[cut:]
             samples = np.pad(frames[own].ravel(), (0, max(0, int(shortest_seconds * LISTEN_RATE) - cut * FRAME)))
-            pieces.append(Piece(samples, own, self.chances[own] > SPEECH_CHANCE))
+            pieces.append(Chunk(samples, own, self.chances[own] > SPEECH_CHANCE))
         return pieces
 
     def _frames_to_keep(self) -> np.ndarray:

@@ -23,7 +23,7 @@ class Segment:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class Transcription:
     text: str
     language: str | None = None
     segments: tuple[Segment, ...] = ()  # empty where times were not asked for, or not given

@@ -5,23 +5,23 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from backend.admission.chat import admit_chat, audio_to_send, route_chat
-from backend.admission.jobs import ChatJob, Voicing
-from backend.admission.requests import ChatRequest, Message
-from backend.admission.sharing import caller
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, ContextOverflow, EngineDown
 from backend.events import Heard, Note, Progress, Text, Written
-from backend.policy.policy import TURNS_REMEMBERED, Policy
-from backend.policy.speech_guardrail import SpeechGuardrail
-from backend.policy.wording import Screen
+from backend.gate.chat import admit_chat, audio_to_send, route_chat
+from backend.gate.jobs import ChatJob, Voicing
+from backend.gate.requests import ChatRequest, Message
+from backend.scheduling.scheduler import WaitingRoom
+from backend.scheduling.shares import caller
+from backend.showcase.policy import TURNS_REMEMBERED, Policy
+from backend.showcase.speech_guardrail import SpeechGuardrail
+from backend.showcase.wording import Screen
 from backend.turns.narration import Narrator, in_the_voices_language
 from backend.turns.outbox import Outbox, cancel
 from backend.turns.pacing import until_its_burst_is_heard, until_the_text_leads
 from backend.turns.reply_writer import ReplyWriter
 from backend.turns.transcription import Transcriber
-from backend.turns.waiting_room import WaitingRoom
 
 # The gate counts tokens by estimate. Where the engine counts more, less of the history is offered.
 _SHARES_FOR_HISTORY = (1, 0.5, 0)

@@ -8,17 +8,17 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from backend.admission.chat import check_picture_count
-from backend.admission.requests import Author, Message
-from backend.admission.sharing import Budget
-from backend.admission.text import check_length
 from backend.config.settings import Settings
 from backend.engines.process import our_module
 from backend.errors import BadInput, BoothError, Full
+from backend.gate.chat import check_picture_count
+from backend.gate.requests import Author, Message
+from backend.gate.text import check_length
 from backend.media.audio import Samples, decoding_bytes
 from backend.media.clip import Clip, decode_clip, make_clip
 from backend.media.data_urls import check_size
 from backend.media.pictures import Picture, decode_picture, picture_decoding_bytes
+from backend.scheduling.shares import Budget
 
 Decoded = TypeVar("Decoded")
 

@@ -5,19 +5,19 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from backend.admission.capabilities import Capabilities, Task
-from backend.admission.jobs import Reference
-from backend.admission.requests import VoiceRequest
-from backend.admission.speech import route_speech
-from backend.admission.text import well_formed
 from backend.config.settings import Settings
 from backend.engines.fleet import Fleet
 from backend.errors import BadInput, Forbidden, Incompatible, Unauthorized
 from backend.events import Enrolled, Note, Progress
+from backend.gate.capabilities import Capabilities, Task
+from backend.gate.jobs import Reference
+from backend.gate.requests import VoiceRequest
+from backend.gate.speech import route_speech
+from backend.gate.text import well_formed
 from backend.turns.outbox import Outbox
 from backend.turns.transcription import Transcriber
 from backend.voices.consent import Challenge, Challenges
-from backend.voices.reference import WHOLE_UP_TO_SECONDS, Piece, choose_piece, is_about_as_long, says_the_same
+from backend.voices.reference import WHOLE_UP_TO_SECONDS, Excerpt, choose_excerpt, is_about_as_long, says_the_same
 from backend.voices.store import VoiceStore, new_id
 from backend.voices.voice import Voice, clean_name, from_file, with_a_whole_recording
 
@@ -35,7 +35,7 @@ class Enrolment:
         fleet: Fleet,
         transcriber: Transcriber,
         store: VoiceStore,
-        decode: Callable[..., Awaitable[Piece]],
+        decode: Callable[..., Awaitable[Excerpt]],
     ) -> None:
         self._settings, self._fleet, self._transcriber, self._store = settings, fleet, transcriber, store
         self._decode = decode
@@ -112,15 +112,15 @@ class Enrolment:
 
     async def _piece(
         self, audio: bytes, least_speech: float, outbox: Outbox, whole_up_to: float | None = None
-    ) -> Piece:
+    ) -> Excerpt:
         whole_up_to = whole_up_to or (_SLOW_READING_SECONDS if self._spoken else WHOLE_UP_TO_SECONDS)
-        piece = await self._decode(choose_piece, audio, least_speech, whole_up_to)
+        piece = await self._decode(choose_excerpt, audio, least_speech, whole_up_to)
         for advice in piece.advice:
             outbox.tell(Note(advice))
         return piece
 
     async def _words(
-        self, piece: Piece, given: str | None, outbox: Outbox, agrees: Callable[[str, str], bool] = says_the_same
+        self, piece: Excerpt, given: str | None, outbox: Outbox, agrees: Callable[[str, str], bool] = says_the_same
     ) -> str:
         text = " ".join(well_formed(given or "").split())
         can_be_its_words = bool(text) and piece.is_whole and len(text) <= _LONGEST_TEXT

@@ -5,15 +5,15 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
-from backend.admission.jobs import SpeechJob, Voicing
-from backend.admission.speech import admit_clause
 from backend.engines.engine import Engine
 from backend.errors import EngineFailed
 from backend.events import Note, Progress, Sound
-from backend.media.languages import foreign_language, language_names
+from backend.gate.jobs import SpeechJob, Voicing
+from backend.gate.speech import admit_clause
 from backend.media.output import PCM_BYTES_PER_SECOND
+from backend.scheduling.scheduler import WaitingRoom
+from backend.text.languages import foreign_language, language_names
 from backend.turns.outbox import Outbox
-from backend.turns.waiting_room import WaitingRoom
 
 _HOLD_SECONDS = 0.25
 _SPARE_SECONDS = 1

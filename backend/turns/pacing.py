@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 
 from backend.config.hardware import usable_cores
+from backend.scheduling.scheduler import WaitingRoom
 from backend.turns.outbox import Outbox
 from backend.turns.reply_writer import ReplyWriter
-from backend.turns.waiting_room import WaitingRoom
 
 _CROWD = 2 * usable_cores()  # up to so many preset voices flow with no help
 _BURST_SECONDS = 1

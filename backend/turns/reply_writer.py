@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from backend.events import Text, Verdict, Written
-from backend.media.clauses import ClauseSplitter
-from backend.media.speakable import is_punctuated
-from backend.media.stop_strings import StopStrings
-from backend.policy.policy import Plan, Policy
-from backend.policy.wording import Screen
+from backend.showcase.policy import Plan, Policy
+from backend.showcase.wording import Screen
+from backend.text.clauses import ClauseSplitter
+from backend.text.speakable import is_punctuated
+from backend.text.stop_strings import StopStrings
 from backend.turns.outbox import Outbox
 
 

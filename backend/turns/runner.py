@@ -5,14 +5,14 @@ import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 
-from backend.admission.sharing import caller
+from backend.console.metrics import Metrics
+from backend.console.monitor import TurnRecord
 from backend.errors import BadInput, BoothError, Paused
 from backend.events import Event
-from backend.turns.metrics import Metrics
-from backend.turns.monitor import TurnRecord
+from backend.scheduling.rate_limit import RateLimit
+from backend.scheduling.scheduler import WaitingRoom
+from backend.scheduling.shares import caller
 from backend.turns.outbox import Outbox, cancel
-from backend.turns.rate_limit import RateLimit
-from backend.turns.waiting_room import WaitingRoom
 
 log = logging.getLogger(__name__)
 

@@ -9,18 +9,18 @@ from dataclasses import replace
 
 from cachetools import TTLCache
 
-from backend.admission.jobs import ListenJob
-from backend.admission.listening import admit_listening, admit_prompt, route_listening
-from backend.admission.requests import ListenRequest
 from backend.engines.fleet import Fleet
 from backend.errors import BadInput, EngineFailed
 from backend.events import Heard, Note, Progress
+from backend.gate.jobs import ListenJob
+from backend.gate.listening import admit_listening, admit_prompt, route_listening
+from backend.gate.requests import ListenRequest
 from backend.media.audio import LISTEN_RATE
-from backend.media.clip import NO_SPEECH, Clip, Piece
-from backend.media.segments import Segment, Transcript
-from backend.policy.vocabulary import Vocabulary
+from backend.media.clip import NO_SPEECH, Chunk, Clip
+from backend.media.segments import Segment, Transcription
+from backend.scheduling.scheduler import WaitingRoom
+from backend.showcase.vocabulary import Vocabulary
 from backend.turns.outbox import all_of
-from backend.turns.waiting_room import WaitingRoom
 
 _ONLY_A_SOUND = re.compile(r"(?:[\s♪♫.]|\[[^\]]*\]|\([^)]*\)|\*[^*]*\*)*+")  # "[Music]", as a subtitle has it
 
@@ -45,8 +45,8 @@ class Transcriber:
         at_a_time = asyncio.Semaphore(1 if engine.kind.shares_cores else 8)
         finished = 0
 
-        async def listen(job: ListenJob) -> Transcript:
-            transcript = Transcript("")
+        async def listen(job: ListenJob) -> Transcription:
+            transcript = Transcription("")
             async with (
                 at_a_time,
                 aclosing(self._room.run(engine, job, lambda client: client.transcribe(job))) as results,
@@ -56,9 +56,9 @@ class Transcriber:
                         tell(result)
                     else:
                         transcript = result
-            return Transcript("") if _ONLY_A_SOUND.fullmatch(transcript.text) else transcript
+            return Transcription("") if _ONLY_A_SOUND.fullmatch(transcript.text) else transcript
 
-        async def hear(piece: Piece, job: ListenJob) -> Transcript:
+        async def hear(piece: Chunk, job: ListenJob) -> Transcription:
             nonlocal finished
             try:
                 transcript = await listen(job)
@@ -79,7 +79,7 @@ class Transcriber:
             timed, unheard = (
                 tuple(map(piece.in_the_clip, each)) for each in (segments, transcript.unheard if text else [whole])
             )
-            return Transcript(text, transcript.language, timed, unheard)
+            return Transcription(text, transcript.language, timed, unheard)
 
         parts = await all_of([hear(*each) for each in jobs])
         if unheard := [f"{_clock(each.start)} to {_clock(each.end + 1)}" for part in parts for each in part.unheard]:
@@ -94,7 +94,7 @@ class Transcriber:
         return Heard(text, language or parts[0].language, segments, tuple(dict.fromkeys(notes)))
 
     async def _with_the_owners_names(
-        self, segments: Sequence[Segment], hear_with: Callable[[str], Awaitable[Transcript]]
+        self, segments: Sequence[Segment], hear_with: Callable[[str], Awaitable[Transcription]]
     ) -> list[Segment]:
         hearings: dict[str, str] = {}
 

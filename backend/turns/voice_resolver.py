@@ -4,16 +4,16 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
-from backend.admission.capabilities import Task
-from backend.admission.jobs import Reference, Voicing
-from backend.admission.openai_names import is_openai_voice, with_our_voice
-from backend.admission.requests import VoiceRequest
-from backend.admission.speech import Route, freeze_voicing, route_speech
 from backend.engines.fleet import Fleet
 from backend.errors import Incompatible
 from backend.events import Note
-from backend.media.languages import language_names
-from backend.policy.showcase_loader import Loaded, ShowcaseLoader
+from backend.gate.capabilities import Task
+from backend.gate.jobs import Reference, Voicing
+from backend.gate.openai_names import is_openai_voice, with_our_voice
+from backend.gate.requests import VoiceRequest
+from backend.gate.speech import Route, freeze_voicing, route_speech
+from backend.showcase.loader import LoadedShowcase, ShowcaseLoader
+from backend.text.languages import language_names
 from backend.turns.enrolment import Enrolment
 from backend.turns.outbox import Outbox
 from backend.voices.catalogue import VoiceChoice, bundled_voices, default_reference, voice_choices
@@ -31,7 +31,7 @@ class VoiceResolver:
         choices = voice_choices(self._fleet.loaded("speak"), own, loaded.voice)
         return sorted(choices, key=lambda choice: choice.id != loaded.voice_id)
 
-    def missing_voice(self, loaded: Loaded) -> str | None:
+    def missing_voice(self, loaded: LoadedShowcase) -> str | None:
         """Why the showcase's voice cannot be had, once the speech engines have said what they have."""
         ids = [choice.id for choice in voice_choices(self._fleet.loaded("speak"), [], loaded.voice)]
         if loaded.voice_id in (None, "default", *ids) or self._fleet.is_loading("speak"):
@@ -70,7 +70,7 @@ class VoiceResolver:
 
     async def _in_our_terms(self, request: VoiceRequest, outbox: Outbox) -> VoiceRequest:
         fleet = self._fleet
-        if not (request.is_meant_for_openai or is_openai_voice(request.voice, fleet.loaded("speak"))):
+        if not (request.instructions_optional or is_openai_voice(request.voice, fleet.loaded("speak"))):
             return request
         named = await fleet.choose("speak", request.model, lambda named: named, outbox.tell)
         if request.instructions and not any(each.takes_instructions for each in named.values()):
@@ -78,7 +78,7 @@ class VoiceResolver:
             request = replace(request, instructions=None)
         if (ours := self.stand_in(request)).voice != request.voice:
             outbox.tell(Note(f'"{request.voice}" is a voice of OpenAI\'s, so "{ours.voice}" speaks.', lasting=True))
-        return replace(ours, is_meant_for_openai=False)
+        return replace(ours, instructions_optional=False)
 
     async def _resolve(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
         outbox.voice = (request.voice or "").lower()

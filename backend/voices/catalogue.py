@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Literal
 
 from assets import ASSETS
-from backend.admission.capabilities import Loaded, Task
-from backend.admission.jobs import Reference
 from backend.config.showcase import is_voice_file
 from backend.errors import BadInput, SetupError
+from backend.gate.capabilities import CapabilitiesByEngine, Task
+from backend.gate.jobs import Reference
 from backend.media.audio import decode_audio
 from backend.voices.store import Entry
 from backend.voices.voice import Voice, from_file
@@ -46,7 +46,7 @@ def showcase_voice(named: str | None) -> Voice | None:
     return replace(voice, id="showcase")
 
 
-def voice_choices(loaded: Loaded, own: list[Entry], owners: Voice | None = None) -> list[VoiceChoice]:
+def voice_choices(loaded: CapabilitiesByEngine, own: list[Entry], owners: Voice | None = None) -> list[VoiceChoice]:
     """In the order in which the gate resolves a name."""
     engines = loaded.values()
     choices = [

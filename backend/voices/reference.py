@@ -19,14 +19,14 @@ _NOISY_BELOW_DB = 18
 
 
 @dataclass(frozen=True)
-class Piece:
+class Excerpt:
     wav: bytes  # 24 kHz
     clip: Clip  # the same sound, to be transcribed
     is_whole: bool
     advice: tuple[str, ...]
 
 
-def choose_piece(data: bytes, max_seconds: float, least_speech: float, whole_up_to: float) -> Piece:
+def choose_excerpt(data: bytes, max_seconds: float, least_speech: float, whole_up_to: float) -> Excerpt:
     samples = (recording := read_recording(data, max_seconds, SPEAK_RATE)).samples
     chances = make_clip(resample(samples, SPEAK_RATE, LISTEN_RATE)).chances
     spans = speech_spans(chances)
@@ -49,7 +49,7 @@ def choose_piece(data: bytes, max_seconds: float, least_speech: float, whole_up_
         times = f"{before * FRAME_SECONDS:.0f} s to {after * FRAME_SECONDS:.0f} s"
         advice.insert(0, f"A long recording clones worse, so the part from {times} is used.")
     piece = _finished(piece)
-    return Piece(to_wav(piece, SPEAK_RATE), make_clip(resample(piece, SPEAK_RATE, LISTEN_RATE)), is_whole, (*advice,))
+    return Excerpt(to_wav(piece, SPEAK_RATE), make_clip(resample(piece, SPEAK_RATE, LISTEN_RATE)), is_whole, (*advice,))
 
 
 def _best_stretch(spans: list[tuple[int, int]], chances: Samples) -> tuple[int, int]:

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from backend.admission.jobs import Reference
-from backend.admission.text import check_json_values, well_formed
 from backend.errors import BadInput
+from backend.gate.jobs import Reference
+from backend.gate.text import check_json_values, well_formed
 from backend.media.audio import check_audio
 from backend.media.data_urls import from_base64, to_base64
 

@@ -10,7 +10,7 @@ import uvicorn
 
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError
-from backend.status_lines import failure_line, progress_line
+from backend.wire.status_lines import failure_line, progress_line
 from backend.worker.cores import release_freed_memory
 from backend.worker.loading import load_model
 from backend.worker.runner import Runner

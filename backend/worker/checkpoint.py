@@ -9,10 +9,10 @@ from typing import Any
 import torch
 import transformers
 
-from backend.admission.capabilities import Capabilities
-from backend.admission.families import Family
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
+from backend.gate.capabilities import Capabilities
+from backend.gate.families import Family
 
 
 @dataclass(frozen=True)

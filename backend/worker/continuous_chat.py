@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import torch
 
-from backend.admission.sharing import Caller, Shares
 from backend.config.profile import EngineSpec
+from backend.scheduling.shares import Caller, Shares
 from backend.worker.activity import Activity
 from backend.worker.checkpoint import Checkpoint, can_run_on
 from backend.worker.graph import Weights, weight_files
@@ -52,7 +52,7 @@ def can_batch_continuously(spec: EngineSpec, checkpoint: Checkpoint) -> bool:
 def _without_heavy_callers(active: list[Work[Sequence]]) -> list[Work[Sequence]]:
     """Their sequences pause while anyone else's is still short of its first sentence."""
     shares = Shares(work.request.caller for work in active)
-    light = [work for work in active if not shares.must_stand_back(work.request.caller)]
+    light = [work for work in active if not shares.should_be_preempted(work.request.caller)]
     return light if any(len(work.request.reply.tokens) < _FIRST_SENTENCE_TOKENS for work in light) else active
 
 

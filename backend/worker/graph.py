@@ -13,7 +13,7 @@ from safetensors import safe_open
 from torch import Tensor
 
 from backend.errors import SetupError
-from backend.hub import fingerprint
+from backend.hub.files import fingerprint
 from backend.worker.int8 import ACTIVATION_STEPS, GROUP, ROTATION, quantised
 
 FLOAT, INT32, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorProto.INT64

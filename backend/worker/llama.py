@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from onnxruntime import IOBinding, OrtValue
 from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
-from backend.hub import load_derived
+from backend.hub.files import load_derived
 from backend.worker.cores import onnx_session
 from backend.worker.graph import CONTRIB, FLOAT, INT32, INT64, Graph, Weights
 from backend.worker.kv_cache import KVCache

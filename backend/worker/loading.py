@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from backend.admission.families import FAMILIES, Family
-from backend.admission.identify import family_from_metadata, family_from_path, read_metadata
 from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError
-from backend.hub import Report, fetch_checkpoint, is_folder
+from backend.gate.families import FAMILIES, Family
+from backend.gate.identify import family_from_metadata, family_from_path, read_metadata
+from backend.hub.files import Report, fetch_checkpoint, is_folder
 from backend.worker.runner import Model
 from backend.worker.speaking import Speaker
 

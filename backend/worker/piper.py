@@ -10,10 +10,10 @@ import numpy as np
 import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
-from backend.admission.families import FAMILIES
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
-from backend.hub import Report, fetch, fingerprint, is_folder, load_derived
+from backend.gate.families import FAMILIES
+from backend.hub.files import Report, fetch, fingerprint, is_folder, load_derived
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
 from backend.worker.phrasing import split_phonemes

@@ -15,13 +15,13 @@ import yaml
 from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
 from assets import ASSETS
-from backend.admission.families import FAMILIES
 from backend.config.profile import EngineSpec, load_profile
 from backend.errors import SetupError, first_line
 from backend.events import Progress
-from backend.hub import Report, fetch_checkpoint, fingerprint, is_folder
+from backend.gate.families import FAMILIES
+from backend.hub.files import Report, fetch_checkpoint, fingerprint, is_folder
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
-from backend.media.clauses import ClauseSplitter
+from backend.text.clauses import ClauseSplitter
 from backend.worker.pronounce import say_in_english
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from backend.errors import ContextOverflow
-from backend.media.stop_strings import StopStrings
+from backend.text.stop_strings import StopStrings
 from backend.worker.requests import ChatBody
 from backend.worker.runner import Work
 

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from transformers import AutoModel, AutoModelForQuestionAnswering, AutoTokenizer
 
-from backend.admission.capabilities import Capabilities
-from backend.admission.jobs import RetrievalJob
 from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
-from backend.hub import Report, fetch_checkpoint
+from backend.gate.capabilities import Capabilities
+from backend.gate.jobs import RetrievalJob
+from backend.hub.files import Report, fetch_checkpoint
 from backend.worker.activity import Activity
 from backend.worker.int8 import quantise_linears
 from backend.worker.runner import Work, run_isolating_failures

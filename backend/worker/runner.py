@@ -8,8 +8,8 @@ import time
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, Generic, Protocol, TypeVar
 
-from backend.admission.capabilities import Capabilities
 from backend.errors import BoothError, EngineFailed
+from backend.gate.capabilities import Capabilities
 from backend.worker.activity import Activity
 
 log = logging.getLogger(__name__)

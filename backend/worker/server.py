@@ -14,10 +14,10 @@ from prometheus_client import generate_latest
 from backend.config.profile import Role
 from backend.errors import BoothError, EngineDown, Unauthorized
 from backend.events import Progress
-from backend.http import EventStream, collect, sse
 from backend.media.audio import decode_audio
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
+from backend.wire.http import EventStream, collect, sse
 from backend.worker.requests import LONGEST_AUDIO_SECONDS, ChatBody, SpeechBody
 from backend.worker.runner import Runner
 

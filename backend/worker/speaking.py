@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backend.admission.capabilities import Capabilities, Task
 from backend.errors import BadInput
 from backend.events import Progress
+from backend.gate.capabilities import Capabilities, Task
 from backend.media.audio import SPEAK_RATE, Samples
 from backend.worker.activity import Activity
 from backend.worker.requests import SpeechBody

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from backend.hub import load_derived
+from backend.hub.files import load_derived
 from backend.worker.cores import onnx_session
 from backend.worker.graph import CONTRIB, FLOAT, Graph, Weights
 from backend.worker.llama import Floats

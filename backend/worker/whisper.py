@@ -16,11 +16,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from tokenizers import Tokenizer
 
-from backend.admission.families import FAMILIES
 from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.errors import BadInput, SetupError
-from backend.hub import Report, fingerprint, load_derived
+from backend.gate.families import FAMILIES
+from backend.hub.files import Report, fingerprint, load_derived
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.media.clip import split_at_pauses
 from backend.media.segments import Segment
@@ -58,7 +58,7 @@ class TranscriptionRequest:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class WhisperResult:
     text: str
     language: str
     low_confidence: bool
@@ -125,7 +125,7 @@ class Whisper:
                 work.emit(transcript if transcript.is_speech else replace(transcript, text="", words=()))
                 work.finish()
 
-    def _language_by_language(self, clip: TranscriptionRequest) -> Transcript | None:
+    def _language_by_language(self, clip: TranscriptionRequest) -> WhisperResult | None:
         """Whisper keeps one language of a clip, and drops or translates the other. So its phrases are heard apart."""
         if len(phrases := split_at_pauses(clip.samples)) < 2:
             return None
@@ -144,13 +144,13 @@ class Whisper:
         placed = list(zip(parts, accumulate((each.seconds for each in whole), initial=0.0), strict=False))
         words = tuple(word.later_by(offset) for part, offset in placed for word in part.words)
         unheard = tuple((start + offset, end + offset) for part, offset in placed for start, end in part.unheard)
-        return Transcript(" ".join(part.text for part in parts), parts[0].language, False, words=words, unheard=unheard)
+        return WhisperResult(" ".join(part.text for part in parts), parts[0].language, False, words=words, unheard=unheard)
 
     def _encode(self, clips: list[TranscriptionRequest]) -> ctranslate2.StorageView:
         features = np.stack([self._log_mel(clip.samples, clips[0].window) for clip in clips])
         return self._model.encode(ctranslate2.StorageView.from_array(features))
 
-    def transcribe(self, clips: list[TranscriptionRequest]) -> list[Transcript]:
+    def transcribe(self, clips: list[TranscriptionRequest]) -> list[WhisperResult]:
         """Transcribe a batch of clips, which must all have the same window and prompt."""
         window, encoded, mixes = clips[0].window, self._encode(clips), [False] * len(clips)
         languages = [clip.language or "en" for clip in clips]
@@ -179,7 +179,7 @@ class Whisper:
             low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or result.scores[0] < _LOGPROB_THRESHOLD
             is_too_long = len(text) > _FASTEST_CHARACTERS_A_SECOND * (clip.seconds + 1)
             is_speech = not (low_confidence and (result.no_speech_prob > _NO_SPEECH or is_too_long))
-            transcript = Transcript(text, language, low_confidence, is_speech, may_mix and is_speech)
+            transcript = WhisperResult(text, language, low_confidence, is_speech, may_mix and is_speech)
             may_skip = clip.seconds > _SKIPS_FROM and not (low_confidence and window < _FULL_WINDOW)  # that is retried
             if text and (clip.is_timed or may_skip):
                 phrases = find_phrases(clip.samples)
@@ -190,7 +190,7 @@ class Whisper:
             transcripts.append(transcript)
         return transcripts
 
-    def _heard_in_parts(self, clip: TranscriptionRequest, whole: Transcript, skipped: list[Phrase]) -> Transcript:
+    def _heard_in_parts(self, clip: TranscriptionRequest, whole: WhisperResult, skipped: list[Phrase]) -> WhisperResult:
         """Whisper can skip a sentence of a long clip, above all one that it has heard already.
 
         So each skipped phrase is heard alone, and so is what lies between them, whose words may have strayed into it.

@@ -9,9 +9,9 @@ import regex
 from tokenizers import Tokenizer
 
 from backend.media.audio import Samples
-from backend.media.clauses import spoken_length
 from backend.media.segments import Segment
 from backend.media.vad import FRAME_SECONDS, speech_chances, speech_spans
+from backend.text.clauses import spoken_length
 
 Phrase = tuple[float, float]  # the start and end of speech between two pauses
 

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import Response
 
 from backend.config.profile import EngineSpec
-from backend.http import sse
+from backend.wire.http import sse
 from backend.media.audio import decode_audio
 from harness.asking import answer, image, say, transcribe, words
 from harness.samples import noise, wav_bytes

@@ -7,7 +7,7 @@ import pytest
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
-from backend.serving import take_port
+from backend.api.serving import take_port
 from harness.servers import cpu_engines, free_port, run_command, running_app, wait_until, write_profile
 
 

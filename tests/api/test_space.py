@@ -14,7 +14,7 @@ from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
-from backend.policy.showcase_loader import Loaded
+from backend.showcase.loader import LoadedShowcase
 from backend.voices.catalogue import bundled_voices
 from harness.samples import example
 from harness.servers import run_command
@@ -63,7 +63,7 @@ def test_the_documents_and_the_voice_travel_with_a_space(tmp_path, capsys):
     shutil.copy(next(ASSETS.rglob("iris.json")), tmp_path / "ours.json")
     (tmp_path / "show.toml").write_text('documents = ["old/facts.md", "new"]\nvoice = "ours.json"')
     space.space(Settings(showcase=tmp_path / "show.toml"), "acme/booth", False, False, folder := tmp_path / "space")
-    there = Loaded.read(load_showcase(folder / "assets" / "showcase.toml"))
+    there = LoadedShowcase.read(load_showcase(folder / "assets" / "showcase.toml"))
     assert (there.text, there.voice.reference) == ("It costs $5.\nIt is red.", bundled_voices()["iris"].reference)
     assert all(Path(file).is_relative_to(folder) for file in (*there.showcase.documents, there.showcase.voice))
     assert re.search(r"Anyone can read.*facts\.md, ours\.json", capsys.readouterr().out)

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 import pytest
 from playwright.sync_api import expect
 
-from backend.admission.capabilities import Task
+from backend.gate.capabilities import Task
 from backend.media.audio import decode_audio
 from backend.voices.catalogue import bundled_voices
 from harness.asking import transcribe, words

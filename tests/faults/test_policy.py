@@ -9,7 +9,7 @@ import httpx
 import openai
 import pytest
 
-from backend.hub import derived_folder
+from backend.hub.files import derived_folder
 from backend.voices.catalogue import bundled_voices
 from harness.asking import answer, ask, ask_aloud, clip, image, say, user
 from harness.page_client import erase, page_event, page_turn

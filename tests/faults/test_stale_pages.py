@@ -6,7 +6,7 @@ from contextlib import closing
 import httpx
 from gradio_client import Client
 
-from backend.turns import question_log
+from backend.console import question_log
 from backend.voices.catalogue import bundled_voices
 from harness.asking import enrol
 from harness.page_client import erase, page_event, page_turn

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from backend.config.profile import load_profile
-from backend.hub import fetch_checkpoint
+from backend.hub.files import fetch_checkpoint
 from tests.vllm.tiny_checkpoints import gemma4_config, llama_backbone, ultravox_bridge
 
 GEMMA_4_TEMPLATE = (

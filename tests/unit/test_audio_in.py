@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from backend.admission.families import FAMILIES
-from backend.admission.jobs import ListenJob
-from backend.admission.listening import admit_listening, route_listening
+from backend.gate.families import FAMILIES
+from backend.gate.jobs import ListenJob
+from backend.gate.listening import admit_listening, route_listening
 from backend.errors import BadInput, Incompatible
 from backend.media.audio import decode_audio
 from backend.media.clip import Clip, decode_clip, make_clip

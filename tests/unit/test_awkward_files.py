@@ -9,9 +9,9 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from backend.admission.chat import admit_chat
-from backend.admission.families import FAMILIES
-from backend.admission.requests import ChatRequest, Message
+from backend.gate.chat import admit_chat
+from backend.gate.families import FAMILIES
+from backend.gate.requests import ChatRequest, Message
 from backend.config.showcase import load_showcase
 from backend.engines.wire import chat_body
 from backend.errors import BadInput, SetupError

@@ -8,10 +8,10 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.admission.chat import admit_chat, audio_to_send, check_chat, route_chat
-from backend.admission.families import FAMILIES
-from backend.admission.requests import ChatRequest, Message, Sampling
-from backend.admission.text import defuse, estimate_tokens
+from backend.gate.chat import admit_chat, audio_to_send, check_chat, route_chat
+from backend.gate.families import FAMILIES
+from backend.gate.requests import ChatRequest, Message, Sampling
+from backend.gate.text import defuse, estimate_tokens
 from backend.config.settings import Settings
 from backend.errors import BadInput, ContextOverflow, Incompatible
 from backend.media.clip import Clip
@@ -141,7 +141,7 @@ def test_a_picture_is_described_only_when_nothing_is_asked_about_it():
 
 def test_the_house_prompt_goes_only_to_models_that_take_one():
     messages = [Message("system", "Rhyme."), Message("user", "Hi")]
-    options = {"house_prompt": "Be brief.", "language": "fr"}
+    options = {"default_system_prompt": "Be brief.", "language": "fr"}
     assert texts(admit(messages, TEXT, **options), "system") == ["Be brief.\nRhyme.\nAnswer in French."]
     assert texts(admit(messages, SEES, **options), "system") == ["Rhyme."]
 
@@ -203,9 +203,9 @@ capabilities = st.builds(
 
 @quick
 @given(st.lists(any_messages, max_size=12), questions, capabilities, st.none() | st.integers(1, 10_000), words)
-def test_an_admitted_job_is_inside_every_limit(history, question, capabilities, max_tokens, house_prompt):
+def test_an_admitted_job_is_inside_every_limit(history, question, capabilities, max_tokens, default_system_prompt):
     question = replace(question, pictures=question.pictures[: capabilities.max_pictures])
-    options = {"sampling": Sampling(max_tokens), "house_prompt": house_prompt}
+    options = {"sampling": Sampling(max_tokens), "default_system_prompt": default_system_prompt}
     try:
         job = admit([*history, question], capabilities, **options)
     except ContextOverflow:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.media.clauses import LONGEST_CLAUSE, ClauseSplitter, split_clauses
+from backend.text.clauses import LONGEST_CLAUSE, ClauseSplitter, split_clauses
 from backend.worker.pronounce import say_in_english
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)

@@ -3,11 +3,11 @@ import socket
 
 import pytest
 
-from backend.admission.jobs import ChatJob, JobMessage
-from backend.admission.requests import Sampling
+from backend.gate.jobs import ChatJob, JobMessage
+from backend.gate.requests import Sampling
 from backend.engines.client import EngineClient, Lost
 from backend.events import drain
-from backend.http import sse
+from backend.wire.http import sse
 
 
 def test_a_server_that_hangs_up_just_after_each_stream_loses_no_request():

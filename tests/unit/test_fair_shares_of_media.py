@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.conversations import store
-from backend.conversations.fair_cache import FairCache
-from backend.conversations.items import Reply
-from backend.conversations.media import MediaStore
+from backend.sessions import store
+from backend.sessions.fair_cache import FairCache
+from backend.sessions.items import Reply
+from backend.sessions.media import MediaStore
 from backend.media.clip import Clip
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backend.errors import SetupError
-from backend.gguf import choose_files, fetch_gguf
+from backend.hub.gguf import choose_files, fetch_gguf
 
 GEMMA = [f"gemma-4-E2B-it-{quant}.gguf" for quant in ("BF16", "Q4_0", "Q8_0")]
 ENCODERS = ["mmproj-gemma-4-E2B-it-BF16.gguf", "mmproj-gemma-4-E2B-it-Q8_0.gguf"]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from backend.admission.capabilities import Task
-from backend.admission.identify import (
+from backend.gate.capabilities import Task
+from backend.gate.identify import (
     family_from_metadata,
     family_from_path,
     family_from_template,

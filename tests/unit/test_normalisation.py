@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.admission.capabilities import Task
-from backend.admission.jobs import Voicing
-from backend.admission.speech import admit_clause, admit_text
+from backend.gate.capabilities import Task
+from backend.gate.jobs import Voicing
+from backend.gate.speech import admit_clause, admit_text
 from backend.errors import Incompatible
-from backend.media.normalisation import as_spoken
+from backend.text.normalisation import as_spoken
 
 
 def spoken(text, languages=("en",)):

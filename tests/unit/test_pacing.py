@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 
-from backend.admission.sharing import Caller
+from backend.scheduling.shares import Caller
 from backend.events import Written
 from backend.turns import pacing
 from backend.turns.outbox import Outbox
 from backend.turns.reply_writer import ReplyWriter
-from backend.turns.waiting_room import WaitingRoom
+from backend.scheduling.scheduler import WaitingRoom
 
 
 @pytest.fixture(autouse=True)

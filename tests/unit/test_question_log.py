@@ -10,7 +10,7 @@ import pytest
 
 from backend.commands.rehearse import Question, read_questions
 from backend.errors import SetupError
-from backend.turns.question_log import QuestionLog
+from backend.console.question_log import QuestionLog
 
 # Owners have files like this one. It must open in every later release.
 FORMAT_1 = """

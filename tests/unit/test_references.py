@@ -5,7 +5,7 @@ from backend.errors import BadInput
 from backend.media.audio import decode_audio
 from backend.voices.catalogue import bundled_voices
 from backend.voices.consent import Challenge, objection_to
-from backend.voices.reference import choose_piece
+from backend.voices.reference import choose_excerpt
 from harness.readings import REFUSALS, challenge_of
 from harness.samples import noise, shared, silence, wav_bytes
 
@@ -13,7 +13,7 @@ READING = decode_audio(bundled_voices()["ada"].reference.wav, 60)
 
 
 def piece_of(data):
-    return choose_piece(data, 600, 2.8, 15)
+    return choose_excerpt(data, 600, 2.8, 15)
 
 
 def test_a_clean_reading_is_taken_whole_with_no_advice():

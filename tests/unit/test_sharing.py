@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.admission.sharing import Budget, Caller, Shares, caller
-from backend.conversations.lines import line_to_close
+from backend.scheduling.shares import Budget, Caller, Shares, caller
+from backend.sessions.lines import line_to_close
 from backend.errors import Full
 from backend.turns.outbox import Outbox, cancel
-from backend.turns.waiting_room import WaitingRoom
+from backend.scheduling.scheduler import WaitingRoom
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 GREEDY, GUEST = Caller("greedy", "venue"), Caller("guest", "venue")
@@ -61,7 +61,7 @@ def test_a_venue_behind_one_address_is_served_in_turn_but_many_tokens_do_not_shu
     venue = [Caller(str(number), "venue") for number in range(16)]
     assert room_after(venue) == (venue[:8], venue[8:], [])
     assert room_after([*venue, other := Caller("0", "home")])[0] == [*venue[:8], other]
-    assert not Shares([*venue, other]).must_stand_back(venue[0])
+    assert not Shares([*venue, other]).should_be_preempted(venue[0])
 
 
 def test_a_guest_takes_the_place_in_line_of_the_one_who_has_most():

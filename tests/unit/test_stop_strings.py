@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.media.stop_strings import StopStrings
+from backend.text.stop_strings import StopStrings
 
 letters = st.text("ab\n", max_size=4)
 

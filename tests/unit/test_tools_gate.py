@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.admission.chat import admit_chat, as_a_turn, route_chat
-from backend.admission.families import FAMILIES
-from backend.admission.requests import ChatRequest, Message, ToolCall, Tools
+from backend.gate.chat import admit_chat, as_a_turn, route_chat
+from backend.gate.families import FAMILIES
+from backend.gate.requests import ChatRequest, Message, ToolCall, Tools
 from backend.engines.wire import chat_body
 from backend.errors import BadInput, Incompatible
 

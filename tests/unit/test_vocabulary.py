@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.policy.intents import intent_classifier
-from backend.policy.vocabulary import Vocabulary
+from backend.showcase.intents import intent_classifier
+from backend.showcase.vocabulary import Vocabulary
 
 NAMES = ("Quellora", "Brewlink", "Apple", "Halmora Beam", "Brewlink Pro", "K2 Mini", "InStock", "Kubernetix")
 

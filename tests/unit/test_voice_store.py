@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from backend.admission.jobs import Reference
+from backend.gate.jobs import Reference
 from backend.config.settings import Settings
 from backend.errors import BadInput, NotFound
 from backend.voices.store import VoiceStore, new_id

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.policy.grounding import keeps_to
-from backend.policy.wording import BlockedWords, Screen, false_claims
+from backend.showcase.grounding import keeps_to
+from backend.showcase.wording import BlockedWords, Screen, false_claims
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from backend.admission.families import FAMILIES
+from backend.gate.families import FAMILIES
 from backend.config import gpu_plan
 from backend.config.hardware import Card
 from backend.config.profile import load_profile

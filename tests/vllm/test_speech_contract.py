@@ -5,7 +5,7 @@ from itertools import product
 import httpx
 import pytest
 
-from backend.admission.capabilities import Task
+from backend.gate.capabilities import Task
 from backend.config.profile import EngineSpec
 from backend.media.data_urls import to_data_url
 from backend.voices.catalogue import bundled_voices

@@ -8,7 +8,7 @@ import transformers
 
 from backend.config.profile import EngineSpec, load_profile
 from backend.errors import EngineFailed
-from backend.hub import fetch_checkpoint
+from backend.hub.files import fetch_checkpoint
 from backend.worker.loading import load_model
 from backend.worker.padded_chat import PaddedChat
 from backend.worker.requests import ChatBody

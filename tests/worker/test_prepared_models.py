@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 import transformers
 
-from backend import hub
+from backend.hub import files as hub
 from backend.errors import SetupError
 from backend.worker.graph import Weights
 from backend.worker.llama import Llama, Span

@@ -6,7 +6,7 @@ import onnx.parser
 import onnxruntime
 
 from backend.config.profile import load_profile
-from backend.hub import fetch
+from backend.hub.files import fetch
 from backend.worker.tuning import tuned
 
 

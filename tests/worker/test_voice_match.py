@@ -13,7 +13,7 @@ from scipy.signal import lfilter, sawtooth
 from backend.config.profile import EngineSpec
 from backend.errors import BadInput, SetupError
 from backend.events import Progress
-from backend.hub import fetch
+from backend.hub.files import fetch
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, resample
 from backend.media.data_urls import to_data_url
 from backend.media.output import to_wav

@@ -12,8 +12,8 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from backend.booth import Booth
-from backend.conversations.hands_free import HandsFree
-from backend.conversations.lines import MADE_WAY, line_to_close
+from backend.sessions.hands_free import HandsFree
+from backend.sessions.lines import MADE_WAY, line_to_close
 from backend.errors import BadInput, NotFound, TooLarge
 from backend.media.output import PCM_BYTES_PER_SECOND
 from ui.files import Files

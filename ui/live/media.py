@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse, HTMLResponse, Response
 
 from assets import ASSETS
 from backend.booth import Booth, MediaKind
-from backend.conversations.items import Reply
+from backend.sessions.items import Reply
 from backend.errors import NotFound
 from backend.media.pictures import thumbnail
 from backend.voices.voice import to_file

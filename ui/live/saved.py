@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from backend.conversations.conversation import MOST_ITEMS, Conversation
-from backend.conversations.items import Item, Outcome, Question, Reply
+from backend.sessions.conversation import MOST_ITEMS, Conversation
+from backend.sessions.items import Item, Outcome, Question, Reply
 from backend.errors import BoothError
 from ui.live.requests import Id
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field
 
 from backend.api.plumbing import read_json
 from backend.booth import Booth
-from backend.conversations.conversation import Conversation
-from backend.conversations.items import Question, Reply
-from backend.http import EventStream, sse
+from backend.sessions.conversation import Conversation
+from backend.sessions.items import Question, Reply
+from backend.wire.http import EventStream, sse
 from backend.media.data_urls import to_base64
 from ui.live.requests import Id, PageId, Token
 from ui.live.saved import Saved, restore, save

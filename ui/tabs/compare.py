@@ -5,10 +5,10 @@ from typing import Any
 
 import gradio as gr
 
-from backend.admission.chat import check_picture_count
-from backend.admission.text import check_length
+from backend.gate.chat import check_picture_count
+from backend.gate.text import check_length
 from backend.booth import Booth
-from backend.conversations.items import Question, Reply
+from backend.sessions.items import Question, Reply
 from backend.errors import BoothError
 from ui.components import Transcript
 from ui.composer import Composer, welcome

@@ -6,7 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from backend.admission.capabilities import Task
+from backend.gate.capabilities import Task
 from ui.crowd import VISITORS, Crowd
 from ui.layout import Page, button
 from ui.rendering import render

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import gradio as gr
 
-from backend.conversations.items import Question
+from backend.sessions.items import Question
 from backend.errors import BadInput
 from ui.components import Pictures, Transcript
 from ui.composer import Composer, connect_retry, look_ahead, welcome

@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from backend.conversations.items import Question
+from backend.sessions.items import Question
 from ui.components import Transcript
 from ui.composer import Composer, connect_retry, look_ahead, welcome
 from ui.layout import Page

@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from backend.admission.capabilities import Task
+from backend.gate.capabilities import Task
 from backend.booth import Booth
 from ui.components import Player
 from ui.confirming import confirmed

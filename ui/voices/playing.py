@@ -1,11 +1,11 @@
 """What the Voices tab's one Player is given to play."""
 
-from backend.admission.capabilities import Task
-from backend.admission.requests import VoiceRequest
+from backend.gate.capabilities import Task
+from backend.gate.requests import VoiceRequest
 from backend.booth import Events
-from backend.conversations.conversation import Relay
-from backend.conversations.items import Reply
-from backend.media.languages import language_code
+from backend.sessions.conversation import Relay
+from backend.sessions.items import Reply
+from backend.text.languages import language_code
 from ui.visitor import Visitor
 
 CONVERSATION = "voices"

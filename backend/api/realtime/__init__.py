@@ -5,8 +5,8 @@ from fastapi import APIRouter, WebSocket
 from backend.api.plumbing import refusal, visitor_of
 from backend.api.realtime.session import RealtimeSession
 from backend.booth import Booth
-from backend.conversations.lines import line_to_close
 from backend.errors import BoothError, Unauthorized
+from backend.sessions.lines import line_to_close
 
 
 def realtime_routes(booth: Booth) -> APIRouter:

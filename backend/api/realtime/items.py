@@ -2,16 +2,16 @@
 
 import asyncio
 
-from backend.admission.text import check_length
-from backend.admission.tools import check_arguments
 from backend.api.realtime.protocol import CallItem, Creation, MessageItem, ResultItem, Send, item_json
 from backend.booth import Booth
-from backend.conversations.conversation import Conversation
-from backend.conversations.items import Question, Reply
 from backend.errors import BadInput, BoothError, Full, as_booth_error
 from backend.events import Heard
+from backend.gate.text import check_length
+from backend.gate.tools import check_arguments
 from backend.media.data_urls import from_base64, from_data_url
 from backend.media.output import wav_header
+from backend.sessions.conversation import Conversation
+from backend.sessions.items import Question, Reply
 from backend.turns.outbox import cancel
 
 _MOST_BEING_TRANSCRIBED = 4

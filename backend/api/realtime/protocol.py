@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
 
-from backend.admission.requests import Tools
 from backend.api.bodies import VoiceName
 from backend.api.plumbing import unsupported, validated
 from backend.api.realtime.near_settings import in_our_terms
 from backend.api.tools import MOST_TOOLS, CallId, Function, FunctionName, ToolChoice, offered
 from backend.config.toml_files import Strict
-from backend.conversations.items import Question, Reply, new_id
 from backend.errors import BadInput
-from backend.media.languages import language_code
+from backend.gate.requests import Tools
+from backend.sessions.items import Question, Reply, new_id
+from backend.text.languages import language_code
 
 Json = dict[str, Any]
 Send = Callable[..., Awaitable[None]]

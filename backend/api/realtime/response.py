@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from backend.admission.requests import ChatRequest
-from backend.admission.tools import check_arguments
 from backend.api.realtime.protocol import Json, Send, item_json
-from backend.conversations.conversation import Conversation
-from backend.conversations.items import Question, Reply, new_id
 from backend.errors import BadInput, BoothError, EngineFailed
 from backend.events import CallDelta, Event, Note, Progress, Sound, Text, Verdict, whole_calls
+from backend.gate.requests import ChatRequest
+from backend.gate.tools import check_arguments
 from backend.media.data_urls import to_base64
 from backend.media.output import PCM_BYTES_PER_SECOND
+from backend.sessions.conversation import Conversation
+from backend.sessions.items import Question, Reply, new_id
 
 _BYTES_A_DELTA = 4 * PCM_BYTES_PER_SECOND  # WebSocket clients refuse a message of over a megabyte
 

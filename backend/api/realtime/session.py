@@ -8,21 +8,21 @@ from functools import partial
 
 from fastapi import WebSocket, WebSocketDisconnect
 
-from backend.admission.requests import ChatRequest, Message, Sampling, VoiceRequest
-from backend.admission.sharing import caller
-from backend.admission.text import check_json_values, check_length
-from backend.admission.tools import check_json
 from backend.api.plumbing import SMALL_BYTES, validated
 from backend.api.realtime.items import Items
 from backend.api.realtime.protocol import Creation, Json, ResponseOptions, SessionConfig, Truncation, item_json
 from backend.api.realtime.response import Response
 from backend.booth import Booth
-from backend.conversations.items import Question, Reply, new_id
-from backend.conversations.lines import MADE_WAY
 from backend.errors import BadInput, BoothError, as_booth_error
+from backend.gate.requests import ChatRequest, Message, Sampling, VoiceRequest
+from backend.gate.text import check_json_values, check_length
+from backend.gate.tools import check_json
 from backend.media.data_urls import from_base64
-from backend.media.languages import language_code
-from backend.media.turn_taking import Detection, Moment
+from backend.media.turn_detection import Detection, VadEvent
+from backend.scheduling.shares import caller
+from backend.sessions.items import Question, Reply, new_id
+from backend.sessions.lines import MADE_WAY
+from backend.text.languages import language_code
 
 
 class RealtimeSession:
@@ -129,7 +129,7 @@ class RealtimeSession:
             except BoothError as error:
                 await self._send_error(error, event.get("event_id"))
 
-    async def _follow(self, moment: Moment) -> None:
+    async def _follow(self, moment: VadEvent) -> None:
         vad, item_id = self._config.audio.input.turn_detection, self._input.next_id
         assert vad
         if moment.kind == "started":
@@ -190,11 +190,11 @@ class RealtimeSession:
             session.model,
             Sampling(None if session.max_output_tokens == "inf" else session.max_output_tokens),
             session.language,
-            house_prompt=self._booth.showcase.system_prompt if session.instructions is None else "",
+            default_system_prompt=self._booth.showcase.system_prompt if session.instructions is None else "",
             as_showcase=session.instructions is None and session.model == "default" and not self._calls_tools(session),
             voice=VoiceRequest(output.voice, speed=output.speed) if spoken else None,
             tools=tools,
-            may_go_on=True,
+            allow_assistant_last=True,
         )
         self._response = Response(self._conversation, options, asked.metadata, self._send)
 

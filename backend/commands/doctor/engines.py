@@ -4,14 +4,14 @@ import re
 from difflib import SequenceMatcher
 
 from assets import ASSETS
-from backend.admission.capabilities import Capabilities, Task
-from backend.admission.requests import ChatRequest, ListenRequest, Sampling, VoiceRequest
 from backend.booth import Booth
 from backend.commands.doctor.findings import Findings
 from backend.commands.doctor.turns import VISITOR, run_turn
 from backend.config.showcase import Showcase
 from backend.engines.engine import Engine
 from backend.errors import BadInput, SetupError
+from backend.gate.capabilities import Capabilities, Task
+from backend.gate.requests import ChatRequest, ListenRequest, Sampling, VoiceRequest
 from backend.media.output import PCM_BYTES_PER_SECOND, speech_file
 
 # Each is the question, the recording of it, its picture, and the word that a right answer has.
@@ -70,7 +70,7 @@ async def _check_responder(
         pictures, clips = [_example(picture)] if picture else [], [_example(recording)] if is_spoken else []
         message = await booth.read_message("user", "" if is_spoken else question, pictures, clips)
         # The built-in prompt, because the owner's may rightly keep the model from these questions.
-        request = ChatRequest((message,), name, Sampling(64, temperature=0), house_prompt=Showcase().system_prompt)
+        request = ChatRequest((message,), name, Sampling(64, temperature=0), default_system_prompt=Showcase().system_prompt)
         outcome = await run_turn(booth.chat(request, VISITOR))
         asked = f"{'the spoken' if is_spoken else 'the typed'} {question!r}{' about a picture' if picture else ''}"
         result = f"{capabilities.model} answered {asked} with {outcome.text!r}"

@@ -9,12 +9,12 @@ from pathlib import Path
 import psutil
 from huggingface_hub import constants
 
+from backend.api.serving import check_certificate, check_data_dir, phone_problem, take_port
 from backend.commands.doctor.findings import Findings
 from backend.config.hardware import Card, card_memory_by_process, memory_gb
 from backend.config.settings import Settings
 from backend.engines.fleet import Fleet
 from backend.errors import SetupError
-from backend.serving import check_certificate, check_data_dir, phone_problem, take_port
 
 _SPARE_DISK_GB = 2
 _VLLM_DISK_GB = 20

@@ -1,14 +1,14 @@
 """doctor's checks of the page that visitors will get: its files, its tabs and its examples."""
 
-from backend.admission.capabilities import Task
-from backend.admission.requests import ChatRequest
 from backend.booth import Booth
 from backend.commands.doctor.findings import Findings
 from backend.commands.doctor.turns import VISITOR, run_turn
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, Tab, load_showcase
 from backend.errors import SetupError
-from backend.policy.showcase_loader import Loaded
+from backend.gate.capabilities import Task
+from backend.gate.requests import ChatRequest
+from backend.showcase.loader import LoadedShowcase
 
 _ANSWERS, _HEARS, _SEES, _SPEAKS = "answers", "hears", "answers about pictures", "speaks"
 _NEEDS: dict[Tab, tuple[str, ...]] = {
@@ -22,7 +22,7 @@ def read_showcase(findings: Findings, settings: Settings) -> Showcase:
     """The owner's showcase or, if that cannot be read, one with nothing more to check."""
     showcase = Showcase(tabs=("engine_room",))
     with findings.checking("Showcase"):
-        showcase = Loaded.read(load_showcase(settings.showcase)).showcase.model_copy(update={"keep_log": False})
+        showcase = LoadedShowcase.read(load_showcase(settings.showcase)).showcase.model_copy(update={"keep_log": False})
         findings.ok("Showcase", f'"{showcase.title}", with {len(showcase.examples)} examples')
     return showcase
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from backend.admission import identify
-from backend.admission.capabilities import Capabilities
-from backend.admission.families import FAMILIES
-from backend.admission.identify import Metadata
 from backend.config.profile import EngineSpec
 from backend.engines.client import EngineClient
 from backend.engines.discovery.chat import discover_responder
 from backend.engines.discovery.speech import describe_openai_speech, discover_qwen3_tts
 from backend.errors import SetupError
+from backend.gate import identify
+from backend.gate.capabilities import Capabilities
+from backend.gate.families import FAMILIES
+from backend.gate.identify import Metadata
 
 
 async def discover(

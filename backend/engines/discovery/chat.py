@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from backend.admission.capabilities import Capabilities
-from backend.admission.families import FAMILIES, Family, family_names
-from backend.admission.identify import family_from_path, family_from_template
 from backend.config.profile import EngineSpec
 from backend.engines.client import EngineClient
 from backend.engines.discovery.servers import ServerFacts, ask_server
 from backend.errors import SetupError
+from backend.gate.capabilities import Capabilities
+from backend.gate.families import FAMILIES, Family, family_names
+from backend.gate.identify import family_from_path, family_from_template
 
 _FIRST_VLLM_WITH_UNEVEN_CLIPS = (0, 28)
 _TOKEN_IN_A_TEMPLATE = re.compile(r"</?[a-z_]{1,30}>|\[/?[A-Z_]{3,30}\]")

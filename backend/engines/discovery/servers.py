@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from backend.admission.jobs import ChatJob, JobMessage
-from backend.admission.requests import Sampling
 from backend.engines.client import EngineClient, error_in
 from backend.engines.warm_up import CLIP, PICTURE
 from backend.engines.wire import chat_body
+from backend.gate.jobs import ChatJob, JobMessage
+from backend.gate.requests import Sampling
 
 _MANY = 5  # one more than any family's row allows
 

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from backend.admission import identify
-from backend.admission.capabilities import Capabilities, Task
-from backend.admission.families import FAMILIES
-from backend.admission.identify import Metadata
 from backend.config.profile import EngineSpec
 from backend.engines.client import EngineClient, error_in
 from backend.errors import SetupError
+from backend.gate import identify
+from backend.gate.capabilities import Capabilities, Task
+from backend.gate.families import FAMILIES
+from backend.gate.identify import Metadata
 
 _OPENAIS_FIRST_VOICE = "alloy"
 

@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from backend.admission.capabilities import Capabilities
-from backend.admission.identify import Metadata
 from backend.config.hardware import Card
 from backend.config.profile import EngineSpec
 from backend.config.settings import Settings
@@ -19,8 +17,10 @@ from backend.engines.client import EngineClient
 from backend.engines.discovery import discover
 from backend.engines.process import Children, Command, our_module
 from backend.errors import SetupError
-from backend.hub import Report, checkpoint_bytes_to_download
-from backend.status_lines import read_failure, read_progress
+from backend.gate.capabilities import Capabilities
+from backend.gate.identify import Metadata
+from backend.hub.files import Report, checkpoint_bytes_to_download
+from backend.wire.status_lines import read_failure, read_progress
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from backend.engines.kinds.base import LocalKind
 from backend.engines.process import Command, our_module
-from backend.status_lines import read_failure, read_progress
+from backend.wire.status_lines import read_failure, read_progress
 
 
 class Embedded(LocalKind):

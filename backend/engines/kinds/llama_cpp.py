@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from backend.admission.capabilities import Capabilities
-from backend.admission.identify import family_from_metadata, family_from_path
 from backend.config.auto import GET_LLAMA_CPP
 from backend.engines.client import EngineClient
 from backend.engines.discovery import discover
 from backend.engines.kinds.base import LocalKind
 from backend.engines.process import Command
 from backend.errors import SetupError
-from backend.gguf import gguf_bytes_to_download
-from backend.hub import Report
+from backend.gate.capabilities import Capabilities
+from backend.gate.identify import family_from_metadata, family_from_path
+from backend.hub.files import Report
+from backend.hub.gguf import gguf_bytes_to_download
 
 _SLOTS = 4
 _VECTOR_INSTRUCTIONS = re.compile(r"\b(AVX\w*|NEON|SVE|VSX|VXE|RISCV_V|LASX) = 1")

@@ -4,12 +4,12 @@ import asyncio
 import os
 import re
 
-from backend.admission.capabilities import Capabilities
-from backend.admission.identify import Metadata, read_metadata
 from backend.engines.client import EngineClient
 from backend.engines.kinds.base import Kind
 from backend.errors import SetupError
-from backend.hub import fetch, is_folder
+from backend.gate.capabilities import Capabilities
+from backend.gate.identify import Metadata, read_metadata
+from backend.hub.files import fetch, is_folder
 
 _HUB_PATIENCE_SECONDS = 10
 

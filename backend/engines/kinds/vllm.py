@@ -8,8 +8,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from backend.admission.families import Family
-from backend.admission.identify import family_from_metadata, family_from_path, read_metadata
 from backend.config.gpu_plan import CONTEXT_GB, DECODER_GB, need_gb
 from backend.config.hardware import find_card
 from backend.config.profile import EngineSpec
@@ -18,7 +16,9 @@ from backend.engines.kinds.base import Host, LocalKind
 from backend.engines.kinds.vllm_environment import VllmEnvironment
 from backend.engines.process import Command
 from backend.errors import SetupError
-from backend.hub import Report, is_folder
+from backend.gate.families import Family
+from backend.gate.identify import family_from_metadata, family_from_path, read_metadata
+from backend.hub.files import Report, is_folder
 
 _START_SECONDS = "3600"  # a first compilation can outlast the servers' own ten minutes
 _DEFAULTS = {

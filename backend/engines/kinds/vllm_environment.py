@@ -8,7 +8,7 @@ from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS, python_for_vllm
 from backend.config.settings import Settings
 from backend.engines.process import Children, Command
 from backend.errors import SetupError
-from backend.hub import Report
+from backend.hub.files import Report
 
 
 class VllmEnvironment:

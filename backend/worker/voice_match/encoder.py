@@ -11,7 +11,7 @@ from scipy.ndimage import maximum_filter1d
 from scipy.special import expit
 
 from backend.errors import SetupError
-from backend.hub import Report, derived
+from backend.hub.files import Report, derived
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.worker.speaking import levelled
 from backend.worker.voice_match.packages import unpack_wheel

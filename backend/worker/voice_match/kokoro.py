@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from backend.errors import SetupError
-from backend.hub import Report, derived_folder, fetch, fingerprint, load_derived
+from backend.hub.files import Report, derived_folder, fetch, fingerprint, load_derived
 from backend.media.audio import Samples
 from backend.worker.cores import onnx_session
 

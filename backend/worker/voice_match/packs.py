@@ -8,7 +8,7 @@ import numpy as np
 
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError
-from backend.hub import Report, derived, fetch
+from backend.hub.files import Report, derived, fetch
 from backend.media.audio import Samples
 from backend.worker.voice_match.packages import npm_files
 

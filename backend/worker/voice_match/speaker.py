@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from backend.admission.families import FAMILIES
 from backend.config.profile import EngineSpec
 from backend.events import Progress
-from backend.hub import Report
+from backend.gate.families import FAMILIES
+from backend.hub.files import Report
 from backend.media.audio import Samples
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work

@@ -1,0 +1,1 @@
+"""What the operator sees and does: live turns, the log, metrics, pausing and reloading."""

@@ -1,0 +1,80 @@
+"""Frozen jobs. Only the gate makes them, and engines receive nothing else."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from backend.gate.capabilities import Task
+from backend.gate.requests import Author, Json, Sampling, Step, Tools
+
+
+@dataclass(frozen=True)
+class ListenJob:
+    engine: str
+    wav: bytes = field(repr=False)
+    language: str | None
+    prompt: str = ""  # words that the listener should expect
+    is_timed: bool = False
+
+
+@dataclass(frozen=True)
+class RetrievalJob:
+    texts: tuple[str, ...]
+    query: str | None = None  # with one, each text is scored as its answer; with none, each is embedded
+
+
+@dataclass(frozen=True)
+class JobMessage:
+    role: Author
+    text: str
+    jpegs: tuple[bytes, ...] = field(default=(), repr=False)
+    wavs: tuple[bytes, ...] = field(default=(), repr=False)
+    captions: tuple[str, ...] = ()  # the text before each picture
+    steps: tuple[Step, ...] = ()  # which follow it
+
+
+@dataclass(frozen=True)
+class ChatJob:
+    engine: str
+    messages: tuple[JobMessage, ...]
+    sampling: Sampling
+    notes: tuple[str, ...] = ()  # whatever the gate left out or replaced, for the visitor to read
+    tools: Tools = Tools()  # noqa: RUF009 (it is frozen)
+    response_format: Json | None = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A recording to clone, and its words. Its identity is its content."""
+
+    wav: bytes = field(repr=False)
+    text: str | None
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.wav).hexdigest()
+
+
+@dataclass(frozen=True)
+class Voicing:
+    """Who speaks and how. It is checked once, and then holds for every clause of a text."""
+
+    engine: str
+    task: Task
+    label: str | None  # a preset, or a voice stored on the engine's own server
+    reference: Reference | None
+    instructions: str | None
+    speed: float
+    language: str | None
+    languages: tuple[str, ...]  # that this voice can speak; empty when unknown
+    spellings: tuple[tuple[str, str], ...] = ()  # words, and what the voice is given in their place
+
+
+@dataclass(frozen=True)
+class SpeechJob:
+    voicing: Voicing
+    text: str
+    language: str | None
+    longest_seconds: float  # more sound than this is a runaway
+
+
+Job = ListenJob | ChatJob | SpeechJob | RetrievalJob

@@ -1,0 +1,191 @@
+"""Model files, from the Hugging Face Hub or from a folder, with progress."""
+
+import hashlib
+import io
+import logging
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from huggingface_hub import cached_assets_path, errors, get_hf_file_metadata, get_token, hf_hub_url, snapshot_download
+from tqdm import tqdm
+
+from backend.errors import SetupError, first_line
+
+# Told what is happening, and how far along it is (0 to 1) where that is known.
+Report = Callable[[str, float | None], None]
+Model = TypeVar("Model")
+
+logger = logging.getLogger(__name__)
+
+_CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.py", "*.tiktoken")
+_SAFETENSORS = (*_CHECKPOINT_FILES, "*.safetensors")
+_OTHER_FORMATS = ("onnx/*", "original/*", "runs/*")
+_ABANDONED_SECONDS = 3600
+
+
+def is_folder(model: str) -> bool:
+    return Path(model).expanduser().is_dir()
+
+
+def fetch_checkpoint(model: str, report: Report, revision: str | None = None) -> Path:
+    """A transformers checkpoint, without the copies in other formats that many repositories carry."""
+    folder = fetch(model, _SAFETENSORS, report, _OTHER_FORMATS, revision)
+    if not any(folder.glob("*.safetensors")):
+        folder = fetch(model, [*_CHECKPOINT_FILES, "pytorch_model*.bin"], report, _OTHER_FORMATS, revision)
+    return folder
+
+
+def checkpoint_bytes_to_download(model: str, revision: str | None) -> int:
+    return fetch_size(model, _SAFETENSORS, _OTHER_FORMATS, revision)
+
+
+def fetch(
+    model: str, patterns: Sequence[str], report: Report, ignore: Sequence[str] = (), revision: str | None = None
+) -> Path:
+    """The folder that holds these files of a model. Once they are here, the network is left alone."""
+    if is_folder(model):
+        return Path(model).expanduser()
+    wanted = _wanted(patterns, ignore, revision)
+    with explained(model):
+        if folder := _cached(model, wanted):
+            return folder
+        report(f"Downloading {model}", None)
+        folder = Path(snapshot_download(model, tqdm_class=_reporting_bar(model, report), **wanted))
+        receipt(model, patterns, revision).touch()
+    return folder
+
+
+def fetch_size(model: str, patterns: Sequence[str], ignore: Sequence[str] = (), revision: str | None = None) -> int:
+    """How many bytes `fetch` would download. It fails as that would, for a gated model too."""
+    wanted = _wanted(patterns, ignore, revision)
+    with explained(model):
+        if is_folder(model) or _cached(model, wanted):
+            return 0
+        files = snapshot_download(model, dry_run=True, tqdm_class=_reporting_bar(model, lambda *_: None), **wanted)
+        return sum(file.file_size for file in files if file.will_download)
+
+
+def can_open(model: str) -> bool:
+    """Whether a gated checkpoint is already here, or the owner's token opens it."""
+    if _cached(model, _wanted(_SAFETENSORS, _OTHER_FORMATS, None)):
+        return True
+    if not get_token():
+        return False
+    try:
+        with explained(model):
+            get_hf_file_metadata(hf_hub_url(model, "config.json"), timeout=5)
+    except SetupError:
+        return False
+    return True
+
+
+@contextmanager
+def explained(model: str) -> Iterator[None]:
+    """Turns the failures of the Hub's client into sentences for the owner."""
+    try:
+        try:
+            yield
+        except errors.DryRunError as error:
+            raise error.__cause__ or error from None
+    except errors.GatedRepoError as error:
+        raise SetupError(_gated(model)) from error
+    except errors.RevisionNotFoundError as error:
+        raise SetupError(f'{model} has no such revision. Fix "revision" in the profile, or remove it.') from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise SetupError(
+            f'"{model}" is neither a folder nor a model that the Hub will give you. '
+            "Check the name; a private model needs HF_TOKEN."
+        ) from error
+    except Exception as error:  # the Hub's client passes on whatever its transport raises
+        reason = first_line(error, 160)
+        raise SetupError(
+            f"{model} could not be downloaded ({reason}). Check the network and the disk, "
+            "or name a local folder in the profile."
+        ) from error
+
+
+def _gated(model: str) -> str:
+    accept = f"accept its terms at https://huggingface.co/{model}"
+    if get_token():
+        return f"{model} is gated and your token has no access to it: {accept}, then start again."
+    return f"{model} is gated and no token is set: {accept}, set HF_TOKEN to your token, then start again."
+
+
+def receipt(model: str, patterns: Sequence[str], revision: str | None) -> Path:
+    """Marks a finished download. The Hub's cache alone cannot always tell one from a broken-off one."""
+    what = (model, list(patterns), revision) if revision else (model, list(patterns))
+    return cached_assets_path("omnibooth", "downloaded") / hashlib.sha256(repr(what).encode()).hexdigest()[:24]
+
+
+def _wanted(patterns: Sequence[str], ignore: Sequence[str], revision: str | None) -> dict[str, Any]:
+    return {"allow_patterns": list(patterns), "ignore_patterns": list(ignore), "revision": revision}
+
+
+def _cached(model: str, wanted: dict[str, Any]) -> Path | None:
+    if not receipt(model, wanted["allow_patterns"], wanted["revision"]).exists():
+        return None
+    try:
+        return Path(snapshot_download(model, local_files_only=True, **wanted))
+    except (errors.LocalEntryNotFoundError, errors.IncompleteSnapshotError):
+        return None
+
+
+def _reporting_bar(model: str, report: Report) -> type[tqdm]:
+    class ReportingBar(tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"file": io.StringIO(), "disable": False, "mininterval": 0.5})
+
+        def display(self, *args: Any, **options: Any) -> None:
+            if self.unit == "B" and self.total and self.n:
+                sizes = f"{self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"
+                report(f"Downloading {model}: {sizes}", min(self.n / self.total, 1))
+
+    return ReportingBar
+
+
+def derived_folder(name: str) -> Path:
+    return cached_assets_path("omnibooth", "derived") / name
+
+
+def derived(name: str, build: Callable[[Path], None]) -> Path:
+    """A cached folder of files that `build` makes once. It appears whole or not at all."""
+    folder = derived_folder(name)
+    if folder.exists():
+        return folder
+    for old in folder.parent.glob(".draft-*"):  # of builds that were killed
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(old)
+    try:
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".draft-") as draft:
+            build(Path(draft))
+            Path(draft).rename(folder)
+    except OSError as error:
+        if not folder.exists():  # otherwise another process finished first
+            raise SetupError(
+                f"Files could not be prepared in {folder.parent} ({first_line(error, 160)}). "
+                "Check that its disk has room, or point HF_HOME at one that has."
+            ) from error
+    return folder
+
+
+def load_derived(name: str, build: Callable[[Path], None], load: Callable[[Path], Model]) -> Model:
+    """Loads a `derived` folder. One that an earlier start left damaged is made again."""
+    if (folder := derived_folder(name)).exists():
+        try:
+            return load(folder)
+        except Exception as error:  # the errors of ONNX Runtime and CTranslate2 share no base class
+            logger.warning("%s cannot be loaded (%s), so it is made again.", folder, first_line(error, 160))
+            shutil.rmtree(folder, ignore_errors=True)
+    return load(derived(name, build))
+
+
+def fingerprint(*files: Path) -> str:
+    """Changes when one of these model files is replaced, without reading them."""
+    facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

@@ -1,0 +1,150 @@
+"""What a conversation is made of: messages, and the replies to them."""
+
+import asyncio
+import secrets
+import sys
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+from backend.errors import BoothError
+from backend.events import Event, Heard, Note, Progress, Sound, Text, Timings, Verdict, Written
+from backend.gate.requests import Author
+from backend.media.output import PCM_BYTES_PER_SECOND
+
+Outcome = Literal["running", "done", "cancelled", "failed"]
+
+_BYTES_AN_ITEM = 400
+
+
+def new_id(kind: str = "item") -> str:
+    return f"{kind}_{secrets.token_hex(10)}"
+
+
+@dataclass(eq=False)
+class Question:
+    """A visitor's message or, from a Realtime client, anyone's. Its media are ids in the MediaStore."""
+
+    text: str = ""
+    picture_ids: tuple[str, ...] = ()
+    clip_id: str | None = None
+    transcript: str | None = None
+    transcribing: asyncio.Future[Heard] | None = None  # where that was begun before the reply
+    role: Author = "user"
+    is_unheard: bool = False  # its transcript failed, so the model is not told of it
+    call_id: str = ""  # of a call to a tool, whose text is its arguments, or of that call's result
+    function: str = ""  # that a call names
+    id: str = field(default_factory=new_id)
+    created: float = field(default_factory=time.monotonic)
+    version: int = 0  # grows with every change, for the views
+
+    @property
+    def size(self) -> int:
+        return _size(self.text, self.transcript, self.id, self.call_id, self.function, *self.picture_ids)
+
+
+@dataclass
+class _Clause:
+    text: str
+    start: float  # seconds into the reply's sound
+    end: float
+
+
+@dataclass(eq=False)
+class Reply:
+    spoken: bool = False
+    page: str = ""  # the one page that plays it, if a page asked
+    label: str = ""  # which model was asked, where that was chosen
+    synthetic: bool = True
+    keeps_its_question: bool = False  # even if it says nothing, as the Realtime protocol has it
+    id: str = field(default_factory=new_id)
+    version: int = 0
+
+    outcome: Outcome = "running"  # of its making, which ends before its playing does
+    text: str = ""
+    played_text: str | None = None  # set once it has been interrupted
+    progress: Progress | None = None
+    notes: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)  # their labels
+    error: BoothError | None = None
+    written: Written | None = None
+    timings: dict[str, float] = field(default_factory=dict)
+    sound: list[bytes] = field(default_factory=list, repr=False)  # a piece that was let go is empty
+    task: asyncio.Task[None] | None = None
+    _clauses: list[_Clause] = field(default_factory=list)
+    _playing_until: float = 0
+
+    @property
+    def size(self) -> int:
+        """Bytes of memory, without its sound."""
+        texts = (
+            self.text,
+            self.played_text,
+            self.label,
+            self.error.message if self.error else None,
+            *self.notes,
+            *self.sources,
+        )
+        return _size(*texts, *(clause.text for clause in self._clauses)) + 8 * len(self.sound)
+
+    @property
+    def remembered_text(self) -> str:
+        """What the model is told that it said."""
+        return self.text if self.played_text is None else self.played_text
+
+    @property
+    def is_active(self) -> bool:
+        """Whether it is still being made, or heard for the first time."""
+        return self.played_text is None and (self.outcome == "running" or time.monotonic() < self._playing_until)
+
+    @property
+    def seconds_played(self) -> float:
+        """By a listener who plays each piece as soon as it can."""
+        made = self._clauses[-1].end if self._clauses else 0
+        return made - max(0, self._playing_until - time.monotonic())
+
+    def record(self, event: Event) -> None:
+        if isinstance(event, Text | Sound | Progress):
+            self.progress = event if isinstance(event, Progress) else None
+        if isinstance(event, Text):
+            self.text += event.delta
+        elif isinstance(event, Sound):
+            self._add_sound(event)
+        elif isinstance(event, Note):
+            self.notes.append(event.message)
+        elif isinstance(event, Verdict):
+            self.sources = list(dict.fromkeys(source.label for source in event.sources))
+        elif isinstance(event, Written):
+            self.written = event
+        elif isinstance(event, Timings):
+            self.timings = event.seconds
+
+    def truncate(self, seconds: float) -> None:
+        """Keeps the words that were played. A voice gives no times, so a clause's words are taken as evenly spread."""
+        played = []
+        for clause in self._clauses:
+            share = min(1, max(0, seconds - clause.start) / (clause.end - clause.start))
+            words = clause.text.split()
+            played += words[: round(share * len(words))]
+        self.played_text = " ".join(played) if self.spoken else self.text
+
+    async def finished(self) -> None:
+        if self.task:
+            await asyncio.wait([self.task])
+
+    def _add_sound(self, sound: Sound) -> None:
+        seconds = len(sound.pcm) / PCM_BYTES_PER_SECOND
+        if sound.text or not self._clauses:
+            start = self._clauses[-1].end if self._clauses else 0
+            self._clauses.append(_Clause(sound.text, start, start))
+        self._clauses[-1].end += seconds
+        self._playing_until = max(self._playing_until, time.monotonic()) + seconds
+        if self.page:  # any other client has been sent it, and cannot ask again
+            self.sound.append(sound.pcm)
+
+
+Item = Question | Reply
+
+
+def _size(*texts: str | None) -> int:
+    return _BYTES_AN_ITEM + sum(8 + sys.getsizeof(text) for text in texts if text is not None)

@@ -1,0 +1,201 @@
+"""Keeps the showcase that is in force, with its documents, and swaps in a new one only once that is whole."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import cached_property
+from threading import Thread
+
+from backend.showcase.identity import own_words
+from backend.showcase.intents import IntentClassifier, intent_classifier
+from backend.showcase.speech_guardrail import SpeechGuardrail
+from backend.showcase.vocabulary import Vocabulary
+from backend.showcase.wording import BlockedWords
+
+from backend.config.settings import Settings
+from backend.config.showcase import Showcase, load_showcase
+from backend.engines.engine import Engine, Status
+from backend.engines.fleet import Fleet
+from backend.errors import BoothError, EngineDown, SetupError
+from backend.events import Progress
+from backend.showcase.documents.cache import prune
+from backend.showcase.documents.files import Documents, read_documents
+from backend.showcase.documents.library import ENGINE, Library, index, vectors_entry
+from backend.showcase.policy import Policy
+from backend.text.languages import LANGUAGES
+from backend.voices.catalogue import showcase_voice
+from backend.voices.voice import Voice
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_TRIES = 60
+
+
+@dataclass(frozen=True)
+class LoadedShowcase:
+    showcase: Showcase
+    documents: Documents
+    voice: Voice | None  # where the showcase names a file
+    library: Library | None = None
+
+    @classmethod
+    def read(cls, showcase: Showcase) -> "LoadedShowcase":
+        return cls(showcase, read_documents(showcase.documents), showcase_voice(showcase.voice))
+
+    @property
+    def voice_id(self) -> str | None:
+        return self.voice.id if self.voice else self.showcase.voice
+
+    def blocked(self, language: str | None) -> BlockedWords:
+        showcase, languages = self.showcase, frozenset(LANGUAGES.keys() & {*self.showcase.languages, language})
+        if languages not in self._lists:
+            self._lists[languages] = BlockedWords(showcase.blocked_words, {"en", *languages}, self._own_text)
+        return self._lists[languages]
+
+    @cached_property
+    def owners_blocked(self) -> BlockedWords:
+        """The owner's own words, without the public lists."""
+        return BlockedWords(self.showcase.blocked_words, (), self._own_text)
+
+    @property
+    def _own_text(self) -> str:
+        return "\n".join([self.showcase.title, self.showcase.assistant, *self.showcase.vocabulary, self.text])
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(passage.key for file in self.documents.passages for passage in file)
+
+    @cached_property
+    def _lists(self) -> dict[frozenset[str], BlockedWords]:
+        return {}
+
+
+class ShowcaseLoader:
+    def __init__(self, settings: Settings, fleet: Fleet, showcase: Showcase) -> None:
+        self._settings, self._fleet = settings, fleet
+        self.loaded = LoadedShowcase.read(showcase)
+        self.indexing: Status | None = Status("loading", "Reading the documents") if showcase.documents else None
+        self._engine = fleet.add("documents", ENGINE) if showcase.documents else None
+        self._classifier: IntentClassifier | None = None
+        self._classifier_failure: str | None = None
+        self._reloading = asyncio.Lock()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether all of it has been loaded, or has failed to be."""
+        is_indexing = self.indexing and self.indexing.state == "loading"
+        return not is_indexing and bool(self._classifier or self._classifier_failure)
+
+    def failures(self) -> list[str]:
+        return [self.indexing.advice] if self.indexing and self.indexing.advice else []
+
+    def warnings(self) -> list[str]:
+        return [*self.loaded.documents.warnings, *filter(None, [self._classifier_failure])]
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.loaded.showcase.vocabulary, self._classifier.knows if self._classifier else bool)
+
+    def speech_guardrail(self) -> SpeechGuardrail | None:
+        """No booth speaks the owner's blocked words, and one that strangers can reach keeps to the public lists too."""
+        loaded = self.loaded
+        if self._settings.has_strangers:
+            return SpeechGuardrail(loaded.blocked, loaded.showcase.decline)
+        if loaded.showcase.blocked_words:
+            return SpeechGuardrail(lambda _: loaded.owners_blocked, loaded.showcase.decline)
+        return None
+
+    async def run(self) -> None:
+        await asyncio.gather(self._load_classifier(), self._index_at_start())
+
+    async def policy(self, language: str | None, tell: Callable[[Progress], object]) -> Policy:
+        give_up_at = time.monotonic() + self._settings.restart_wait_seconds
+        if not self.is_settled:
+            tell(Progress("Waiting for the model to load"))
+        while not self.is_settled and time.monotonic() < give_up_at:
+            await asyncio.sleep(0.05)
+        if self.indexing:  # answering without them would be inventing
+            if self.indexing.state == "failed":
+                raise EngineDown("The booth cannot search its documents. Tell its host.", advice=self.indexing.advice)
+            raise EngineDown("The booth is still reading its documents. Try again when it is ready.")
+        loaded, engines = self.loaded, list(self._fleet.engines.values())
+        return Policy(
+            loaded.showcase,
+            loaded.library,
+            self._classifier,
+            await asyncio.to_thread(loaded.blocked, language),
+            lambda intent: own_words(intent, loaded.showcase, self._settings, engines),
+        )
+
+    async def reload(self, check: Callable[[LoadedShowcase], None]) -> None:
+        """Any failure, `check`'s too, leaves the old showcase in force."""
+        async with self._reloading:
+            try:
+                loaded = await asyncio.to_thread(lambda: LoadedShowcase.read(load_showcase(self._settings.showcase)))
+                check(loaded)
+                if loaded.showcase.documents:
+                    self._engine = self._engine or self._fleet.add("documents", ENGINE)
+                    loaded = await _indexed(loaded, self._engine, lambda _: None)
+                self.loaded, self.indexing = loaded, None
+                await asyncio.to_thread(self._prune_cache)
+            finally:
+                if self._engine and not self.loaded.showcase.documents:
+                    engine, self._engine = self._engine, None
+                    await self._fleet.remove(engine)
+
+    async def _index_at_start(self) -> None:
+        def report(fraction: float) -> None:
+            self.indexing = Status("loading", "Reading the documents", fraction)
+
+        while self.indexing:
+            try:
+                async with self._reloading:
+                    if self._engine and self.indexing:
+                        self.loaded, self.indexing = await _indexed(self.loaded, self._engine, report), None
+            except SetupError as error:
+                self.indexing = Status("failed", "The documents cannot be searched.", advice=str(error))
+                await asyncio.sleep(1)
+        async with self._reloading:
+            await asyncio.to_thread(self._prune_cache)
+
+    def _prune_cache(self) -> None:
+        documents = self.loaded.documents
+        prune(documents.files, {*documents.cache_entries, *map(vectors_entry, documents.passages)})
+
+    async def _load_classifier(self) -> None:
+        while not self._classifier:
+            try:
+                self._classifier, self._classifier_failure = await _in_the_background(intent_classifier), None
+            except Exception as error:  # the booth goes on without it
+                if not self._classifier_failure:
+                    self._classifier_failure = f"Questions about the assistant itself go to the model for now: {error}"
+                    log.warning("%s", self._classifier_failure)
+                await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+
+
+async def _indexed(loaded: LoadedShowcase, engine: Engine, report: Callable[[float], None]) -> LoadedShowcase:
+    while engine.status.state != "ready":
+        if engine.status.state == "failed":
+            raise SetupError(engine.status.for_the_owner)
+        await asyncio.sleep(0.1)
+    try:
+        return replace(loaded, library=await index(engine, loaded.documents, report))
+    except (BoothError, OSError) as error:
+        raise SetupError(f"The documents could not be indexed: {error}") from error
+
+
+async def _in_the_background(load: Callable[[], IntentClassifier]) -> IntentClassifier:
+    """Not asyncio.to_thread, because the app's exit would then wait for a stalled download."""
+    result: Future[IntentClassifier] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(load())
+        except Exception as error:
+            result.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(result)

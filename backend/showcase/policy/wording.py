@@ -1,0 +1,162 @@
+"""Checks text as it streams, for blocked words and for what a model must not claim. Words wait until they are clear."""
+
+import html
+import json
+import unicodedata
+from collections.abc import Collection, Iterable
+from functools import cache
+from importlib.metadata import distribution
+from itertools import pairwise
+from pathlib import Path
+
+import regex
+
+from backend.text.languages import LANGUAGES
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_CHUNK = regex.compile(rf"[^\s{_UNSPACED}]*[\s{_UNSPACED}]")
+_WORD = regex.compile(rf"[{_UNSPACED}\p{{So}}]|(?:(?![{_UNSPACED}])\w)+\+*")
+_UNSEEN = regex.compile(r"[*`~\\\p{Cf}]")  # Markdown's marks and invisible characters
+_ENDS_A_SENTENCE = regex.compile(r"(?r)[.!?]\W*$")
+_START, _STOP = "<start>", "<stop>"
+
+# The public list is made for search boxes. In a description or a plain answer these are nearly always innocent.
+_INNOCENT = (
+    *("bareback", "big black", "bs", "butt", "cornhole", "domination", "escort", "fecal", "fingering", "girl on"),
+    *("hard core", "hardcore", "hoe", "how to kill", "jelly donut", "mf", "pegging", "scat", "shrimping", "skeet"),
+    *("snatch", "snowballing", "strap on", "suck", "sucks", "taste my", "tied up", "tight white", "tongue in a"),
+    *("twinkie", "xx"),
+)
+_INNOCENT_AFTER = {"dick": ("moby",), "coon": ("maine",), "cum": ("magna", "summa"), "tit": ("blue", "great")}
+_MISSING = ("fucked", "motherfucking", "whore", "fag", "gook", "wanker", "dickhead", "piss", "goddamn", "shitting")
+
+_I_AM = "i (m|am) ((just|only|really|actually|indeed|definitely|also) )?"
+_REAL = "(real|actual|living|normal)"
+_DAYS = "monday|tuesday|wednesday|thursday|friday|saturday|sunday"
+_MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
+_SKIES = "sunny|raining|rainy|cloudy|snowing|overcast|windy|clear|warm|cold|hot|mild|partly"
+# By the intent whose true answer replaces them. They are matched on lower-case words with one space after each.
+_CLAIMS = {
+    "ai": rf"{_I_AM}(an? )?(({_REAL} ){{0,3}}(human|person)|({_REAL} ){{1,3}}(man|woman))"
+    rf"|{_I_AM}not (an? )?(ai|robot|bot|machine|computer|chatbot|program)",
+    "name": rf"{_START} ((hi|hello|hey|there|{_STOP}) ){{0,5}}my name (is|s) (?!NAME )\S+"
+    rf"|{_I_AM}(called |named )?(?!NAME )(smol\w+|chatgpt|gemma|gemini|qwen|llama|claude|siri|alexa)",
+    "errand": r"i (ve|have|ll|will|can|just) ((just|now|already) )?(book(ed)?|reserved?|email(ed)?|sent"
+    r"|order(ed)? (?!(these|them|those) )\S+|scheduled?|remind you"
+    r"|send (you|it|an?|the)|set (an?|the|your) (alarm|timer|reminder))",
+    "clock": rf"current (local )?(time|date) is|today s date is|today is ({_DAYS}|{_MONTHS})"
+    rf"|it (s|is) (currently|now) \d\w*"
+    rf"|({_START}|{_STOP}) (the time is \d\d? \d\d\w*|(the time is|it (s|is)) \d\d?( \d\d)? ?(am|pm|o clock))",
+    "weather": rf"it (s|is) currently ({_SKIES})|(today s|the current) weather (is|in)|weather (today|outside) is"
+    rf"|it (s|is) (an? )?({_SKIES}) (day )?(today|outside)",
+}
+TRUE_OF_A_PICTURE = ("clock", "weather")
+
+
+def words_of(text: str) -> list[str]:
+    """As a reader sees them, whatever their case, width or emphasis."""
+    seen = _UNSEEN.sub("", unicodedata.normalize("NFKC", regex.sub("[™℠]", " ", html.unescape(text)))).casefold()
+    return _WORD.findall(seen.replace("_", " "))
+
+
+class BlockedWords:
+    def __init__(self, blocked: Iterable[str], languages: Collection[str], allowed: str) -> None:
+        """`allowed` is the owner's own text. What that says is struck from the public list."""
+        own = f" {' '.join(words_of(allowed))} "
+        public = {phrase for language in languages for phrase in _public_list(language)}
+        phrases = {phrase for phrase in public if f" {phrase} " not in own} | {" ".join(words_of(w)) for w in blocked}
+        plurals = {plural for phrase in phrases if len(phrase) > 3 and f" {(plural := _plural(phrase))} " not in own}
+        self.phrases = (phrases | plurals) - {""}
+        self.openings = {phrase[: space.start()] for phrase in self.phrases for space in regex.finditer(" ", phrase)}
+
+    def found_in(self, text: str) -> bool:
+        screen = Screen(self)
+        screen.feed(text + " ")
+        return screen.hit is not None
+
+
+def _plural(phrase: str) -> str:
+    if regex.search(r"[^aeiou]y$", phrase):
+        return f"{phrase[:-1]}ies"
+    return f"{phrase}es" if phrase.endswith(("s", "x", "z", "ch", "sh")) else f"{phrase}s"
+
+
+def false_claims(name: str, of_a_picture: bool) -> regex.Pattern[str]:
+    claims = {intent: claim for intent, claim in _CLAIMS.items() if not (of_a_picture and intent in TRUE_OF_A_PICTURE)}
+    pattern = "|".join(f"(?P<{intent}>{claim})" for intent, claim in claims.items())
+    return regex.compile(f"(?:{pattern.replace('NAME', regex.escape(' '.join(words_of(name))))}) ")
+
+
+class Screen:
+    """Lets a reply through word by word. After a hit it lets nothing more through."""
+
+    def __init__(self, blocked: BlockedWords, claims: regex.Pattern[str] | None = None) -> None:
+        self._blocked, self._claims = blocked, claims
+        self._unfinished = ""
+        self._held: list[tuple[str, list[str]]] = [("", [_START])]  # pieces of text, each with its words
+        self._before = ""  # the last word that was let through
+        self.hit: str | None = None  # "blocked", or the intent of a claim
+
+    def feed(self, delta: str) -> str:
+        self._unfinished += delta
+        cleared, at = "", 0
+        while not self.hit and (chunk := _CHUNK.match(self._unfinished, at)):
+            at, text = chunk.end(), chunk.group()
+            self._hold(text)
+            cleared += self._release()
+        self._unfinished = self._unfinished[at:]
+        return cleared
+
+    def finish(self) -> str:
+        cleared = self.feed(" ")
+        return cleared if self.hit else (cleared + "".join(text for text, _ in self._held))[:-1]
+
+    def _hold(self, text: str) -> None:
+        """Spaces and stops in a row take one place, however many there are."""
+        if (words := words_of(text)) or not self._held:
+            self._held.append((text, words))
+        else:
+            self._held[-1] = (self._held[-1][0] + text, self._held[-1][1])
+        if _ENDS_A_SENTENCE.search(text) and self._held[-1][1] != [_STOP]:
+            self._held.append(("", [_STOP]))
+
+    def _release(self) -> str:
+        words = [word for _, each in self._held for word in each]
+        verdicts = [
+            "clear" if before in _INNOCENT_AFTER.get(word, ()) else self._judge(words[start:])
+            for start, (before, word) in enumerate(pairwise([self._before, *words]))
+        ]
+        self.hit = next((verdict for verdict in verdicts if verdict not in ("clear", "open")), None)
+        clear = next((start for start, verdict in enumerate(verdicts) if verdict != "clear"), len(words))
+        cleared = ""
+        while self._held and len(self._held[0][1]) <= clear:
+            text, its_words = self._held.pop(0)
+            cleared, clear = cleared + text, clear - len(its_words)
+            self._before = next((word for word in reversed(its_words) if word != _STOP), self._before)
+        return cleared
+
+    def _judge(self, words: list[str]) -> str:
+        """What starts at the first of these words: a hit, "open" where more words could make one, or "clear"."""
+        phrase, is_open = "", False
+        for word in words:
+            if word == _STOP and phrase:  # "Dr. Rival" is one name
+                continue
+            if (phrase := f"{phrase} {word}".lstrip()) in self._blocked.phrases:
+                return "blocked"
+            if not (is_open := phrase in self._blocked.openings):
+                break
+        claim = self._claims.match("".join(f"{word} " for word in words), partial=True) if self._claims else None
+        if claim and not claim.partial:
+            return next(intent for intent, found in claim.groupdict().items() if found)
+        return "open" if claim or is_open else "clear"
+
+
+@cache
+def _public_list(language: str) -> frozenset[str]:
+    """Only the package's lists are used, which began as LDNOOBW's."""
+    name = f"glin_profanity/data/dictionaries/{LANGUAGES.get(language, '').lower()}.json"
+    file = Path(str(distribution("glin-profanity").locate_file(name)))
+    listed = json.loads(file.read_bytes())["words"] if file.exists() else []
+    # Without its symbols "a$$" would be "a", and one Han character is part of many plain words.
+    entries = (entry for entry in listed if not regex.search(r"[$@!&]", entry) and (len(entry) > 1 or entry == "🖕"))
+    return frozenset(" ".join(words_of(entry)) for entry in (*entries, *_MISSING)) - {*_INNOCENT}

@@ -1,0 +1,84 @@
+"""Arithmetic, and the LaTeX in which models write it. Backslashes have gone by now, with Markdown's."""
+
+import regex
+
+from backend.text.normalisation.numbers import END, NUMBER, START, Match, cardinal, ordinal, rule
+
+_BRACED = r"\{([^{}]*)\}"
+_COMMANDS = {"cdot": "×", "div": "÷", "leq": "≤", "geq": "≥", "neq": "≠", "infty": "infinity"}
+_SIGNS = {
+    **{"+": "plus", "-": "minus", "−": "minus", "–": "minus", "×": "times", "x": "times", "÷": "divided by"},
+    **{"/": "divided by", "=": "equals", "==": "equals", "≠": "is not equal to", "!=": "is not equal to"},
+    **{"<": "is less than", ">": "is greater than", "≈": "is about", "±": "plus or minus", "→": "to", "->": "to"},
+    **dict.fromkeys(("≤", "<="), "is less than or equal to"),
+    **dict.fromkeys(("≥", ">="), "is greater than or equal to"),
+}
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_FRACTIONS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
+_TERM_ENDS = r"(?:\d|[)%]|(?<![A-Za-z'’])[A-Za-z]|\b(?:squared|cubed|pi))"
+_TERM_STARTS = r"(?:[\d($€£√]|minus \d|(?![aAI] [a-z]{2})[A-Za-z](?![A-Za-z'’])|pi\b|the square root)"
+_IN_DOLLARS = r"(?<![\w$])\$\$?((?=[^$]*[-+=^<>{]|[A-Za-z]\$| ?[a-z]+\$)[^$]{1,200}(?<! ))\$\$?(?!\d)"
+
+
+def _power(found: Match) -> str:
+    """Only of a letter or a bracket is it "squared": "x squared", and "two to the power of three"."""
+    base, exponent = found[1], found[2].translate(_SUPERSCRIPTS).strip("^{}()")
+    if exponent == "2" or (exponent == "3" and not base.isdigit()):
+        return f"{base} {'squared' if exponent == '2' else 'cubed'} "
+    return f"{base} to the power of {regex.sub('^-', 'minus ', exponent)} "
+
+
+def _fraction(found: Match) -> str:
+    whole, over, under = found[1], int(found[2]), int(found[3])
+    if not over < under <= 16 or (under in (7, 11) and over > 8):  # "24/7" and "9/11"
+        return found[0].replace("/", " ") if found[0] in ("24/7", "9/11", "50/50") else found[0].replace("/", " over ")
+    name = {2: "half", 4: "quarter"}.get(under) or ordinal(under)
+    return f"{cardinal(whole) + ' and ' if whole else ''}{cardinal(over)} {name}{'s' * (over > 1)}"
+
+
+def _sign(found: Match) -> str:
+    return f" {_SIGNS[found[0].strip()]} "
+
+
+def _numbers_of_a_sum(found: Match) -> str:
+    return f"{cardinal(found[0])} "
+
+
+_SPOKEN_SIGN = "|".join(
+    {*_SIGNS.values(), "over", "to the power of", "squared", "cubed", "root of"} - {"to", "is about"}
+)
+
+MARKUP = (
+    rule(_IN_DOLLARS, r" \1 "),
+    rule(r"\$\$", " "),
+    # The innermost go first, and two levels are as deep as anyone can follow by ear.
+    *[
+        rule(r"\^\{([^{}]*)\}", r"^(\1)"),
+        rule(rf"\bsqrt ?{_BRACED}", r" the square root of \1 "),
+        rule(rf"\b[dt]?frac ?{_BRACED} ?{_BRACED}", r" \1 over \2 "),
+    ]
+    * 2,
+    rule(r"[{}]", " "),
+    rule(r" {2,}", " "),
+    rule(rf"\b(cdot|leq|geq|neq|infty|(?<={_TERM_ENDS} )div)(?![a-z])", lambda m: _COMMANDS[m[1]]),
+)
+RULES = (
+    rule(rf"(\d ?)?([{''.join(_FRACTIONS)}])", lambda m: f"{(m[1] or '').strip()} {_FRACTIONS[m[2]]}"),
+    rule(r"([\w)])([⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|\^(?:\([^()]*\)|-?\d+(?:\.\d+)?|[a-z]))", _power),
+    rule(r"√ ?", " the square root of "),
+    rule(r" {2,}", " "),
+    rule(rf"{START}(?:(\d{{1,3}}) )?(\d\d?)/(\d\d?){END}", _fraction),
+    rule(r"(?<=\d) ?x ?(?=\d)", " by "),
+    rule(r"(?<=\b\d+)[x×](?= (?:the|as|more|less|[a-z]+er)\b)", " times"),
+    rule(rf"(?<={_TERM_ENDS})(?: ?(?:<=|>=|==|!=|->|[+−×÷=≠<>≈±≤≥→]) ?| [-–/] )(?={_TERM_STARTS})", _sign),
+    rule(r"(?<=\d)[-/](?=\d+ (?:equals|is|plus|times))|(?<=(?:equals|plus|times) \d+)[-/](?=\d)", _sign),
+    rule(r"(?<=\w) ?[=≠≈±≤≥×÷] ?(?=\w)|(?<=\w) [+→] (?=\w)", _sign),
+    rule(r"(?<!\w)([<>]) ?(?=[$€£]?\d)", lambda m: "less than " if m[1] == "<" else "more than "),
+    rule(r" {2,}", " "),
+    rule(
+        rf"{START}(?<![$€£]){NUMBER}(?=[a-z]? (?:{_SPOKEN_SIGN})\b)"
+        rf"|(?<=\b(?:{_SPOKEN_SIGN}) ){NUMBER}(?![\d%]|[.,]\d|\w\w)",
+        _numbers_of_a_sum,
+    ),
+    rule(r" +(?=[.,;:!?)](?: |$))", ""),
+)

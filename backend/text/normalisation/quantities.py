@@ -1,0 +1,96 @@
+"""Ranges, units and signed numbers."""
+
+import regex
+
+from backend.text.normalisation.numbers import NUMBER, START, Match, cardinal, rule
+
+_BASES = {
+    **{"m": "metre", "g": "gram", "W": "watt", "Wh": "watt hour", "Hz": "hertz", "V": "volt", "Ah": "amp hour"},
+    **{"A": "amp", "L": "litre", "l": "litre", "J": "joule", "Pa": "pascal", "B": "byte", "bps": "bit per second"},
+}
+_PREFIXES = {"k": "kilo", "M": "mega", "G": "giga", "T": "tera", "m": "milli", "c": "centi", "µ": "micro", "n": "nano"}
+_IN_USE = "km cm mm µm nm kg mg µg kW MW GW mW kWh MWh GWh TWh kHz MHz GHz kV mV mAh mA ml mL cl kJ kPa MPa kB MB GB TB"
+_UNITS = {
+    **{unit: name for unit, name in _BASES.items() if unit != "B"},
+    **{unit: _PREFIXES[unit[0]] + _BASES[unit[1:]] for unit in f"{_IN_USE} kbps Mbps Gbps".split()},
+    **{
+        "KB": "kilobyte",
+        "ms": "millisecond",
+        "s": "second",
+        "sec": "second",
+        "min": "minute",
+        "h": "hour",
+        "hr": "hour",
+    },
+    **{"hrs": "hour", "mins": "minute", "mph": "mile per hour", "kph": "kilometre per hour", "mpg": "mile per gallon"},
+    **{"rpm": "revolution per minute", "fps": "frame per second", "bpm": "beat per minute", "dB": "decibel"},
+    **{"lb": "pound", "lbs": "pound", "oz": "ounce", "ft": "foot", "mi": "mile", "yd": "yard", "gal": "gallon"},
+    **{"tsp": "teaspoon", "tbsp": "tablespoon", "kcal": "kilocalorie", "hp": "horsepower", "Nm": "newton metre"},
+    **{"psi": "pound per square inch", "px": "pixel", "ha": "hectare", "sq ft": "square foot", "%": "percent"},
+    **{
+        "°C": "degree Celsius",
+        "°F": "degree Fahrenheit",
+        "℃": "degree Celsius",
+        "℉": "degree Fahrenheit",
+        "°": "degree",
+    },
+}
+_PERIODS = {"mo": "month", "yr": "year", "wk": "week", "day": "day", "week": "week", "month": "month", "year": "year"}
+_PERIODS |= {word: word for word in ("hour", "night", "person", "user", "seat")}
+_ANY_UNIT = "|".join(map(regex.escape, sorted(_UNITS, key=len, reverse=True)))
+_PER = "|".join(
+    sorted({*_PERIODS, "h", "hr", "s", "min", "kg", "km", "l", "L", "m", "ml", "kWh"}, key=len, reverse=True)
+)
+# "1990s", "5m users" and "seat 12A" have no unit, so those letters count only after a space.
+_UNIT = rf"(?:(?: |(?![smAlh](?![\w²³/])))({_ANY_UNIT})(²|³|\^[23])?(?:/({_PER})([²³])?)?(?![\w'’-]))"
+_MONEY = {"$": "dollars", "€": "euros", "£": "pounds"}
+_SCALES = {"k": " thousand", "K": " thousand", "m": " million", "M": " million", "B": " billion", "bn": " billion"}
+_SCALE = r"( (?:thousand|million|billion|trillion)\b|(?:[kKmMB]|bn)\b)?"
+_POWERS = {"²": "square ", "^2": "square ", "³": "cubic ", "^3": "cubic ", None: ""}
+_TO = r"(?:-| ?[–—~] ?| - )"
+
+
+def _plural(name: str) -> str:
+    if name.endswith(("hertz", "percent", "horsepower")):
+        return name
+    return regex.sub(r"(?= per | [A-Z]|$)", "s", name, count=1).replace("foots", "feet")
+
+
+def _with_unit(found: Match) -> str:
+    number, unit, power, per, per_power = found.groups()
+    if unit == "%" and not per:
+        return found[0]
+    name = _POWERS[power] + (_UNITS[unit] if number == "1" else _plural(_UNITS[unit]))
+    if per == "s" and per_power:
+        return f"{cardinal(number)} {name} per second squared"
+    return f"{cardinal(number)} {name}" + (f" per {_POWERS[per_power]}{(_UNITS | _PERIODS)[per]}" if per else "")
+
+
+def _money_range(found: Match) -> str:
+    sign, first, first_scale, last, scale = (each or "" for each in found.groups())
+    if "." in first + last and not scale:
+        return f"{sign}{first} to {sign}{last}"
+    first_scale, scale = _SCALES.get(first_scale, first_scale), _SCALES.get(scale, scale)
+    return f"{cardinal(first)}{first_scale * (first_scale != scale)} to {cardinal(last)}{scale} {_MONEY[sign]}"
+
+
+def _range(found: Match) -> str:
+    """A score, "3-1", is said like one. A spaced hyphen with no noun after it is a minus."""
+    first, unit, dash, last = found.groups()
+    is_a_sum = regex.match(r" ?(?:[=+×*/^<>]|(?:is|equals)\b(?<! is\b(?= [a-z]))) ?", found.string[found.end() :])
+    is_a_sum = is_a_sum or regex.search(r"[=+×*/^] ?$", found.string[: found.start()])
+    if is_a_sum or (dash == " - " and not regex.match(r"%| [a-zA-Z°]", found.string[found.end() :])):
+        return found[0]
+    has_unit = regex.match(_UNIT, found.string[found.end() :])
+    return f"{first}{unit} to {last}" if unit else f"{cardinal(first)} to {last if has_unit else cardinal(last)}"
+
+
+RULES = (
+    rule(r"(?<!\w ?)[~≈] ?(?=[$€£]?\d)|(?<=[a-z] )~(?=[$€£]?\d)", "about "),
+    rule(rf"([$€£])({NUMBER}){_SCALE}{_TO}[$€£]?({NUMBER}){_SCALE}(?![\w.,]?\d)", _money_range),
+    rule(rf"{START}(?<![$€£])({NUMBER})(%|°[CF]?| ?k[gm]| ?[cm]m)?({_TO})({NUMBER})(?![-/\d]|[.,:]\d)", _range),
+    rule(r"(?<![\w)%°]|[\d)] )[-−](?=[$€£]?\d)", "minus "),
+    rule(rf"(?<=[$€£]{NUMBER}) ?/ ?({_PER})\b", lambda m: f" per {(_UNITS | _PERIODS)[m[1]]}"),
+    rule(r"""\b(\d)(?: ?ft |['′] ?)(\d\d?)(?: ?in\b|["″])""", r"\1 foot \2"),
+    rule(rf"{START}(?<![$€£])({NUMBER}){_UNIT}", _with_unit),
+)
