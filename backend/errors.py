@@ -1,4 +1,4 @@
-"""Every failure that reaches a person. Each message names the cause and the next step."""
+"""The errors that people see. Each message names the cause and the next step."""
 
 import logging
 
@@ -26,7 +26,7 @@ class BadInput(BoothError):
 
 
 class Incompatible(BadInput):
-    """The request is sound, but no loaded engine can do it."""
+    """The request is valid, but no loaded engine can serve it."""
 
     code = "incompatible"
 
@@ -83,7 +83,7 @@ class SetupError(Exception):
 
 
 def as_booth_error(error: Exception) -> BoothError:
-    """What to tell a visitor. A fault of ours is logged whole, and they get a sentence."""
+    """Convert any error to one that a visitor may see. An unexpected one is logged, and gets a generic message."""
     if isinstance(error, BoothError):
         return error
     logging.getLogger(__name__).error("A request failed", exc_info=error)
@@ -91,5 +91,5 @@ def as_booth_error(error: Exception) -> BoothError:
 
 
 def first_line(error: object, most_characters: int) -> str:
-    """As much of another program's error as fits inside a sentence of ours."""
+    """Return the first line of an error, truncated, to quote in one of our messages."""
     return str(error).strip().partition("\n")[0][:most_characters]

@@ -13,9 +13,9 @@ from backend.hub.files import can_open
 
 GET_LLAMA_CPP = "`brew install llama.cpp`, or a build from https://github.com/ggml-org/llama.cpp/releases"
 
-# The built-in profiles' models that need a gated one, and have no fallback.
+# Gated base models that a built-in profile's model needs and has no fallback for.
 _BUILT_ON_GATED = {"fixie-ai/ultravox-v0_6-llama-3_1-8b": "meta-llama/Llama-3.1-8B-Instruct"}
-# Machines report a little less memory than their name says.
+# In GB. Machines report a little less memory than their nominal size.
 _CPU_LARGE_MEMORY = 14
 _LAPTOP: dict[str, float] = {"memory": 14, "cores": 6, "card": 5.5}
 _WORKSTATION: dict[str, float] = {"memory": 30, "cores": 12, "card": 14}
@@ -49,17 +49,17 @@ def _without_gated(profile: Profile) -> Profile:
 
 
 def _without_vllm(card: Card | None, why: str) -> tuple[str, str]:
-    def is_strong(least: dict[str, float]) -> bool:
+    def meets_minimum(least: dict[str, float]) -> bool:
         is_quick = is_apple_silicon() or (usable_cores() >= least["cores"] and not on_a_space())
         return is_quick and memory_gb() >= least["memory"]
 
-    suits_laptop = is_strong(_LAPTOP) or bool(card and card.free_gb >= _LAPTOP["card"])
+    suits_laptop = meets_minimum(_LAPTOP) or bool(card and card.free_gb >= _LAPTOP["card"])
     if suits_laptop and shutil.which("llama-server"):
         return "laptop", f"{why}, but this machine can run Gemma 4 on llama.cpp"
     if card and card.has_bfloat16 and not card.driver_is_too_old:
         suits_workstation = card.free_gb >= _WORKSTATION["card"]
     else:
-        suits_workstation = not card and is_strong(_WORKSTATION)
+        suits_workstation = not card and meets_minimum(_WORKSTATION)
     if suits_workstation and find_spec("torchvision") and find_spec("timm"):
         return "workstation", f"{why}, but this machine can hold Gemma 4 itself"
     memory = memory_gb()

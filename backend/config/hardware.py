@@ -1,4 +1,4 @@
-"""What this machine has."""
+"""Detects this machine's GPU, memory and cores."""
 
 import os
 import platform
@@ -21,7 +21,7 @@ class Card:
     total_gb: float
     free_gb: float
     driver: str
-    compute_capability: float | None  # None under a driver that is too old to say
+    compute_capability: float | None  # None if the driver is too old to report it
 
     @property
     def driver_is_too_old(self) -> bool:
@@ -33,11 +33,11 @@ class Card:
 
 
 def find_card() -> Card | None:
-    """The first NVIDIA card that CUDA would use, by asking the driver: the web process imports no torch."""
+    """Return the first NVIDIA card that CUDA would use. Uses nvidia-smi, because the web process imports no torch."""
     fields = "name,memory.total,memory.free,driver_version"
     try:
-        # An old driver refuses the whole query over the one field that it lacks.
-        answer = _ask_the_driver(f"{fields},compute_cap") or _ask_the_driver(fields) + ","
+        # An old driver rejects the whole query if it lacks compute_cap, so retry without that field.
+        answer = _query_nvidia_smi(f"{fields},compute_cap") or _query_nvidia_smi(fields) + ","
         name, total, free, driver, capability = (field.strip() for field in answer.rsplit(",", 4))
         return Card(name, int(total) / 1024, int(free) / 1024, driver, float(capability) if capability else None)
     except ValueError:
@@ -45,14 +45,14 @@ def find_card() -> Card | None:
 
 
 def card_memory_by_process() -> dict[int, float]:
-    """The gigabytes of the card that each process id holds."""
-    rows = re.findall(r"^(\d+), (\d+)$", _ask_the_driver("pid,used_memory", "compute-apps"), re.MULTILINE)
+    """Return the GPU memory in GB that each process id holds."""
+    rows = re.findall(r"^(\d+), (\d+)$", _query_nvidia_smi("pid,used_memory", "compute-apps"), re.MULTILINE)
     return {int(pid): int(megabytes) / 1024 for pid, megabytes in rows}
 
 
 def memory_gb() -> float:
     memory = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):  # a container sees the whole host's, as it does its cores
+    with suppress(OSError, ValueError):  # a container sees the host's memory, so apply its cgroup limit
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return memory / 2**30
 
@@ -73,7 +73,7 @@ def usable_cores() -> int:
     return min(cores, 16)
 
 
-def _ask_the_driver(fields: str, about: str = "gpu") -> str:
+def _query_nvidia_smi(fields: str, about: str = "gpu") -> str:
     first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
     query = ["nvidia-smi", f"--id={first}", f"--query-{about}={fields}", "--format=csv,noheader,nounits"]
     try:

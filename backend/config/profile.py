@@ -1,4 +1,4 @@
-"""A profile says which engines to run. It is strict data: an unknown key is an error."""
+"""Loads and validates a profile, the TOML file that lists the engines to run. An unknown key is an error."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +10,13 @@ from assets import ASSETS
 from backend.config.toml_files import Strict, read_toml
 from backend.errors import SetupError
 
-Role = Literal["listen", "respond", "speak", "retrieve"]  # the last is the documents', which no profile names
+Role = Literal["listen", "respond", "speak", "retrieve"]  # "retrieve" searches documents; no profile names it
 Kind = Literal["embedded", "vllm", "vllm-omni", "llama.cpp", "remote"]
 Variant = Literal["Base", "CustomVoice", "VoiceDesign"]
 
 ROLE_LABELS: dict[Role, str] = {"listen": "Listens", "respond": "Answers", "speak": "Speaks", "retrieve": "Looks up"}
 
-# The roles that each kind of engine can have, and the keys that only it reads. Its class is in engines/kinds.
+# For each kind of engine: the roles it can have, and its kind-specific keys. The classes are in engines/kinds.
 _KINDS: dict[Kind, tuple[set[Role], set[str]]] = {
     "embedded": ({"listen", "respond", "speak", "retrieve"}, {"device", "int8", "voices", "fallback", "voice_packs"}),
     "vllm": ({"listen", "respond"}, {"args", "memory_gb"}),
@@ -89,7 +89,7 @@ class _ProfileFile(Strict):
 class Profile:
     name: str
     engines: dict[str, EngineSpec]
-    why: str = ""  # when it was picked by hardware
+    why: str = ""  # why --profile auto chose it
 
 
 def load_profile(name_or_file: str) -> Profile:

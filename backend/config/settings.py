@@ -27,7 +27,7 @@ class Settings(BaseSettings):
     auth: SecretStr | None = None
     operator_key: SecretStr | None = None
     share: bool = False
-    public: bool = Field(False, validate_default=True)  # on the internet, or run as if it were
+    public: bool = Field(False, validate_default=True)  # exposed to the internet, or run as if it were
     trusted_network: bool = False
     frame_ancestors: str = ""
     reload: bool = False
@@ -105,7 +105,7 @@ class Settings(BaseSettings):
 
     @property
     def has_strangers(self) -> bool:
-        """Whether people whom the owner does not know can reach it. They get spoken consent and the guardrails."""
+        """Whether people whom the owner does not know can reach the app. They get spoken consent and the guardrails."""
         return self.public or not (self.on_loopback or self.locked or self.trusted_network)
 
     @property
@@ -118,5 +118,5 @@ class Settings(BaseSettings):
 
     @property
     def fits_dir(self) -> Path:
-        """Where the embedded worker keeps what it has fitted to a reference clip."""
+        """The folder where the embedded worker caches what it computes from a voice reference."""
         return self.data_dir / "fits"

@@ -1,4 +1,4 @@
-"""What the page is called, how it looks and what its assistant says: one TOML file, no code."""
+"""Loads the showcase: the TOML file that sets the page's title and look, and what its assistant says."""
 
 import math
 import re
@@ -18,19 +18,19 @@ from backend.media.pictures import decode_picture
 from backend.text.languages import LANGUAGES
 
 _LOGO_KINDS = (".png", ".jpg", ".jpeg", ".svg", ".webp", ".gif", ".avif")
-_SLIPS_IN_A_PATH = {
+_PATH_MISTAKES = {
     r"[\\\0-\x1f]": "write a path with / in place of the backslash",  # TOML reads "img\top.png" with a tab
     "[\xa0\u202f\u2009]": "its name has a no-break space; type a plain one",
     "[“”‘’]": "its name has curly quotes; remove them",
 }
 
 
-def _beside_the_showcase(path: Path, info: ValidationInfo) -> Path:
+def _resolve_from_showcase(path: Path, info: ValidationInfo) -> Path:
     path = Path(info.context or ".", path.expanduser()).absolute()
     if not path.exists():
-        slips = (cure for slip, cure in _SLIPS_IN_A_PATH.items() if re.search(slip, str(path)))
+        hints = (hint for pattern, hint in _PATH_MISTAKES.items() if re.search(pattern, str(path)))
         shown = str(path).encode("unicode_escape").decode() if re.search(r"[\0-\x1f]", str(path)) else path
-        raise ValueError(f"there is no file {shown}; " + next(slips, "paths start from the showcase file's folder"))
+        raise ValueError(f"there is no file {shown}; " + next(hints, "paths start from the showcase file's folder"))
     return path
 
 
@@ -40,7 +40,7 @@ def _is_a_file(path: Path) -> Path:
     return path
 
 
-def _has_a_file(tab: str) -> str:
+def _tab_exists(tab: str) -> str:
     names = sorted(file.stem for file in (ASSETS.parent / "ui" / "tabs").glob("[!_]*.py"))
     if tab not in names:
         raise ValueError(f"there is no such tab; use {', '.join(names)}")
@@ -61,7 +61,7 @@ def _can_be_shown(logo: Path) -> Path:
     return logo
 
 
-def _is_read_by(check: Callable[[bytes, float], object]) -> AfterValidator:
+def _validated_by(check: Callable[[bytes, float], object]) -> AfterValidator:
     def checked(file: Path) -> Path:
         try:
             check(file.read_bytes(), math.inf)
@@ -78,8 +78,8 @@ def _is_a_colour(accent: str) -> str:
     return accent
 
 
-def _as_a_code(language: str) -> str:
-    """ "en-GB" and "English" are "en"."""
+def _to_language_code(language: str) -> str:
+    """Convert a language tag or name, such as "en-GB" or "English", to its code."""
     named = {name.lower(): code for code, name in LANGUAGES.items()}.get(language.lower())
     if (code := named or re.split("[-_]", language.lower())[0]) not in LANGUAGES:
         raise ValueError(f'"{language}" is not a language here; use one of {", ".join(LANGUAGES)}')
@@ -87,15 +87,15 @@ def _as_a_code(language: str) -> str:
 
 
 def _a_name_or_a_file(voice: str, info: ValidationInfo) -> str:
-    return str(_is_a_file(_beside_the_showcase(Path(voice), info))) if is_voice_file(voice) else voice.lower()
+    return str(_is_a_file(_resolve_from_showcase(Path(voice), info))) if is_voice_file(voice) else voice.lower()
 
 
 def is_voice_file(voice: str) -> bool:
     return voice.lower().endswith(".json")
 
 
-Tab = Annotated[str, AfterValidator(_has_a_file)]
-FileOrFolder = Annotated[Path, AfterValidator(_beside_the_showcase)]
+Tab = Annotated[str, AfterValidator(_tab_exists)]
+FileOrFolder = Annotated[Path, AfterValidator(_resolve_from_showcase)]
 File = Annotated[FileOrFolder, AfterValidator(_is_a_file)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
@@ -105,8 +105,8 @@ class Example(Strict):
     tab: Literal["talk", "pictures"] = "talk"
     label: str = Field(min_length=1)
     text: str = ""
-    audio: Annotated[File, _is_read_by(check_audio)] | None = None
-    picture: Annotated[File, _is_read_by(decode_picture)] | None = None
+    audio: Annotated[File, _validated_by(check_audio)] | None = None
+    picture: Annotated[File, _validated_by(decode_picture)] | None = None
 
     @model_validator(mode="after")
     def _suits_its_tab(self) -> Self:
@@ -137,7 +137,7 @@ class Showcase(Strict):
     name: Words | None = None
     greeting: Sentence | None = None
     voice: Annotated[Sentence, AfterValidator(_a_name_or_a_file)] | None = None
-    languages: tuple[Annotated[str, AfterValidator(_as_a_code)], ...] = ()
+    languages: tuple[Annotated[str, AfterValidator(_to_language_code)], ...] = ()
     documents: tuple[FileOrFolder, ...] = ()
     answers: Literal["quote", "compose"] = "quote"
     decline: Sentence = "Sorry, I can't answer that here. Please ask the team at this booth."
@@ -148,20 +148,31 @@ class Showcase(Strict):
 
     @property
     def assistant(self) -> str:
-        """What it calls itself."""
+        """The name that the assistant calls itself."""
         return self.name or self.title
 
     def as_the_page_shows_it(self) -> dict[str, object]:
-        """An open page must load again if one of these changes."""
-        unseen = {"system_prompt", "name", "voice", "documents", "answers", "decline", "vocabulary", "blocked_words"}
-        return self.model_dump(exclude={*unseen, "pronounce", "idle_seconds"}, exclude_unset=True)
+        """Return the settings that the page shows. An open page must reload if one of them changes."""
+        server_only = {
+            "system_prompt",
+            "name",
+            "voice",
+            "documents",
+            "answers",
+            "decline",
+            "vocabulary",
+            "blocked_words",
+        }
+        return self.model_dump(exclude={*server_only, "pronounce", "idle_seconds"}, exclude_unset=True)
 
 
 def load_showcase(file: Path | None = None) -> Showcase:
-    """The owner's keys, over those of the page as it comes."""
-    ours = read_toml(ASSETS / "showcase.toml", Showcase)
-    theirs = read_toml(file.expanduser(), Showcase) if file else Showcase()
-    keys = {key: getattr(theirs, key) for key in theirs.model_fields_set}
-    if theirs.documents and "examples" not in keys:  # the documents would decline our spoken examples
-        keys["examples"] = tuple(example for example in ours.examples if example.picture)
-    return ours.model_copy(update=keys)
+    """Load the built-in showcase, and apply the keys of the owner's file over it."""
+    defaults = read_toml(ASSETS / "showcase.toml", Showcase)
+    overrides = read_toml(file.expanduser(), Showcase) if file else Showcase()
+    keys = {key: getattr(overrides, key) for key in overrides.model_fields_set}
+    if (
+        overrides.documents and "examples" not in keys
+    ):  # a booth that answers from documents would decline the built-in spoken examples
+        keys["examples"] = tuple(example for example in defaults.examples if example.picture)
+    return defaults.model_copy(update=keys)

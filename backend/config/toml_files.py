@@ -1,4 +1,4 @@
-"""Reads an owner's TOML file as strict data. An error names its line."""
+"""Reads and validates an owner's TOML file, with line numbers in its errors."""
 
 import re
 import tomllib
@@ -12,8 +12,8 @@ from backend.errors import SetupError
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
-# What word processors and Windows put in, which looks right and is not.
-_SLIPS = {
+# Easily missed mistakes that come from word processors and Windows paths, each with its hint.
+_COMMON_MISTAKES = {
     "[“”‘’„]": 'Use straight quotes ("), not curly ones',
     "[\xa0\u202f\u2009]": "It has a no-break space. Type a plain one",
     r'"[^"]*\\': "Write a path with / in place of the backslash, or put it in single quotes",
@@ -39,8 +39,8 @@ def read_toml(path: Path, schema: type[Schema]) -> Schema:
         at = re.search(r"line (\d+), column (\d+)", str(error))
         number = min(int(at[1]), len(lines)) if at else len(lines)
         so_far = lines[number - 1][: int(at[2]) if at else None]
-        slips = [cure for slip, cure in _SLIPS.items() if re.search(slip, so_far)]
-        reason = ". ".join([str(error).rpartition(" (at ")[0], *slips[:1]])
+        hints = [hint for pattern, hint in _COMMON_MISTAKES.items() if re.search(pattern, so_far)]
+        reason = ". ".join([str(error).rpartition(" (at ")[0], *hints[:1]])
         raise SetupError(f"{path} is not valid TOML, at line {number}: {reason}.") from error
     except ValidationError as error:
         lines, problems = text.split("\n"), error.errors()[:5]
@@ -48,7 +48,7 @@ def read_toml(path: Path, schema: type[Schema]) -> Schema:
 
 
 def explain(problems: list[Any]) -> str:
-    """Pydantic's findings as sentences that name the key."""
+    """Turn pydantic's errors into sentences that name the key."""
     sentences = []
     for problem in problems[:5]:
         key = ".".join(str(part) for part in problem["loc"])
@@ -67,13 +67,16 @@ def _located(problem: Any, lines: list[str]) -> str:
 
 
 def _line_of(place: Sequence[str | int], lines: list[str]) -> int | None:
-    """TOML parsers keep no positions, so this finds the shortest start of the file that has most of the place."""
+    """Find the line of the key at `place`.
+
+    TOML parsers keep no positions, so this looks for the shortest prefix of the file that holds the most of that path.
+    """
 
     def depth(count: int) -> int:
         try:
             value: Any = tomllib.loads("\n".join(lines[:count]) + "\n")
         except tomllib.TOMLDecodeError:
-            return -1  # it ends inside a list or a long string
+            return -1  # the prefix ends inside a list or a multi-line string
         for found, key in enumerate(place):
             try:
                 value = value[key]

@@ -1,4 +1,4 @@
-"""Reads the parts of an answer in which servers differ."""
+"""Parses tool calls and transcriptions, whose form differs between servers."""
 
 import secrets
 from typing import Any
@@ -9,7 +9,7 @@ from backend.text.languages import LANGUAGES
 
 
 class CallReader:
-    """Numbers the calls of one reply. Some servers give them all one index, and some give no id."""
+    """Numbers the streamed tool calls of one reply. Some servers give them all one index, and some give no id."""
 
     def __init__(self) -> None:
         self._by_their_index: dict[object, CallDelta] = {}
@@ -28,7 +28,7 @@ class CallReader:
 
 
 def read_transcript(answer: dict[str, Any]) -> Transcription:
-    """The embedded worker times words, and other servers their own segments."""
+    """Parse a transcription response. The embedded worker sends timed words; other servers send timed segments."""
     words = [Segment(float(each["start"]), float(each["end"]), each["word"]) for each in answer.get("words") or ()]
     space = " " if " " in str(answer["text"]).strip() else ""  # some servers strip their segments
     given = [

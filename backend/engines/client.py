@@ -1,4 +1,4 @@
-"""The one client. Every kind of engine answers it."""
+"""The HTTP client for every kind of engine."""
 
 import asyncio
 import json
@@ -20,39 +20,39 @@ from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.output import to_pcm
 from backend.media.segments import Transcription
 
-# A full engine may keep a request waiting for long. A frozen or hung one is caught by the watchdog.
+# Long, because a busy engine may queue a request for minutes. The watchdog catches a frozen or hung one.
 _TIMEOUT = httpx.Timeout(600, connect=5)
 _HEALTH_TIMEOUT = 5
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _WRONG_KEY = "Its server wants another API key. Name its variable in api_key_env."
-_LONGEST_FILE_SECONDS, _LARGEST_FILE = 600, 64 * 2**20
-# As vLLM, llama-server, LM Studio and OpenAI say it.
+_MAX_FILE_SECONDS, _MAX_FILE_BYTES = 600, 64 * 2**20
+# The context overflow errors of vLLM, llama-server, LM Studio and OpenAI.
 _OVERFLOW = re.compile(r"maximum (model|context) length|context (size|length|window|the overflows)", re.IGNORECASE)
 
 
 class Lost(Exception):
-    """The server went away, or its engine died, before the answer was whole."""
+    """The connection was lost, or the server's engine died, before the response was complete."""
 
 
 class ServerError(Lost):
-    """The server said so itself. Some say it of a request that they merely cannot do."""
+    """The server reported an internal error. Some also do so for a request that they merely do not support."""
 
 
 class Unreachable(Lost):
-    """The request never got there."""
+    """The request never reached the server."""
 
 
 class Busy(Exception):
-    """The server is alive, and asks for the request again later."""
+    """The server is alive, but asks for a retry later (429 or 503)."""
 
 
 class EngineClient:
     def __init__(self, name: str, url: str, api_key: str | None) -> None:
         self.name = name
-        self.served_model = name  # what the server calls it
-        self.chat_fields: dict[str, object] = {}  # that this server needs besides OpenAI's
-        self.openai_voices: dict[str, str] = {}  # a server with only OpenAI's speech route: its spelling of each preset
-        self.answers = 0  # grows with every piece of every answer
+        self.served_model = name  # the server's name for the model
+        self.chat_fields: dict[str, object] = {}  # extra request fields that this server needs
+        self.openai_voices: dict[str, str] = {}  # preset -> the server's spelling; only for OpenAI's speech API
+        self.answers = 0  # counts response chunks, so that the watchdog can see progress
         self._health_route = "/health"
         self.url = url.rstrip("/").removesuffix("/v1")
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
@@ -73,12 +73,12 @@ class EngineClient:
         await self._http.aclose()
 
     async def hang_up(self) -> None:
-        """End every request in flight, as a frozen server never will."""
+        """Abort every request in flight. A frozen server would never end them."""
         old, self._http = self._http, self._connect()
         await old.aclose()
 
     async def move_to_free_port(self) -> int:
-        """For a server that is about to be started on this machine."""
+        """Point the client at a free loopback port, and return it for the server that is about to start."""
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port: int = probe.getsockname()[1]
@@ -87,7 +87,7 @@ class EngineClient:
         return port
 
     async def healthy(self) -> bool | None:
-        """None when the server took the connection and did not answer in time."""
+        """Run a health check. Return None if it timed out."""
         try:
             response = await self._http.get(self._health_route, timeout=_HEALTH_TIMEOUT)
             if self._health_route == "/health" and not (response.is_success or _is_failing(response)):
@@ -97,17 +97,17 @@ class EngineClient:
             return None
         except httpx.HTTPError:
             return False
-        return not _is_failing(response)  # any other refusal shows that it is alive, and the warm-up tries its key
+        return not _is_failing(response)  # any other error status shows it is alive; the warm-up checks the API key
 
     async def ask(self, path: str, body: object = None, **query: str) -> httpx.Response:
-        """A question about the server itself, whatever the status of its answer."""
+        """GET `path`, or POST `body` to it, and return the response whatever its status."""
         try:
             return await self._http.request("GET" if body is None else "POST", path, json=body, params=query)
         except httpx.HTTPError as error:
             raise Lost(repr(error)) from error
 
     async def ask_json(self, path: str, body: object = None, **query: str) -> dict[str, Any]:
-        """The object that a route gives. It is empty where the server lacks that route."""
+        """Like `ask`, but return the JSON object, or {} if the server lacks the route."""
         response = await self.ask(path, body, **query)
         if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
             raise Busy(response.text[:200])
@@ -127,7 +127,7 @@ class EngineClient:
         yield transcript
 
     async def retrieve(self, job: RetrievalJob) -> AsyncGenerator[list[Any], None]:
-        """A vector for each text or, given a query, a score."""
+        """Yield an embedding for each text or, given a query, a score for each."""
         path, key = ("/v1/embeddings", "embedding") if job.query is None else ("/v1/score", "score")
         body = {"input": job.texts} if job.query is None else {"text_1": job.query, "text_2": job.texts}
         async with self._post(path, json=body) as response:
@@ -139,9 +139,9 @@ class EngineClient:
         finish_reason, calls = None, CallReader()
         usage: dict[str, int] = {}
         body = {"model": self.served_model, **self.chat_fields, **chat_body(job), **({"user": user} if user else {})}
-        # llama-server hangs up a moment after a stream, unannounced, which would lose the next request.
-        once = {} if self.url.startswith("https") else {"Connection": "close"}
-        async with self._post("/v1/chat/completions", json=body, headers=once) as response:
+        # llama-server closes the connection unannounced just after a stream, so reusing it would lose the next request.
+        close_header = {} if self.url.startswith("https") else {"Connection": "close"}
+        async with self._post("/v1/chat/completions", json=body, headers=close_header) as response:
             async for event in self._events(response):
                 usage = event.get("usage") or usage
                 for choice in event.get("choices") or ():
@@ -186,10 +186,10 @@ class EngineClient:
             async for chunk in response.aiter_bytes():
                 self.answers += 1
                 file += chunk
-                if len(file) > _LARGEST_FILE:
+                if len(file) > _MAX_FILE_BYTES:
                     raise self._failed("it sent far more sound than the text can hold")
         try:
-            return to_pcm(await asyncio.to_thread(decode_audio, bytes(file), _LONGEST_FILE_SECONDS, SPEAK_RATE))
+            return to_pcm(await asyncio.to_thread(decode_audio, bytes(file), _MAX_FILE_SECONDS, SPEAK_RATE))
         except BadInput as error:
             raise self._failed("its answer is not a whole sound file") from error
 
@@ -198,7 +198,7 @@ class EngineClient:
         http = self._http
 
         async def unless_hung_up(step: str, _: object) -> None:
-            """Closing a client misses a request that is still connecting, which would then wait on for ever."""
+            """Abort a request that was still connecting during `hang_up`, which misses it. It would wait for ever."""
             if step.endswith("send_request_headers.started") and http is not self._http:
                 raise Unreachable("hung up while connecting")
 
@@ -224,7 +224,7 @@ class EngineClient:
                 if not line.startswith(b"data:") or line[5:].strip() == b"[DONE]":
                     continue
                 event = json.loads(line[5:])
-                if error := event.get("error"):  # the status was 200, and it is an error all the same
+                if error := event.get("error"):  # an error inside a stream whose status was 200
                     error = error if isinstance(error, dict) else {"message": str(error)}
                     raise self._failure(error["code"] if isinstance(error.get("code"), int) else 500, error)
                 self.answers += 1
@@ -242,7 +242,7 @@ class EngineClient:
         return self._failed(_WRONG_KEY if status in (401, 403) else message)
 
     def _failed(self, reason: str) -> EngineFailed:
-        """A server's own words can name paths, flags and keys, so only the owner gets them."""
+        """Make the error for a failed job. Only the owner sees `reason`, which can name paths, flags and keys."""
         return EngineFailed(f"{self.name} could not do this. Try again, or ask in another way.", advice=reason)
 
 
@@ -251,7 +251,7 @@ def _is_failing(response: httpx.Response) -> bool:
 
 
 def error_in(response: httpx.Response) -> dict[str, Any]:
-    """The error object of a refusal, whichever of the servers' shapes it has."""
+    """Extract the error object from a response, in any of the forms that servers use."""
     try:
         body = response.json()
     except ValueError:

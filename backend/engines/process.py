@@ -1,4 +1,4 @@
-"""A child process in a group of its own, whose output is logged and whose end is certain."""
+"""Runs child processes, each in its own process group. Logs their output, and makes sure that they are killed."""
 
 import asyncio
 import logging
@@ -21,10 +21,10 @@ from backend.errors import SetupError
 class Command:
     arguments: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
-    defaults: Mapping[str, str] = field(default_factory=dict)  # variables that the owner's own beat
+    defaults: Mapping[str, str] = field(default_factory=dict)  # the owner's environment overrides these
 
     def variables(self) -> dict[str, str]:
-        # nvidia-smi numbers the cards by their bus, and CUDA by their speed unless it is told.
+        # Make CUDA number the cards by bus, as nvidia-smi does. Its default is by speed.
         return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", **self.defaults, **os.environ, **self.environment}
 
 
@@ -82,7 +82,7 @@ class Children:
             reading.cancel()
 
     async def finish(self, name: str, command: Command, on_line: Callable[[str], None]) -> tuple[int, list[str]]:
-        """Run a command to its end, and give its exit status and last lines."""
+        """Run a command to completion, and return its exit status and last lines of output."""
         async with self.run(name, command, on_line) as child:
             status = await child.process.wait()
         return status, list(child.last_lines)

@@ -1,4 +1,4 @@
-"""An engine's own numbers. An engine that is not answering has none, and its state says why."""
+"""Reads an engine's state and metrics. An engine that is not ready has no metrics."""
 
 import asyncio
 from contextlib import suppress
@@ -19,7 +19,7 @@ _GAUGES = (
     ("vllm:num_requests_waiting", "llamacpp:requests_deferred"),
     ("vllm:kv_cache_usage_perc",),
 )
-# While vLLM reads a long prompt, only its cache grows.
+# The cache gauge is included because nothing else changes during a long prefill in vLLM.
 _PROGRESS = ("vllm:generation_tokens_total", "vllm:prompt_tokens_total", *_GAUGES[2], "llamacpp:n_decode_total")
 
 
@@ -48,13 +48,13 @@ async def read_metrics(replica: Replica) -> list[Metric]:
 
 
 async def read_progress_counters(replica: Replica) -> list[float]:
-    """Numbers that change while the server works, for anyone."""
+    """Return the metrics that change while the server makes progress, on any client's request."""
     samples = (sample for family in await read_metrics(replica) for sample in family.samples)
     return [sample.value for sample in samples if sample.name in _PROGRESS]
 
 
 async def read_activity(engine: Engine) -> dict[str, object]:
-    """The embedded worker lists its batches. Other servers count what they are running, in their own metrics."""
+    """Return the embedded worker's recent batches, or another server's running, waiting and KV cache gauges."""
     if engine.kind.is_our_worker:
         response = await _ask(engine.replicas[0], "/activity")
         return {"batches": response.json()["batches"] if response else [], "server": None}

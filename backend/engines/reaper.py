@@ -1,4 +1,4 @@
-"""Ends the engines when the app is gone, even if the app was killed and could not do it itself.
+"""Kills the engines when the app exits, even if the app was killed and could not do it itself.
 
 The app writes "+GROUP" and "-GROUP" lines to this program's input. That pipe closes however the app ends.
 """

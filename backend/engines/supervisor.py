@@ -1,4 +1,4 @@
-"""Keeps a replica usable: starts it if it is ours, proves it, watches it, and tries again with backoff."""
+"""Supervises a replica: starts it if it is local, warms it up, runs the watchdog, and retries with backoff."""
 
 import asyncio
 import logging
@@ -19,17 +19,17 @@ from backend.gate.jobs import Reference
 
 log = logging.getLogger(__name__)
 
-_LONGEST_BACKOFF = 60
+_MAX_BACKOFF_SECONDS = 60
 _STABLE_SECONDS = 60
 _SILENT_START_SECONDS = 900
 _SECONDS_TO_EXIT = 3
-# A visitor is waiting on every clip and clause, but text runs well ahead of its sound.
-# Much more than this, and the machine's other programs would starve a responder.
-_RESPONDERS_NICENESS = 3
-# A visitor's request can be this many times the work of the warm-up's.
-_WARM_UPS_A_REQUEST = 10
-_LONGEST_STALL_SECONDS = 600
-_WARM_UP_STALLS = 5  # it is several requests, and may load the model
+# Chat runs at a lower priority: visitors wait on transcription and speech, while text runs well ahead of its audio.
+# With a much higher value, the machine's other programs would starve it.
+_RESPONDER_NICENESS = 3
+# A visitor's request can take this many times as long as the warm-up.
+_REQUEST_TO_WARM_UP_RATIO = 10
+_MAX_STALL_SECONDS = 600
+_WARM_UP_STALLS = 5  # the warm-up's timeout, in stall timeouts: it is several requests, and may load the model
 
 
 class Supervisor:
@@ -45,7 +45,7 @@ class Supervisor:
         while True:
             reason, advice = "Its server does not answer.", "Check that it runs, and its URL in the profile."
             try:
-                if await replica.client.healthy() and await self._prove():
+                if await replica.client.healthy() and await self._make_ready():
                     reason, advice = await until_unusable(replica, self._stall_seconds), ""
                     replica.restarts += 1
                 replica.report("down", reason, advice=advice)
@@ -59,20 +59,20 @@ class Supervisor:
                 await asyncio.sleep(10)
             await asyncio.sleep(1)
 
-    async def _prove(self) -> bool:
-        """Makes the replica ready, once it has described itself and answered a request of each kind."""
+    async def _make_ready(self) -> bool:
+        """Discover the replica's capabilities, warm it up and mark it ready. Return False if it is lost or busy."""
         engine, replica, kind = self._engine, self._replica, self._engine.kind
         try:
             capabilities = await kind.describe(replica.client)
             if replica.status.state in ("waiting", "loading", "restarting"):
                 replica.report("restarting" if engine.capabilities else "loading", "Warming up")
             began = time.monotonic()
-            patience = None if kind.compiles_at_first_request else _WARM_UP_STALLS * kind.host.settings.stall_seconds
-            async with asyncio.timeout(patience):
+            timeout = None if kind.compiles_at_first_request else _WARM_UP_STALLS * kind.host.settings.stall_seconds
+            async with asyncio.timeout(timeout):
                 capabilities = await warm_up(engine.spec.role, replica.client, capabilities, self._reference)
         except TimeoutError:
             raise SetupError(
-                f"Its first requests were not answered in {patience:g} s. If it is only slow, raise "
+                f"Its first requests were not answered in {timeout:g} s. If it is only slow, raise "
                 "OMNIBOOTH_STALL_SECONDS."
             ) from None
         except (Lost, Busy):
@@ -80,8 +80,10 @@ class Supervisor:
         replica.warm_up_seconds = time.monotonic() - began
         replica.start_seconds = replica.start_seconds or time.monotonic() - self._began
         if not kind.is_our_worker:
-            on_a_slow_machine = 0 if kind.compiles_at_first_request else _WARM_UPS_A_REQUEST * replica.warm_up_seconds
-            self._stall_seconds = max(kind.host.settings.stall_seconds, min(on_a_slow_machine, _LONGEST_STALL_SECONDS))
+            on_a_slow_machine = (
+                0 if kind.compiles_at_first_request else _REQUEST_TO_WARM_UP_RATIO * replica.warm_up_seconds
+            )
+            self._stall_seconds = max(kind.host.settings.stall_seconds, min(on_a_slow_machine, _MAX_STALL_SECONDS))
         known = engine.capabilities
         if (
             known
@@ -100,7 +102,7 @@ class LocalSupervisor(Supervisor):
     """Runs a server on this machine."""
 
     def __init__(self, engine: Engine, reference: Reference, give_way: Callable[[Engine], bool]) -> None:
-        """`give_way` is told of a failure, and says whether other engines have taken this one's place."""
+        """`give_way` is called on a set-up error, and returns whether fallback engines have replaced this one."""
         super().__init__(engine, engine.replicas[0], reference)
         assert isinstance(engine.kind, LocalKind)
         self._kind, self._give_way = engine.kind, give_way
@@ -116,18 +118,18 @@ class LocalSupervisor(Supervisor):
                 replica.report("failed", advice=str(error))
                 if self._give_way(self._engine):
                     return
-                backoff = _LONGEST_BACKOFF  # tried again all the same, though seldom: the network may come back
+                backoff = _MAX_BACKOFF_SECONDS  # keep retrying, though seldom: the network may come back
             except Exception:
                 log.exception("Supervising %s failed", self._engine.name)
                 replica.report("restarting", "It could not be started.", advice="The app's log says why.")
             else:
                 backoff = 0.5 if time.monotonic() - began > _STABLE_SECONDS + backoff else backoff
             await asyncio.sleep(backoff)
-            backoff = min(2 * backoff, _LONGEST_BACKOFF)
+            backoff = min(2 * backoff, _MAX_BACKOFF_SECONDS)
             replica.restarts += 1
 
     async def _serve(self) -> str:
-        """Runs the server until it is of no more use, and says why."""
+        """Start the server, wait until it becomes unusable, and return the reason."""
         engine, replica, kind, children = self._engine, self._replica, self._kind, self._kind.host.children
         await kind.prepare(self._progress)
         async with AsyncExitStack() as running:
@@ -137,11 +139,11 @@ class LocalSupervisor(Supervisor):
                 child = await running.enter_async_context(children.run(engine.name, kind.launched, self._on_line))
                 if kind.shares_cores and engine.spec.role == "respond":
                     with suppress(OSError):  # it has ended already, or the app itself runs at a lower priority
-                        os.setpriority(os.PRIO_PGRP, child.process.pid, _RESPONDERS_NICENESS)
-                if not (started := await self._until_healthy(child) and await self._prove()):
-                    with suppress(TimeoutError):  # its last words say why
+                        os.setpriority(os.PRIO_PGRP, child.process.pid, _RESPONDER_NICENESS)
+                if not (started := await self._until_healthy(child) and await self._make_ready()):
+                    with suppress(TimeoutError):  # let it exit, because its last output says why
                         await asyncio.wait_for(child.process.wait(), _SECONDS_TO_EXIT)
-            # One that has worked before, and is killed while it starts again, has nothing wrong with its set-up.
+            # A SIGKILL during the restart of a server that has worked before is not a set-up error.
             was_killed = engine.capabilities and child.process.returncode == -signal.SIGKILL
             if started:
                 reason = await until_unusable(
@@ -167,6 +169,6 @@ class LocalSupervisor(Supervisor):
             self._progress(*progress)
 
     def _progress(self, detail: str, fraction: float | None) -> None:
-        # A failed engine keeps showing why until another try gets somewhere.
+        # A failed engine keeps showing its error until a retry makes measurable progress.
         if self._replica.status.state != "failed" or fraction is not None:
             self._replica.report("restarting" if self._engine.capabilities else "loading", detail, fraction)

@@ -1,4 +1,4 @@
-"""One real request of each kind. It proves an engine, and the first visitor does not pay for its compiling."""
+"""The warm-up: one real request of each kind, which checks an engine and spares the first visitor its compiling."""
 
 import io
 from collections.abc import AsyncIterator
@@ -18,52 +18,52 @@ from backend.media.output import PCM_BYTES_PER_SECOND, to_wav
 
 TEXT = "Hello there, and welcome."
 CLIP = to_wav(decode_audio((ASSETS / "examples" / "capital.flac").read_bytes(), 30), LISTEN_RATE)
-# A strip, because models that cut a picture into tiles make the fewest of that.
+# A thin strip, because models that tile a picture make the fewest tiles of that shape.
 Image.new("RGB", (256, 64), "white").save(_jpeg := io.BytesIO(), "JPEG")
 PICTURE = _jpeg.getvalue()
 
-_LONGEST_SPEECH_SECONDS = 20
-_SAMPLING = Sampling(max_tokens=2, temperature=0.7, top_p=0.9)  # greedy decoding would leave the sampler cold
+_MAX_SPEECH_SECONDS = 20
+_SAMPLING = Sampling(max_tokens=2, temperature=0.7, top_p=0.9)  # not greedy, so that the sampler is warmed up too
 _NO_TOOLS = Tools()
 _A_TOOL = Tools(({"name": "wave", "description": "Waves.", "parameters": {"type": "object", "properties": {}}},))
 
 
 async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, reference: Reference) -> Capabilities:
-    """The capabilities that held. A responder that refuses pictures, clips or tools is used without them."""
+    """Warm up an engine, and return its capabilities without the pictures, clips or tools that it failed on."""
     if role == "listen":
-        refusal = await _refusal(client, client.transcribe(ListenJob(client.name, CLIP, None)))
+        failure = await _failure_of(client, client.transcribe(ListenJob(client.name, CLIP, None)))
     elif role == "retrieve":
-        refusal = await _refusal(client, client.retrieve(RetrievalJob((TEXT,))))
-        refusal = refusal or await _refusal(client, client.retrieve(RetrievalJob((TEXT,), TEXT)))
+        failure = await _failure_of(client, client.retrieve(RetrievalJob((TEXT,))))
+        failure = failure or await _failure_of(client, client.retrieve(RetrievalJob((TEXT,), TEXT)))
     elif role == "speak":
-        refusal = await _refusal(client, _speech(client, capabilities, reference))
+        failure = await _failure_of(client, _speech(client, capabilities, reference))
     else:
-        refusal = await _ask(client, JobMessage("user", TEXT))
-    if refusal:
-        raise SetupError(f"Its first request failed ({refusal}). Check its model and its URL in the profile.")
+        failure = await _ask(client, JobMessage("user", TEXT))
+    if failure:
+        raise SetupError(f"Its first request failed ({failure}). Check its model and its URL in the profile.")
     if role != "respond":
         return capabilities
-    if capabilities.max_pictures and (refusal := await _ask(client, JobMessage("user", TEXT, jpegs=(PICTURE,)))):
+    if capabilities.max_pictures and (failure := await _ask(client, JobMessage("user", TEXT, jpegs=(PICTURE,)))):
         capabilities = replace(
             capabilities,
             max_pictures=0,
-            advice=(*capabilities.advice, f"It gets no pictures, as one failed ({refusal})."),
+            advice=(*capabilities.advice, f"It gets no pictures, as one failed ({failure})."),
         )
-    if capabilities.max_clips and (refusal := await _ask(client, JobMessage("user", TEXT, wavs=(CLIP,)))):
+    if capabilities.max_clips and (failure := await _ask(client, JobMessage("user", TEXT, wavs=(CLIP,)))):
         capabilities = replace(
             capabilities,
             max_clips=0,
-            advice=(*capabilities.advice, f"It gets transcripts, as a clip failed ({refusal})."),
+            advice=(*capabilities.advice, f"It gets transcripts, as a clip failed ({failure})."),
         )
     if capabilities.takes_tools and await _ask(client, JobMessage("user", TEXT), _A_TOOL):
-        capabilities = replace(capabilities, takes_tools=False)  # as most are, so the owner is not told
+        capabilities = replace(capabilities, takes_tools=False)  # most models lack tools, so the owner gets no advice
     return capabilities
 
 
 async def _ask(client: EngineClient, message: JobMessage, tools: Tools = _NO_TOOLS) -> str | None:
-    """A refusal counts the second time, so that a passing fault does not cost the engine its sight or hearing."""
+    """Send a chat request and return its error. Retry once, so that a transient fault does not disable a capability."""
     job = ChatJob(client.name, (message,), _SAMPLING, tools=tools)
-    return await _refusal(client, client.chat(job)) and await _refusal(client, client.chat(job))
+    return await _failure_of(client, client.chat(job)) and await _failure_of(client, client.chat(job))
 
 
 async def _speech(client: EngineClient, capabilities: Capabilities, reference: Reference) -> AsyncIterator[None]:
@@ -78,18 +78,18 @@ async def _speech(client: EngineClient, capabilities: Capabilities, reference: R
         language=None,
         languages=(),
     )
-    size, results = 0, client.speak(SpeechJob(voicing, TEXT, None, _LONGEST_SPEECH_SECONDS), None)
+    size, results = 0, client.speak(SpeechJob(voicing, TEXT, None, _MAX_SPEECH_SECONDS), None)
     async for result in results:
         size += len(result) if isinstance(result, bytes) else 0
-        if size > _LONGEST_SPEECH_SECONDS * PCM_BYTES_PER_SECOND:  # a runaway has shown enough
+        if size > _MAX_SPEECH_SECONDS * PCM_BYTES_PER_SECOND:  # stop a runaway generation: it has shown that it speaks
             await results.aclose()
         yield
     if not size:
         raise BoothError("it gave no sound")
 
 
-async def _refusal(client: EngineClient, results: AsyncIterator[object]) -> str | None:
-    """Why a living server did not answer. Lost and Busy pass through, to be tried again."""
+async def _failure_of(client: EngineClient, results: AsyncIterator[object]) -> str | None:
+    """Consume `results`, and return the error message if a live server failed. Lost and Busy propagate, for a retry."""
     try:
         async for _ in results:
             pass

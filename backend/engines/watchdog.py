@@ -1,4 +1,4 @@
-"""Notices when a ready server dies, freezes, or stops getting anywhere with its requests."""
+"""The watchdog: detects that a ready server has died, frozen, or stopped making progress on its requests."""
 
 import asyncio
 import time
@@ -11,11 +11,11 @@ from backend.engines.readings import read_progress_counters
 _CHECK_SECONDS = 1
 _UNANSWERED_CHECKS = 3  # of five seconds each, before a server counts as frozen
 _REFUSING_SECONDS = 3  # a busy server refuses a probe now and then, and a restart can cost minutes
-_SECONDS_BEFORE_ASKING = 2
+_SECONDS_BEFORE_READING_METRICS = 2
 
 
 async def until_unusable(replica: Replica, stall_seconds: float | None, has_ended: Callable[[], bool] = bool) -> str:
-    """Returns, with the reason, once the server is of no more use. `has_ended` knows of its process."""
+    """Wait until the server is unusable, and return the reason. `has_ended` says whether its process has exited."""
     unanswered, stall, refusing_since = 0, Stall(replica), None
     while unanswered < _UNANSWERED_CHECKS:
         with suppress(TimeoutError):
@@ -36,7 +36,7 @@ async def until_unusable(replica: Replica, stall_seconds: float | None, has_ende
 
 
 class Stall:
-    """How long a server has had requests and shown no progress. Its /health answers all the while.
+    """Measures how long a server has had requests without making progress, which its /health does not reveal.
 
     Time adds up across requests, because each visitor may give up before the limit.
     """
@@ -52,8 +52,8 @@ class Stall:
         self._checked_at = now
         if replica.client.answers != self._answers:
             self._answers, self._seconds, self._counters = replica.client.answers, 0, []
-        # A long prompt, or a queue behind other clients, shows only in the server's own counters.
-        is_quiet = replica.load and self._seconds > _SECONDS_BEFORE_ASKING
+        # Progress on a long prefill, or on other clients' requests, shows only in the server's own metrics.
+        is_quiet = replica.load and self._seconds > _SECONDS_BEFORE_READING_METRICS
         if is_quiet and (counters := await read_progress_counters(replica)):
             self._seconds = 0 if self._counters and counters != self._counters else self._seconds
             self._counters = counters

@@ -1,4 +1,4 @@
-"""Jobs as the JSON that servers take. Nothing is decided here."""
+"""Serialises jobs as the JSON bodies that servers take."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -9,12 +9,12 @@ from backend.gate.jobs import ChatJob, JobMessage, SpeechJob
 from backend.media.data_urls import to_base64, to_data_url
 from backend.text.languages import LANGUAGES
 
-_MOST_STOPS = 4  # that OpenAI and vLLM take. The app applies them all again
+_MAX_STOPS = 4  # the limit of OpenAI and vLLM; the app applies all the stop strings itself too
 
 
 def chat_body(job: ChatJob) -> dict[str, Any]:
     options = asdict(job.sampling) | {
-        "stop": job.sampling.stop[:_MOST_STOPS] or None,
+        "stop": job.sampling.stop[:_MAX_STOPS] or None,
         "response_format": job.response_format,
     }
     if job.tools.functions:
@@ -46,8 +46,8 @@ def _messages(message: JobMessage) -> Iterator[dict[str, Any]]:
 def _content(message: JobMessage) -> str | list[dict[str, Any]]:
     if not (message.jpegs or message.wavs):
         return message.text
-    # The order that Gemma 4's model card asks for. It is the usual one for the other families too.
-    # But text that stands between pictures says which is which, and keeps its place.
+    # Pictures, text, then audio: the order that Gemma 4's model card asks for, and the usual one for other families.
+    # Text between pictures keeps its place, because it says which picture is which.
     parts: list[dict[str, Any]] = []
     for jpeg, caption in zip_longest(message.jpegs, message.captions):
         parts += [{"type": "text", "text": caption}] if caption else []
@@ -60,7 +60,7 @@ def _content(message: JobMessage) -> str | list[dict[str, Any]]:
 
 
 def openai_speech_body(job: SpeechJob, voice: str) -> dict[str, Any]:
-    # WAV states its rate. Raw PCM should be 24 kHz, and many servers send their model's own rate instead.
+    # Ask for WAV, which states its rate. Raw PCM should be 24 kHz, but many servers send their model's own rate.
     speed = {} if job.voicing.speed == 1 else {"speed": job.voicing.speed}
     return {"input": job.text, "voice": voice, "response_format": "wav", **speed}
 
@@ -77,7 +77,7 @@ def omni_speech_body(job: SpeechJob) -> dict[str, Any]:
     }
     if reference:
         body |= {"ref_audio": to_data_url(reference.wav, "audio/wav"), "ref_text": reference.text}
-    # vLLM-Omni refuses a field that is foreign to the task even when it is false, and any speed in a stream.
+    # vLLM-Omni rejects a field of another task even when it is false, and rejects "speed" when streaming.
     return {
         **{name: value for name, value in body.items() if value is not None},
         **({"x_vector_only_mode": True} if reference and reference.text is None else {}),

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from backend.errors import SetupError, first_line
 
-# Told what is happening, and how far along it is (0 to 1) where that is known.
+# A progress callback: takes what is happening, and the fraction done (0 to 1) if that is known.
 Report = Callable[[str, float | None], None]
 Model = TypeVar("Model")
 
@@ -33,7 +33,7 @@ def is_folder(model: str) -> bool:
 
 
 def fetch_checkpoint(model: str, report: Report, revision: str | None = None) -> Path:
-    """A transformers checkpoint, without the copies in other formats that many repositories carry."""
+    """Download a transformers checkpoint, without the copies in other formats that many repositories carry."""
     folder = fetch(model, _SAFETENSORS, report, _OTHER_FORMATS, revision)
     if not any(folder.glob("*.safetensors")):
         folder = fetch(model, [*_CHECKPOINT_FILES, "pytorch_model*.bin"], report, _OTHER_FORMATS, revision)
@@ -47,7 +47,7 @@ def checkpoint_bytes_to_download(model: str, revision: str | None) -> int:
 def fetch(
     model: str, patterns: Sequence[str], report: Report, ignore: Sequence[str] = (), revision: str | None = None
 ) -> Path:
-    """The folder that holds these files of a model. Once they are here, the network is left alone."""
+    """Download these files of a model, and return their folder. Once they are cached, the network is not used."""
     if is_folder(model):
         return Path(model).expanduser()
     wanted = _wanted(patterns, ignore, revision)
@@ -61,7 +61,7 @@ def fetch(
 
 
 def fetch_size(model: str, patterns: Sequence[str], ignore: Sequence[str] = (), revision: str | None = None) -> int:
-    """How many bytes `fetch` would download. It fails as that would, for a gated model too."""
+    """Return how many bytes `fetch` would download. Raises the same errors as `fetch`, for a gated model too."""
     wanted = _wanted(patterns, ignore, revision)
     with explained(model):
         if is_folder(model) or _cached(model, wanted):
@@ -71,7 +71,7 @@ def fetch_size(model: str, patterns: Sequence[str], ignore: Sequence[str] = (), 
 
 
 def can_open(model: str) -> bool:
-    """Whether a gated checkpoint is already here, or the owner's token opens it."""
+    """Whether a gated checkpoint is already downloaded, or the owner's token gives access to it."""
     if _cached(model, _wanted(_SAFETENSORS, _OTHER_FORMATS, None)):
         return True
     if not get_token():
@@ -117,7 +117,7 @@ def _gated(model: str) -> str:
 
 
 def receipt(model: str, patterns: Sequence[str], revision: str | None) -> Path:
-    """Marks a finished download. The Hub's cache alone cannot always tell one from a broken-off one."""
+    """Return the path of the marker for a finished download. The Hub's cache cannot always tell a partial one."""
     what = (model, list(patterns), revision) if revision else (model, list(patterns))
     return cached_assets_path("omnibooth", "downloaded") / hashlib.sha256(repr(what).encode()).hexdigest()[:24]
 
@@ -153,11 +153,11 @@ def derived_folder(name: str) -> Path:
 
 
 def derived(name: str, build: Callable[[Path], None]) -> Path:
-    """A cached folder of files that `build` makes once. It appears whole or not at all."""
+    """Return a cached folder, calling `build` to fill it the first time. It is created atomically."""
     folder = derived_folder(name)
     if folder.exists():
         return folder
-    for old in folder.parent.glob(".draft-*"):  # of builds that were killed
+    for old in folder.parent.glob(".draft-*"):  # left by builds that were killed
         with suppress(OSError):
             if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
                 shutil.rmtree(old)
@@ -175,7 +175,7 @@ def derived(name: str, build: Callable[[Path], None]) -> Path:
 
 
 def load_derived(name: str, build: Callable[[Path], None], load: Callable[[Path], Model]) -> Model:
-    """Loads a `derived` folder. One that an earlier start left damaged is made again."""
+    """Load a `derived` folder, and rebuild it if an earlier start left it damaged."""
     if (folder := derived_folder(name)).exists():
         try:
             return load(folder)
@@ -186,6 +186,6 @@ def load_derived(name: str, build: Callable[[Path], None], load: Callable[[Path]
 
 
 def fingerprint(*files: Path) -> str:
-    """Changes when one of these model files is replaced, without reading them."""
+    """Hash the paths, sizes and times of model files, to detect a replaced one without reading them."""
     facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

@@ -25,7 +25,7 @@ class GgufFiles:
 
 
 def fetch_gguf(model: str, revision: str | None, report: Report) -> GgufFiles:
-    """`model` is a file, a folder, or a Hub id, which may end in ":QUANT"."""
+    """Find or download a GGUF model and its encoder. `model` is a file, a folder, or HUB_ID[:QUANT]."""
     if local := _local_files(model):
         return local
     names = _names_on_the_hub(model, revision)
@@ -41,7 +41,7 @@ def gguf_bytes_to_download(model: str, revision: str | None) -> int:
 
 
 def choose_files(model: str, names: list[str]) -> list[str]:
-    """One quantisation of a repository's model, with all its shards, and then its encoder if it has one."""
+    """Choose one quantisation of a repository's model. Return its shards, and then its encoder if it has one."""
     names = sorted(name for name in names if name.endswith(".gguf"))
     models = [name for name in names if _is_model(name)]
     if quant := model.partition(":")[2]:
@@ -63,7 +63,7 @@ def _local_files(model: str) -> GgufFiles | None:
     if not path.exists():
         raise SetupError(f'There is no file {path}. Fix "model" in the profile.')
     folder = path if path.is_dir() else path.parent
-    names = sorted(file.name for file in folder.glob("[!.]*.gguf"))  # macOS leaves "._" twins on other disks
+    names = sorted(file.name for file in folder.glob("[!.]*.gguf"))  # macOS leaves "._" files on foreign disks
     models, encoders = [name for name in names if _is_model(name)], [name for name in names if _is_encoder(name)]
     if path.is_dir():
         if len(models) != 1:
@@ -78,7 +78,7 @@ def _local_files(model: str) -> GgufFiles | None:
 
 
 def _names_on_the_hub(model: str, revision: str | None) -> list[str]:
-    """Once the files are here, the network is left alone."""
+    """Return the repository's files to download. After a download, the saved listing avoids the network."""
     if (known := _listing(model, revision)).exists():
         return list(json.loads(known.read_text()))
     repository = model.partition(":")[0]
@@ -88,7 +88,7 @@ def _names_on_the_hub(model: str, revision: str | None) -> list[str]:
 
 
 def _listing(model: str, revision: str | None) -> Path:
-    """The file that remembers which of a repository's files were chosen. Another preference chooses again."""
+    """Return the file that records which files were chosen. Its name depends on the preferred encoder quantisation."""
     preferred = _encoder_quants(model.partition(":")[0])[0]
     return receipt(model, ["gguf"] if preferred == _ENCODER_QUANTS[0] else ["gguf", preferred], revision)
 

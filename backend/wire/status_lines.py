@@ -1,4 +1,4 @@
-"""How a child process tells the supervisor what it is doing: marked lines in its output."""
+"""Progress and failure lines, which a child process prints for the supervisor to parse."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Learns what a running server can take: from the checkpoint's metadata, by asking it, and from its names."""
+"""Discovers a running server's capabilities from the checkpoint's metadata, by probing it, and from its names."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ async def discover(
     family = identify.family_from_metadata(spec, metadata)
     # Only a server with nothing but OpenAI's route needs the profile to list its voices.
     if family.speech_api == "openai" if spec.family and family else spec.urls and spec.voices:
-        return describe_openai_speech(spec, client)  # whatever such a server lists, it is asked for the profile's
+        return describe_openai_speech(spec, client)  # the profile's model is requested, whatever the server lists
     served = await _served_model(spec, client)
     client.served_model = served["id"]
     if "capabilities" in served and "family" in served["capabilities"]:  # the embedded worker describes itself
@@ -36,12 +36,12 @@ async def discover(
         capabilities = await discover_qwen3_tts(spec, client, metadata, names)
     else:
         capabilities = await discover_responder(spec, client, family, served, names)
-    is_another = spec.urls and not _is_named(served, spec.model)
-    return replace(capabilities, model=Path(served["id"]).name if is_another else spec.model)  # never its path
+    serves_other_model = spec.urls and not _is_named(served, spec.model)
+    return replace(capabilities, model=Path(served["id"]).name if serves_other_model else spec.model)  # hide paths
 
 
 async def _served_model(spec: EngineSpec, client: EngineClient) -> dict[str, Any]:
-    """The server's entry for the profile's model, or its only one. Some servers list none."""
+    """Return the /v1/models entry for the profile's model, or the only entry. Some servers list none."""
     listing = await client.ask_json("/v1/models")
     if "data" not in listing:
         return {"id": spec.model}

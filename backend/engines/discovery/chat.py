@@ -1,4 +1,4 @@
-"""What a chat server can take: its family's row, within what the server itself says."""
+"""Discovers a chat server's capabilities: those of its model family, capped by what the server reports."""
 
 import re
 from dataclasses import replace
@@ -22,9 +22,9 @@ async def discover_responder(
     facts = await ask_server(client, served)
     client.chat_fields = facts.chat_fields
     family = family or _family(facts, names)
-    capabilities = family.capabilities if family else _unknown(facts)
-    if facts.max_pictures and not spec.family and capabilities.family == "text":  # a name can fit a model's text half
-        capabilities = _unknown(facts)
+    capabilities = family.capabilities if family else _capabilities_of_unknown_model(facts)
+    if facts.max_pictures and not spec.family and capabilities.family == "text":  # the name matched only its text model
+        capabilities = _capabilities_of_unknown_model(facts)
     tokens = {*capabilities.placeholders, *facts.control_tokens, *_TOKEN_IN_A_TEMPLATE.findall(facts.template)}
     capabilities = replace(
         capabilities,
@@ -33,7 +33,7 @@ async def discover_responder(
         else min(facts.max_pictures, capabilities.max_pictures),
         max_clips=capabilities.max_clips if facts.max_clips is None else min(facts.max_clips, capabilities.max_clips),
         context_tokens=min(filter(None, [facts.context_tokens, spec.context]), default=capabilities.context_tokens),
-        takes_tools=facts.takes_tools is not False,  # and the warm-up tries that
+        takes_tools=facts.takes_tools is not False,  # the warm-up verifies this
         takes_response_format=True,
         placeholders=tuple(sorted(token for token in tokens if token[:1] in ("<", "["))),
     )
@@ -47,7 +47,10 @@ async def discover_responder(
 
 
 def _family(facts: ServerFacts, names: list[str]) -> Family | None:
-    """A file can be called anything, so the template counts first. Only Ultravox has another family's."""
+    """Identify the model family, trusting the chat template over file names.
+
+    Ultravox is the exception: it has its backbone's template, so a family that takes audio wins if the server does.
+    """
     named = [family for name in (*names, *facts.names) if (family := family_from_path(name, "respond"))]
     by_template = family_from_template(facts.template)
     candidates = [by_template, *named] if by_template else named
@@ -55,10 +58,12 @@ def _family(facts: ServerFacts, names: list[str]) -> Family | None:
     return next(iter(hearing or candidates), None)
 
 
-def _unknown(facts: ServerFacts) -> Capabilities:
-    # It could be any model, so every family's tokens are kept from it.
-    everyones = tuple({token for family in FAMILIES.values() for token in family.capabilities.placeholders})
-    capabilities = replace(FAMILIES["vision" if facts.max_pictures else "text"].capabilities, placeholders=everyones)
+def _capabilities_of_unknown_model(facts: ServerFacts) -> Capabilities:
+    # The model is unknown, so escape the control tokens of every family.
+    all_placeholders = tuple({token for family in FAMILIES.values() for token in family.capabilities.placeholders})
+    capabilities = replace(
+        FAMILIES["vision" if facts.max_pictures else "text"].capabilities, placeholders=all_placeholders
+    )
     if facts.max_clips:
         advice = (
             "It can hear, but nothing says what kind of model it is, and each has its own limits, so it gets "

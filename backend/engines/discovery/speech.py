@@ -1,4 +1,4 @@
-"""What a speech server can do."""
+"""Discovers a speech server's capabilities."""
 
 import re
 from dataclasses import replace
@@ -11,13 +11,13 @@ from backend.gate.capabilities import Capabilities, Task
 from backend.gate.families import FAMILIES
 from backend.gate.identify import Metadata
 
-_OPENAIS_FIRST_VOICE = "alloy"
+_DEFAULT_OPENAI_VOICE = "alloy"
 
 
 def describe_openai_speech(spec: EngineSpec, client: EngineClient) -> Capabilities:
-    """OpenAI's API has no route that lists voices, so the profile does."""
+    """Describe a server with only OpenAI's speech API. That cannot list voices, so they come from the profile."""
     client.served_model = spec.model
-    client.openai_voices = {voice.lower(): voice for voice in spec.voices or (_OPENAIS_FIRST_VOICE,)}
+    client.openai_voices = {voice.lower(): voice for voice in spec.voices or (_DEFAULT_OPENAI_VOICE,)}
     return replace(FAMILIES["openai-speech"].capabilities, model=spec.model, presets=tuple(client.openai_voices))
 
 
@@ -25,7 +25,7 @@ async def discover_qwen3_tts(
     spec: EngineSpec, client: EngineClient, metadata: Metadata, paths: list[str]
 ) -> Capabilities:
     task = identify.task_from_metadata(spec, metadata)
-    answered = await _task_by_asking(client)
+    answered = await _probe_task(client)
     if task and answered and task != answered:
         raise SetupError(
             f"The server of {client.name} is {answered}, but the profile's model is {task}. Fix the profile."
@@ -55,9 +55,10 @@ async def discover_qwen3_tts(
     )
 
 
-async def _task_by_asking(client: EngineClient) -> Task | None:
-    """Empty input never reaches the engine, and a wrong task is refused first, with the right one's name.
+async def _probe_task(client: EngineClient) -> Task | None:
+    """Probe for the checkpoint's task with empty input, which never reaches the engine.
 
+    The server rejects a wrong task first, and names the right one.
     Two tasks are tried, because a server that does not know its own variant objects to neither.
     """
     for task in (Task.CLONE, Task.PRESET):

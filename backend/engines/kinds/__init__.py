@@ -1,4 +1,4 @@
-"""The kinds of engine. Each is one class, which knows how its server is started and asked about itself."""
+"""The kinds of engine. Each class knows how to start its server and discover its capabilities."""
 
 from backend.engines.kinds.base import Kind
 from backend.engines.kinds.embedded import Embedded

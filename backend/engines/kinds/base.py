@@ -1,4 +1,4 @@
-"""What every kind of engine answers, and what those that run on this machine share."""
+"""The base classes for all kinds of engine, and for those that run on this machine."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Host:
-    """This machine, as the engines of one app share it."""
+    """The resources of this machine that an app's engines share."""
 
     settings: Settings
     children: Children
@@ -39,29 +39,29 @@ class Host:
 
 
 class Kind(ABC):
-    shares_cores: ClassVar[bool] = False  # with the app's other engines
-    is_our_worker: ClassVar[bool] = False  # which lists its batches, takes priorities and knows when it is stuck
+    shares_cores: ClassVar[bool] = False  # competes for the CPU with the app's other engines
+    is_our_worker: ClassVar[bool] = False  # our worker lists its batches, takes priorities and detects its own stalls
     compiles_at_first_request: ClassVar[bool] = False
-    starts_after: ClassVar[tuple[str, ...]] = ()  # other kinds
+    starts_after: ClassVar[tuple[str, ...]] = ()  # the kinds that must start first
 
     def __init__(self, name: str, spec: EngineSpec, host: Host) -> None:
         self.name, self.spec, self.host = name, spec, host
-        self.metadata: Metadata = {}  # the checkpoint's config.json, once that is here
+        self.metadata: Metadata = {}  # the checkpoint's config.json, once downloaded
         self.advice: list[str] = []
 
     @abstractmethod
     def clients(self) -> list[EngineClient]:
-        """One for each replica."""
+        """Return a client for each replica."""
 
     async def describe(self, client: EngineClient) -> Capabilities:
         return await discover(self.spec, client, self.metadata)
 
     def bytes_to_download(self) -> int:
-        """It fails as the download would."""
+        """Return the size of what is still to download. Raises the same errors as the download would."""
         return 0
 
     def advise(self, advice: str) -> None:
-        """Tells the owner, once, in the log and in `doctor`."""
+        """Record advice for the owner, once. It appears in the log and in `doctor`."""
         if advice not in self.advice:
             self.advice.append(advice)
             log.warning("%s: %s", self.name, advice)
@@ -83,7 +83,7 @@ class LocalKind(Kind):
 
     @asynccontextmanager
     async def starting(self, report: Report) -> AsyncIterator[None]:
-        """Held from the launch until the server is ready."""
+        """A context that the supervisor holds from the launch until the server is ready."""
         yield
 
     @abstractmethod
@@ -91,14 +91,14 @@ class LocalKind(Kind):
 
     @abstractmethod
     def progress(self, line: str) -> tuple[str, float | None] | None:
-        """What a line of the server's output says about its start."""
+        """Parse a line of the server's output as start-up progress: a stage and, if known, a fraction."""
 
     @abstractmethod
     def diagnose(self, last_lines: Sequence[str]) -> str | None:
-        """Why the server ended while starting, where that is something only the owner can mend."""
+        """Explain why the server exited while starting, if it is something that only the owner can fix."""
 
     async def _download(self, what: str, model: str, revision: str | None, report: Report) -> list[Path]:
-        """Runs engines/download.py, because a process can be ended where a thread could not."""
+        """Download a model in a child process, which can be killed where a thread could not."""
 
         def on_line(line: str) -> None:
             if progress := read_progress(line):

@@ -24,10 +24,10 @@ _VECTOR_INSTRUCTIONS = re.compile(r"\b(AVX\w*|NEON|SVE|VSX|VXE|RISCV_V|LASX) = 1
 # Variables and not flags, because a build that is too old for one ignores it.
 _DEFAULTS = {
     "LLAMA_ARG_REASONING": "off",  # Gemma 4 would think in silence before its first word
-    "LLAMA_ARG_CACHE_RAM": "1024",  # of old prompts; its own default is 8 GB
+    "LLAMA_ARG_CACHE_RAM": "1024",  # MB of prompt cache; its own default is 8 GB
     "LLAMA_ARG_ENDPOINT_METRICS": "1",
 }
-_CURES = (
+_DIAGNOSES = (
     (r"error: invalid argument: (.*)", 'llama-server refuses {0}: fix "args" in the profile, or upgrade llama.cpp.'),
     (r'error while handling argument "(.*?)"', 'llama-server refuses the value of {0}: fix "args" in the profile.'),
     (
@@ -82,19 +82,22 @@ class LlamaCpp(LocalKind):
 
     def diagnose(self, last_lines: Sequence[str]) -> str:
         output = "\n".join(last_lines)
-        for pattern, cure in _CURES:
+        for pattern, message in _DIAGNOSES:
             if found := re.search(pattern, output):
-                return cure.format(*found.groups(), model=self.spec.model)
+                return message.format(*found.groups(), model=self.spec.model)
         reason = next((line for line in last_lines if re.search(r" E |error|ASSERT", line)), "it gave no reason")
         log_file = self.host.children.log_file(self.name)
         return f"llama-server could not start {self.spec.model} ({reason[:200]}). See {log_file}."
 
     def _names(self) -> list[str]:
-        """Ultravox's model file is a plain Llama or Gemma, so its encoder's name comes first."""
+        """Return names that may identify the family, the encoder's first: Ultravox's model file is a plain LLM."""
         return [*(file.name for file in reversed(self._files)), self.spec.model]
 
     async def _check_build(self) -> None:
-        """Only a start with a verbose log names the build's instructions. With no model, it ends at once."""
+        """Warn if llama-server was built without vector instructions.
+
+        Only its verbose start-up log lists them, so this starts it with no model, which exits at once.
+        """
         flags = ["--verbosity", "4", "--host", "127.0.0.1", "--port", "0", "--model", os.devnull]
         with suppress(TimeoutError):
             probe = self.host.children.finish(f"{self.name}-build", Command([_program(), *flags]), lambda _: None)

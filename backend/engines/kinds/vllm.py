@@ -30,12 +30,12 @@ _DEFAULTS = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
 _SECONDS_TO_FREE_MEMORY = 10
-_SMALLEST_TALKER_GB = 1
-# 16 codes a frame. It holds eight chunks with their context, or one clause's chunks end to end.
+_MIN_TALKER_GB = 1
+# 16 codec tokens a frame. This holds eight chunks with their context, or all the chunks of one clause.
 _DECODER_TOKENS = 32_768
-# The talker's cache for one request: 1,024 tokens hold a reference and a clause, in 28 layers of 8 heads of 128.
+# The talker's KV cache for one request: 1,024 tokens (a reference and a clause), 28 layers, 8 heads of 128.
 _TALKER_CACHE_BYTES = 1024 * 28 * 8 * 128 * 2 * 2
-_FEWEST_CACHED_REQUESTS = 5  # it refuses to start with less cache than its context of 4,096 tokens
+_MIN_CACHED_REQUESTS = 5  # vLLM refuses to start with less KV cache than its context of 4,096 tokens
 
 
 class Vllm(LocalKind):
@@ -45,15 +45,15 @@ class Vllm(LocalKind):
         super().__init__(name, spec, host)
         self._environment = VllmEnvironment(host.settings, host.children)
         self._gigabytes = host.planned_gb.get(name)
-        self._folder = Path(spec.model).expanduser()  # of the checkpoint, once it is here
+        self._folder = Path(spec.model).expanduser()  # of the checkpoint, once downloaded
 
     async def prepare(self, report: Report) -> None:
         self._check_pin()
-        # The weights come first: a gated model should be heard of before minutes of installing.
+        # Download first, so that a gated model fails before minutes of installing.
         (self._folder,) = await self._download("checkpoint", self.spec.model, self.spec.revision, report)
         self.metadata = read_metadata(self._folder)
-        self._check_pin()  # its config.json may tell what its name did not
-        for key in ("text_model_id", "audio_model_id"):  # Ultravox holds only the bridge between these two
+        self._check_pin()  # again, because config.json may identify a family that the name did not
+        for key in ("text_model_id", "audio_model_id"):  # Ultravox holds only the projector between these two
             if part := self.metadata.get(key):
                 await self._download("checkpoint", part, None, report)
         async with self.host.installing:
@@ -62,9 +62,9 @@ class Vllm(LocalKind):
     @asynccontextmanager
     async def starting(self, report: Report) -> AsyncIterator[None]:
         report("Waiting for its turn to start", None)
-        async with self.host.card_in_use:  # a starting server measures the whole card, so they take turns
+        async with self.host.card_in_use:  # a starting server profiles the whole card, so start one at a time
             if planned := self.host.planned_gb.get(self.name):
-                self._gigabytes = await self._what_is_free(planned)
+                self._gigabytes = await self._available_gb(planned)
             yield
 
     def command(self, port: int) -> Command:
@@ -74,7 +74,7 @@ class Vllm(LocalKind):
             "PYTHONDONTWRITEBYTECODE": "",  # without bytecode a start takes twice as long
         }
         if not any(re.search(r"\bray\b|--nnodes|--data-parallel-address", word) for word in self.spec.args):
-            environment["VLLM_HOST_IP"] = "127.0.0.1"  # its inner sockets too stay on this machine
+            environment["VLLM_HOST_IP"] = "127.0.0.1"  # keep its internal sockets on loopback too
         # The last of two flags wins: the profile's args beat ours, except for where the server listens.
         where = ["--served-model-name", self.name, "--host", "127.0.0.1", "--port", str(port)]
         arguments = [str(self._environment.program), "serve", *self._arguments(), *self.spec.args, *where]
@@ -121,24 +121,24 @@ class Vllm(LocalKind):
         return int(1000 * gigabytes / self.host.card.total_gb) / 1000
 
     def _prefers_flashinfer(self) -> bool:
-        """On a B200, vLLM's first choice for attention needs nvcc and downloads kernels."""
+        """Whether vLLM would pick FlashInfer attention, as on a B200. That needs nvcc and downloads kernels."""
         return bool(self.host.card and int(self.host.card.compute_capability or 0) == 10)
 
-    def _runs_its_own_code(self) -> bool:
+    def _runs_remote_code(self) -> bool:
         family = self._family()
         return "--trust-remote-code" in (*self.spec.args, *(family.vllm_flags if family else ()))
 
     def _check_pin(self) -> None:
         is_pinned = is_folder(self.spec.model) or re.fullmatch(r"[0-9a-f]{40}", self.spec.revision or "")
-        if self._runs_its_own_code() and not is_pinned:
+        if self._runs_remote_code() and not is_pinned:
             self.advise(
                 f"{self.spec.model} runs code from its repository and is not pinned, so that code can change. "
                 'Set "revision" in the profile to a commit that you trust.'
             )
 
-    async def _what_is_free(self, planned: float) -> float:
-        """The plan's gigabytes, or fewer if they are no longer free. vLLM refuses a share that is not."""
-        for _ in range(_SECONDS_TO_FREE_MEMORY):  # a server that has just died lets go a little later
+    async def _available_gb(self, planned: float) -> float:
+        """Return the planned GPU memory in GB, or less if it is no longer free. vLLM refuses more than is free."""
+        for _ in range(_SECONDS_TO_FREE_MEMORY):  # a server that has just died frees its memory a little later
             card = await asyncio.to_thread(find_card)
             if card is None or card.free_gb - CONTEXT_GB >= planned:
                 return planned
@@ -153,17 +153,17 @@ class Vllm(LocalKind):
 
 
 class VllmOmni(Vllm):
-    starts_after = ("vllm",)  # it makes do with less memory than planned, and vLLM does not
+    starts_after = ("vllm",)  # it can run with less memory than planned, and vLLM cannot
 
     def _arguments(self) -> list[str]:
         requests = self.spec.max_requests or 8
         tokens = _DECODER_TOKENS * max(1, requests // 16)
         talker: dict[str, object] = {"max_num_seqs": requests}
         decoder: dict[str, object] = {**talker, "max_num_batched_tokens": tokens, "max_model_len": tokens}
-        # Left to itself, it fills its share with cache, and puts its CUDA graphs on top.
-        talker["kv_cache_memory_bytes"] = _TALKER_CACHE_BYTES * max(requests, _FEWEST_CACHED_REQUESTS)
+        # Without a limit it fills its share with KV cache, and allocates its CUDA graphs on top.
+        talker["kv_cache_memory_bytes"] = _TALKER_CACHE_BYTES * max(requests, _MIN_CACHED_REQUESTS)
         if self._gigabytes:
-            talker["gpu_memory_utilization"] = self._share(max(self._gigabytes - DECODER_GB, _SMALLEST_TALKER_GB))
+            talker["gpu_memory_utilization"] = self._share(max(self._gigabytes - DECODER_GB, _MIN_TALKER_GB))
             decoder["gpu_memory_utilization"] = self._share(DECODER_GB)
         if self._prefers_flashinfer():
             talker["attention_backend"] = "FLASH_ATTN"
@@ -174,5 +174,5 @@ class VllmOmni(Vllm):
             *("--init-timeout", _START_SECONDS, "--stage-init-timeout", _START_SECONDS),
         ]
 
-    def _runs_its_own_code(self) -> bool:
-        return "auto_map" in self.metadata  # its settings for Qwen3-TTS trust any repository
+    def _runs_remote_code(self) -> bool:
+        return "auto_map" in self.metadata  # vLLM-Omni's config for Qwen3-TTS always trusts remote code

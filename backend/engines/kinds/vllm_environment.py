@@ -1,4 +1,4 @@
-"""The Python environment that vLLM and vLLM-Omni run in. Their pins and the app's exclude each other."""
+"""Installs vLLM and vLLM-Omni in a Python environment of their own, because their pins conflict with the app's."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ class VllmEnvironment:
         return self.folder / "bin" / "vllm"
 
     def speech_deployment(self) -> Path:
-        """vLLM-Omni's own settings for Qwen3-TTS, but with chunks that grow.
+        """Write a deploy config for Qwen3-TTS: vLLM-Omni's own, but with audio chunks that grow in size.
 
         Its default sends one frame and then waits for 25, which leaves a second of silence under load.
         """

@@ -1,4 +1,4 @@
-"""What vLLM's output means: how far a start has got, and why it failed."""
+"""Parses vLLM's output for start-up progress and for the cause of a failure."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _STAGES = (
     (r"Dynamo bytecode|Compiling a graph", "Compiling, which is slow the first time"),
     (r"KV cache size|Warming up", "Warming up"),
 )
-_CURES = (
+_DIAGNOSES = (
     (
         r"Could not find nvcc|Ninja build failed",
         "vLLM tried to compile FlashInfer's kernels, which needs the CUDA toolkit: install that, or unset "
@@ -59,10 +59,12 @@ def progress(line: str) -> tuple[str, float | None] | None:
 
 
 def diagnose(last_lines: Sequence[str], model: str, log_file: Path) -> str | None:
-    output = "\n".join(line for line in last_lines if "WARNING" not in line)  # some quote errors that may come
-    for pattern, cure in _CURES:
+    output = "\n".join(
+        line for line in last_lines if "WARNING" not in line
+    )  # warnings can quote errors that did not occur
+    for pattern, message in _DIAGNOSES:
         if found := re.search(pattern, output):
-            return cure.format(*found.groups(), model=model)
+            return message.format(*found.groups(), model=model)
     if errors := re.findall(r"\b\w+Error: .*", output):  # the first is the cause, and the rest follow from it
         return f"vLLM could not start {model} ({errors[0][:200]}). See {log_file}."
     return None
