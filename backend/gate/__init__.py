@@ -1,1 +1,1 @@
-"""The gate: a request is resolved and checked once, and leaves as a frozen job."""
+"""The gate: validates and routes a request once, and turns it into a frozen job for an engine."""

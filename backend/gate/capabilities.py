@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Task(StrEnum):
-    """The values are vLLM-Omni's names for them."""
+    """How a speech model gets its voice. The values are vLLM-Omni's task types."""
 
     PRESET = "CustomVoice"
     CLONE = "Base"
@@ -16,17 +16,17 @@ class Task(StrEnum):
 @dataclass(frozen=True)
 class Capabilities:
     family: str
-    model: str = ""  # what is really loaded, which a fallback can make differ from the profile
+    model: str = ""  # the model that is loaded, which after a fallback differs from the profile's
     note: str = ""  # something that visitors should know about it
-    advice: tuple[str, ...] = ()  # what its owner could mend, which visitors never see
+    advice: tuple[str, ...] = ()  # what the owner could fix; visitors never see it
     languages: tuple[str, ...] = ()  # empty when unknown
 
     context_tokens: int = 8192
-    placeholders: tuple[str, ...] = ()  # text that the model would take for media or for its template
+    placeholders: tuple[str, ...] = ()  # media placeholders and control tokens, to escape in input
     takes_system_prompt: bool = True
     takes_tools: bool = False
     takes_response_format: bool = False
-    repeats_a_bare_clip: bool = False  # it transcribes a clip that comes with no words
+    repeats_a_bare_clip: bool = False  # given a clip with no text, it transcribes instead of answering
     max_pictures: int = 0
     picture_tokens: int = 0
     max_clips: int = 0
@@ -43,7 +43,7 @@ class Capabilities:
     takes_x_vector: bool = False  # can clone without the words of the reference
     takes_speed: bool = True
     resemblance_only: bool = False
-    is_slow_to_start: bool = False  # nothing of a clause is heard until all of it is made, which takes long
+    is_slow_to_start: bool = False  # it is slow, and a clause plays only once all of it is synthesised
 
 
 # The engines of one role whose capabilities are known, by name, in the profile's order.

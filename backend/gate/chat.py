@@ -27,18 +27,18 @@ from backend.media.output import to_wav
 from backend.text.languages import LANGUAGES
 
 _DEFAULT_REPLY_TOKENS = 512
-_SHORTEST_REPLY_TOKENS = 32
+_MIN_REPLY_TOKENS = 32
 _TURNS_DROPPED_AT_ONCE = 8
-_FULL_TEXTS_A_REQUEST = 100
-_TOKENS_A_MESSAGE = 8
-_TOKENS_A_TEMPLATE = 40  # some templates add a system prompt of their own
+_MAX_FULL_TEXTS_PER_REQUEST = 100
+_TOKENS_PER_MESSAGE = 8
+_TEMPLATE_TOKENS = 40  # some templates add a system prompt of their own
 _DESCRIBE = "Describe this picture."
 _ANSWER_THE_CLIP = "Answer what is said in the recording{}. Do not transcribe or repeat it, unless you were asked to."
 _LEFT_OUT = "The start of this conversation no longer fits the model's memory, and was left out."
 
 
 def as_a_turn(request: ChatRequest) -> ChatRequest:
-    """With a question at its end. A voice agent opens or goes on with nothing but an instruction."""
+    """Fold tool calls into their question, and add a user message if a voice agent's request ends without one."""
     messages = with_steps(request.messages)
     said = [message for message in messages if message.role != "system"]
     if messages and (messages[-1].role == "system" or request.allow_assistant_last):
@@ -48,13 +48,13 @@ def as_a_turn(request: ChatRequest) -> ChatRequest:
 
 
 def check_chat(request: ChatRequest, limits: Settings) -> None:
-    """The app's own limits, which hold for any engine."""
+    """Check a request against the app's own limits, which hold for any engine."""
     characters = 0
     for message in request.messages:
         check_length(message.text, limits.max_text_characters, "messages")
         check_picture_count(len(message.pictures), limits)
         characters += len(message.text) + len(in_words(message.steps)) + sum(len(step.text) for step in message.steps)
-    if characters > _FULL_TEXTS_A_REQUEST * limits.max_text_characters:
+    if characters > _MAX_FULL_TEXTS_PER_REQUEST * limits.max_text_characters:
         raise BadInput("This conversation is far longer than any model holds. Leave out older turns.", param="messages")
     question = request.messages[-1] if request.messages else Message("user")
     if question.role != "user":
@@ -73,7 +73,7 @@ def check_picture_count(count: int, limits: Settings) -> None:
 
 
 def route_chat(loaded: CapabilitiesByEngine, request: ChatRequest) -> str:
-    """The first responder that can take the turn's media and give the form of answer that is asked for."""
+    """Pick the first responder that supports the turn's media, tools and response format."""
     messages = request.messages
     if not loaded:
         raise Incompatible("This booth does not answer questions.", advice='Add an engine with role "respond".')
@@ -81,9 +81,9 @@ def route_chat(loaded: CapabilitiesByEngine, request: ChatRequest) -> str:
     able = [name for name, capabilities in loaded.items() if capabilities.max_pictures >= len(question.pictures)]
     if not able:
         most = max(capabilities.max_pictures for capabilities in loaded.values())
-        cure = f"Send at most {most}." if most else "Ask without it."
+        remedy = f"Send at most {most}." if most else "Ask without it."
         raise Incompatible(
-            f"{', '.join(loaded)} cannot take {len(question.pictures)} picture(s). {cure}", param="messages"
+            f"{', '.join(loaded)} cannot take {len(question.pictures)} picture(s). {remedy}", param="messages"
         )
     needs = {name: unmet_need(request, loaded[name], name) for name in able}
     if all(needs.values()):
@@ -99,7 +99,7 @@ def route_chat(loaded: CapabilitiesByEngine, request: ChatRequest) -> str:
 
 
 def audio_to_send(messages: Sequence[Message], capabilities: Capabilities) -> dict[int, list[Samples]]:
-    """The messages whose audio the responder hears itself, newest first. The rest need a transcript."""
+    """Return the audio chunks to send to the responder, by message index, newest first. The rest need a transcript."""
     sent: dict[int, list[Samples]] = {}
     clips_left, tokens_left = capabilities.max_clips, capabilities.context_tokens // 2
     for index in reversed(range(len(messages))):
@@ -112,7 +112,7 @@ def audio_to_send(messages: Sequence[Message], capabilities: Capabilities) -> di
                 for p in clip.pieces(capabilities.longest_clip_seconds, capabilities.shortest_clip_seconds)
             ]
             clips_left -= len(pieces)
-            tokens_left -= sum(_clip_tokens(len(piece), capabilities) for piece in pieces)
+            tokens_left -= sum(_clip_tokens(len(chunk), capabilities) for chunk in pieces)
             if clips_left < 0 or tokens_left < 0:
                 break
             sent[index] = pieces
@@ -134,33 +134,33 @@ def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, sh
     *history, question = _alternating(exchanges, for_a_bare_clip)
 
     wanted = request.sampling.max_tokens or _DEFAULT_REPLY_TOKENS
-    least = min(wanted, _SHORTEST_REPLY_TOKENS)
-    overhead = _TOKENS_A_TEMPLATE + tool_tokens(tools) + sum(_tokens(message, capabilities) for message in opening)
+    least = min(wanted, _MIN_REPLY_TOKENS)
+    overhead = _TEMPLATE_TOKENS + tool_tokens(tools) + sum(_tokens(message, capabilities) for message in opening)
     if overhead + _tokens(question, capabilities) + least > capabilities.context_tokens:
-        # Questions whose answers were empty have been merged into this one. They are old turns all the same.
+        # Earlier questions with empty answers were merged into this one. Drop them like any other old turn.
         newest = list(takewhile(lambda message: message.role == "user", reversed(exchanges)))
         (question,) = _alternating(newest[::-1], for_a_bare_clip)
         notes.append(_LEFT_OUT)
     needed = overhead + _tokens(question, capabilities)
-    room = capabilities.context_tokens - needed
-    if room < least:
+    capacity = capabilities.context_tokens - needed
+    if capacity < least:
         raise ContextOverflow(
             f"This question is too long for {engine}: about {needed:,} tokens, where it holds "
             f"{capabilities.context_tokens:,} with the answer. Shorten it, or send fewer pictures or tools.",
             param="messages",
         )
     # A huge max_tokens means "no limit", and must not push the whole conversation out.
-    kept = _recent_turns(history, int((room - min(wanted, room // 2)) * share_for_history), capabilities)
+    kept = _recent_turns(history, int((capacity - min(wanted, capacity // 2)) * share_for_history), capabilities)
     if len(kept) < len(history):
         notes.append(_LEFT_OUT)
-    max_tokens = min(wanted, room - sum(_tokens(message, capabilities) for message in kept))
+    max_tokens = min(wanted, capacity - sum(_tokens(message, capabilities) for message in kept))
     sampling = replace(request.sampling, max_tokens=max_tokens)
     response_format = request.response_format and defused(request.response_format, capabilities)
     return ChatJob(engine, (*opening, *kept, question), sampling, tuple(dict.fromkeys(notes)), tools, response_format)
 
 
 def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list[str]) -> list[JobMessage]:
-    """Each message as the responder gets it. The newest media keeps its place, and older gives way."""
+    """Convert messages to what the responder takes. Where there is too much media, the newest is kept."""
     audio = audio_to_send(messages, capabilities)
     rendered, pictures_left = [], capabilities.max_pictures
     for index, message in reversed(list(enumerate(messages))):
@@ -189,7 +189,7 @@ def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list
         text = "\n".join(line for line in lines if line.strip())
         if is_question and not (text or shown or index in audio):  # the listener found no words in it
             raise BadInput(NO_SPEECH, code="no_speech")
-        wavs = tuple(to_wav(piece, LISTEN_RATE) for piece in audio.get(index, ()))
+        wavs = tuple(to_wav(chunk, LISTEN_RATE) for chunk in audio.get(index, ()))
         jpegs, before_each = [], []
         for picture, caption in zip(shown, captions or [""] * len(shown), strict=True):
             pages = picture.more_pages[:pictures_left]
@@ -211,7 +211,7 @@ def _cut_at(text: str, offsets: Sequence[int]) -> list[str]:
 
 
 def _alternating(messages: list[JobMessage], for_a_bare_clip: str) -> list[JobMessage]:
-    """Gemma's template refuses a conversation unless the user starts it and the two sides take turns."""
+    """Merge messages so that the user starts and the roles alternate, which Gemma's template requires."""
     merged = []
     said = (message for message in messages if message.text or message.jpegs or message.wavs or message.steps)
     for role, group in groupby(said, key=lambda message: message.role):
@@ -224,18 +224,18 @@ def _alternating(messages: list[JobMessage], for_a_bare_clip: str) -> list[JobMe
     return merged if merged[0].role == "user" else [JobMessage("user", "Hello."), *merged]
 
 
-def _recent_turns(history: list[JobMessage], room: int, capabilities: Capabilities) -> list[JobMessage]:
-    """As many question-and-answer pairs as fit, newest first. The latest picture outlives turns about it."""
+def _recent_turns(history: list[JobMessage], capacity: int, capabilities: Capabilities) -> list[JobMessage]:
+    """Keep the newest question-and-answer pairs that fit. The one with the latest picture has priority."""
     turns = [history[at : at + 2] for at in range(0, len(history), 2)]
     with_pictures = [index for index, turn in enumerate(turns) if turn[0].jpegs][-1:]
     kept = set()
     for index in [*with_pictures, *reversed(range(len(turns)))]:
         cost = 0 if index in kept else sum(_tokens(message, capabilities) for message in turns[index])
-        if cost <= room:
-            room -= cost
+        if cost <= capacity:
+            capacity -= cost
             kept.add(index)
         elif index not in with_pictures:
-            # Dropping several at a time keeps the prompt's start, and so its cache, for the next few turns.
+            # Drop several turns at once, so that the prompt's prefix, and its cache, stay valid for the next few turns.
             step = _TURNS_DROPPED_AT_ONCE if len(kept) >= 2 * _TURNS_DROPPED_AT_ONCE else 1
             kept = {at for at in kept if at // step > index // step or at in with_pictures}
             break
@@ -245,7 +245,7 @@ def _recent_turns(history: list[JobMessage], room: int, capabilities: Capabiliti
 def _tokens(message: JobMessage, capabilities: Capabilities) -> int:
     clips = sum(_clip_tokens(len(wav) // 2, capabilities) for wav in message.wavs)
     words = estimate_tokens(message.text + "".join(message.captions)) + step_tokens(message.steps)
-    return _TOKENS_A_MESSAGE + words + len(message.jpegs) * capabilities.picture_tokens + clips
+    return _TOKENS_PER_MESSAGE + words + len(message.jpegs) * capabilities.picture_tokens + clips
 
 
 def _clip_tokens(samples: int, capabilities: Capabilities) -> int:

@@ -1,4 +1,4 @@
-"""Every fact that belongs to a kind of model, one row a family."""
+"""The table of model families. Every model-specific fact is a field of a row here."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,15 +16,15 @@ class Family:
     capabilities: Capabilities
     model_types: tuple[str, ...] = ()  # config.json's "model_type"
     path_names: tuple[str, ...] = ()  # whole, delimited parts of a checkpoint's name
-    template_marks: tuple[str, ...] = ()  # text that only its chat template has
+    template_marks: tuple[str, ...] = ()  # strings found only in its chat template
     processor_options: dict[str, object] = field(default_factory=dict)
     clip_options: dict[str, object] = field(default_factory=dict)  # for transformers' own processor
     vllm_flags: tuple[str, ...] = ()
     llama_cpp_flags: tuple[str, ...] = ()
     gguf_encoder: str = "Q8_0"  # the quantisation to prefer for its encoder of pictures and sound
     dies_on_uneven_clips: bool = False  # on a vLLM before 0.28
-    speaker: str = ""  # "module.Class" under backend.worker, if the embedded worker can speak with it
-    speech_api: SpeechApi | None = None  # how a server of its own is asked to speak
+    speaker: str = ""  # "module.Class" under backend.worker, if the embedded worker can run this speech model
+    speech_api: SpeechApi | None = None  # the API of an external speech server for it
 
     @property
     def name(self) -> str:
@@ -96,7 +96,7 @@ _ROWS = [
         ("gemma-4", "gemma4"),
         template_marks=("<|turn>",),
         vllm_flags=("--enable-auto-tool-choice", "--tool-call-parser", "gemma4"),
-        llama_cpp_flags=("--image-max-tokens", "280"),  # the checkpoint's own budget, which the gate counts on
+        llama_cpp_flags=("--image-max-tokens", "280"),  # the checkpoint's own budget, which picture_tokens assumes
         gguf_encoder="BF16",  # llama.cpp's makers found that it hears worse with any other
         dies_on_uneven_clips=True,
     ),

@@ -1,4 +1,4 @@
-"""Tells a checkpoint's family and variant from its metadata or, failing that, from its path."""
+"""Identifies a checkpoint's family and variant from its metadata or, failing that, from its path."""
 
 import json
 import re
@@ -34,7 +34,7 @@ def read_metadata(folder: Path) -> Metadata:
 
 
 def family_from_metadata(spec: EngineSpec, metadata: Metadata) -> Family | None:
-    """The profile's word comes first, then the checkpoint's own."""
+    """Return the family that the profile names, or else the one that the checkpoint's config.json implies."""
     if spec.family:
         return family_named(spec.family, spec.role)
     model_type = metadata.get("model_type")
@@ -51,14 +51,14 @@ def family_from_metadata(spec: EngineSpec, metadata: Metadata) -> Family | None:
 def family_from_path(path: str, role: Role) -> Family | None:
     names = {name: family for family in FAMILIES.values() if family.role == role for name in family.path_names}
     for part in _parts_from_the_leaf(path):
-        # An Ultravox checkpoint is named after its backbone too, and its row comes first.
+        # An Ultravox checkpoint's name includes its backbone's. The first match is right: Ultravox's row is earlier.
         if found := [family for name, family in names.items() if f"-{name}-" in f"-{part}-"]:
             return found[0]
     return None
 
 
 def family_from_template(template: str) -> Family | None:
-    # Gemma 3n's template has Gemma 3's marks too, and its row comes later.
+    # Gemma 3n's template has Gemma 3's marks too. The last match is right: Gemma 3n's row is later.
     found = [family for family in FAMILIES.values() if any(mark in template for mark in family.template_marks)]
     return found[-1] if found else None
 
@@ -69,7 +69,7 @@ def task_from_metadata(spec: EngineSpec, metadata: Metadata) -> Task | None:
 
 
 def agreed_task(spec: EngineSpec, found: Task | None) -> Task | None:
-    """The profile may name a variant that nothing else tells, but may not overrule the checkpoint."""
+    """Return the checkpoint's task, or else the profile's variant. Raise if they contradict each other."""
     if spec.variant and found and found != spec.variant:
         raise SetupError(f'The profile says variant = "{spec.variant}", but {spec.model} is {found}. Remove the key.')
     return found or (Task(spec.variant) if spec.variant else None)
@@ -89,11 +89,11 @@ def task_from_path(path: str) -> Task | None:
 
 
 def licence_credits(models: Iterable[str]) -> list[str]:
-    """The words that these models' licences require a product to display."""
+    """Return the credits that these models' licences require a product to display."""
     parts = (part for model in models for part in _parts_from_the_leaf(model))
     return ["Built with Llama"] if any(re.search(r"\bllama-?[34]\b", part) for part in parts) else []
 
 
 def _parts_from_the_leaf(path: str) -> list[str]:
-    """Each folder of a path in lower case, with "-" for every delimiter."""
+    """Split a path into its components, last first, in lower case and with "-" for every delimiter."""
     return [re.sub(r"[\W_]+", "-", part.lower()) for part in reversed(re.split(r"[/\\]", path))]

@@ -19,7 +19,7 @@ class ListenJob:
 @dataclass(frozen=True)
 class RetrievalJob:
     texts: tuple[str, ...]
-    query: str | None = None  # with one, each text is scored as its answer; with none, each is embedded
+    query: str | None = None  # with a query, each text is scored as an answer to it; without, each is embedded
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class JobMessage:
     jpegs: tuple[bytes, ...] = field(default=(), repr=False)
     wavs: tuple[bytes, ...] = field(default=(), repr=False)
     captions: tuple[str, ...] = ()  # the text before each picture
-    steps: tuple[Step, ...] = ()  # which follow it
+    steps: tuple[Step, ...] = ()  # the tool calls and results that follow this message
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class ChatJob:
 
 @dataclass(frozen=True)
 class Reference:
-    """A recording to clone, and its words. Its identity is its content."""
+    """A voice reference: a recording to clone, and its transcript. It is identified by a hash of the recording."""
 
     wav: bytes = field(repr=False)
     text: str | None
@@ -56,7 +56,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class Voicing:
-    """Who speaks and how. It is checked once, and then holds for every clause of a text."""
+    """A resolved voice and its options. It is validated once, and used for every clause of a text."""
 
     engine: str
     task: Task
@@ -74,7 +74,7 @@ class SpeechJob:
     voicing: Voicing
     text: str
     language: str | None
-    longest_seconds: float  # more sound than this is a runaway
+    longest_seconds: float  # audio longer than this is a runaway generation
 
 
 Job = ListenJob | ChatJob | SpeechJob | RetrievalJob

@@ -23,14 +23,14 @@ def route_listening(loaded: CapabilitiesByEngine, language: str | None) -> str:
 
 
 def admit_listening(clip: Clip, job: ListenJob, loaded: CapabilitiesByEngine) -> list[tuple[Chunk, ListenJob]]:
-    """`job` says how to listen, and is repeated for each piece of the clip."""
+    """Split a clip into chunks that the engine can take, and make a copy of `job` for each."""
     capabilities = loaded[job.engine]
-    pieces = clip.timed_chunks(capabilities.longest_clip_seconds, capabilities.shortest_clip_seconds)
-    return [(piece, replace(job, wav=to_wav(piece.samples, LISTEN_RATE))) for piece in pieces]
+    chunks = clip.timed_chunks(capabilities.longest_clip_seconds, capabilities.shortest_clip_seconds)
+    return [(chunk, replace(job, wav=to_wav(chunk.samples, LISTEN_RATE))) for chunk in chunks]
 
 
 def admit_prompt(prompt: str) -> tuple[str, list[str]]:
-    """As much of its end as Whisper takes, and a note if that is not all."""
+    """Keep as much of the prompt's end as Whisper takes. Return it, with a note if it was truncated."""
     whole = " ".join(defuse(prompt, ()).split())
     kept = whole[-6 * _PROMPT_TOKENS :]
     while estimate_tokens(kept) > _PROMPT_TOKENS:

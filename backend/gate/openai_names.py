@@ -1,4 +1,4 @@
-"""OpenAI's names for its models and voices, which other people's clients send unless they are told otherwise."""
+"""Recognises OpenAI's model and voice names, which third-party clients send by default."""
 
 import re
 from dataclasses import replace
@@ -9,7 +9,7 @@ from backend.gate.requests import VoiceRequest
 
 VOICES = tuple("alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse".split())
 
-# Forms and not a list, because the clients' defaults move to each new version. gpt-oss is an open model, and not meant.
+# Patterns, not a list, because clients' defaults change with each version. The open model gpt-oss must not match.
 _REST = r"(?:-[a-z0-9.]+)*"
 _MODELS = {
     "listen": rf"whisper-1|gpt-(?:[a-z0-9.]+-)*(?:transcribe|whisper){_REST}",
@@ -23,13 +23,13 @@ def is_openai_model(name: str | None, role: Role) -> bool:
 
 
 def is_openai_voice(name: str | None, loaded: CapabilitiesByEngine) -> bool:
-    """Unless a loaded voice really has that name."""
+    """Whether a name is one of OpenAI's voices, and not also that of a loaded voice."""
     label = (name or "").lower()
     return label in VOICES and not any(label in (*each.presets, *each.server_voices) for each in loaded.values())
 
 
 def with_our_voice(request: VoiceRequest, named: CapabilitiesByEngine) -> VoiceRequest:
-    """Spreads OpenAI's voices over the presets that suit the request, the default one first."""
+    """Replace an OpenAI voice with a preset that suits the request. They map in rotation, from the default preset."""
     presets = [
         (preset, (own,) if own else each.languages)
         for each in named.values()

@@ -1,4 +1,4 @@
-"""What the page and the API ask for, before the gate has looked at it."""
+"""Requests from the page and the API, before the gate has validated them."""
 
 from asyncio import Future
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Step:
-    """On the way to an answer: what the model said, and the tools that it called."""
+    """One round of tool use before an answer: the model's text, and the tools that it called."""
 
     text: str
     calls: tuple[ToolCall, ...]
@@ -43,11 +43,11 @@ class Message:
     pictures: tuple[Picture, ...] = ()
     clips: tuple[Clip, ...] = ()
     transcript: str | None = None  # of its clips
-    transcribing: Future[Heard] | None = None  # the transcript, where it was begun before the turn
+    transcribing: Future[Heard] | None = None  # a transcription that was started before the turn
     picture_offsets: tuple[int, ...] = ()  # of each picture in the text, where text stands between them
-    calls: tuple[ToolCall, ...] = ()  # the assistant's
-    call_id: str = ""  # which of those a tool's message answers
-    steps: tuple[Step, ...] = ()  # those two kinds of message, once they are folded into their question
+    calls: tuple[ToolCall, ...] = ()  # in an assistant message
+    call_id: str = ""  # in a tool message: the call that it answers
+    steps: tuple[Step, ...] = ()  # in a user message: the tool calls and results folded into it
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class VoiceRequest:
     instructions: str | None = None
     language: str | None = None
     speed: float = 1
-    instructions_optional: bool = False  # so its instructions are a wish
+    instructions_optional: bool = False  # ignore the instructions if the engine cannot follow them
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,8 @@ class ChatRequest:
     default_system_prompt: str = ""  # the page's system prompt, left out for models that do worse with one
     as_showcase: bool = False  # under the owner's policy, which also gives the system prompt
     voice: VoiceRequest | None = None  # None for a reply in text only
-    live: bool = True  # whether sound is played as it comes
+    live: bool = True  # whether audio is played as it streams
     affinity: str = ""  # the same for every turn of a conversation
     tools: Tools = Tools()
     response_format: Json | None = None  # as OpenAI has it
-    allow_assistant_last: bool = False  # after the assistant's own last words, with no new question
+    allow_assistant_last: bool = False  # the last message may be the assistant's, with no new question

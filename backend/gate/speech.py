@@ -1,4 +1,4 @@
-"""The gate for speech: resolve the task, check it against the checkpoints, and only then freeze it."""
+"""The gate for speech: resolves the task, checks it against the loaded checkpoints, and freezes the job."""
 
 import re
 import textwrap
@@ -14,7 +14,7 @@ from backend.text.languages import clear_language, foreign_language, language_na
 from backend.text.normalisation import as_spoken
 
 LONGEST_INSTRUCTIONS = 500
-_LONGEST_JOB = LONGEST_CLAUSE * 5 // 4  # so that an ordinary clause with a date or a unit in it stays whole
+_MAX_JOB_CHARACTERS = LONGEST_CLAUSE * 5 // 4  # so that an ordinary clause with a date or a unit in it stays whole
 _PLAINLY_ENGLISH = re.compile(r"(?i)\b(?:the|and|with|your?|it|that|this|call)\b")
 
 _DOES = {
@@ -31,16 +31,19 @@ _TO_LOAD = {
 
 @dataclass(frozen=True)
 class Route:
-    """Where a request goes, and as what."""
+    """The engine, task and voice label that a speech request resolved to."""
 
     engine: str
     task: Task
     label: str | None
 
 
-def route_speech(request: VoiceRequest, is_stored: bool, loaded: CapabilitiesByEngine, named: CapabilitiesByEngine) -> Route:
-    """`loaded` is every speech engine, and `named` those that the request allows.
+def route_speech(
+    request: VoiceRequest, is_stored: bool, loaded: CapabilitiesByEngine, named: CapabilitiesByEngine
+) -> Route:
+    """Choose the engine, task and voice label for a request.
 
+    `loaded` is every speech engine, and `named` those that the request allows.
     `is_stored` says that the voice is one of the visitor's or a bundled one.
     """
     if not loaded:
@@ -68,7 +71,7 @@ def route_speech(request: VoiceRequest, is_stored: bool, loaded: CapabilitiesByE
 def freeze_voicing(
     request: VoiceRequest, route: Route, capabilities: Capabilities, reference: Reference | None
 ) -> Voicing:
-    """`reference` is that of the stored, inline or default bundled voice, where the route clones one."""
+    """Build a route's `Voicing`. If it clones, `reference` is that of the stored, inline or default bundled voice."""
     if reference and request.x_vector_only and capabilities.takes_x_vector:
         reference = replace(reference, text=None)
     elif reference and reference.text:
@@ -81,7 +84,7 @@ def freeze_voicing(
 
 
 def admit_text(text: str, voicing: Voicing) -> list[str]:
-    """The clauses of a finished text. A stated language is believed."""
+    """Split a finished text into clauses. Unless a language is stated, check that the voice speaks the text's."""
     clauses = split_clauses(well_formed(text))
     if not clauses:
         raise BadInput(
@@ -97,7 +100,7 @@ def admit_text(text: str, voicing: Voicing) -> list[str]:
 
 
 def admit_clause(voicing: Voicing, clause: str) -> list[SpeechJob]:
-    """The jobs that say a clause. It is several where writing it out in words has made it too long for one."""
+    """Normalise a clause and return its speech jobs: several, if spelling it out made it too long for one."""
     clause = _respelled(clause, voicing.spellings)
     # Digits are read in the language that the engine is told, and otherwise in the reference's.
     language = voicing.language or clear_language(clause)
@@ -105,7 +108,7 @@ def admit_clause(voicing: Voicing, clause: str) -> list[SpeechJob]:
         clause = as_spoken(clause)
     if voicing.languages and language not in voicing.languages:
         language = None
-    parts = textwrap.wrap(clause, _LONGEST_JOB, break_on_hyphens=False) or [clause]
+    parts = textwrap.wrap(clause, _MAX_JOB_CHARACTERS, break_on_hyphens=False) or [clause]
     return [_job(voicing, part, language) for part in parts]
 
 
@@ -117,7 +120,7 @@ def _job(voicing: Voicing, clause: str, language: str | None) -> SpeechJob:
 
 
 def _is_english(voicing: Voicing, clause: str) -> bool:
-    """A voice of several languages is given English words only in a clause that shows itself to be English."""
+    """Whether to apply English text normalisation. A multilingual voice gets it only for a clearly English clause."""
     if voicing.language or len(voicing.languages) == 1:
         return (voicing.language or voicing.languages[0]) == "en"
     return clear_language(clause) == "en" or bool(_PLAINLY_ENGLISH.search(clause))
@@ -133,19 +136,21 @@ def describe(loaded: CapabilitiesByEngine) -> str:
 
 
 def _respelled(text: str, spellings: tuple[tuple[str, str], ...]) -> str:
-    """Whole words in any case, the longest first, in one pass."""
+    """Apply the owner's respellings to whole words, ignoring case, longest first and in one pass."""
     pairs = sorted(spellings, key=lambda pair: -len(pair[0]))
     pattern = "|".join(f"({re.escape(word)})" for word, _ in pairs) or "(?!)"
     return re.sub(rf"(?i)(?<!\w)(?:{pattern})(?!\w)", lambda found: pairs[(found.lastindex or 1) - 1][1], text)
 
 
-def _effective_task(request: VoiceRequest, is_stored: bool, loaded: CapabilitiesByEngine, named: CapabilitiesByEngine) -> tuple[Task, str | None]:
-    """The task that the voice implies, and the label to send. A stated task may agree, never overrule."""
+def _effective_task(
+    request: VoiceRequest, is_stored: bool, loaded: CapabilitiesByEngine, named: CapabilitiesByEngine
+) -> tuple[Task, str | None]:
+    """Return the task that the voice implies, and the label to send. A stated task must agree with it."""
     label = (request.voice or "default").lower()
     if request.ref_audio is not None:
         if is_stored:
             raise BadInput("Give either a stored voice or ref_audio, not both.", param="ref_audio")
-        # The recording is the voice. Any label beside it stays here: servers have keyed caches on it.
+        # The recording is the voice. Do not send a label with it, because servers have keyed caches on the label.
         task, kind, sent = Task.CLONE, "A reference recording", None
     elif label == "default":
         return request.task or _default_task(request, named), None
@@ -171,7 +176,7 @@ def _effective_task(request: VoiceRequest, is_stored: bool, loaded: Capabilities
 
 
 def _default_task(request: VoiceRequest, named: CapabilitiesByEngine) -> Task:
-    """The default voice is whatever the loaded engines can offer with nothing but this request."""
+    """Choose the task for the default voice, from those that the engines offer for this request."""
     if request.x_vector_only:
         return Task.CLONE
     offered = {
@@ -195,7 +200,7 @@ def _check_fields(request: VoiceRequest, task: Task, label: str | None) -> None:
 
 
 def _objection(request: VoiceRequest, capabilities: Capabilities, label: str | None) -> Incompatible | None:
-    """An option that this engine would ignore or refuse."""
+    """Return an error if the request has an option that this engine would ignore or reject."""
     if request.instructions and not capabilities.takes_instructions:
         return Incompatible(
             f"{capabilities.model} cannot follow style instructions. Leave them out.", param="instructions"

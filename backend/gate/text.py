@@ -1,4 +1,4 @@
-"""Text from outside: kept as text, and measured before it is parsed or tokenised."""
+"""Sanitises untrusted text: escapes control tokens, and checks sizes before it is parsed or tokenised."""
 
 import re
 from functools import lru_cache
@@ -24,7 +24,7 @@ def defuse(text: str, placeholders: tuple[str, ...]) -> str:
 
 
 def well_formed(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which no tokenizer and no file accepts."""
+    """Replace lone surrogates, which JSON can carry but no tokenizer or file accepts."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -34,7 +34,7 @@ def _pattern(placeholders: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def estimate_tokens(text: str) -> int:
-    """On the high side for prose, code, digits and any script. Only random letters come out low."""
+    """Estimate a token count. It errs high for prose, code, digits and any script, and low only for random letters."""
     return len(_TOKEN_GUESS.findall(text)) + len(text.encode(errors="replace")) - len(text.encode("ascii", "ignore"))
 
 
@@ -48,7 +48,7 @@ def check_length(text: str, most: int, param: str) -> None:
 
 
 def check_json_values(text: bytes) -> None:
-    """Parsed, a value takes a hundred times its bytes, so they are counted first."""
+    """Reject JSON with too many values before parsing it. A parsed value takes a hundred times its bytes."""
 
     def count(part: bytes) -> int:
         return sum(map(part.count, (b",", b"{", b"[")))

@@ -10,21 +10,21 @@ from backend.gate.capabilities import Capabilities
 from backend.gate.requests import ChatRequest, Json, Message, Step, Tools
 from backend.gate.text import check_length, defuse, estimate_tokens
 
-_MOST_CHARACTERS, _DEEPEST = 100_000, 32
+_MAX_CHARACTERS, _MAX_DEPTH = 100_000, 32
 _NO_RESULT = "(no result yet)"
-_TOKENS_TO_EXPLAIN_TOOLS, _TOKENS_A_CALL = 120, 30
+_TOKENS_TO_EXPLAIN_TOOLS, _TOKENS_PER_CALL = 120, 30
 _OTHER_ENGINES = "Answer with llama.cpp, vLLM or a remote server, and a model that has them."
 
 
 def check_json(value: object, param: str) -> None:
-    """A schema is compiled to a grammar inside the engine, so its size is bounded here."""
+    """Limit the depth and size of a JSON value, because the engine compiles a schema to a grammar."""
     level = [value]
-    for _ in range(_DEEPEST):
+    for _ in range(_MAX_DEPTH):
         groups = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
         level = [child for group in groups for child in group]
     if level:
-        raise BadInput(f'"{param}" is nested over {_DEEPEST} levels deep. Flatten it.', param=param)
-    check_length(_compact(value), _MOST_CHARACTERS, param)
+        raise BadInput(f'"{param}" is nested over {_MAX_DEPTH} levels deep. Flatten it.', param=param)
+    check_length(_compact(value), _MAX_CHARACTERS, param)
 
 
 def check_arguments(arguments: str) -> None:
@@ -40,7 +40,7 @@ def check_arguments(arguments: str) -> None:
 def with_steps(messages: Sequence[Message]) -> tuple[Message, ...]:
     """Folds calls and their results into the question that led to them, so that they are kept or dropped with it."""
     folded: list[Message] = []
-    steps: list[Step] = []  # newest first, as all here
+    steps: list[Step] = []  # newest first, like `folded`
     results: dict[str, str] = {}
     for message in reversed(messages):
         if message.role == "tool":
@@ -61,7 +61,7 @@ def with_steps(messages: Sequence[Message]) -> tuple[Message, ...]:
 
 
 def unmet_need(request: ChatRequest, capabilities: Capabilities | None, name: str) -> Incompatible | None:
-    """Why this responder, or with None the showcase, cannot give the form of answer that the request insists on."""
+    """Return an error if a responder lacks a required tool call or response format. None stands for the showcase."""
     if request.tools.is_required and not (capabilities and capabilities.takes_tools):
         return Incompatible(
             f'{name} cannot call tools, and this request requires a call. Set "tool_choice" to "auto".',
@@ -111,12 +111,12 @@ def admit_steps(steps: Sequence[Step], capabilities: Capabilities) -> tuple[Step
 
 
 def in_words(steps: Sequence[Step]) -> str:
-    """For a model that has no tools, or where no answer followed the results."""
+    """Render tool calls and results as text, for a model without tools or where no answer followed the results."""
     return "\n".join(f"({call.name} {call.arguments} gave: {call.result})" for step in steps for call in step.calls)
 
 
 def defused(value: Json, capabilities: Capabilities) -> Json:
-    # With spaces between its values, no control token can reach from one string into the next.
+    # json.dumps puts spaces between values, so a control token cannot span two strings.
     result: Json = json.loads(defuse(json.dumps(value, ensure_ascii=False), capabilities.placeholders))
     return result
 
@@ -126,7 +126,7 @@ def tool_tokens(tools: Tools) -> int:
 
 
 def step_tokens(steps: Sequence[Step]) -> int:
-    return sum(estimate_tokens(step.text + in_words([step])) + _TOKENS_A_CALL * len(step.calls) for step in steps)
+    return sum(estimate_tokens(step.text + in_words([step])) + _TOKENS_PER_CALL * len(step.calls) for step in steps)
 
 
 def _compact(value: Any) -> str:

@@ -1,1 +1,1 @@
-"""The one way in and out for each kind of media."""
+"""Decoding and encoding of audio and pictures. Each kind of media has one decoder and one encoder."""

@@ -1,4 +1,4 @@
-"""Runs one decoder for the web process, which pickles the call to its input and reads the result from its output."""
+"""Runs one decoder in a child process: reads a pickled call from stdin, and writes the pickled result to stdout."""
 
 import os
 import pickle

@@ -27,7 +27,7 @@ _OPEN_OPTIONS = {
     "format_whitelist": "wav,w64,aiff,au,caf,flac,mp3,aac,ogg,matroska,mov,amr,asf,avi,mpeg,mpegts,flv,ac3,wv",
     "protocol_whitelist": "none",
 }
-# Formats whose header states the length exactly, so that a shortfall means a broken-off copy.
+# Formats whose header states the length exactly, so that a shortfall means a truncated file.
 _EXACT_LENGTH = ("flac", "aiff", "mov")
 _SIGNATURES = [
     re.compile(signature, re.DOTALL)
@@ -39,10 +39,10 @@ _SIGNATURES = [
         rb"\0\0\0.ftyp",
     )
 ]
-_MOST_JOINED = 200
-_MOST_BOXES = 10_000
-_MOST_DAMAGE = 0.2  # of its packets
-_BYTES_A_SECOND = 600_000
+_MAX_JOINED_FILES = 200
+_MAX_BOXES = 10_000
+_MAX_DAMAGED_SHARE = 0.2  # of its packets
+_BYTES_PER_SECOND = 600_000
 _CUT_OFF = "This recording is cut off: its end is missing. Copy or record it again."
 
 
@@ -58,7 +58,7 @@ def decode_audio(data: bytes, max_seconds: float, rate: int = LISTEN_RATE) -> Sa
 
 
 def read_recording(data: bytes, max_seconds: float, rate: int = LISTEN_RATE, track: int = 0) -> Recording:
-    """All that a player would play. Track 0 is the file's default."""
+    """Decode everything that a player would play, including concatenated files. Track 0 is the file's default."""
     check_audio(data, max_seconds, track)
     mixes, notes, tracks, seconds = [], [], 1, 0.0
     for part in _joined_files(data):
@@ -81,7 +81,7 @@ def read_recording(data: bytes, max_seconds: float, rate: int = LISTEN_RATE, tra
 
 
 def check_audio(data: bytes, max_seconds: float = math.inf, track: int = 0) -> float:
-    """Its seconds, by its packets. That is far quicker than decoding them, and refuses most bad files at once."""
+    """Validate a file and return its seconds, by demuxing only. That is far quicker and catches most bad files."""
     if not data:
         raise BadInput("The audio file is empty. Record again or choose another file.", code="bad_audio")
     seconds = 0.0
@@ -96,8 +96,8 @@ def check_audio(data: bytes, max_seconds: float = math.inf, track: int = 0) -> f
 
 
 def decoding_bytes(data: bytes, max_seconds: float) -> int:
-    """About the most memory that it takes to make a clip or a reference of this file."""
-    return int(_BYTES_A_SECOND * (check_audio(data, max_seconds) or max_seconds))
+    """Estimate the peak memory needed to make a clip or a voice reference of this file."""
+    return int(_BYTES_PER_SECOND * (check_audio(data, max_seconds) or max_seconds))
 
 
 def resample(samples: Samples, source_rate: int, target_rate: int) -> Samples:
@@ -105,21 +105,21 @@ def resample(samples: Samples, source_rate: int, target_rate: int) -> Samples:
 
 
 def _joined_files(data: bytes) -> list[bytes]:
-    """Recorders and `cat` put whole files end to end, of which FFmpeg reads only the first."""
+    """Split concatenated files, as recorders and `cat` make them. FFmpeg would read only the first."""
     data = _without_repeated_boxes(data) if data[4:8] == b"ftyp" else data
     signature = next((each for each in _SIGNATURES if each.match(data)), None)
-    starts = [found.start() for found in islice(signature.finditer(data), _MOST_JOINED + 1)] if signature else [0]
-    if len(starts) > _MOST_JOINED:
-        raise BadInput(f"This is over {_MOST_JOINED} files joined together. Export it as one.", code="bad_audio")
+    starts = [found.start() for found in islice(signature.finditer(data), _MAX_JOINED_FILES + 1)] if signature else [0]
+    if len(starts) > _MAX_JOINED_FILES:
+        raise BadInput(f"This is over {_MAX_JOINED_FILES} files joined together. Export it as one.", code="bad_audio")
     # An Ogg file with several tracks opens with a first page for each.
     starts = [at for before, at in pairwise([-1, *starts]) if not (at and data.rfind(b"OggS", 0, at) == before)]
     return [data[start:end] for start, end in pairwise([*starts, len(data)])]
 
 
 def _without_repeated_boxes(mp4: bytes) -> bytes:
-    """WebKitGTK's recorder writes some headers twice running, and FFmpeg then reads headers as sound."""
+    """Drop repeated MP4 boxes. WebKitGTK's recorder writes some headers twice, and FFmpeg then reads them as audio."""
     boxes, at = [b""], 0
-    while 8 <= (size := int.from_bytes(mp4[at : at + 4], "big")) <= len(mp4) - at and len(boxes) < _MOST_BOXES:
+    while 8 <= (size := int.from_bytes(mp4[at : at + 4], "big")) <= len(mp4) - at and len(boxes) < _MAX_BOXES:
         box, at = mp4[at : at + size], at + size
         boxes.append(b"" if box == boxes[-1] else box)
     return b"".join([*boxes, mp4[at:]]) if b"" in boxes[1:] else mp4
@@ -150,7 +150,7 @@ def _number(container: InputContainer, stream: av.AudioStream) -> int:
 def _decode(
     container: InputContainer, stream: av.AudioStream, max_seconds: float, seconds: float, rate: int
 ) -> tuple[Samples, list[float]]:
-    """One or two channels at `rate`, and when damage was skipped. It checks the length, because headers can lie."""
+    """Decode to one or two channels at `rate`, with the times of damaged packets. Headers can lie, so check length."""
     layout = "mono" if stream.channels == 1 else "stereo"
     blocks, skipped, count = [np.zeros((1 if layout == "mono" else 2, 0), np.float32)], [], 0
     resampler, source = av.AudioResampler("fltp", layout, rate), None
@@ -162,7 +162,7 @@ def _decode(
         count += 1
         if frame is None:
             skipped.append(seconds)
-            if len(skipped) > _MOST_DAMAGE * count + 50:
+            if len(skipped) > _MAX_DAMAGED_SHARE * count + 50:
                 break
             continue
         seconds += frame.samples / frame.sample_rate
@@ -173,14 +173,14 @@ def _decode(
             resampler = av.AudioResampler("fltp", layout, rate)
         source, frame.pts = shape, None
         convert(frame)
-    if len(skipped) > _MOST_DAMAGE * count:
+    if len(skipped) > _MAX_DAMAGED_SHARE * count:
         raise ValueError("too much of it is damaged")
     convert(None)
     return np.concatenate(blocks, axis=1), skipped
 
 
 def _frames(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame | None]:
-    """None stands for what could not be read."""
+    """Yield the decoded frames, and None for each packet that cannot be read."""
     try:
         for packet in container.demux(stream):
             try:
@@ -217,7 +217,7 @@ def _is_cut_off_wav(data: bytes) -> bool:
         name, size = data[at : at + 4], int.from_bytes(data[at + 4 : at + 8], "little")
         at += 8
         if name == b"data":
-            # A recorder that cannot seek leaves a huge number here.
+            # A recorder that cannot seek leaves a huge placeholder size here.
             return size < 0x7FFF0000 and len(data) - at < 0.99 * size
         at += size + size % 2
     return False

@@ -13,8 +13,8 @@ from backend.media.vad import FRAME, FRAME_SECONDS, SPEECH_CHANCE, speech_chance
 
 NO_SPEECH = "No speech was heard. Check the microphone, or the file, and try again."
 
-_MOST_TRACKS = 4
-_PHRASE_PAUSE_FRAMES, _SHORTEST_PHRASE_FRAMES = 10, 30
+_MAX_TRACKS = 4
+_PHRASE_PAUSE_FRAMES, _MIN_PHRASE_FRAMES = 10, 30
 _MARGIN_FRAMES = 16  # half a second around speech keeps soft first and last sounds
 _LONG_PAUSE_FRAMES = 125  # four seconds; models invent words for longer silences
 
@@ -22,11 +22,11 @@ _LONG_PAUSE_FRAMES = 125  # four seconds; models invent words for longer silence
 @dataclass(frozen=True, eq=False)
 class Chunk:
     samples: Samples
-    frames: np.ndarray  # where each of its own is in the clip
-    is_speech: np.ndarray  # for each of those
+    frames: np.ndarray  # the index in the clip of each of the chunk's frames
+    is_speech: np.ndarray  # for each of the chunk's frames
 
     def in_the_clip(self, segment: Segment) -> Segment:
-        """With the clip's times for the piece's, and without the silence at either end."""
+        """Convert a segment's times from the chunk's to the clip's, and trim the silence at either end."""
         first = min(max(0, round(segment.start / FRAME_SECONDS)), len(self.frames) - 1)
         frames = np.arange(first, max(first + 1, min(round(segment.end / FRAME_SECONDS), len(self.frames))))
         spoken = frames[self.is_speech[frames]] if self.is_speech[frames].any() else frames
@@ -45,15 +45,15 @@ class Clip:
         return len(self.samples) / LISTEN_RATE
 
     def pieces(self, longest_seconds: float, shortest_seconds: float = 0) -> list[Samples]:
-        return [piece.samples for piece in self.timed_chunks(longest_seconds, shortest_seconds)]
+        return [chunk.samples for chunk in self.timed_chunks(longest_seconds, shortest_seconds)]
 
     def timed_chunks(self, longest_seconds: float, shortest_seconds: float) -> list[Chunk]:
-        """Split the speech at pauses into pieces within these lengths, dropping long silences."""
+        """Split the speech at pauses into chunks within these lengths, dropping long silences."""
         longest = int(longest_seconds / FRAME_SECONDS)
         kept = np.flatnonzero(self._frames_to_keep())
         frames = np.pad(self.samples, (0, -len(self.samples) % FRAME)).reshape(-1, FRAME)
         pieces = []
-        # A cut can leave only the quiet end over, and a model would invent words for it.
+        # Stop when only silence is left, because a model would invent words for it.
         while (self.chances[kept] > SPEECH_CHANCE).any():
             cut = len(kept) if len(kept) <= longest else quietest_frame(self.chances[kept], longest // 2, longest)
             own, kept = kept[:cut], kept[cut:]
@@ -80,13 +80,13 @@ def quietest_frame(chances: Samples, first: int, last: int) -> int:
 
 
 def split_at_pauses(samples: Samples) -> list[Samples]:
-    """Phrases that are each long enough to tell their language by. Nothing is left out."""
+    """Split audio at pauses into phrases that are long enough for language detection. Nothing is dropped."""
     spans, cuts = speech_spans(speech_chances(samples)), [0]
     for at, ((_, end), (start, _)) in enumerate(pairwise(spans), 1):
         before, after = (
             sum(last - first for first, last in part if first >= cuts[-1]) for part in (spans[:at], spans[at:])
         )
-        if start - end >= _PHRASE_PAUSE_FRAMES and min(before, after) >= _SHORTEST_PHRASE_FRAMES:
+        if start - end >= _PHRASE_PAUSE_FRAMES and min(before, after) >= _MIN_PHRASE_FRAMES:
             cuts.append((end + start) // 2)
     return np.split(samples, [cut * FRAME for cut in cuts[1:]])
 
@@ -99,8 +99,8 @@ def make_clip(samples: Samples) -> Clip:
 
 
 def decode_clip(data: bytes, max_seconds: float) -> Clip:
-    """From the default track, or else from the first that has speech."""
-    for track in range(_MOST_TRACKS):
+    """Decode a clip from the file's default track, or else from the first track that has speech."""
+    for track in range(_MAX_TRACKS):
         recording = read_recording(data, max_seconds, track=track)
         with suppress(BadInput):
             return replace(make_clip(recording.samples), notes=recording.notes)

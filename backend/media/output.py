@@ -32,7 +32,7 @@ _CONTAINER_AND_CODEC = {
 }
 _OPTIONS = {
     "aac": {"write_id3v2": "1"},  # raw AAC has no other place for a tag
-    "opus": {"page_duration": "100000"},  # or a second of sound would wait for the next clause
+    "opus": {"page_duration": "100000"},  # or up to a second of audio would stay buffered until the next clause
 }
 
 
@@ -45,7 +45,7 @@ def from_pcm(pcm: bytes) -> Samples:
 
 
 def to_wav(samples: Samples, rate: int) -> bytes:
-    """A plain WAV file of a recording, as engines and the voice store take it."""
+    """Encode a recording as a plain, untagged WAV file, for engines and the voice store."""
     file = io.BytesIO()
     soundfile.write(file, np.clip(samples, -1, 1), rate, format="WAV", subtype="PCM_16")
     return file.getvalue()
@@ -105,7 +105,7 @@ class _Encoder:
 
 
 class SpeechStream:
-    """Speech as one continuous file of unknown length, in any format."""
+    """Encodes streamed speech as one continuous file of unknown length, in any format."""
 
     def __init__(self, audio_format: AudioFormat) -> None:
         self._ready = [wav_header(None)] if audio_format == "wav" else []

@@ -16,16 +16,16 @@ from backend.errors import BadInput
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = None  # the limit is a setting, checked below before any pixel is decoded
 
-# Pillow reads many more, some by starting other programs.
+# An allowlist: Pillow reads many more formats, some by starting other programs.
 _FORMATS = ("JPEG", "PNG", "HEIF", "AVIF", "WEBP", "GIF", "TIFF", "BMP", "PPM")
 _KEPT_PIXELS = 2048 * 2048
-_LONGEST_EDGE = 8192
-_SHORTEST_EDGE = 8
+_MAX_EDGE = 8192
+_MIN_EDGE = 8
 _UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)  # Pillow's plug-ins vary
-_BYTES_A_PIXEL = {"PNG": 5, "BMP": 5, "WEBP": 16}  # that its decoder holds at once
-_PIXELS_A_STRIP = 2**21
-_MOST_PAGES, _MOST_FRAMES, _MOST_PIXELS_OF_FRAMES = 4, 50, 100_000_000
-_LONG_EDGE, _LONG_SHAPE = 3000, 3  # models see about 1,000 pixels of the longer edge
+_BYTES_PER_PIXEL = {"PNG": 5, "BMP": 5, "WEBP": 16}  # peak memory of each format's decoder
+_PIXELS_PER_STRIP = 2**21
+_MAX_PAGES, _MAX_FRAMES, _MAX_ANIMATION_PIXELS = 4, 50, 100_000_000
+_LONG_EDGE, _LONG_ASPECT_RATIO = 3000, 3  # models see about 1,000 pixels of the longer edge
 # The box of AVIF and HEIF, and PNG's chunk, that names the PQ or the HLG transfer curve.
 _IS_HDR = re.compile(rb"(?:colrnclx\0.\0|cICP.)[\x10\x12]", re.DOTALL)
 _HEADER_BYTES = 2**14
@@ -45,7 +45,7 @@ class Picture:
 
 
 def thumbnail(picture: Picture) -> bytes:
-    """A lighter JPEG of it, for a screen."""
+    """Return a smaller JPEG of a picture, for display."""
     image, file = Image.open(io.BytesIO(picture.jpeg)), io.BytesIO()
     image.thumbnail((1280, 1280))
     image.save(file, "JPEG", quality=82)
@@ -53,7 +53,7 @@ def thumbnail(picture: Picture) -> bytes:
 
 
 def picture_decoding_bytes(data: bytes, max_megapixels: float) -> int:
-    """About the most memory that it takes to decode, from its header."""
+    """Estimate the peak memory needed to decode a picture, from its header."""
     with _opened(data) as opened:
         pixels = opened.width * opened.height
         size = _kept_size(opened.width, opened.height, max_megapixels)
@@ -62,7 +62,7 @@ def picture_decoding_bytes(data: bytes, max_megapixels: float) -> int:
         elif opened.format in ("JPEG", "MPO") and not opened.info.get("progressive"):
             opened.draft(None, size)
             return 5 * opened.width * opened.height + 8 * size[0] * size[1]
-        return _BYTES_A_PIXEL.get(opened.format or "", 9) * pixels + 5 * size[0] * size[1]
+        return _BYTES_PER_PIXEL.get(opened.format or "", 9) * pixels + 5 * size[0] * size[1]
 
 
 def decode_picture(data: bytes, max_megapixels: float) -> Picture:
@@ -71,13 +71,13 @@ def decode_picture(data: bytes, max_megapixels: float) -> Picture:
         longer, shorter = max(opened.size), min(opened.size)
         image, more_pages = _current_frame(opened, max_megapixels), list[bytes]()
         if is_animated and opened.format in ("GIF", "PNG", "WEBP", "AVIF"):
-            image = _with_content(opened, image, max_megapixels)
+            image = _first_frame_with_content(opened, image, max_megapixels)
             notes.append(f"This is an animation. Only its frame {opened.tell() + 1} was looked at.")
         elif is_animated and opened.format == "TIFF":
             more_pages, notes = _more_pages(opened, max_megapixels)
         elif is_animated and opened.format == "HEIF":
             notes.append("This file holds several pictures. Only the main one was looked at.")
-    if longer > _LONG_EDGE and longer > _LONG_SHAPE * shorter:
+    if longer > _LONG_EDGE and longer > _LONG_ASPECT_RATIO * shorter:
         notes.append("This picture is too long for small writing in it to be read. Crop it to the part that matters.")
     if _IS_HDR.search(data, 0, _HEADER_BYTES):
         notes.append("This is an HDR picture, so its colours look washed out here. For true ones, export it as a JPEG.")
@@ -109,10 +109,10 @@ def _current_frame(opened: Image.Image, max_megapixels: float) -> Image.Image:
     return _opaque(image)
 
 
-def _with_content(opened: Image.Image, image: Image.Image, max_megapixels: float) -> Image.Image:
-    """The first frame that is not blank."""
+def _first_frame_with_content(opened: Image.Image, image: Image.Image, max_megapixels: float) -> Image.Image:
+    """Return the first frame of an animation that is not blank."""
     with suppress(EOFError):
-        for frame in range(1, min(_MOST_FRAMES, _MOST_PIXELS_OF_FRAMES // (opened.width * opened.height))):
+        for frame in range(1, min(_MAX_FRAMES, _MAX_ANIMATION_PIXELS // (opened.width * opened.height))):
             if ImageStat.Stat(image.convert("L")).stddev[0] > 1:
                 break
             opened.seek(frame)
@@ -122,12 +122,12 @@ def _with_content(opened: Image.Image, image: Image.Image, max_megapixels: float
 
 def _more_pages(opened: Image.Image, max_megapixels: float) -> tuple[list[bytes], list[str]]:
     pages: list[bytes] = []
-    for frame in range(1, _MOST_FRAMES):
+    for frame in range(1, _MAX_FRAMES):
         try:
             opened.seek(frame)
             if opened.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:  # a preview of a page
                 continue
-            if len(pages) + 1 == _MOST_PAGES:
+            if len(pages) + 1 == _MAX_PAGES:
                 break
             pages.append(_as_jpeg(_current_frame(opened, max_megapixels)))
         except EOFError:
@@ -138,7 +138,7 @@ def _more_pages(opened: Image.Image, max_megapixels: float) -> tuple[list[bytes]
 
 
 def _as_jpeg(image: Image.Image) -> bytes:
-    image.info.clear()  # where and when it was taken is none of an engine's business
+    image.info.clear()  # strip metadata, such as where and when it was taken
     image.save(file := io.BytesIO(), "JPEG", quality=95, subsampling=0)
     return file.getvalue()
 
@@ -150,29 +150,29 @@ def _kept_size(width: int, height: int, max_megapixels: float) -> tuple[int, int
             "Scale it down and try again.",
             code="picture_too_large",
         )
-    if min(width, height) < _SHORTEST_EDGE:
+    if min(width, height) < _MIN_EDGE:
         raise BadInput(
             f"This picture is {width} by {height} pixels, too small to show anything. Choose a larger one.",
             code="bad_picture",
         )
-    scale = min(1, (_KEPT_PIXELS / (width * height)) ** 0.5, _LONGEST_EDGE / max(width, height))
-    return max(_SHORTEST_EDGE, round(width * scale)), max(_SHORTEST_EDGE, round(height * scale))
+    scale = min(1, (_KEPT_PIXELS / (width * height)) ** 0.5, _MAX_EDGE / max(width, height))
+    return max(_MIN_EDGE, round(width * scale)), max(_MIN_EDGE, round(height * scale))
 
 
 def _scaled(source: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """In 8-bit RGB or RGBA. It goes strip by strip, because Pillow would make two copies of the whole."""
-    is_deep, scale = source.mode.startswith(("I", "F")), source.height / size[1]
-    image = Image.new("RGBA" if source.has_transparency_data and not is_deep else "RGB", size)
-    rows = max(1, int(_PIXELS_A_STRIP / source.width / scale))
+    """Resize to 8-bit RGB or RGBA. It works strip by strip, because Pillow would make two copies of the whole."""
+    is_high_depth, scale = source.mode.startswith(("I", "F")), source.height / size[1]
+    image = Image.new("RGBA" if source.has_transparency_data and not is_high_depth else "RGB", size)
+    rows = max(1, int(_PIXELS_PER_STRIP / source.width / scale))
     boxes = [(top, min(top + rows, size[1])) for top in range(0, size[1], rows)]
 
     def cut(top: float, bottom: float) -> Image.Image:
         return source.crop((0, max(0, int(top)), source.width, min(source.height, math.ceil(bottom))))
 
-    brightest = max(np.asarray(cut(top * scale, bottom * scale)).max() for top, bottom in boxes) if is_deep else 0
+    brightest = max(np.asarray(cut(top * scale, bottom * scale)).max() for top, bottom in boxes) if is_high_depth else 0
     for top, bottom in boxes:
         strip, start = cut((top - 3) * scale, (bottom + 3) * scale), max(0, int((top - 3) * scale))
-        if is_deep:  # Pillow's own conversion clips these at 255
+        if is_high_depth:  # Pillow's own conversion clips these at 255
             strip = Image.fromarray((np.asarray(strip) / np.float32((brightest or 1) / 255)).clip(0, 255).astype("u1"))
         box = (0, top * scale - start, strip.width, min(strip.height, bottom * scale - start))
         strip = strip if strip.mode == image.mode else strip.convert(image.mode)

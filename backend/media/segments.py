@@ -9,7 +9,7 @@ from typing import Literal
 _ENDS_A_SENTENCE = re.compile(r"[.!?…。！？؟।][\"'”’)]*$")
 _ENDS_A_CLAUSE = re.compile(r"[,;:，、；]$")
 _PAUSE_SECONDS = 1
-_LONGEST = 84  # characters: two lines of a subtitle
+_MAX_SEGMENT_CHARACTERS = 84  # two lines of a subtitle
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Transcription:
 
 
 def join_words(words: Sequence[Segment]) -> list[Segment]:
-    """A segment ends with its sentence, at a pause, or before it outgrows a subtitle."""
+    """Join timed words into segments, each ending with its sentence, at a pause, or before it outgrows a subtitle."""
     segments: list[Segment] = []
     for word in words:
         last = segments[-1] if segments else None
@@ -39,8 +39,8 @@ def join_words(words: Sequence[Segment]) -> list[Segment]:
             last is None
             or _ENDS_A_SENTENCE.search(last.text)
             or word.start - last.end > _PAUSE_SECONDS
-            or len(last.text + word.text) > _LONGEST
-            or (len(last.text) > _LONGEST * 2 // 3 and _ENDS_A_CLAUSE.search(last.text))
+            or len(last.text + word.text) > _MAX_SEGMENT_CHARACTERS
+            or (len(last.text) > _MAX_SEGMENT_CHARACTERS * 2 // 3 and _ENDS_A_CLAUSE.search(last.text))
         ):
             segments.append(word)
         else:
@@ -57,7 +57,7 @@ def subtitles(segments: Sequence[Segment], kind: Literal["srt", "vtt"]) -> str:
     cues = ["WEBVTT\n\n"] if kind == "vtt" else []
     for number, segment in enumerate(segments, 1):
         text = " ".join(segment.text.split())
-        # Players take both for markup. Only WebVTT has escapes.
+        # Players take "<" and "-->" for markup, and only WebVTT has escapes.
         text = html.escape(text, quote=False) if kind == "vtt" else text.replace("<", "‹").replace("-->", "→")
         cues.append(f"{number}\n" * (kind == "srt") + f"{clock(segment.start)} --> {clock(segment.end)}\n{text}\n\n")
     return "".join(cues)

@@ -1,1 +1,1 @@
-"""Text on its way to a voice: clauses, stop strings, languages and normalisation."""
+"""Prepares text for speech: clauses, stop strings, languages and normalisation."""

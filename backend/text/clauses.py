@@ -7,9 +7,9 @@ from backend.text.speakable import BREAK, CJK_PAUSES, CJK_STOPS, SpeakableWords,
 
 LONGEST_CLAUSE = 240
 # A lone word or digit makes some voices ramble, so it waits for its neighbour.
-_SHORTEST_CLAUSE = 10
-# The length from which a clause may end at a comma, and before a joining word. The first clauses are
-# short so that sound starts soon; each buys the time in which a longer one is made.
+_MIN_CLAUSE = 10
+# For each clause in order: the minimum length to end at a comma, and to end before a joining word. The first
+# clauses are short so that audio starts soon; each plays while a longer one is synthesised.
 _CUT_LENGTHS = [(14, 18), (24, 40), (40, 80), (70, 150)]
 _QUICK_CUT_LENGTHS = [(10, 10), (14, 18), (24, 30), (36, 48), (50, 80), (70, 150)]
 
@@ -35,7 +35,7 @@ class ClauseSplitter:
         self._cut_lengths, self._joining_words = _CUT_LENGTHS, _JOINING_WORDS
 
     def start_quickly(self) -> None:
-        """For a slow voice, whose first sound is worth some more breaks in its first sentence."""
+        """Cut the first clauses shorter, so that a slow voice starts sooner at the cost of more breaks."""
         self._cut_lengths, self._joining_words = _QUICK_CUT_LENGTHS, _QUICK_JOINING_WORDS
 
     def feed(self, delta: str) -> list[str]:
@@ -57,7 +57,7 @@ class ClauseSplitter:
         return ready
 
     def _add(self, word: str) -> None:
-        if not self._pending and _is_only_punctuation(word):  # what it followed was not for saying
+        if not self._pending and _is_only_punctuation(word):  # it followed something that is not spoken
             return
         at_comma, at_joint = self._cut_lengths[min(self._count, len(self._cut_lengths) - 1)]
         joining_words = self._joining_words if self._count < 2 else _JOINING_WORDS
@@ -68,13 +68,13 @@ class ClauseSplitter:
         self._pending += word if joins_directly else " " + word
         length = spoken_length(self._pending)
         ends_sentence = _SENTENCE_END.search(word) and not _ABBREVIATION.fullmatch(word.lstrip("(\"'"))
-        if (ends_sentence and length >= _SHORTEST_CLAUSE) or (_PAUSE.search(word) and length >= at_comma):
+        if (ends_sentence and length >= _MIN_CLAUSE) or (_PAUSE.search(word) and length >= at_comma):
             self._cut()
 
     def _end_line(self) -> None:
         if self._pending and not is_punctuated(self._pending):
             self._pending += "."
-        if spoken_length(self._pending) >= _SHORTEST_CLAUSE:
+        if spoken_length(self._pending) >= _MIN_CLAUSE:
             self._cut()
 
     def _cut(self) -> None:
@@ -88,13 +88,13 @@ def split_clauses(text: str) -> list[str]:
     """Split a finished text into clauses. A short last one joins the one before."""
     splitter = ClauseSplitter()
     clauses = splitter.feed(text) + splitter.finish()
-    if len(clauses) > 1 and spoken_length(clauses[-1]) < _SHORTEST_CLAUSE:
+    if len(clauses) > 1 and spoken_length(clauses[-1]) < _MIN_CLAUSE:
         clauses[-2:] = [" ".join(clauses[-2:])]
     return clauses
 
 
 def split_sentences(text: str) -> list[str]:
-    """The sentences of a finished text, with their words as they are."""
+    """Split a finished text into sentences, leaving its words unchanged."""
     sentences: list[list[str]] = [[]]
     for word in re.sub(f"([{CJK_STOPS}])", r"\1 ", text).split():
         before = sentences[-1][-1].lstrip("(\"'") if sentences[-1] else ""

@@ -30,7 +30,7 @@ _ENGLISH_WORD = regex.compile(r"(?i)\b(?:the|is|are|and|of|to|from|with|at|by|fo
 
 
 def language_code(language: str | None) -> str | None:
-    """The ISO 639 code for "fr", "fr-CA" or "French". None means automatic."""
+    """Return the ISO 639 code for "fr", "fr-CA" or "French". None means automatic."""
     name = (language or "").strip().lower()
     if name in ("", "auto"):
         return None
@@ -45,7 +45,7 @@ def language_names(codes: Collection[str]) -> str:
 
 
 def foreign_language(text: str, expected: Collection[str]) -> str | None:
-    """The language of a text that is clearly in none of the expected ones. Names do not count."""
+    """Return a text's language if it is clearly none of the expected ones. Proper names are ignored."""
     language = _convincingly_other(text, expected)
     if language and len(_LATIN.findall(text)) > len(_OTHER_SCRIPT.findall(text)):
         rest = _NAME.sub("", _OTHER_SCRIPT.sub("", text) if _ENGLISH_WORD.search(text) else text)
@@ -65,7 +65,7 @@ def _convincingly_other(text: str, expected: Collection[str]) -> str | None:
 
 
 def clear_language(text: str) -> str | None:
-    """The language of a text, when there is little doubt about it."""
+    """Return a text's language, or None if the detector is unsure."""
     code, chance = identifier().classify(text)
     return str(code) if chance > 0.5 else None
 

@@ -10,7 +10,7 @@ CJK_STOPS = "。！？"
 CJK_PAUSES = "，、；："
 
 _WORD = re.compile(rf"[^\s{CJK_STOPS}{CJK_PAUSES}]*(?:\s|[{CJK_STOPS}{CJK_PAUSES}])")
-# What opens a stretch that is never read aloud, and what closes it.
+# The opening and closing tags of reasoning, which is never read aloud.
 HIDDEN_REASONING = {
     "<think>": "</think>",
     "<thinking>": "</thinking>",
@@ -36,7 +36,7 @@ _REWRITES = [
 _BULLETS = ("-", "+", "•", "*")
 _PUNCTUATED = re.compile(rf"[.!?…,;:{CJK_STOPS}{CJK_PAUSES}][\"'”’)]*$")
 
-# Stands between words where a line or an emoji ends a sentence that has no stop of its own.
+# A marker between words, where a line break or an emoji ends a sentence that has no punctuation.
 BREAK = "\n"
 
 

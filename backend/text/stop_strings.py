@@ -1,4 +1,4 @@
-"""Ends a stream of text before the first of some strings, wherever its pieces were cut."""
+"""Truncates streamed text at the first stop string, even one that spans deltas."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ class StopStrings:
         self.hit = False
 
     def feed(self, delta: str) -> str:
-        """The text that is sure to come before any stop. What could be the start of one is held back."""
+        """Return the text that is sure to precede any stop string. A possible start of one is held back."""
         if self.hit:
             return ""
         text = self._held + delta

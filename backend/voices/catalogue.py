@@ -1,4 +1,4 @@
-"""The voices that one visitor can choose from, read from the same capabilities as the gate reads."""
+"""Lists the voices that a visitor can choose from, using the same capabilities as the gate."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -25,7 +25,7 @@ class VoiceChoice:
 
 @cache
 def bundled_voices() -> dict[str, Voice]:
-    """Synthetic references that everyone may use. They give a Base checkpoint, which has no presets, a voice."""
+    """Load the synthetic voices that everyone may use. A Base checkpoint needs them, as it has no presets."""
     voices = [from_file(path.read_bytes()) for path in sorted((ASSETS / "voices").glob("*.json"))]
     return {voice.id: voice for voice in voices}
 
@@ -35,7 +35,7 @@ def default_reference() -> Reference:
 
 
 def showcase_voice(named: str | None) -> Voice | None:
-    """The exported voice that the showcase names, if it names a file. Every visitor may use it."""
+    """Load the exported voice file that the showcase names, if it names one. Every visitor may use it."""
     if not (named and is_voice_file(named)):
         return None
     try:
@@ -47,7 +47,7 @@ def showcase_voice(named: str | None) -> Voice | None:
 
 
 def voice_choices(loaded: CapabilitiesByEngine, own: list[Entry], owners: Voice | None = None) -> list[VoiceChoice]:
-    """In the order in which the gate resolves a name."""
+    """List a visitor's voices, in the order in which the gate resolves a name."""
     engines = loaded.values()
     choices = [
         VoiceChoice(name, _title(name), "preset", Task.PRESET)

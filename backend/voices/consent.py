@@ -1,4 +1,4 @@
-"""Spoken consent: a passage with fresh words, which no recording made earlier can hold."""
+"""Spoken consent: the visitor reads a passage with random words, so that no earlier recording can pass."""
 
 import re
 import secrets
@@ -27,8 +27,8 @@ WORDS = (
     "museum newspaper ocean orange painting pencil penguin pepper piano picture planet potato pyramid rabbit rainbow "
     "river sandwich spider station strawberry sugar summer table telephone tiger tomato umbrella village volcano window"
 ).split()
-WORDS_ASKED, _WORDS_NEEDED, _SPARE_WORDS, _NEAR = 5, 4, 3, 0.65
-_KEY_WORDS = ("own", "voice", "agree", "copied")
+WORDS_ASKED, _WORDS_NEEDED, _SPARE_WORDS, _MIN_SIMILARITY = 5, 4, 3, 0.65
+_CONSENT_WORDS = ("own", "voice", "agree", "copied")
 _SOUNDS_LIKE_AGREE = re.compile(r"\bi\S* (?:\w+ )?\w*(?:gre|r[ei][ea])")  # Whisper writes "I greet" and "I'd read"
 _REFUSES = re.compile(
     r"no|not|never|nobody|cannot|\w+n't|dis(?:agree|sent)\w*|refus\w+|regret|reject|object|deny|decline|forbid|withdraw"
@@ -78,11 +78,11 @@ class Challenges:
 
 
 def objection_to(challenge: Challenge, transcript: str) -> str | None:
-    """Why this is no reading of the passage, for the visitor. A listener's slips are allowed for."""
+    """Return why a transcript is not a reading of the passage, or None. Small transcription errors are allowed."""
     heard, opening = _words(transcript), _words(f"{_SENTENCE} My words today are")
     if refusal := next(filter(_REFUSES.fullmatch, heard), None):
         return f'I heard "{refusal}", so I did not take that as your consent.'
-    # The fresh words follow the opening, wherever its last word that was heard rightly stands.
+    # The random words start after the last part of the opening that was transcribed correctly.
     *blocks, _ = SequenceMatcher(None, opening, heard, autojunk=False).get_matching_blocks()
     matched = {opening[at] for block in blocks for at in range(block.a, block.a + block.size)}
     end = next((block.b + block.size for block in reversed(blocks) if block.size > 1), 0)
@@ -90,9 +90,9 @@ def objection_to(challenge: Challenge, transcript: str) -> str | None:
     fresh = _in_order(challenge.words, rest)
     agrees = _SOUNDS_LIKE_AGREE.search(said) and SequenceMatcher(None, said, " ".join(opening), False).ratio() >= 0.7
     if not agrees or len(fresh) < _WORDS_NEEDED:
-        missed = [word for word in _KEY_WORDS if word not in matched and not agrees]
+        missed = [word for word in _CONSENT_WORDS if word not in matched and not agrees]
         missed += [word for word in challenge.words if word not in fresh]
-        return f"I did not catch these words: {', '.join(missed or _KEY_WORDS)}."
+        return f"I did not catch these words: {', '.join(missed or _CONSENT_WORDS)}."
     unheard = len(opening) - max(block.a + block.size for block in blocks if block.size > 1)
     if (
         len(rest) > WORDS_ASKED + _SPARE_WORDS + unheard or end > len(opening) + 2 * _SPARE_WORDS
@@ -102,9 +102,9 @@ def objection_to(challenge: Challenge, transcript: str) -> str | None:
 
 
 def _in_order(wanted: tuple[str, ...], heard: list[str]) -> set[str]:
-    """Those that were heard, or something near. Asking for their order is what keeps "near" from passing by chance."""
+    """Return the most wanted words that were heard in order, fuzzily. The order stops chance matches from passing."""
     candidates = [each for word, after in pairwise([*heard, ""]) for each in (word, word + after)]
-    nearest = [match for each in candidates for match in get_close_matches(each, wanted, 1, _NEAR)]
+    nearest = [match for each in candidates for match in get_close_matches(each, wanted, 1, _MIN_SIMILARITY)]
     runs: dict[str, set[str]] = {}
     for word in nearest:
         before = (run for last, run in runs.items() if wanted.index(last) < wanted.index(word))

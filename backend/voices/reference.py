@@ -1,4 +1,4 @@
-"""From a recording to the piece of it that a cloner should get, with advice on making a better one."""
+"""Chooses the excerpt of a recording that becomes a voice reference, with advice on making a better recording."""
 
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -12,7 +12,7 @@ from backend.media.output import to_wav
 from backend.media.vad import FRAME, FRAME_SECONDS, speech_spans
 
 WHOLE_UP_TO_SECONDS = 15
-_PIECE_SECONDS = 12.5
+_EXCERPT_SECONDS = 12.5
 _MARGIN_FRAMES = 5
 _CLIPPED_SHARE = 0.005
 _NOISY_BELOW_DB = 18
@@ -43,18 +43,20 @@ def choose_excerpt(data: bytes, max_seconds: float, least_speech: float, whole_u
     before = max([first - _MARGIN_FRAMES, 0, *(min(end, first) for start, end in spans if start < first)])
     after = min([last + _MARGIN_FRAMES, *(max(start, last) for start, end in spans if end > last)])
     per_frame = FRAME * SPEAK_RATE // LISTEN_RATE
-    piece = samples[before * per_frame : after * per_frame]
-    advice = [*recording.notes, *_advice(piece, samples)]
+    excerpt = samples[before * per_frame : after * per_frame]
+    advice = [*recording.notes, *_advice(excerpt, samples)]
     if not is_whole:
         times = f"{before * FRAME_SECONDS:.0f} s to {after * FRAME_SECONDS:.0f} s"
         advice.insert(0, f"A long recording clones worse, so the part from {times} is used.")
-    piece = _finished(piece)
-    return Excerpt(to_wav(piece, SPEAK_RATE), make_clip(resample(piece, SPEAK_RATE, LISTEN_RATE)), is_whole, (*advice,))
+    excerpt = _normalised_and_padded(excerpt)
+    return Excerpt(
+        to_wav(excerpt, SPEAK_RATE), make_clip(resample(excerpt, SPEAK_RATE, LISTEN_RATE)), is_whole, (*advice,)
+    )
 
 
 def _best_stretch(spans: list[tuple[int, int]], chances: Samples) -> tuple[int, int]:
-    """The most speech that fits between two pauses. A long pause at its end is likely a sentence's end."""
-    most = int(_PIECE_SECONDS / FRAME_SECONDS)
+    """Find the frames between two pauses that hold the most speech. A long final pause scores: it ends a sentence."""
+    most = int(_EXCERPT_SECONDS / FRAME_SECONDS)
     best, best_score = spans[0], 0.0
     for index, (first, _) in enumerate(spans):
         speech = 0
@@ -73,26 +75,26 @@ def _best_stretch(spans: list[tuple[int, int]], chances: Samples) -> tuple[int, 
     return best
 
 
-def _finished(piece: Samples) -> Samples:
-    """At a good level, and ending in silence: a cloner carries a cut-off word into its own speech."""
-    fade = np.minimum(1, np.minimum(np.arange(len(piece)), np.arange(len(piece))[::-1]) / (0.02 * SPEAK_RATE))
-    piece = piece * fade * 0.9 / np.abs(piece).max()
-    return np.pad(piece, (0, max(SPEAK_RATE * 3 // 10, SPEAK_RATE * 11 // 10 - len(piece)))).astype(np.float32)
+def _normalised_and_padded(excerpt: Samples) -> Samples:
+    """Normalise and fade an excerpt, and end it in silence: a cloner carries a cut-off word into its own speech."""
+    fade = np.minimum(1, np.minimum(np.arange(len(excerpt)), np.arange(len(excerpt))[::-1]) / (0.02 * SPEAK_RATE))
+    excerpt = excerpt * fade * 0.9 / np.abs(excerpt).max()
+    return np.pad(excerpt, (0, max(SPEAK_RATE * 3 // 10, SPEAK_RATE * 11 // 10 - len(excerpt)))).astype(np.float32)
 
 
-def _advice(piece: Samples, recording: Samples) -> list[str]:
+def _advice(excerpt: Samples, recording: Samples) -> list[str]:
     advice = []
-    loudest = np.quantile(np.abs(piece), 0.999)
-    if np.mean(np.abs(piece) > 0.95 * loudest) > _CLIPPED_SHARE:
+    loudest = np.quantile(np.abs(excerpt), 0.999)
+    if np.mean(np.abs(excerpt) > 0.95 * loudest) > _CLIPPED_SHARE:
         advice.append("The recording is distorted by being too loud. Move back from the microphone for a better one.")
     power = np.mean(recording[: len(recording) // 480 * 480].reshape(-1, 480) ** 2, axis=1)
-    if 10 * np.log10(np.mean(piece**2) / (np.quantile(power, 0.05) + 1e-12)) < _NOISY_BELOW_DB:
+    if 10 * np.log10(np.mean(excerpt**2) / (np.quantile(power, 0.05) + 1e-12)) < _NOISY_BELOW_DB:
         advice.append("There is a lot of background noise, and it colours the voice. A quieter spot will do better.")
     return advice
 
 
 def says_the_same(text: str, transcript: str) -> bool:
-    """Whether a text is these words, allowing for what a transcriber gets wrong."""
+    """Whether a text matches a transcript, allowing for transcription errors."""
     given, heard = _letters(text), _letters(transcript)
     return is_about_as_long(text, transcript) and SequenceMatcher(None, given, heard, autojunk=False).ratio() > 0.75
 

@@ -1,4 +1,4 @@
-"""Voices on disk: a folder for each owner, a file for each voice. To anyone else a voice does not exist."""
+"""Stores voices on disk: a folder for each owner, a file for each voice. Only its owner can see a voice."""
 
 import hashlib
 import logging
@@ -23,9 +23,9 @@ from backend.voices.voice import Voice, from_file, to_file
 log = logging.getLogger(__name__)
 
 _ID = re.compile(r"voice_[0-9a-f]{24}")
-_ERASE_AFTER = "erase-after"  # an empty file, whose time is what counts
+_ERASE_AFTER = "erase-after"  # an empty marker file, whose modification time is the deadline
 _LEFTOVER_SECONDS = 3600
-TEMPORARY_VOICE_DAYS = 30  # after the last sign of an owner whose token ends with its client
+TEMPORARY_VOICE_DAYS = 30  # since an owner was last seen, if their token does not outlive their client
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,13 @@ def new_id() -> str:
 
 class VoiceStore:
     def __init__(self, settings: Settings) -> None:
-        self._root, self._fits, self._most = settings.data_dir / "voices", settings.fits_dir, settings.max_voices
-        self._most_in_all = settings.max_stored_voices
-        self._changing = threading.RLock()
+        self._root, self._fits, self._max_per_owner = (
+            settings.data_dir / "voices",
+            settings.fits_dir,
+            settings.max_voices,
+        )
+        self._max_total = settings.max_stored_voices
+        self._lock = threading.RLock()
         self._removed: TTLCache[str, None] = TTLCache(10_000, _LEFTOVER_SECONDS)  # the digests of their recordings
 
     def entries(self, owner: str) -> list[Entry]:
@@ -66,58 +70,58 @@ class VoiceStore:
         raise _no_such_voice()
 
     def check_room(self, owner: str) -> None:
-        if len(self.entries(owner)) >= self._most:
+        if len(self.entries(owner)) >= self._max_per_owner:
             raise BadInput(
-                f"You have {self._most} voices, which is the limit. Delete one first.", code="too_many_voices"
+                f"You have {self._max_per_owner} voices, which is the limit. Delete one first.", code="too_many_voices"
             )
         # Nothing tells when a browser has lost its token, so the store is bounded by refusing, and not by deleting.
-        if sum(1 for _ in self._root.glob("*/voice_*.json")) >= self._most_in_all:
+        if sum(1 for _ in self._root.glob("*/voice_*.json")) >= self._max_total:
             raise BadInput(
-                f"This booth stores {self._most_in_all} voices, which is its limit. Delete one, or tell its host.",
+                f"This booth stores {self._max_total} voices, which is its limit. Delete one, or tell its host.",
                 code="too_many_voices",
                 advice="Raise OMNIBOOTH_MAX_STORED_VOICES, or erase the visitors in the console.",
             )
 
     def add(self, owner: str, voice: Voice) -> None:
-        with self._changing:
+        with self._lock:
             self.check_room(owner)
             self._write(owner, voice)
             self._removed.pop(voice.reference.digest, None)
 
     def change(self, owner: str, voice_id: str, edit: Callable[[Voice], Voice]) -> Voice:
-        with self._changing:
+        with self._lock:
             self._write(owner, voice := edit(self.get(owner, voice_id)))
         return voice
 
     def delete(self, owner: str, voice_id: str) -> None:
-        with self._changing:
+        with self._lock:
             if not (path := self._path(owner, voice_id)).exists():
                 raise _no_such_voice()
             self._remove(path)
 
     def erase(self, owner: str | None) -> None:
-        """One owner's voices, or everyone's."""
-        with self._changing:
+        """Erase one owner's voices or, given None, everyone's."""
+        with self._lock:
             for folder in list(self._root.glob("*/")) if owner is None else [self._folder(owner)]:
                 self._erase_folder(folder)
 
     def erase_after(self, owner: str, moment: float) -> None:
         """Has `sweep` erase this owner's voices once that Unix time has passed, even in a later run."""
-        with self._changing:
+        with self._lock:
             if (folder := self._folder(owner)).exists():
                 (folder / _ERASE_AFTER).touch()
                 os.utime(folder / _ERASE_AFTER, (moment, moment))
 
     def remove_orphaned_fits(self) -> None:
-        """Those that an engine saved for a request that was on its way as its voice was removed."""
-        with self._changing:
+        """Remove fits that an engine saved for a request that was in flight when its voice was deleted."""
+        with self._lock:
             for fit in self._fits.glob("*"):
                 if fit.name[:64] in self._removed:
                     fit.unlink(missing_ok=True)
 
     def sweep(self, shared: Iterable[Voice] = ()) -> None:
-        """Removes expired voices, drafts that a kill left behind, and fits of neither a stored nor a shared voice."""
-        with self._changing:
+        """Remove expired voices, drafts left by a killed process, and fits that belong to no stored or shared voice."""
+        with self._lock:
             for marker in list(self._root.glob(f"*/{_ERASE_AFTER}")):
                 if marker.stat().st_mtime + 1 < time.time():
                     self._erase_folder(marker.parent)
@@ -142,7 +146,7 @@ class VoiceStore:
             self._remove(path)
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)
-        _read_entry.cache_clear()  # it holds their names
+        _read_entry.cache_clear()  # it holds the erased voices' names
 
     def _write(self, owner: str, voice: Voice) -> None:
         path = self._path(owner, voice.id)
@@ -170,7 +174,7 @@ class VoiceStore:
             path.parent.rmdir()
 
     def _folder(self, owner: str) -> Path:
-        # A token is a secret, and may hold any character.
+        # Hashed, because a token is a secret and may hold any character.
         return self._root / hashlib.sha256(owner.encode(errors="surrogatepass")).hexdigest()
 
     def _path(self, owner: str, voice_id: str) -> Path:
@@ -197,7 +201,7 @@ def _entry(path: Path) -> Entry | None:
 
 @lru_cache(maxsize=8192)
 def _read_entry(path: Path, *_version: int) -> Entry | None:
-    """The page lists voices every few seconds, and a file is most of a megabyte."""
+    """Read a voice's entry. It is cached because the page lists voices every few seconds, and a file is nearly 1 MB."""
     try:
         voice = from_file(path.read_bytes())
     except BadInput as error:

@@ -27,7 +27,7 @@ class Voice:
 
 
 class _File(BaseModel):
-    """docs/voices.md describes it. A change of meaning needs a new FORMAT and a migration."""
+    """The voice file's schema, described in docs/voices.md. A change of meaning needs a new FORMAT and a migration."""
 
     omnibooth_voice: int
     id: str

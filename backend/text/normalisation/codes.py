@@ -1,4 +1,4 @@
-"""Numbers that are no amounts, and the names of keys, files and flags."""
+"""Rules for numbers that are not amounts, such as telephone numbers and codes, and for keys, files and flags."""
 
 import regex
 
@@ -23,7 +23,7 @@ def _in_groups(found: Match) -> str:
 
 
 def _telephone(found: Match) -> str:
-    """Of "555-0142" and "500-1000", only the second is a range."""
+    """Spell out a seven-digit telephone number such as "555-0142", but leave a range such as "500-1000"."""
     return found[0] if regex.fullmatch(r"\d\d0-[1-9]\d\d0", found[0]) else _in_groups(found)
 
 

@@ -1,4 +1,4 @@
-"""Times and dates."""
+"""Rules for times and dates."""
 
 import calendar
 
@@ -8,9 +8,9 @@ _MONTHS = "January February March April May June July August September October N
 _MONTH = "(" + "|".join(_MONTHS) + r"|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?)"
 _DAY = r"(0?[1-9]|[12]\d|3[01])"
 _YEAR = r"((?:1[5-9]|2[01])\d\d)"
-_HALF = r"(?: ?([AaPp])\.?[Mm]\b(?:\.(?! [A-Z]|$))?)"
+_AM_PM = r"(?: ?([AaPp])\.?[Mm]\b(?:\.(?! [A-Z]|$))?)"
 _COUNTED = "[kcm]?m|k?g|k?W|ml|rpm|M?Hz|ms|px|ft|kcal|calories|words|people|metres|meters|feet|watts|miles|dollars"
-_TIME = rf"(?:(?:[01]?\d|2[0-4]):[0-5]\d{_HALF}?|\d\d?{_HALF})"
+_TIME = rf"(?:(?:[01]?\d|2[0-4]):[0-5]\d{_AM_PM}?|\d\d?{_AM_PM})"
 
 
 def _date(month: int, day: str, its_year: str | None) -> str:
@@ -21,8 +21,8 @@ def _month(name: str) -> int:
     return 1 + [month[:3] for month in _MONTHS].index(name[:3])
 
 
-def _in_figures(found: Match) -> str:
-    """Month first where that can be, as with slashes in America. With dots it is day first."""
+def _numeric_date(found: Match) -> str:
+    """Spell out a numeric date. It is month first where possible, as in America, but day first with dots."""
     month, mark, day, its_year = found.groups()
     if int(month) > 12 or (mark == "." and int(day) <= 12):
         return f"the {ordinal(month)} of {_MONTHS[int(day) - 1]}, {year(its_year)}" if int(day) <= 12 else found[0]
@@ -37,14 +37,14 @@ def _day_first(found: Match) -> str:
 
 
 def _time(found: Match) -> str:
-    hour, minutes, seconds, half = found.groups()
+    hour, minutes, seconds, am_pm = found.groups()
     if minutes in (None, "00"):
-        rest = "" if half else "o'clock" if 0 < int(hour) <= 12 else "hundred hours"
+        rest = "" if am_pm else "o'clock" if 0 < int(hour) <= 12 else "hundred hours"
     else:
         rest = f"oh {digits(minutes[1])}" if minutes[0] == "0" else cardinal(minutes)
     words = ["midnight"] if int(hour) % 24 == 0 and minutes == "00" else [cardinal(hour), rest]
     words += [f"and {cardinal(seconds)} seconds"] if int(seconds or 0) else []
-    return " ".join(filter(None, [*words, half and f"{half.upper()}M"]))
+    return " ".join(filter(None, [*words, am_pm and f"{am_pm.upper()}M"]))
 
 
 def _years(found: Match) -> str:
@@ -58,7 +58,7 @@ RULES = (
         rf"{START}{_YEAR}([-/])(0[1-9]|1[0-2])\2{_DAY}(?:T(?=\d\d:)|{END})",
         lambda m: _date(int(m[3]), m[4], m[1]) + " at " * m[0].endswith("T"),
     ),
-    rule(rf"{START}{_DAY}([/.-]){_DAY}\2{_YEAR}{END}", _in_figures),
+    rule(rf"{START}{_DAY}([/.-]){_DAY}\2{_YEAR}{END}", _numeric_date),
     rule(rf"\b{_MONTH} {_DAY} ?[-–] ?{_DAY}{END}", lambda m: f"{_date(_month(m[1]), m[2], None)} to {ordinal(m[3])}"),
     rule(rf"\b{_MONTH} {_DAY}(?:st|nd|rd|th)?(?:,? {_YEAR})?{END}", lambda m: _date(_month(m[1]), m[2], m[3])),
     rule(rf"(\b[Tt]he )?{START}(?<!–){_DAY}(?:st|nd|rd|th)? {_MONTH}(?:,? {_YEAR})?{END}", _day_first),
@@ -69,11 +69,11 @@ RULES = (
     ),
     rule(rf"{START}(?P<a>{_TIME}|\d\d?(?=[-–]\d\d?(?::\d\d)? ?[AaPp]\.?[Mm]\b)) ?[-–] ?(?={_TIME})", r"\g<a> to "),
     rule(
-        rf"{START}(?<!\b(?i:ratio|scale)(?: of| is)? )([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?{_HALF}?"
+        rf"{START}(?<!\b(?i:ratio|scale)(?: of| is)? )([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?{_AM_PM}?"
         r"(?![\d:])(?! (?:scale|ratio))",
         _time,
     ),
-    rule(rf"{START}(1[0-2]|[1-9])(){{0}}(){{0}}{_HALF}", _time),
+    rule(rf"{START}(1[0-2]|[1-9])(){{0}}(){{0}}{_AM_PM}", _time),
     rule(
         r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6} ?[-–] ?(Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:day|[a-z]{1,3}day)?\b",
         lambda m: f"{_weekday(m[1])} to {_weekday(m[2])}",

@@ -1,4 +1,4 @@
-"""Arithmetic, and the LaTeX in which models write it. Backslashes have gone by now, with Markdown's."""
+"""Rules for arithmetic, and the LaTeX in which models write it. Backslashes were already stripped with Markdown."""
 
 import regex
 
@@ -21,7 +21,7 @@ _IN_DOLLARS = r"(?<![\w$])\$\$?((?=[^$]*[-+=^<>{]|[A-Za-z]\$| ?[a-z]+\$)[^$]{1,2
 
 
 def _power(found: Match) -> str:
-    """Only of a letter or a bracket is it "squared": "x squared", and "two to the power of three"."""
+    """Spell out an exponent. 2 is "squared"; 3 is "cubed", except after a digit; the rest are "to the power of"."""
     base, exponent = found[1], found[2].translate(_SUPERSCRIPTS).strip("^{}()")
     if exponent == "2" or (exponent == "3" and not base.isdigit()):
         return f"{base} {'squared' if exponent == '2' else 'cubed'} "

@@ -1,4 +1,4 @@
-"""Numbers as words, and the form of a rule."""
+"""Spells out numbers, and defines the `Rule` type and the patterns that rules share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -48,7 +48,7 @@ def digits(text: str) -> str:
 
 
 def _words(number: int) -> str:
-    """num2words cannot be installed from wheels alone, and inflect takes three seconds to import."""
+    """Spell out an integer. num2words cannot be installed from wheels alone, and inflect takes 3 s to import."""
     if number < 20:
         return _SMALL[number]
     if number < 100:

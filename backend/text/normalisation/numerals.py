@@ -1,4 +1,4 @@
-"""Roman numerals, which only their neighbours tell from words and initials."""
+"""Rules for Roman numerals, which only their context tells apart from words and initials."""
 
 from backend.text.normalisation.numbers import Match, cardinal, ordinal, rule
 
@@ -14,7 +14,7 @@ _RULERS = (
     "Thutmose|Cleopatra|Ferdinand|Francis|Wilhelm|Gustav|Gustaf|Christian|Alfonso|Darius|Constantine|Ludwig|Otto|Harald"
 )
 _TITLE = "(?:King|Queen|Pope|Emperor|Empress|Tsar|Czar|Pharaoh|Prince|Sultan|Kaiser) [A-Z][a-z]+"
-# "The book I read", and "Henry V. Smith".
+# Exclude the pronoun and initials, as in "The book I read" and "Henry V. Smith".
 _SELDOM_BEFORE_THE_PRONOUN = "War|Act|Part|Chapter|Volume|Phase|Type|Elizabeth|Charles|James"
 _IS_NO_WORD = rf"(?!(?<=\bI)(?:['’]|(?<!(?:{_SELDOM_BEFORE_THE_PRONOUN}) I) (?!(?:was|is|of|and|in)\b)[a-z]))"
 

@@ -1,4 +1,4 @@
-"""Ranges, units and signed numbers."""
+"""Rules for ranges, units and signed numbers."""
 
 import regex
 
@@ -75,7 +75,7 @@ def _money_range(found: Match) -> str:
 
 
 def _range(found: Match) -> str:
-    """A score, "3-1", is said like one. A spaced hyphen with no noun after it is a minus."""
+    """Spell out a range, or a score such as "3-1". A spaced hyphen with no noun after it is left as a minus."""
     first, unit, dash, last = found.groups()
     is_a_sum = regex.match(r" ?(?:[=+×*/^<>]|(?:is|equals)\b(?<! is\b(?= [a-z]))) ?", found.string[found.end() :])
     is_a_sum = is_a_sum or regex.search(r"[=+×*/^] ?$", found.string[: found.start()])
