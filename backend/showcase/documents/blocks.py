@@ -21,7 +21,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Paragraph:
-    text: str  # a line break in it was meant
+    text: str  # any line break in it is deliberate
     page: int | None = None
 
 
@@ -43,7 +43,7 @@ Block = Heading | Paragraph | Items | Table
 
 
 def blocks_in_lines(lines: list[str], page: int | None = None) -> Iterator[Block]:
-    """The blocks of lines that have no blank line between them."""
+    """Find the tables, headings, paragraphs and lists in a run of lines with no blank line between them."""
     lines = [line.strip() for line in lines if not _RULE.fullmatch(line or " ")]
     for columns, group in groupby(lines, _count_columns):
         run = list(group)
@@ -55,7 +55,7 @@ def blocks_in_lines(lines: list[str], page: int | None = None) -> Iterator[Block
 
 
 def seems_to_have_a_header(rows: tuple[tuple[str, ...], ...]) -> bool:
-    """Not where the first row has a figure in the form of the one below it, as "Monday 9:00 17:00" has."""
+    """Guess whether the first row is a header. It is data if its figures match the next row's form, as "9:00" does."""
     first, second = ([re.sub(r"\d+(?:[.,]\d+)*", "0", cell) for cell in row[1:]] for row in rows[:2])
     are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in rows[0][1:])
     is_data = any("0" in cell and cell == below for cell, below in zip(first, second, strict=False))
@@ -78,7 +78,7 @@ def _prose(lines: list[str], page: int | None) -> Iterator[Block]:
 
 
 def _unwrap(lines: list[str]) -> str:
-    """Joins the lines that were broken only because they were full."""
+    """Join lines that were only wrapped, and keep deliberate line breaks."""
     is_running_text = sum(line[0].islower() for line in lines[1:]) > 1  # perhaps in a narrow column
     width, text = max(0 if is_running_text else _NARROWEST_WRAP, *map(len, lines)), lines[0]
     for before, line in pairwise(lines):

@@ -1,4 +1,4 @@
-"""The cache of what is made from documents: their passages and their vectors. It holds only their current versions."""
+"""Caches documents' passages and embeddings. Only those of their current versions are kept."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ _SOURCE = "source"  # in each entry, the path of the document that it was last u
 
 
 def cached(name: str, document: Path, build: Callable[[Path], None]) -> Path:
-    """The folder of an entry, which `build` fills if it is new."""
+    """Return a cache entry's folder, calling `build` to fill it if it is new."""
 
     def name_the_source(folder: Path) -> None:
         (folder / _SOURCE).write_bytes(bytes(document.absolute()))

@@ -1,4 +1,4 @@
-"""Finds the owner's documents, holds them to their limits, and reads each once for its content."""
+"""Finds the owner's documents, checks their limits, and parses each into passages, cached by content."""
 
 import hashlib
 import json
@@ -14,13 +14,15 @@ from backend.showcase.documents.passages import Passage, with_titles
 from backend.text.languages import foreign_language
 
 SUFFIXES = (".md", ".markdown", ".txt", ".pdf")
-_MOST_MB = {".pdf": 50}
-_MOST_MB_OF_TEXT = 2
-_MOST_FILES, _MOST_PASSAGES = 200, 20_000
-_LONGEST_READ_SECONDS = 300
-_LITTER = ("thumbs.db", "desktop.ini")
-# A change to the reading code must not be served what the old code cached.
-_READER = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))).digest()
+_MAX_MB = {".pdf": 50}
+_MAX_TEXT_MB = 2
+_MAX_FILES, _MAX_PASSAGES = 200, 20_000
+_READ_TIMEOUT_SECONDS = 300
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+# Part of the cache key, so that a change to the parsing code invalidates the cache.
+_PARSER_HASH = hashlib.sha256(
+    b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+).digest()
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,16 @@ def read_documents(paths: Sequence[Path]) -> Documents:
             warnings.append(f"These pages of {file.name} are pictures with no text, and were left out: {pages}.")
         if foreign_language(" ".join(passage.text for passage in passages[-1][:50]), ["en"]):
             warnings.append(f"{file.name} is not in English, for which the search is made. Rehearse its questions.")
-        if sum(map(len, passages)) > _MOST_PASSAGES:
+        if sum(map(len, passages)) > _MAX_PASSAGES:
             raise SetupError(
-                f"With {file}, the documents have over {_MOST_PASSAGES:,} sentences and rows, which is the limit. "
+                f"With {file}, the documents have over {_MAX_PASSAGES:,} sentences and rows, which is the limit. "
                 "Keep the parts that visitors ask about."
             )
     return Documents(with_titles(passages), tuple(warnings), tuple(files), tuple(entries))
 
 
 def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
-    """The documents, and a warning for each other file in their folders."""
+    """Return the documents under these paths, and a warning for each file of an unsupported kind."""
     files, warnings, kinds = [], [], "Markdown (.md), text (.txt) or PDF"
     for path in paths:
         found = sorted(file for file in path.rglob("*") if _is_visible(file, path)) if path.is_dir() else [path]
@@ -61,30 +63,30 @@ def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
                 f"{path} {'has no file that is' if path.is_dir() else 'is not'} {kinds}. Export it as one."
             )
         warnings += [f"{file} was left out, as it is not {kinds}." for file in found if file not in readable]
-    if len(files := list(dict.fromkeys(files))) > _MOST_FILES:
-        raise SetupError(f"There are {len(files)} documents, and the limit is {_MOST_FILES}. Join some, or name fewer.")
+    if len(files := list(dict.fromkeys(files))) > _MAX_FILES:
+        raise SetupError(f"There are {len(files)} documents, and the limit is {_MAX_FILES}. Join some, or name fewer.")
     return files, warnings
 
 
 def _is_visible(file: Path, folder: Path) -> bool:
     is_hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(folder).parts)
-    return file.is_file() and not is_hidden and file.name.lower() not in _LITTER
+    return file.is_file() and not is_hidden and file.name.lower() not in _SYSTEM_FILES
 
 
 def _read(file: Path) -> Path:
     def build(folder: Path) -> None:
         command = our_module("backend.showcase.documents", str(file), str(folder / "content.json"))
-        options = {"env": command.variables(), "timeout": _LONGEST_READ_SECONDS}
+        options = {"env": command.variables(), "timeout": _READ_TIMEOUT_SECONDS}
         run = subprocess.run(command.arguments, capture_output=True, text=True, check=False, **options)  # type: ignore[call-overload]
         if run.returncode:
             reason = run.stderr.strip().rpartition("\n")[2][:200] or "its reader was ended"
             raise SetupError(f"{file} cannot be used: {reason}.")
 
     try:
-        most = _MOST_MB.get(file.suffix.lower(), _MOST_MB_OF_TEXT)
+        most = _MAX_MB.get(file.suffix.lower(), _MAX_TEXT_MB)
         if (size := file.stat().st_size / 2**20) > most:
             raise SetupError(f"{file} has {size:.1f} MB, and the limit is {most}. Split it, or keep a part.")
-        digest = hashlib.sha256(_READER + ascii(file.name).encode() + file.read_bytes()).hexdigest()
+        digest = hashlib.sha256(_PARSER_HASH + ascii(file.name).encode() + file.read_bytes()).hexdigest()
         return cached(f"document-{digest[:32]}", file, build)
     except OSError as error:
         raise SetupError(f"{file} cannot be read: {error.strerror}.") from error

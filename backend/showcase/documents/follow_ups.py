@@ -1,4 +1,4 @@
-"""Whether a question leans on the one before it. This is English grammar, so a few words decide it."""
+"""Detects follow-up questions, which depend on an earlier one, with word patterns for English."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _ONLY_A_NOUN = re.compile(r"(?i)\W*(?:the|for|in|with)\b")
 
 
 def is_elliptical(question: str) -> bool:
-    """Such as "And the big one?", which has no verb of its own."""
+    """Whether a question is a fragment with no verb of its own, such as "And the big one?"."""
     return bool(_OPENING.match(question) or _ONLY_A_NOUN.match(question)) and not _VERB.search(question)
 
 
@@ -22,13 +22,13 @@ def refers_back(question: str) -> bool:
 
 
 def only_changes_the_place_or_time(question: str) -> bool:
-    """Such as "And tomorrow?" or "What about in New York?", and not "And the capital of Peru?"."""
+    """Whether a question is like "And tomorrow?" or "What about in New York?", and not "And the capital of Peru?"."""
     rest = _OPENING.sub("", question, count=1).split()
     return is_elliptical(question) and (len(rest) <= 2 or rest[0].lower() in ("in", "on", "at", "for", "this", "next"))
 
 
 def context_of(question: str, turns: Sequence[tuple[str, str]]) -> str:
-    """The earlier words that a question leans on, from the questions that were answered and their answers.
+    """Return the earlier words that a follow-up depends on, from the answered questions and their answers.
 
     "How heavy is it?" passes its subject on. "And the big one?" changes it, and only its answer says to what.
     """

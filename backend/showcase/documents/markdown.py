@@ -1,4 +1,4 @@
-"""Markdown to blocks. Plain text is read the same way, as people write it with the same headings and lists."""
+"""Parses Markdown into blocks. Plain text is parsed the same way, as it has the same headings and lists."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _FRONT_MATTER = re.compile(r"\A---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
 _STRUCK_OUT = re.compile(r"(?is)<(del|s|strike)(?: [^<>]*)?>.{0,500}?</\1> ?")
 _INLINE_TAGS = "a abbr b br cite code em font i img ins kbd mark picture pre q script small source span strong style"
 _TAGS = {*block_names, *_INLINE_TAGS.split(), "sub", "sup", "svg", "path", "time", "u", "var", "video", "wbr"}
-_LONGEST_JOINED_ITEM = 100
+_MAX_JOINED_ITEM = 100
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
@@ -25,7 +25,7 @@ def markdown_blocks(text: str) -> list[Block]:
 
 
 def _blocks(node: SyntaxTreeNode) -> Iterator[Block]:
-    if node.type == "heading" and "\n" not in _words(node).strip():  # several lines above a rule are none
+    if node.type == "heading" and "\n" not in _words(node).strip():  # several lines above a rule are not a heading
         yield Heading(_one_line(node), int(node.tag[1]))
     elif node.type == "table":
         rows = (row for part in node.children for row in part.children)
@@ -41,7 +41,7 @@ def _blocks(node: SyntaxTreeNode) -> Iterator[Block]:
 
 
 def _items(node: SyntaxTreeNode) -> Iterator[str]:
-    """An inner list's items each get the outer item's words, without which they could be about anything."""
+    """Flatten a list. Nested items are prefixed with their parent's text, which says what they are about."""
     for item in node.children:
         own = "\n".join(_one_line(child) for child in item.children if not child.type.endswith("_list")).strip()
         inner = [each for child in item.children if child.type.endswith("_list") for each in _items(child)]
@@ -52,7 +52,7 @@ def _items(node: SyntaxTreeNode) -> Iterator[str]:
             yield own
         else:
             yield from (
-                f"{own.rstrip('.:')}: {each}" for each in (inner if len(joined) > _LONGEST_JOINED_ITEM else [joined])
+                f"{own.rstrip('.:')}: {each}" for each in (inner if len(joined) > _MAX_JOINED_ITEM else [joined])
             )
 
 
@@ -61,7 +61,7 @@ def _one_line(node: SyntaxTreeNode) -> str:
 
 
 def _words(node: SyntaxTreeNode) -> str:
-    """The text that a reader sees. What is struck out is no longer true."""
+    """Return a node's visible text. Struck-out text is dropped, as it is no longer true."""
     if node.type in ("image", "s"):
         return ""
     if node.type in ("softbreak", "hardbreak"):

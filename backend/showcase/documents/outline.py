@@ -19,7 +19,7 @@ _IS_A_SENTENCE = re.compile(r"(?:\S+ ){3,}\S+[.!]")
 @dataclass(frozen=True)
 class Section:
     headings: tuple[str, ...] = ()  # outermost first, without the document's title above others
-    qualifier: str = ""  # those that every passage is said with
+    qualifier: str = ""  # the headings that must be said with each of its passages
 
     @property
     def name(self) -> str:
@@ -32,7 +32,7 @@ def title_of(blocks: Sequence[Block]) -> Heading | None:
 
 
 def in_sections(blocks: Sequence[Block]) -> Iterator[tuple[Block, Section]]:
-    """Every block but the headings. One that asks or states something, as a flyer's lines do, comes as a paragraph."""
+    """Yield each non-heading block with its section. A heading that asks or states something becomes a paragraph."""
     title, above = title_of(blocks), list[Heading]()
     counts = Counter(block.text for block in blocks if isinstance(block, Heading))
 

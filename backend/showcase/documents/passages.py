@@ -12,13 +12,13 @@ from backend.text.clauses import split_sentences
 from backend.text.speakable import is_punctuated
 
 LONGEST_PASSAGE = 600
-_LONGEST_FAQ_ANSWER, _LONGEST_QUESTION, _LONGEST_LEAD = 300, 200, 200
+_MAX_FAQ_ANSWER, _MAX_QUESTION, _MAX_LEAD = 300, 200, 200
 _QUESTION_MARK = re.compile(r"^(?:Q\d*|Question(?: \d+)?|\d{1,2})[:.)]\s+")
 _ANSWER_MARK = re.compile(r"^(?:A\d*|Answer)[:.]\s+")
-_POINTS_ON = re.compile(r"(?i)\b(?:following|follows|these|below)\b")
+_POINTS_FORWARD = re.compile(r"(?i)\b(?:following|follows|these|below)\b")
 _REFERS_BACK = re.compile(r"(?:This|That|These|Those|They|Then|Otherwise|But|However|So)\b")
 _GOES_ON = re.compile(rf"{_REFERS_BACK.pattern}|Its?\b")
-_SAYS_NOTHING = frozenset(("", "value", "values", "detail", "details", "description", "specification", "answer"))
+_GENERIC_HEADERS = frozenset(("", "value", "values", "detail", "details", "description", "specification", "answer"))
 _TICKS = str.maketrans(dict.fromkeys("✓✔✅☑", "yes") | dict.fromkeys("✗✘❌✕", "no"))
 
 Found = Iterator[tuple[str, str]]  # what is said, and what is searched
@@ -36,7 +36,7 @@ class Passage:
 
     @property
     def key_alone(self) -> str:
-        """Without the heading, which can outweigh a short sentence."""
+        """The search key without its heading, which can outweigh a short sentence."""
         return self.key.removeprefix(_under(self.section, "")) or self.key
 
 
@@ -68,7 +68,7 @@ def cut_passages(blocks: Sequence[Block], document: str) -> list[Passage]:
 
 
 def with_titles(files: Sequence[Sequence[Passage]]) -> tuple[tuple[Passage, ...], ...]:
-    """Where each product has a sheet with the same headings, a passage says whose it is."""
+    """Prefix passages with their document's title where documents share headings, as product sheets do."""
     sheets = Counter(name for name, _ in {(each.section, each.title) for file in files for each in file if each.title})
 
     def titled(passage: Passage) -> Passage:
@@ -81,7 +81,7 @@ def with_titles(files: Sequence[Sequence[Passage]]) -> tuple[tuple[Passage, ...]
 
 
 def _without_opener(block: Block, following: Block | None) -> tuple[Block, str, str]:
-    """Takes from a block's end the question that the next one answers, or the words that lead into it."""
+    """Split a trailing question or lead-in off a block, for the next block. Return (block, question, lead)."""
     if isinstance(block, Table) or following is None:
         return block, "", ""
     if isinstance(block, Items):
@@ -93,21 +93,21 @@ def _without_opener(block: Block, following: Block | None) -> tuple[Block, str, 
         return replace(block, text=before), question, ""
     *sentences, last = split_sentences(line) or [""]
     leads_a_list = not isinstance(following, Paragraph) and (
-        _POINTS_ON.search(last) or (not is_punctuated(last) and not re.search(r": \S", last))
+        _POINTS_FORWARD.search(last) or (not is_punctuated(last) and not re.search(r": \S", last))
     )
     is_bare_denial = DENIES.search(last) and not is_punctuated(last) and len(last.split()) <= 3
-    if len(last) > _LONGEST_LEAD or question or not (last.endswith(":") or leads_a_list or is_bare_denial):
+    if len(last) > _MAX_LEAD or question or not (last.endswith(":") or leads_a_list or is_bare_denial):
         return block, "", ""
     return replace(block, text=f"{before}\n{' '.join(sentences)}"), "", last if is_punctuated(last) else f"{last}:"
 
 
 def _split_question(line: str) -> tuple[str, str]:
-    """The question that a line opens with, if any, and the rest."""
+    """Split a line into its opening question, or "", and the rest."""
     bare = _QUESTION_MARK.sub("", line)
-    if bare.endswith("?") and len(bare) <= _LONGEST_QUESTION:
+    if bare.endswith("?") and len(bare) <= _MAX_QUESTION:
         return bare, ""
     first, *rest = split_sentences(bare) or [""]
-    return (first, " ".join(rest)) if first.endswith("?") and len(first) <= _LONGEST_QUESTION else ("", line)
+    return (first, " ".join(rest)) if first.endswith("?") and len(first) <= _MAX_QUESTION else ("", line)
 
 
 def _paragraph(text: str, question: str, lead: str, section: str) -> Found:
@@ -126,10 +126,10 @@ def _paragraph(text: str, question: str, lead: str, section: str) -> Found:
 
 
 def _sentences(sentences: list[str], question: str, lead: str, section: str) -> Found:
-    """Each is searched by itself, and said with the neighbour that it cannot do without."""
+    """Yield a passage for each sentence. It is searched alone, but said with any neighbour that it depends on."""
     if question and sentences:
-        lengths = (len(" ".join(sentences[: n + 1])) for n in range(min(len(sentences), _LONGEST_FAQ_ANSWER)))
-        count = max(1, sum(length <= _LONGEST_FAQ_ANSWER for length in lengths))
+        lengths = (len(" ".join(sentences[: n + 1])) for n in range(min(len(sentences), _MAX_FAQ_ANSWER)))
+        count = max(1, sum(length <= _MAX_FAQ_ANSWER for length in lengths))
         answer = " ".join(filter(None, [lead, *map(_ended, sentences[:count])]))
         # A bare "Yes" would seem to answer whatever the visitor asked.
         needs_question = re.match(r"(?i)(yes|no|not|only|never|sure|absolutely|of course)\b", answer)
@@ -163,7 +163,7 @@ def _items(block: Items, lead: str, section: str) -> Found:
 
 def _rows(table: Table, lead: str, section: str) -> Found:
     header = table.rows[0] if table.has_header else [""] * len(table.rows[0])
-    kind, *labels = ["" if name.lower() in _SAYS_NOTHING else name for name in header]
+    kind, *labels = ["" if name.lower() in _GENERIC_HEADERS else name for name in header]
     rows = [row for row in table.rows[table.has_header :] if any(row)]
     if not rows or not labels:
         items = tuple(row[0] for row in rows) or tuple(header)
@@ -188,7 +188,7 @@ def _rows(table: Table, lead: str, section: str) -> Found:
 
 
 def _heading_for(text: str, section: Section, is_first: bool) -> str:
-    """A fragment leans on its heading, and so does a first sentence that opens with "It" or follows a headline."""
+    """Return the heading to say before a passage: its whole section for a fragment or a dependent first sentence."""
     words = re.findall(r"\w{4,}", section.headings[-1].lower()) if section.headings else []
     adds_to_it = sum(word not in text.lower() for word in words) >= 3
     if is_first and (adds_to_it or _GOES_ON.match(text)):
@@ -197,7 +197,7 @@ def _heading_for(text: str, section: Section, is_first: bool) -> str:
 
 
 def _lookalikes_with_their_headings(passages: list[Passage]) -> list[Passage]:
-    """Such as "Includes 5 seats" under one plan, and "Includes 20 seats" under another."""
+    """Add headings to passages of different sections that differ only in figures, such as "Includes 5 seats"."""
     shapes, sections = [re.sub(r"\d[\d.,]*", "0", passage.text) for passage in passages], defaultdict(set)
     for shape, passage in zip(shapes, passages, strict=True):
         sections[shape].add(passage.section)

@@ -1,4 +1,4 @@
-"""A PDF to blocks, from where its words stand and how large they are."""
+"""Parses a PDF into blocks, from the positions and sizes of its words."""
 
 import re
 from collections import Counter
@@ -30,7 +30,7 @@ class _Line:
 
 
 def pdf_blocks(file: Path) -> tuple[list[Block], list[int]]:
-    """Its blocks, and the numbers of the pages that are only pictures."""
+    """Return a PDF's blocks, and the numbers of the pages that are scans with no text."""
     parts: list[_Line | Table] = []
     scanned = []
     with pdfplumber.open(file) as pdf:
@@ -46,7 +46,7 @@ def pdf_blocks(file: Path) -> tuple[list[Block], list[int]]:
 
 
 def _parts(page: Any) -> Iterator[_Line | Table]:
-    """In the order in which they were written, which follows columns where their height on the page would not."""
+    """Yield a page's lines and tables in content-stream order, which follows columns where position would not."""
     tables = [table for table in page.find_tables() if len(table.rows) > 1 and len(table.columns) > 1]
     words = page.extract_words(use_text_flow=True, x_tolerance_ratio=0.15, return_chars=True)
 
@@ -91,7 +91,7 @@ def _without_running_heads(parts: list[_Line | Table], pages: int) -> list[_Line
     body = _body_size(parts)
 
     def shape(at: int) -> str | None:
-        """Of a small line that stands by itself in a margin."""
+        """Return the text, with 0 for any number, of a small line that stands alone in a margin. Otherwise None."""
         line, others = parts[at], (*parts[max(0, at - 1) : at], *parts[at + 1 : at + 2])
         if not (isinstance(line, _Line) and line.in_margin and line.size <= body):
             return None
@@ -134,7 +134,7 @@ def _blocks(parts: list[_Line | Table]) -> Iterator[Block]:
 
 
 def _joined_across_pages(blocks: Iterator[Block]) -> list[Block]:
-    """A sentence goes on in the next column or page, and a table that does so keeps its header."""
+    """Join sentences that run on into the next column or page, and repeat the header of a table that does."""
     joined: list[Block] = []
     for block in blocks:
         before = joined[-1] if joined else None

@@ -1,4 +1,4 @@
-"""The text of a file, as editors and spreadsheets save it."""
+"""Reads a text file in any encoding that editors and spreadsheets commonly save."""
 
 from pathlib import Path
 

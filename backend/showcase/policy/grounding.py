@@ -1,4 +1,4 @@
-"""Whether an answer that a model worded keeps to the passages that it was given."""
+"""The grounding check: whether a model's answer is supported by the passages that it was given."""
 
 import itertools
 import re
@@ -23,11 +23,11 @@ _PLAIN_OPENINGS = frozenset(
     "a an the it its this that these those they there we you your our i to for in on at with if when after before "
     "yes no and but so all each every use do don't please simply just as by from".split()
 )
-_LEAST_SHARED = 0.6  # of an answer's longer words, which must come from the passages or the question
+_MIN_SHARED_WORDS = 0.6  # of an answer's longer words, which must come from the passages or the question
 
 
 def keeps_to(answer: str, passages: str, question: str, answers_it_squarely: bool) -> bool:
-    """A figure or a name counts only from the passages, because a visitor can put any into a question."""
+    """Whether an answer is grounded. Figures and names must be in the passages: a visitor can put any in a question."""
     known, tokens = {_plain(token) for token in _TOKEN.findall(passages)}, _TOKEN.findall(answer)
     if not tokens or not _amounts(answer, passages) <= _amounts(passages, passages):
         return False
@@ -46,11 +46,11 @@ def keeps_to(answer: str, passages: str, question: str, answers_it_squarely: boo
     is_free = answers_it_squarely and not _WANTS_YES_OR_NO.search(question)
     stems = {_plain(word)[:5] for word in re.findall(r"\w+", f"{passages} {question * is_free}".lower())}
     longer = [_plain(token)[:5] for token in tokens if len(token) > 3 and token.isalpha()]
-    return sum(stem in stems for stem in longer) >= (_LEAST_SHARED if is_free else 1) * len(longer)
+    return sum(stem in stems for stem in longer) >= (_MIN_SHARED_WORDS if is_free else 1) * len(longer)
 
 
 def _has_the_figures_asked_for(answer: str, passages: str, question: str) -> bool:
-    """Of "Starter 5, Team 50", a question about Starter must get the 5."""
+    """Whether the answer has the figure for a label in the question: of "Starter 5, Team 50", the 5 for Starter."""
     given, asked = {_plain(token) for token in _TOKEN.findall(answer)}, set(re.findall(r"\w+", question.lower()))
     cells = re.findall(r"[:,] (\w+) [$€£]?(\d+(?:[.,]\d+)*)", passages)
     wanted = {_plain(figure) for label, figure in cells if label.lower() in asked}
@@ -58,7 +58,7 @@ def _has_the_figures_asked_for(answer: str, passages: str, question: str) -> boo
 
 
 def _amounts(text: str, passages: str) -> set[tuple[str, str]]:
-    """Each figure with its unit, for the words that the passages use as units: "3 litres" is not "3 years"."""
+    """Return the (figure, unit) pairs of a text, so that "3 litres" does not pass for "3 years"."""
 
     def pairs(words: str) -> set[tuple[str, str]]:
         words = re.sub(rf"(?i)\ban? (?=(?:{'|'.join(_COMMON_UNITS)})\b)", "1 ", words)

@@ -1,4 +1,4 @@
-"""What the assistant says of itself. Each sentence is made from the settings, so that it is true of this booth."""
+"""The assistant's fixed answers about itself. They are built from the settings, so that they are true of this booth."""
 
 from collections.abc import Sequence
 

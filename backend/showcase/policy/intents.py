@@ -1,6 +1,6 @@
-"""Tells by its meaning whether a sentence is small talk or about the assistant itself.
+"""The intent classifier: detects small talk, and questions about the assistant itself.
 
-A 23 MB sentence encoder runs in this process, as the voice detector does, so that this holds on every profile. Kernel
+A 23 MB sentence encoder runs in this process, as the VAD does, so that it works on every profile. Kernel
 ridge regression on the examples in assets/intents.toml gives each intent a score.
 """
 
@@ -22,20 +22,20 @@ ORDINARY = ("product", "picture", "other")
 _MODEL, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 _WEIGHTS = "onnx/model_quantized.onnx"
 _SHARPNESS, _RIDGE = 1.5, 0.05
-_BENEFIT_OF_THE_DOUBT = 0.05  # for the intents over the ordinary
-_SURE = 0.3
+_INTENT_BIAS = 0.05  # favours the special intents over the ORDINARY ones
+_SURE_LEAD = 0.3
 _ENDINGS = ("##s", "##es", "##ed", "##d", "##ing", "##er", "##ly")
-_LEAST_LIKENESS = 0.42  # far from every example, the scores mean nothing
+_MIN_SIMILARITY = 0.42  # far from every example, the scores mean nothing
 
 
 @dataclass(frozen=True)
 class Intent:
     name: str  # a key of assets/intents.toml
-    lead: float = 0  # over the next reading, from 0 to about 1
+    lead: float = 0  # its margin over the runner-up, from 0 to about 1
 
     @property
     def is_sure(self) -> bool:
-        return self.lead > _SURE
+        return self.lead > _SURE_LEAD
 
 
 class _Regression:
@@ -45,7 +45,7 @@ class _Regression:
         self._weights = np.linalg.solve(gram, (labels[:, None] == np.array(self._names)).astype(float))
 
     def scores(self, vector: NDArray[np.float32]) -> tuple[dict[str, float], float]:
-        """For each label, and the cosine of the nearest example."""
+        """Return each label's score, and the cosine similarity of the nearest example."""
         cosines = np.einsum("ed,d->e", self._examples, vector)  # not BLAS, whose threads spin
         scores = np.einsum("e,en->n", _kernel(cosines), self._weights).tolist()
         return dict(zip(self._names, scores, strict=True)), float(cosines.max())
@@ -75,22 +75,22 @@ class IntentClassifier:
         self._ordinary = _Regression(vectors[is_ordinary], names[is_ordinary])
 
     def classify(self, sentence: str) -> Intent:
-        scores, likeness = self._any.scores(vector := self._embed(sentence))
+        scores, similarity = self._any.scores(vector := self._embed(sentence))
         ordinary = sum(scores.pop(name) for name in ORDINARY)
         best = max(scores, key=scores.__getitem__)
-        if (lead := scores[best] + _BENEFIT_OF_THE_DOUBT - ordinary) > 0 and likeness >= _LEAST_LIKENESS:
+        if (lead := scores[best] + _INTENT_BIAS - ordinary) > 0 and similarity >= _MIN_SIMILARITY:
             return Intent(best, lead)
         scores, _ = self._ordinary.scores(vector)
         second, best = sorted(scores, key=scores.__getitem__)[-2:]
         return Intent(best, scores[best] - scores[second])
 
     def knows(self, word: str) -> bool:
-        """Whether it is one of the encoder's 20,000 or so English words, perhaps with an ending."""
+        """Whether a word is one of the encoder's 20,000 or so English words, perhaps with a suffix."""
         _, *endings = self._tokenizer.encode(word, add_special_tokens=False).tokens or [""]
         return all(piece in _ENDINGS or not piece.startswith("##") for piece in endings)
 
     def _embed(self, sentence: str) -> NDArray[np.float32]:
-        """A typed question and its transcript differ in their stops, so those are left out."""
+        """Embed a sentence without its final punctuation, in which typed and transcribed questions differ."""
         ids = np.array([self._tokenizer.encode(sentence.replace("’", "'").strip(" .!?")).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean: NDArray[np.float32] = self._encoder.run(None, inputs)[0][0].mean(axis=0)

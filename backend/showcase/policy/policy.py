@@ -1,4 +1,4 @@
-"""The one step before the gate: decides whether a question gets the assistant's own words, a quote or a model."""
+"""The policy, which runs before the gate: gives a question a fixed answer, a quote from the documents or a model."""
 
 import asyncio
 import re
@@ -21,7 +21,7 @@ from backend.showcase.documents.library import Library, Match
 from backend.text.clauses import split_sentences
 
 TURNS_REMEMBERED = 4  # for a follow-up
-_MOST_SENTENCES, _LONGEST_QUESTION = 20, 400  # more is a text to work on, and not a question to the assistant
+_MAX_SENTENCES, _MAX_QUESTION_CHARACTERS = 20, 400  # longer input is a text to work on, so is not classified
 _CLEAR_LEAD = 0.5
 _COMPOSED_TOKENS = 120
 _QUOTE = "Here is what I have: "
@@ -36,7 +36,7 @@ class Plan:
     says: str = ""  # before the model's words, or instead of them
     verdict: Verdict = Verdict()  # noqa: RUF009 (it is frozen)
     request: ChatRequest | None = None  # for the model, if one is to answer
-    accepts: Callable[[str], bool] | None = None  # the model's answer is held back whole, and replaces `quote` if so
+    accepts: Callable[[str], bool] | None = None  # checks the model's whole answer; if it fails, `quote` is used
     quote: str = ""
 
 
@@ -57,7 +57,7 @@ class Policy:
         return self._library is not None
 
     async def plan(self, request: ChatRequest) -> Plan:
-        """The last message must have its transcript, if it can have one."""
+        """Decide how to answer a request. Its last message must already be transcribed, if an engine can do that."""
         asked = [_words(message) for message in request.messages if message.role == "user"]
         whole_before = next((words for words in reversed(asked[:-1]) if words and not is_elliptical(words)), "")
         intents, question = await asyncio.to_thread(self._understand, asked[-1], whole_before)
@@ -80,7 +80,7 @@ class Policy:
             return Plan(says + decline, Verdict(declined=is_declined))
         if self._library:
             return await self._from_documents(self._library, request, says, question, earlier, intents)
-        if says:  # or the model would answer that part again
+        if says:  # drop the part already answered, or the model would answer it again
             newest = replace(request.messages[-1], text=question, clips=(), transcript=None)
             request = replace(request, messages=(*request.messages[:-1], newest))
         return Plan(says, request=self._for_the_model(request))
@@ -90,11 +90,11 @@ class Policy:
         return Screen(self._blocked, false_claims(self._showcase.assistant, has_picture))
 
     def instead_of(self, hit: str) -> str:
-        """What ends a reply that the screen stopped."""
+        """Return the text that ends a reply that the output guardrail stopped."""
         return self._showcase.decline if hit == "blocked" else self._own_words(hit)
 
     def _a_model_may_answer(self, small_talk: Sequence[Intent]) -> bool:
-        """It keeps the manner of the owner's prompt. But asked how it is, a model tells of its day."""
+        """Whether a model may answer this small talk, in the prompt's tone. Not "How are you?": it invents a day."""
         ours = ("wellbeing", "greeting" if self._showcase.greeting else "")
         return not self._library and not any(intent.name in ours for intent in small_talk)
 
@@ -104,7 +104,7 @@ class Policy:
         return lead < _CLEAR_LEAD and (await self._library.search(question, earlier)).margin > lead
 
     def _answered(self, request: ChatRequest) -> list[tuple[str, str]]:
-        """The latest questions with their answers, but for small talk and what was declined."""
+        """Return the latest questions with their answers, leaving out small talk and declined questions."""
         turns = [
             (_words(question), answer.text.removeprefix(_QUOTE))
             for question, answer in pairwise(request.messages)
@@ -117,13 +117,13 @@ class Policy:
         ]
 
     def _understand(self, words: str, earlier: str) -> tuple[list[Intent], str]:
-        """The intent of each sentence, and what is left to answer once small talk and such are taken out."""
+        """Classify each sentence. Return the intents, and the ordinary sentences that are left to answer."""
         sentences = split_sentences(words)
-        if not self._classifier or len(sentences) > _MOST_SENTENCES or len(words) > _LONGEST_QUESTION:
+        if not self._classifier or len(sentences) > _MAX_SENTENCES or len(words) > _MAX_QUESTION_CHARACTERS:
             return [], words
         intents = [self._classifier.classify(sentence) for sentence in sentences]
         goes_on = earlier and only_changes_the_place_or_time(words)
-        if goes_on and (before := self._classifier.classify(earlier[-_LONGEST_QUESTION:])).name in BEYOND_IT:
+        if goes_on and (before := self._classifier.classify(earlier[-_MAX_QUESTION_CHARACTERS:])).name in BEYOND_IT:
             return [Intent(before.name)], ""  # with no lead, so that any match in the documents wins
         ordinary = [(at, text) for at, text in enumerate(sentences) if intents[at].name in ORDINARY]
         first = next((at for at, each in enumerate(intents) if each.name not in (*ORDINARY, *SMALL_TALK)), None)
@@ -177,14 +177,14 @@ def _words(message: Message) -> str:
 
 
 def _is_about_the_picture(question: str, intents: Sequence[Intent]) -> bool:
-    """A picture can show a time or the weather."""
+    """Whether a question that seems to ask for the time or the weather is really about the picture."""
     asked = [intent for intent in intents if intent.name not in (*ORDINARY, *SMALL_TALK)]
     points = re.search(r"(?i)\b(picture|photo(graph)?|image|screenshot|shown?)\b", question)
     return bool(asked) and all(each.name in TRUE_OF_A_PICTURE and (points or not each.is_sure) for each in asked)
 
 
 def _asks_about_a_picture(question: str, intents: Sequence[Intent], is_new: bool, fits_the_product: bool) -> bool:
-    """A picture must not open the booth to any question, which a model would answer from its imagination."""
+    """Whether a question is about the picture, so that a model may answer it. Others would get invented answers."""
     if not question or _POINTS_AT_A_PICTURE.search(question):
         return True
     sure = {intent.name for intent in intents if intent.is_sure}
@@ -197,5 +197,5 @@ def _asks_about_a_picture(question: str, intents: Sequence[Intent], is_new: bool
 
 
 def _as_text(passage: str) -> str:
-    """A reply is shown as Markdown, which would take the stars of "2*3*4" for emphasis."""
+    """Replace the stars of "2*3*4" with times signs, because Markdown would take them for emphasis."""
     return re.sub(r"(?<=\d)\s?\*\s?(?=\d)", "×", passage)

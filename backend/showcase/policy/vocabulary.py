@@ -1,8 +1,9 @@
-"""Hears the owner's names rightly.
+"""Corrects the owner's vocabulary, such as product names, in transcripts.
 
-Whisper hears a name that its prompt has, but also hears it where nobody said it. So a clip is first heard with no
-prompt, and only words that sound like a name can change. The likelier it is that they were really said, the more it
-takes: "Quelora" is mended at once, "brooling" if a prompted hearing has the name, and "brewing" only if two do.
+Whisper recognises a name that is in its prompt, but also hallucinates it. So a clip is first transcribed with no
+prompt, and only words that sound like a name can change. The likelier it is that they were really said, the more
+evidence is needed: "Quelora" is corrected at once, "brooling" if one prompted transcription has the name, and
+"brewing" only if two do.
 """
 
 import asyncio
@@ -14,11 +15,11 @@ from difflib import SequenceMatcher
 from jellyfish import metaphone
 
 _WORD = re.compile(r"\w+(?:['’](?!s\b)\w+)*")
-_WORTH_ASKING, _WORTH_ASKING_OF_A_PLAIN_WORD, _PLAINLY_IT = 0.55, 0.72, 0.8
+_MIN_LIKENESS, _MIN_LIKENESS_OF_A_REAL_WORD, _SURE_LIKENESS = 0.55, 0.72, 0.8
 _LEADING_PROMPT, _BARE_PROMPT = "Questions about the {0}, by {0}.", "{0}."
-_MOST_IN_A_PROMPT = 4
+_MAX_NAMES_IN_PROMPT = 4
 _SMALL_WORDS = frozenset("a an is the in on at to for of by up out my your i it go we and or no one all".split())
-_ALIKE = str.maketrans("BDGVZJ0", "PTKFSXT")  # a voiced sound and its twin, in Metaphone's letters
+_ALIKE = str.maketrans("BDGVZJ0", "PTKFSXT")  # maps voiced consonants to their unvoiced twins, in Metaphone's letters
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class _Span:
     start: int
     end: int
     likeness: float
-    hearings: int  # how many prompted ones must agree
+    confirmations: int  # how many prompted transcriptions must have the name
 
     def overlaps(self, start: int, end: int) -> bool:
         return self.start < end and start < self.end
@@ -39,18 +40,20 @@ class Vocabulary:
     is_a_word: Callable[[str], bool]
 
     async def correct(self, transcript: str, hear_with: Callable[[str], Awaitable[str]]) -> str:
-        """`hear_with` transcribes the same clip again, with a prompt."""
+        """Correct the misheard names in a transcript. `hear_with` transcribes the clip again, with a prompt."""
         spans = await asyncio.to_thread(self._suspects, transcript) if self.names else []
         for done, prompt in enumerate((_LEADING_PROMPT, _BARE_PROMPT)):
-            if names := list(dict.fromkeys(span.name for span in spans if span.hearings > done)):
-                prompted = await hear_with(prompt.format(", ".join(names[:_MOST_IN_A_PROMPT])))
-                spans = [span for span in spans if span.hearings <= done or _is_borne_out(span, transcript, prompted)]
+            if names := list(dict.fromkeys(span.name for span in spans if span.confirmations > done)):
+                prompted = await hear_with(prompt.format(", ".join(names[:_MAX_NAMES_IN_PROMPT])))
+                spans = [
+                    span for span in spans if span.confirmations <= done or _is_confirmed(span, transcript, prompted)
+                ]
         for span in sorted(spans, key=lambda span: -span.start):
             transcript = transcript[: span.start] + span.name + transcript[span.end :]
         return transcript
 
     def _suspects(self, transcript: str) -> list[_Span]:
-        """The stretches of a transcript that sound like a name, the likeliest first and none overlapping."""
+        """Find the spans of a transcript that sound like a name, the likeliest first and none overlapping."""
         words, found = list(_WORD.finditer(transcript)), list[_Span]()
         parts = (part for name in self.names for part in name.split() if len(part) > 4 and not self.is_a_word(part))
         for name in dict.fromkeys([*self.names, *parts]):  # people say "Halmora" for "Halmora Beam"
@@ -73,24 +76,24 @@ class Vocabulary:
             return _Span(heard if is_a_plain_phrase else name, start, end, 1, 0)  # "apple" and "in stock" stay
         if (figures := re.findall(r"\d+", heard)) and figures != re.findall(r"\d+", name):
             return None  # "K3" is another model than "K2"
-        if (likeness := _likeness(heard, name)) < _WORTH_ASKING:
+        if (likeness := _likeness(heard, name)) < _MIN_LIKENESS:
             return None
-        # Only the words that differ count: "Brewlink free" is mostly, but not at all, "Brewlink Pro".
+        # Compare only the words that differ: "Brewlink free" looks much like "Brewlink Pro", but is not it.
         for edge in (0, -1):
             while words and wanted and _letters(words[edge]) == _letters(wanted[edge]):
                 del words[edge], wanted[edge]
         said, meant = " ".join(words), " ".join(wanted)
         are_plain, only_small = all(map(self.is_a_word, words)), {*said.lower().split()} <= _SMALL_WORDS
-        least = _WORTH_ASKING_OF_A_PLAIN_WORD if are_plain and (len(words) == 1 or only_small) else _WORTH_ASKING
+        least = _MIN_LIKENESS_OF_A_REAL_WORD if are_plain and (len(words) == 1 or only_small) else _MIN_LIKENESS
         if not (said and meant) or _likeness(said, meant) < least:
             return None  # "extra" is not Xyntra
-        sounds_the_same = _likeness(said, meant) >= _PLAINLY_IT and _sound(said) == _sound(meant)
+        sounds_the_same = _likeness(said, meant) >= _SURE_LIKENESS and _sound(said) == _sound(meant)
         likeness = 1 if meant != " ".join(_WORD.findall(name)) else likeness  # its other words were heard
         return _Span(name, start, end, likeness, are_plain + (not sounds_the_same))
 
 
-def _is_borne_out(span: _Span, transcript: str, prompted: str) -> bool:
-    """Whether the prompted hearing has the name in place of those words."""
+def _is_confirmed(span: _Span, transcript: str, prompted: str) -> bool:
+    """Whether the prompted transcription has the name in place of the span's words."""
     plain, again = list(_WORD.finditer(transcript)), [word.lower() for word in _WORD.findall(prompted)]
     matcher = SequenceMatcher(None, [word.group().lower() for word in plain], again, autojunk=False)
     around = len(span.name.split()) - 1  # a name's other words may have been heard rightly both times

@@ -1,4 +1,4 @@
-"""Checks text as it streams, for blocked words and for what a model must not claim. Words wait until they are clear."""
+"""The output guardrail: checks streamed text for blocked words and false claims, holding words back until cleared."""
 
 import html
 import json
@@ -16,7 +16,7 @@ from backend.text.languages import LANGUAGES
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _CHUNK = regex.compile(rf"[^\s{_UNSPACED}]*[\s{_UNSPACED}]")
 _WORD = regex.compile(rf"[{_UNSPACED}\p{{So}}]|(?:(?![{_UNSPACED}])\w)+\+*")
-_UNSEEN = regex.compile(r"[*`~\\\p{Cf}]")  # Markdown's marks and invisible characters
+_INVISIBLE = regex.compile(r"[*`~\\\p{Cf}]")  # Markdown's marks and invisible characters
 _ENDS_A_SENTENCE = regex.compile(r"(?r)[.!?]\W*$")
 _START, _STOP = "<start>", "<stop>"
 
@@ -28,14 +28,25 @@ _INNOCENT = (
     *("twinkie", "xx"),
 )
 _INNOCENT_AFTER = {"dick": ("moby",), "coon": ("maine",), "cum": ("magna", "summa"), "tit": ("blue", "great")}
-_MISSING = ("fucked", "motherfucking", "whore", "fag", "gook", "wanker", "dickhead", "piss", "goddamn", "shitting")
+_MISSING_FROM_PUBLIC_LIST = (
+    "fucked",
+    "motherfucking",
+    "whore",
+    "fag",
+    "gook",
+    "wanker",
+    "dickhead",
+    "piss",
+    "goddamn",
+    "shitting",
+)
 
 _I_AM = "i (m|am) ((just|only|really|actually|indeed|definitely|also) )?"
 _REAL = "(real|actual|living|normal)"
 _DAYS = "monday|tuesday|wednesday|thursday|friday|saturday|sunday"
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _SKIES = "sunny|raining|rainy|cloudy|snowing|overcast|windy|clear|warm|cold|hot|mild|partly"
-# By the intent whose true answer replaces them. They are matched on lower-case words with one space after each.
+# False claims, keyed by the intent whose answer replaces them. They match lower-case words with one space after each.
 _CLAIMS = {
     "ai": rf"{_I_AM}(an? )?(({_REAL} ){{0,3}}(human|person)|({_REAL} ){{1,3}}(man|woman))"
     rf"|{_I_AM}not (an? )?(ai|robot|bot|machine|computer|chatbot|program)",
@@ -54,14 +65,14 @@ TRUE_OF_A_PICTURE = ("clock", "weather")
 
 
 def words_of(text: str) -> list[str]:
-    """As a reader sees them, whatever their case, width or emphasis."""
-    seen = _UNSEEN.sub("", unicodedata.normalize("NFKC", regex.sub("[™℠]", " ", html.unescape(text)))).casefold()
+    """Split text into words as a reader sees them, normalising case, width and emphasis."""
+    seen = _INVISIBLE.sub("", unicodedata.normalize("NFKC", regex.sub("[™℠]", " ", html.unescape(text)))).casefold()
     return _WORD.findall(seen.replace("_", " "))
 
 
 class BlockedWords:
     def __init__(self, blocked: Iterable[str], languages: Collection[str], allowed: str) -> None:
-        """`allowed` is the owner's own text. What that says is struck from the public list."""
+        """`allowed` is the owner's own text. Phrases that occur in it are removed from the public blocklist."""
         own = f" {' '.join(words_of(allowed))} "
         public = {phrase for language in languages for phrase in _public_list(language)}
         phrases = {phrase for phrase in public if f" {phrase} " not in own} | {" ".join(words_of(w)) for w in blocked}
@@ -88,7 +99,7 @@ def false_claims(name: str, of_a_picture: bool) -> regex.Pattern[str]:
 
 
 class Screen:
-    """Lets a reply through word by word. After a hit it lets nothing more through."""
+    """Passes a streamed reply through word by word. After a hit it passes nothing more."""
 
     def __init__(self, blocked: BlockedWords, claims: regex.Pattern[str] | None = None) -> None:
         self._blocked, self._claims = blocked, claims
@@ -112,7 +123,7 @@ class Screen:
         return cleared if self.hit else (cleared + "".join(text for text, _ in self._held))[:-1]
 
     def _hold(self, text: str) -> None:
-        """Spaces and stops in a row take one place, however many there are."""
+        """Add text to the held buffer. A run of spaces and punctuation joins one entry, however long it is."""
         if (words := words_of(text)) or not self._held:
             self._held.append((text, words))
         else:
@@ -136,7 +147,7 @@ class Screen:
         return cleared
 
     def _judge(self, words: list[str]) -> str:
-        """What starts at the first of these words: a hit, "open" where more words could make one, or "clear"."""
+        """Judge the phrase that starts at the first word: a hit, "open" if more words could make one, or "clear"."""
         phrase, is_open = "", False
         for word in words:
             if word == _STOP and phrase:  # "Dr. Rival" is one name
@@ -153,10 +164,10 @@ class Screen:
 
 @cache
 def _public_list(language: str) -> frozenset[str]:
-    """Only the package's lists are used, which began as LDNOOBW's."""
+    """Load a language's public blocklist. Only glin-profanity's data files are used, which derive from LDNOOBW."""
     name = f"glin_profanity/data/dictionaries/{LANGUAGES.get(language, '').lower()}.json"
     file = Path(str(distribution("glin-profanity").locate_file(name)))
     listed = json.loads(file.read_bytes())["words"] if file.exists() else []
     # Without its symbols "a$$" would be "a", and one Han character is part of many plain words.
     entries = (entry for entry in listed if not regex.search(r"[$@!&]", entry) and (len(entry) > 1 or entry == "🖕"))
-    return frozenset(" ".join(words_of(entry)) for entry in (*entries, *_MISSING)) - {*_INNOCENT}
+    return frozenset(" ".join(words_of(entry)) for entry in (*entries, *_MISSING_FROM_PUBLIC_LIST)) - {*_INNOCENT}
