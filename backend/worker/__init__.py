@@ -1,1 +1,1 @@
-"""The embedded model server. It speaks vLLM's dialect, and only it imports torch."""
+"""The embedded model server, with a vLLM-compatible API. Only this package imports torch."""

@@ -27,7 +27,7 @@ class Checkpoint:
 
 
 def open_checkpoint(spec: EngineSpec, family: Family, folder: Path) -> Checkpoint:
-    """Everything but the weights."""
+    """Load a checkpoint's config, processor and tokenizer, but not its weights."""
     takes_media = bool(family.capabilities.max_pictures or family.capabilities.max_clips)
     with _explained(spec):
         config = transformers.AutoConfig.from_pretrained(folder)

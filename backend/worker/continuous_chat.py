@@ -38,7 +38,7 @@ class Sequence:
 
 
 def can_batch_continuously(spec: EngineSpec, checkpoint: Checkpoint) -> bool:
-    """Our decoder runs on the processor, and reads plain safetensors. A card is left to torch."""
+    """Whether our ONNX decoder can run this: a plain Llama in safetensors, on the CPU. A GPU is left to torch."""
     config, family = checkpoint.config, checkpoint.family.name
     return (
         (spec.device == "cpu" or (spec.device == "auto" and not can_run_on("cuda")))
@@ -50,7 +50,7 @@ def can_batch_continuously(spec: EngineSpec, checkpoint: Checkpoint) -> bool:
 
 
 def _without_heavy_callers(active: list[Work[Sequence]]) -> list[Work[Sequence]]:
-    """Their sequences pause while anyone else's is still short of its first sentence."""
+    """Preempt heavy callers' sequences while any other sequence has not finished its first sentence."""
     shares = Shares(work.request.caller for work in active)
     light = [work for work in active if not shares.should_be_preempted(work.request.caller)]
     return light if any(len(work.request.reply.tokens) < _FIRST_SENTENCE_TOKENS for work in light) else active
@@ -110,10 +110,10 @@ class ContinuousChat:
             tokens, places = tokens + self._kv_cache_tokens // 4, places + _MAX_RUNNING // 4
         plan = plan_step([self._as_turn(work) for work in ready], _PREFILL_BUDGET, tokens, places)
         counts = {
-            # Attention rounds a lone token otherwise, so a prompt's odd last one is alone in any batch.
+            # Attention rounds a single token differently, so a prompt's odd last token always gets a step of its own.
             ready[index]: count - (count > 1 and count % BLOCK == 1)
             for index, count in plan.items()
-            if self._is_set_to_run(ready[index].request)
+            if self._prepare_slot(ready[index].request)
         }
         if counts:
             run_isolating_failures(list(counts), lambda batch: self._run(batch, counts))
@@ -135,9 +135,10 @@ class ContinuousChat:
             if (prefill_ended or work.over) and sequence.slot is not None:
                 self._prefixes.store(sequence.token_ids[: sequence.num_computed], self._kv_cache[sequence.slot])
 
-    def _is_set_to_run(self, sequence: Sequence) -> bool:
-        """Gives it a slot, and fills that from the prefix cache. If that added tokens, its step is planned afresh.
+    def _prepare_slot(self, sequence: Sequence) -> bool:
+        """Give a sequence a KV cache slot, and fill it from the prefix cache. Return whether it can run in this step.
 
+        It cannot if no slot is free, or if tokens were restored, because its step must then be planned again.
         The prefix cache is tried at every prefill step, because another sequence may just have stored the same prefix.
         """
         if sequence.slot is None:
@@ -162,7 +163,7 @@ class ContinuousChat:
         return Span(embeddings, sequence.slot, sequence.num_computed)
 
     def _next_unencoded_tile(self, sequence: Sequence) -> Tile | None:
-        """The first tile in the next prefill chunk that has no embeddings yet."""
+        """Return the first tile in the next prefill chunk that has no embeddings yet."""
         if sequence.reply.tokens:
             return None
         ahead = (tile for at, (tile, _) in sequence.tiles.items() if 0 <= at - sequence.num_computed < _PREFILL_BUDGET)
@@ -175,6 +176,6 @@ class ContinuousChat:
         return Turn(unread, sequence.reserved, time.monotonic() - work.arrived, sequence.slot is not None)
 
     def _free_capacity(self, active: list[Work[Sequence]], ready: list[Work[Sequence]]) -> tuple[int, int]:
-        """The KV cache tokens and batch slots that are not held by sequences that are waiting."""
+        """Return the KV cache tokens and batch slots that paused or waiting sequences do not hold."""
         held = [work.request.reserved for work in active if work not in ready and work.request.slot is not None]
         return self._kv_cache_tokens - sum(held), _MAX_RUNNING - len(held)

@@ -20,13 +20,13 @@ def release_freed_memory() -> None:
 def onnx_session(model: Path, is_a_voice: bool = False) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     if is_a_voice:
-        # Each voice would keep its longest clause's memory, and one more block for each new length of clause.
+        # Share one arena, or each voice would keep its longest clause's memory and a block for each clause length.
         _register_shared_arena()
         options.add_session_config_entry("session.use_env_allocators", "1")
         options.enable_mem_pattern = False
     options.intra_op_num_threads = usable_cores()
     options.log_severity_level = 3
-    # Waking a thread for each operator would take as long as most operators do.
+    # Spin briefly, because waking a thread for each operator would take as long as most operators do.
     options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])

@@ -20,12 +20,12 @@ FLOAT, INT32, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.Tenso
 CONTRIB = "com.microsoft"
 
 _FORMAT = 1  # raise it when the graphs that are cached no longer suit the code
-_LARGEST_INLINE = 1024  # bytes; shapes must be in the graph itself
+_MAX_INLINE_BYTES = 1024  # small constants stay inline, because shapes must be in the graph itself
 _ALIGNMENT = 2**16  # at which ONNX Runtime maps weights instead of copying them
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """The safetensors that transformers would read, whatever else lies in the folder."""
+    """Return the safetensors files that transformers would read, ignoring any others in the folder."""
     if (whole := folder / "model.safetensors").exists():
         return [whole]
     if (index := folder / "model.safetensors.index.json").exists():
@@ -53,7 +53,7 @@ class Weights:
 
 
 class Graph:
-    """Each method adds nodes and returns the name of their result."""
+    """Builds an ONNX graph. Each method adds nodes and returns the name of their result."""
 
     def __init__(self, file: Path, weights: Weights, int8: bool) -> None:
         self._file, self._weights, self._int8 = file, weights, int8
@@ -68,7 +68,7 @@ class Graph:
 
     def constant(self, value: NDArray[Any] | np.generic | list[int]) -> str:
         array, name = np.asarray(value), f"constant{len(self._constants)}"
-        if array.nbytes <= _LARGEST_INLINE:
+        if array.nbytes <= _MAX_INLINE_BYTES:
             self._constants.append(onnx.numpy_helper.from_array(array, name))
             return name
         with (data := self._file.with_suffix(".data")).open("ab") as file:
@@ -88,7 +88,7 @@ class Graph:
         return self.op("Reshape", value, self.constant(list(shape)))
 
     def linear(self, rows: str, *layers: str, exact: bool = False) -> str:
-        """Linear layers that share an input, as one. In int8, as `int8.py` describes, where the width allows."""
+        """Add linear layers that share an input as one fused product, in int8 (see `int8.py`) if the width allows."""
         weight = torch.cat([self._weights[f"{layer}.weight"].flatten(1) for layer in layers])
         if self._int8 and not exact and weight.shape[1] % GROUP == 0:
             result = self._int8_product(rows, weight)
@@ -100,7 +100,7 @@ class Graph:
         return self.op("Add", result, self.constant(bias.float().numpy()))
 
     def save(self, inputs: Mapping[str, int], outputs: Sequence[str]) -> None:
-        """`inputs` has each one's element type. Outputs are floats."""
+        """Write the graph. `inputs` maps each name to its element type; outputs are floats."""
         described = onnx.helper.make_tensor_value_info
         graph = onnx.helper.make_graph(
             self._nodes,

@@ -29,7 +29,7 @@ ROTATION = _hadamard()
 
 
 def quantised(weight: Tensor) -> tuple[Tensor, Tensor]:
-    """The rotated weight in int8, and each output's scale."""
+    """Rotate and quantise a weight matrix. Return its int8 values, and the scale of each output channel."""
     rotated = _rotate(weight.float())
     scales = (torch.maximum(rotated.amax(dim=1), -rotated.amin(dim=1)) / _WEIGHT_STEPS).clamp_min(1e-12)
     return rotated.div_(scales[:, None]).round_().to(torch.int8), scales
@@ -40,7 +40,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         values, scales = quantised(weight)
         rounded, zeros = values * scales[:, None], torch.zeros(len(scales)).long()
-        with warnings.catch_warnings(action="ignore"):  # torch, whose release is pinned, means to move these
+        with warnings.catch_warnings(action="ignore"):  # these are deprecated, but torch's release is pinned
             matrix = torch.quantize_per_channel(rounded, scales.double(), zeros, 0, torch.qint8)
             self._packed = torch.ops.quantized.linear_prepack(matrix, None)
         self._bias = None if bias is None else bias.float()
@@ -55,7 +55,7 @@ class Int8Linear(nn.Module):
 
 
 def quantise_linears(module: nn.Module) -> None:
-    """Where the processor and a layer's width allow it."""
+    """Replace a module's linear layers with int8 ones, where the CPU and the layer's width allow it."""
     if "fbgemm" not in torch.backends.quantized.supported_engines:
         return
     for name, child in module.named_children():

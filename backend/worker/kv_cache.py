@@ -12,24 +12,24 @@ _MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0  # mmap names it only 
 
 
 class KVCache:
-    """It is tens of gigabytes of addresses, but only the pages that tokens were written to take memory."""
+    """A memory-mapped KV cache. It reserves tens of gigabytes of addresses, but only written pages take memory."""
 
     def __init__(self, layers: int, slots: int, heads: int, context: int, head_dim: int) -> None:
         shape = (layers, 2, slots, heads, context + -context % 256, head_dim)  # so that a slot is whole pages
         self._memory = mmap.mmap(-1, 4 * math.prod(shape), mmap.MAP_PRIVATE | _MAP_NORESERVE)
         if hasattr(mmap, "MADV_NOHUGEPAGE"):  # or each head's first token would take 2 MB
-            with suppress(OSError):  # a kernel that has none
+            with suppress(OSError):  # a kernel without huge pages
                 self._memory.madvise(mmap.MADV_NOHUGEPAGE)
         self.array: NDArray[np.float32] = np.frombuffer(self._memory, np.float32).reshape(shape)
         self.bytes_a_token = 4 * layers * 2 * heads * head_dim
         self.free = set(range(slots))
 
     def __getitem__(self, slot: int) -> NDArray[np.float32]:
-        """By layer, key or value, KV head, position and head dimension."""
+        """Return a slot's view, indexed by layer, key or value, KV head, position and head dimension."""
         return self.array[:, :, slot]
 
     def take(self) -> int:
-        """The lowest free slot, because attention passes over those between the ones in use."""
+        """Allocate the lowest free slot. Attention also runs over the gaps between slots in use, so keep them close."""
         self.free.remove(slot := min(self.free))
         return slot
 

@@ -56,7 +56,7 @@ class Llama:
         first, last = min(span.slot for span in spans), max(span.slot for span in spans)
         lengths = [len(span.embeddings) for span in spans]
         ends = np.cumsum(lengths)
-        # A width of one has a kernel of its own, which rounds otherwise, so a result would depend on its batch.
+        # Pad to at least 2: width 1 has its own kernel, which rounds differently, so results would depend on the batch.
         padded = np.zeros((last + 1 - first, max(2, *lengths)), np.int64)
         new_tokens, last_positions = np.zeros((2, len(padded)), np.int32)
         unpadded = []
@@ -82,7 +82,7 @@ class Llama:
         return logits
 
     def _binding(self, first: int, last: int) -> IOBinding:
-        """These slots, as both the past and the present of each layer, so that attention appends in place."""
+        """Bind these slots as both the past and the present of each layer, so that attention appends in place."""
         if (first, last) not in self._bindings:
             binding = self._bindings[first, last] = self._session.io_binding()
             for layer, halves in enumerate(self.kv_cache.array):

@@ -22,7 +22,7 @@ from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import Waiting, pick_batch
 
 _BATCH_TOKENS = 16_384  # of all batches together
-_MOST_BATCHES = 4
+_MAX_BATCHES = 4
 _TOKENS_PER_SECOND_WAITED = 100
 
 
@@ -35,7 +35,7 @@ class ChatRequest:
 
 
 class _Generation:
-    """`generate` cannot be left and resumed, so it has a thread, which runs only while `advance` waits for it."""
+    """Runs `generate` one token at a time. It cannot be resumed, so its thread runs only while `advance` waits."""
 
     def __init__(self, batch: list[Work[ChatRequest]], run: Callable[["_Generation"], None]) -> None:
         self.batch, self.has_ended = batch, False
@@ -59,8 +59,11 @@ class _Generation:
             self._paused.release()
 
 
-def _keeps_a_batch_in_itself(model: Any) -> bool:
-    """As Qwen-VL does its positions, RecurrentGemma its state, and a growing RoPE its scale. They cannot take turns."""
+def _holds_batch_state(model: Any) -> bool:
+    """Whether a model keeps state for its current batch, so that batches cannot be interleaved.
+
+    Qwen-VL keeps its positions, RecurrentGemma its recurrent state, and dynamic RoPE its scale.
+    """
     return bool(getattr(model, "_is_stateful", False)) or any(
         hasattr(part, "rope_deltas")
         or hasattr(part, "recurrent_states")
@@ -74,7 +77,7 @@ class PaddedChat:
         self.capabilities, self.activity = checkpoint.capabilities, Activity()
         self._checkpoint, self._model = checkpoint, model
         self._running: list[_Generation] = []
-        self._most_batches = 1 if _keeps_a_batch_in_itself(model) else _MOST_BATCHES
+        self._max_batches = 1 if _holds_batch_state(model) else _MAX_BATCHES
         checkpoint.tokenizer.padding_side = "left"
         if checkpoint.tokenizer.pad_token is None:
             checkpoint.tokenizer.pad_token = checkpoint.tokenizer.eos_token
@@ -97,8 +100,8 @@ class PaddedChat:
 
     def _next_batch(self, active: list[Work[ChatRequest]]) -> list[Work[ChatRequest]]:
         started = [work for generation in self._running for work in generation.batch]
-        room = _BATCH_TOKENS - sum(work.request.prompt_tokens + work.request.max_tokens for work in started)
-        if room <= 0 or len(self._running) >= self._most_batches:
+        capacity = _BATCH_TOKENS - sum(work.request.prompt_tokens + work.request.max_tokens for work in started)
+        if capacity <= 0 or len(self._running) >= self._max_batches:
             return []
         new = [work for work in active if work not in started]
         waiting = [
@@ -109,7 +112,7 @@ class PaddedChat:
             )
             for work in new
         ]
-        return [new[index] for index in pick_batch(waiting, room, _TOKENS_PER_SECOND_WAITED)]
+        return [new[index] for index in pick_batch(waiting, capacity, _TOKENS_PER_SECOND_WAITED)]
 
     def _run(self, generation: _Generation) -> None:
         run_isolating_failures(generation.batch, lambda batch: self._generate(batch, generation.pause))

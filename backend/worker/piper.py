@@ -23,7 +23,7 @@ from backend.worker.speaking import Speaker, levelled, pause_after
 
 # All three were trained on public-domain recordings.
 _DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
-_MOST_PHONEMES = 140  # about seven seconds of speech, each of which takes 20 MB to make
+_MAX_PHONEMES = 140  # about seven seconds of speech; each second takes 20 MB to synthesise
 
 
 class Piper(Speaker):
@@ -51,7 +51,7 @@ class Piper(Speaker):
 
     def canceller(self) -> Callable[[], None]:
         options = onnxruntime.RunOptions()
-        options.log_severity_level = 4  # it would log being ended as an error
+        options.log_severity_level = 4  # or it would log a cancellation as an error
         for voice in self._voices.values():
             voice.session.run = partial(onnxruntime.InferenceSession.run, voice.session, run_options=options)
         return partial(setattr, options, "terminate", True)
@@ -60,7 +60,7 @@ class Piper(Speaker):
         voice = self._voices[str(body.voice)]
         text = say_in_english(body.input) if voice.config.espeak_voice.startswith("en") else body.input
         options = SynthesisConfig(length_scale=voice.config.length_scale / body.speed)
-        longest = int(_MOST_PHONEMES * min(body.speed, 1))
+        longest = int(_MAX_PHONEMES * min(body.speed, 1))
         phrases = [phrase for sentence in voice.phonemize(text) for phrase in _phrases(sentence, longest)]
         for number, phrase in enumerate(phrases, 1):
             samples = np.asarray(voice.phoneme_ids_to_audio(voice.phonemes_to_ids(phrase), options))
@@ -69,7 +69,7 @@ class Piper(Speaker):
 
 
 def _phrases(phonemes: list[str], longest: int) -> Iterator[list[str]]:
-    """In some languages a phoneme has several letters, so the cuts are found in a string of their first ones."""
+    """Split phonemes into phrases. Cuts are found on their first letters, as some phonemes have several."""
     initials, at = "".join(phoneme[:1] or " " for phoneme in phonemes), 0
     for part in filter(None, split_phonemes(initials, longest)):
         at = initials.index(part, at) + len(part)
@@ -91,7 +91,7 @@ def _tuned_session(file: Path) -> onnxruntime.InferenceSession:
 
 
 def _load_voices(spec: EngineSpec, report: Report) -> tuple[dict[str, PiperVoice], list[str]]:
-    """The voices that load, by their files' names, and why each of the others does not."""
+    """Load the voices. Return them by file name, with an error message for each that failed."""
     voices, problems = {}, []
     for name in spec.voices or (("*",) if is_folder(spec.model) else _DEFAULT_VOICES):
         try:

@@ -1,4 +1,4 @@
-"""Kyutai's Pocket TTS. Its files are found before torch is imported, so that a refusal costs no time."""
+"""Kyutai's Pocket TTS. Its files are fetched before torch is imported, so that a refused download fails fast."""
 
 import re
 import tempfile
@@ -30,7 +30,7 @@ from backend.worker.voice_match.fits import Fit, Fits, Fitting, Reference
 
 _REPOSITORY = "kyutai/pocket-tts"
 _HUB_FILE = re.compile(r"hf://([^/]+/[^/]+)/([^@]+)(?:@(.+))?")
-_HUB_PATIENCE_SECONDS = 5
+_HUB_TIMEOUT_SECONDS = 5
 _CHECK_SENTENCE = "The little boat sailed across the lake this morning."
 _CHECK_SECONDS = 8
 
@@ -93,7 +93,7 @@ class Pocket(Speaker):
         for chunk in self._model.generate_audio_stream(state, text, stop=stop):
             chunks.append(chunk.numpy())
             if sum(map(len, chunks)) > most_seconds * rate:
-                stop.set()  # and read on, because only the stream's end tells that its threads have ended
+                stop.set()  # keep reading, because only the stream's end shows that its threads have ended
         return levelled(resample(np.concatenate(chunks), rate, SPEAK_RATE))
 
     def _failed_check(self, reason: str) -> SetupError:
@@ -159,8 +159,8 @@ def _from_hub(name: str, wanted_revision: str | None, report: Report) -> Path:
     if isinstance(cached := try_to_load_from_cache(repository, file, revision=revision), str):
         return Path(cached)
     try:
-        # A download would try again and again where there is no network. This asks once.
-        get_hf_file_metadata(hf_hub_url(repository, file, revision=revision), timeout=_HUB_PATIENCE_SECONDS)
+        # Probe once first, because a download would keep retrying where there is no network.
+        get_hf_file_metadata(hf_hub_url(repository, file, revision=revision), timeout=_HUB_TIMEOUT_SECONDS)
         report(f"Downloading {repository}", None)
         return Path(hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # the Hub's client passes on whatever its transport raises

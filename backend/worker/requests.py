@@ -23,7 +23,7 @@ class ChatBody(BaseModel):
     seed: int | None = None
     stop: tuple[str, ...] = ()
     stream: bool = False
-    user: tuple[int, int] = (0, 0)  # numbers that stand for the visitor and the address, to share the model by
+    user: tuple[int, int] = (0, 0)  # opaque ids of the visitor and the address, for fair sharing
 
 
 class SpeechBody(BaseModel):

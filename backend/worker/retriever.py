@@ -1,4 +1,4 @@
-"""The models that search documents: two embed texts, and a reader says whether a text answers a question."""
+"""The retrieval models: two embedders, and an extractive QA reader that scores a text as an answer to a question."""
 
 import math
 from pathlib import Path
@@ -17,17 +17,20 @@ from backend.worker.int8 import quantise_linears
 from backend.worker.runner import Work, run_isolating_failures
 
 # The two embedders miss different paraphrases, so a third of the cosine comes from the second.
-_SECOND, _SECOND_REVISION = "sentence-transformers/all-MiniLM-L12-v2", "a50ef00143b4d5391434df20ae11632588ac25be"
+_SECOND_EMBEDDER, _SECOND_REVISION = (
+    "sentence-transformers/all-MiniLM-L12-v2",
+    "a50ef00143b4d5391434df20ae11632588ac25be",
+)
 _SHARES = (2 / 3, 1 / 3)
 _READER, _READER_REVISION = "deepset/tinyroberta-squad2", "12b287c9df677e28b07f0a023850dba68c997dbf"
 _TOKENIZING = {"padding": True, "truncation": True, "return_tensors": "pt"}
-_MOST_EMBEDDED, _MOST_READ = 384, 96  # tokens
-_FEW = 2
+_MAX_EMBEDDER_TOKENS, _MAX_READER_TOKENS = 384, 96
+_MAX_TEXTS_ON_ONE_THREAD = 2
 
 
 class Retriever:
     def __init__(self, spec: EngineSpec, report: Report) -> None:
-        embedders = ((spec.model, spec.revision), (_SECOND, _SECOND_REVISION))
+        embedders = ((spec.model, spec.revision), (_SECOND_EMBEDDER, _SECOND_REVISION))
         self._embedders = [_load(AutoModel, fetch_checkpoint(name, report, revision)) for name, revision in embedders]
         self._reader = _load(AutoModelForQuestionAnswering, fetch_checkpoint(_READER, report, _READER_REVISION))
         self.capabilities = Capabilities("sentence-transformers", model=spec.model, languages=("en",))
@@ -44,8 +47,8 @@ class Retriever:
     def _run(self, batch: list[Work[RetrievalJob]]) -> None:
         (work,) = batch
         texts, query = list(work.request.texts), work.request.query
-        # A question's matrices are so small that more threads only wait for each other, the more so in a crowd.
-        torch.set_num_threads(usable_cores() if len(texts) > _FEW else 1)
+        # A question's matrices are so small that more threads only wait for each other, above all under load.
+        torch.set_num_threads(usable_cores() if len(texts) > _MAX_TEXTS_ON_ONE_THREAD else 1)
         with self.activity.batch([len(text) for text in texts], "characters"):
             result = self._embed(texts) if query is None else self._read(query, texts)
         work.emit(result.tolist())
@@ -54,15 +57,15 @@ class Retriever:
     def _embed(self, texts: list[str]) -> torch.Tensor:
         parts = []
         for (tokenizer, model), share in zip(self._embedders, _SHARES, strict=True):
-            inputs = tokenizer(texts, max_length=_MOST_EMBEDDED, **_TOKENIZING)
+            inputs = tokenizer(texts, max_length=_MAX_EMBEDDER_TOKENS, **_TOKENIZING)
             summed = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
             parts.append(math.sqrt(share) * torch.nn.functional.normalize(summed))
         return torch.cat(parts, dim=1)
 
     def _read(self, query: str, texts: list[str]) -> torch.Tensor:
-        """The logits of each text's best span, less those of "no answer", which is the first token."""
+        """Score each text: the logits of its best answer span, minus those of "no answer" (the first token)."""
         tokenizer, model = self._reader
-        inputs = tokenizer([query] * len(texts), texts, max_length=_MOST_READ, **_TOKENIZING)
+        inputs = tokenizer([query] * len(texts), texts, max_length=_MAX_READER_TOKENS, **_TOKENIZING)
         outside = torch.tensor([[part != 1 for part in inputs.sequence_ids(at)] for at in range(len(texts))])
         output = model(**inputs)
         ends = torch.stack([output.start_logits, output.end_logits])

@@ -17,7 +17,7 @@ class Waiting:
 
 
 def pick_batch(waiting: Sequence[Waiting], budget: float, size_per_second_waited: float) -> list[int]:
-    """The next padded batch, as indexes. It is never empty and never waits to fill.
+    """Choose the next padded batch, as indexes. It never waits to fill a batch.
 
     The smallest request leads, so a short question passes a long upload. Waiting counts against size, so
     the long one gets its turn. Only requests of about the leader's size join it.
@@ -43,11 +43,11 @@ class Turn:
 
 
 def plan_step(turns: Sequence[Turn], prefill_budget: int, kv_cache_tokens: int, max_running: int) -> dict[int, int]:
-    """How many tokens each turn gets in the next step, by index.
+    """Plan the next step: return how many tokens each turn gets, by index.
 
     Every decoding turn gets one token. The prefill budget goes to the shortest prompt
     first, with waiting counted against length. A turn starts only if its whole KV cache fits, and none
-    overtakes one that is waiting for room.
+    overtakes one that is waiting for capacity.
     """
     plan = {index: 1 for index, turn in enumerate(turns) if not turn.unread}
     running = sum(turn.started for turn in turns)

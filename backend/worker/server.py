@@ -1,4 +1,4 @@
-"""The worker's routes, in the dialect of vLLM and vLLM-Omni."""
+"""The worker's HTTP routes, compatible with vLLM and vLLM-Omni."""
 
 import asyncio
 import secrets

@@ -31,7 +31,7 @@ class Speaker(ABC):
         """Synthesise 24 kHz audio, in chunks. Other requests may run between two chunks."""
 
     def canceller(self) -> Callable[[], None] | None:
-        """What another thread can call to end the next chunk early, where a model has such a thing."""
+        """Return a function that another thread can call to abort the next chunk, if the model supports that."""
         return None
 
     def prepare(self, body: SpeechBody) -> Utterance:
@@ -62,7 +62,7 @@ class Speaker(ABC):
             work.finish()
             return
         work.emit(piece)
-        if isinstance(piece, Progress):  # learning a voice takes long, and must not hold up those who have one
+        if isinstance(piece, Progress):  # fitting a voice is slow, and must not delay requests with a ready voice
             work.request.deadline = time.time() + 1
 
 

@@ -16,7 +16,7 @@ from backend.worker.requests import EncodedPicture
 from backend.worker.vision import VisionTower
 
 _TILE_EDGE = 512
-_PAPER_SHARE = 0.35  # of pixels in one shade: under 0.33 in the photos that were tried, and from 0.4 in documents
+_PAPER_SHARE = 0.35  # of pixels in one shade: measured under 0.33 in photos, and from 0.4 in documents
 _SHARP_LEVELS, _SHARP_SHARE = 32, 0.008
 
 
@@ -30,7 +30,7 @@ class Tile:
     def advance(self) -> None:
         """Run the next few encoder layers. A whole tile at once would stall decoding for over a second.
 
-        After a failure it starts afresh, because it stays cached for the next question.
+        After a failure it restarts from the first layer, because the tile stays cached for the next question.
         """
         assert self.encode
         encoding, self._encoding = self._encoding or self.encode(), None
@@ -48,7 +48,7 @@ class TiledPicture:
 
 
 def has_fine_detail(image: Image.Image) -> bool:
-    """Whether one tile could lose something to read: it is mostly paper or screen, or has edges that would blur."""
+    """Whether a picture needs several tiles: it is mostly paper or screen, or has edges that one tile would blur."""
     grey = image.convert("L")
     grey.thumbnail((2 * _TILE_EDGE, 2 * _TILE_EDGE))
     small, levels = grey.copy(), np.asarray(grey, np.int16)

@@ -28,13 +28,13 @@ def tuned(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _is_dense_convolution(node: NodeProto, weight: TensorProto) -> bool:
-    """In one dimension, and wider than one sample."""
+    """Whether a node is an ungrouped 1-D convolution with a kernel wider than one sample."""
     is_grouped = any(attribute.name == "group" and attribute.i > 1 for attribute in node.attribute)
     return node.op_type == "Conv" and len(weight.dims) == 3 and weight.dims[2] > 1 and not is_grouped
 
 
 def _in_two_dimensions(convolution: NodeProto) -> list[NodeProto]:
-    """Only 2-D convolutions have direct kernels, which take up to half the time. So sound is a picture one row high."""
+    """Rewrite a 1-D convolution as 2-D with height 1. Only 2-D has direct kernels, which are up to twice as fast."""
     source, result = convolution.input[0], convolution.output[0]
     convolution.input[0], convolution.output[0] = f"{result} before", f"{result} after"
     for attribute in convolution.attribute:

@@ -10,7 +10,7 @@ from backend.worker.graph import CONTRIB, FLOAT, Graph, Weights
 from backend.worker.llama import Floats
 
 _TOWER = "model.vision_model"
-_LAYERS_A_STAGE = 3
+_LAYERS_PER_STAGE = 3
 
 
 def is_plain_siglip(config: Any) -> bool:
@@ -19,7 +19,7 @@ def is_plain_siglip(config: Any) -> bool:
 
 class VisionTower:
     def __init__(self, weights: Weights, config: Any, int8: bool) -> None:
-        firsts = range(0, config.vision_config.num_hidden_layers, _LAYERS_A_STAGE)
+        firsts = range(0, config.vision_config.num_hidden_layers, _LAYERS_PER_STAGE)
         self._stages = load_derived(
             f"vision-{'int8' if int8 else 'float32'}-{weights.fingerprint}",
             lambda target: _write(weights, config, int8, target),
@@ -27,7 +27,7 @@ class VisionTower:
         )
 
     def encode(self, pixels: Floats) -> Generator[None, None, Floats]:
-        """The decoder's embeddings for one tile, which is channels by height by width."""
+        """Encode one tile (channels, height, width) into the decoder's embeddings, yielding between stages."""
         values = pixels
         for count, stage in enumerate(self._stages):
             if count:
@@ -38,10 +38,10 @@ class VisionTower:
 
 def _write(weights: Weights, config: Any, int8: bool, target: Path) -> None:
     tower = config.vision_config
-    for first in range(0, tower.num_hidden_layers, _LAYERS_A_STAGE):
+    for first in range(0, tower.num_hidden_layers, _LAYERS_PER_STAGE):
         graph = Graph(target / f"{first:03}.onnx", weights, int8)
         hidden = "input" if first else _patches(graph, tower)
-        for layer in range(first, end := min(first + _LAYERS_A_STAGE, tower.num_hidden_layers)):
+        for layer in range(first, end := min(first + _LAYERS_PER_STAGE, tower.num_hidden_layers)):
             hidden = _layer(graph, hidden, f"{_TOWER}.encoder.layers.{layer}", tower)
         if end == tower.num_hidden_layers:
             hidden = _connector(graph, hidden, tower, config.scale_factor)
@@ -67,7 +67,7 @@ def _layer(graph: Graph, hidden: str, name: str, tower: Any) -> str:
 
 
 def _connector(graph: Graph, hidden: str, tower: Any, factor: int) -> str:
-    """Pixel shuffle, which makes one token of each square of `factor` patches a side, and then a projection."""
+    """Add the connector: a pixel shuffle, which merges `factor` by `factor` patches into a token, and a projection."""
     side = tower.image_size // tower.patch_size // factor
     grid = graph.reshape(_normed(graph, hidden, f"{_TOWER}.post_layernorm", tower), side, factor, side, -1)
     squares = graph.reshape(graph.op("Transpose", grid, perm=[0, 2, 1, 3]), side**2, -1)

@@ -33,14 +33,14 @@ _FULL_WINDOW = 30
 # Whisper was trained on 30 s. Less is much quicker, but it needs some silence after the speech.
 _WINDOWS = (8, 12, 16, 22, _FULL_WINDOW)
 _SILENCE_AFTER = 3
-_SKIPS_FROM = 13  # seconds from which a clip is checked for sentences that were left out
+_CHECK_SKIPS_FROM = 13  # seconds from which a clip is checked for sentences that were left out
 _BATCH_SECONDS = 40
 _SECONDS_PER_SECOND_WAITED = 4
 _LOGPROB_THRESHOLD = -0.6  # mean log-probability of a token
-_NO_SPEECH = 0.5  # Whisper's own chance of that, which is under 0.1 for speech and over this for music
-_FASTEST_CHARACTERS_A_SECOND = 50  # twice a fast talker's; more is a loop on a note of music
+_NO_SPEECH_THRESHOLD = 0.5  # Whisper's no-speech probability is under 0.1 for speech, and over this for music
+_MAX_CHARACTERS_PER_SECOND = 50  # twice a fast talker's; more is Whisper looping on music
 _SURE_OF_A_LANGUAGE, _TRACE_OF_ENGLISH, _TRACE_OF_ANOTHER = 0.8, 0.004, 0.025
-_MOST_TOKENS, _PROMPT_TOKENS = 224, 216
+_MAX_TOKENS, _PROMPT_TOKENS = 224, 216
 _FFT, _HOP = 400, 160
 
 
@@ -117,7 +117,7 @@ class Whisper:
         with self.activity.batch([clip.seconds for clip in clips], "seconds", padded_to=clips[0].window):
             transcripts = self.transcribe(clips)
         for work, transcript in zip(batch, transcripts, strict=True):
-            if transcript.may_mix_languages and (mixed := self._language_by_language(work.request)):
+            if transcript.may_mix_languages and (mixed := self._transcribe_by_language(work.request)):
                 transcript = mixed
             if transcript.low_confidence and work.request.window < _FULL_WINDOW:
                 work.request.window = _FULL_WINDOW  # it stays queued, for a retry with the full window
@@ -125,8 +125,8 @@ class Whisper:
                 work.emit(transcript if transcript.is_speech else replace(transcript, text="", words=()))
                 work.finish()
 
-    def _language_by_language(self, clip: TranscriptionRequest) -> WhisperResult | None:
-        """Whisper keeps one language of a clip, and drops or translates the other. So its phrases are heard apart."""
+    def _transcribe_by_language(self, clip: TranscriptionRequest) -> WhisperResult | None:
+        """Transcribe each language of a mixed clip separately. Whisper would drop or translate all but one."""
         if len(phrases := split_at_pauses(clip.samples)) < 2:
             return None
         runs: list[tuple[str | None, Samples]] = []
@@ -144,7 +144,9 @@ class Whisper:
         placed = list(zip(parts, accumulate((each.seconds for each in whole), initial=0.0), strict=False))
         words = tuple(word.later_by(offset) for part, offset in placed for word in part.words)
         unheard = tuple((start + offset, end + offset) for part, offset in placed for start, end in part.unheard)
-        return WhisperResult(" ".join(part.text for part in parts), parts[0].language, False, words=words, unheard=unheard)
+        return WhisperResult(
+            " ".join(part.text for part in parts), parts[0].language, False, words=words, unheard=unheard
+        )
 
     def _encode(self, clips: list[TranscriptionRequest]) -> ctranslate2.StorageView:
         features = np.stack([self._log_mel(clip.samples, clips[0].window) for clip in clips])
@@ -160,14 +162,15 @@ class Whisper:
                 rankings = self._model.detect_language(encoded)
                 guesses = [ranked[0][0].strip("<|>") for ranked in rankings]
                 mixes = [
-                    not clip.language and _has_a_second(ranked) for clip, ranked in zip(clips, rankings, strict=True)
+                    not clip.language and _has_second_language(ranked)
+                    for clip, ranked in zip(clips, rankings, strict=True)
                 ]
                 languages = [clip.language or guess for clip, guess in zip(clips, guesses, strict=True)]
             for prompt, language in zip(prompts, languages, strict=True):
                 prompt[1:1] = [f"<|{language}|>", "<|transcribe|>"]
         # CTranslate2 writes at most half of max_length. A short window's cap ends a loop early.
         expected = ["<|startofprev|>", *clips[0].prompt] if clips[0].prompt else []
-        max_tokens = min(_MOST_TOKENS, max(8 * window, len(expected) + 7))
+        max_tokens = min(_MAX_TOKENS, max(8 * window, len(expected) + 7))
         primed = [[*expected, *prompt] for prompt in prompts]
         results = self._model.generate(
             encoded, primed, beam_size=1, max_length=2 * max_tokens, return_scores=True, return_no_speech_prob=True
@@ -177,23 +180,27 @@ class Whisper:
             tokens = result.sequences_ids[0]
             text = self._tokenizer.decode(tokens).strip()
             low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or result.scores[0] < _LOGPROB_THRESHOLD
-            is_too_long = len(text) > _FASTEST_CHARACTERS_A_SECOND * (clip.seconds + 1)
-            is_speech = not (low_confidence and (result.no_speech_prob > _NO_SPEECH or is_too_long))
+            is_too_long = len(text) > _MAX_CHARACTERS_PER_SECOND * (clip.seconds + 1)
+            is_speech = not (low_confidence and (result.no_speech_prob > _NO_SPEECH_THRESHOLD or is_too_long))
             transcript = WhisperResult(text, language, low_confidence, is_speech, may_mix and is_speech)
-            may_skip = clip.seconds > _SKIPS_FROM and not (low_confidence and window < _FULL_WINDOW)  # that is retried
+            may_skip = clip.seconds > _CHECK_SKIPS_FROM and not (
+                low_confidence and window < _FULL_WINDOW
+            )  # that is retried
             if text and (clip.is_timed or may_skip):
                 phrases = find_phrases(clip.samples)
                 words = self._words(clip, encoded if len(clips) == 1 else self._encode([clip]), prompt, tokens, phrases)
                 transcript = replace(transcript, words=words)
                 if may_skip and is_speech and len(phrases) > 1 and (skipped := skipped_phrases(words, phrases)):
-                    transcript = self._heard_in_parts(clip, transcript, skipped)
+                    transcript = self._recover_skipped(clip, transcript, skipped)
             transcripts.append(transcript)
         return transcripts
 
-    def _heard_in_parts(self, clip: TranscriptionRequest, whole: WhisperResult, skipped: list[Phrase]) -> WhisperResult:
-        """Whisper can skip a sentence of a long clip, above all one that it has heard already.
+    def _recover_skipped(
+        self, clip: TranscriptionRequest, whole: WhisperResult, skipped: list[Phrase]
+    ) -> WhisperResult:
+        """Transcribe again the phrases that Whisper skipped, as it can in a long clip, above all with repeats.
 
-        So each skipped phrase is heard alone, and so is what lies between them, whose words may have strayed into it.
+        Each skipped phrase is transcribed alone. So are the stretches between them, whose words may be misaligned.
         """
         phrases, words, unheard = find_phrases(clip.samples), list[Segment](), list[Phrase]()
         pauses = [0, *((before[1] + after[0]) / 2 for before, after in pairwise(phrases)), clip.seconds]
@@ -222,7 +229,7 @@ class Whisper:
         tokens: list[int],
         phrases: list[Phrase],
     ) -> tuple[Segment, ...]:
-        """Aligned afterwards, because Whisper's own timestamp tokens would change the words."""
+        """Time the words by aligning them after decoding, because Whisper's timestamp tokens would change the words."""
         start = [self._tokenizer.token_to_id(token) for token in prompt[:-1]]
         (result,) = self._model.align(encoded, start, [tokens], max(len(clip.samples) // _HOP, 2))
         return tuple(word_times(tokens, result.alignments, self._tokenizer, phrases)) if result.alignments else ()
@@ -234,7 +241,7 @@ class Whisper:
         return np.ascontiguousarray((np.maximum(mel, mel.max() - 8) + 4) / 4, np.float32)
 
 
-def _has_a_second(ranked: list[tuple[str, float]]) -> bool:
+def _has_second_language(ranked: list[tuple[str, float]]) -> bool:
     token, chance = ranked[1]
     return chance > (_TRACE_OF_ENGLISH if token == "<|en|>" else _TRACE_OF_ANOTHER)
 

@@ -9,7 +9,7 @@ _STALL_COST = 0.1  # for a step that advances only one side
 
 
 def warp(distances: Samples) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The rows and columns of the cheapest path from the first corner to the last."""
+    """Return the rows and columns of the cheapest path from the first corner to the last."""
     totals = np.full(np.add(distances.shape, 1), np.inf)
     totals[0, 0] = 0
     for row, costs in enumerate(distances.astype(np.float64), 1):

@@ -8,7 +8,7 @@ from backend.media.audio import Samples
 from backend.worker.voice_match.packs import PRESETS
 
 _RIDGE = 0.3
-# One preset whispers and one play-acts; those of other languages would bring a foreign rhythm.
+# Exclude from the rhythm blend a whispering preset, a theatrical one, and those of other languages.
 _LENDS_RHYTHM = np.array([name[0] in "ab" and name not in ("af_nicole", "am_santa") for name in PRESETS])
 
 

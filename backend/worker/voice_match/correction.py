@@ -26,7 +26,7 @@ class Correction:
     weights: Samples
     average: Samples
     centre: Samples  # of the corrected cepstra
-    widening: Samples  # gives them the reference's range around that centre
+    widening: Samples  # scales their spread around that centre to match the reference's
 
     def changes(self, frames: Frames) -> Samples:
         corrected = frames.cepstra + self.average + self.residuals(frames)

@@ -19,7 +19,7 @@ from backend.worker.voice_match.packages import unpack_wheel
 _PACKAGE = "resemblyzer==0.1.4"
 _WEIGHTS_SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
 _FFT, _HOP, _BANDS, _LAYERS = 400, 160, 40, 3
-_EXCERPT_FRAMES = 160  # the length that it was trained on
+_WINDOW_FRAMES = 160  # the length that it was trained on
 
 
 class SpeakerEncoder:
@@ -35,7 +35,7 @@ class SpeakerEncoder:
         mel = np.abs(np.fft.rfft(frames * np.hanning(_FFT + 1)[:-1])) ** 2 @ self._filters
         nearby_power = maximum_filter1d(mel.sum(axis=1), 15)  # long pauses say nothing of the speaker
         mel = mel[nearby_power >= np.percentile(nearby_power, 90) / 300].astype(np.float32)
-        length = min(len(mel), _EXCERPT_FRAMES)
+        length = min(len(mel), _WINDOW_FRAMES)
         starts = np.linspace(0, len(mel) - length, 2 * len(mel) // length).astype(int)
         sequence = np.stack([mel[start : start + length] for start in starts], axis=1)
         for layer in range(_LAYERS):

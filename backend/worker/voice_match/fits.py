@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Fit = dict[str, NDArray[Any]]
 Fitting = Generator[Progress, None, Fit]
 
-_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.9, 30
+_MIN_SECONDS, _MAX_SECONDS = 0.9, 30
 _ABANDONED_SECONDS = 300
 
 
@@ -37,8 +37,8 @@ class Reference:
         return cls(from_data_url(body.ref_audio or "", "ref_audio"), body.ref_text or "")
 
     def samples(self, rate: int) -> Samples:
-        samples = decode_audio(self.wav, _LONGEST_SECONDS, rate)
-        if len(samples) < _SHORTEST_SECONDS * rate:
+        samples = decode_audio(self.wav, _MAX_SECONDS, rate)
+        if len(samples) < _MIN_SECONDS * rate:
             raise BadInput("This recording is too short to learn a voice from. Record about 10 s.", param="ref_audio")
         return samples
 
@@ -79,7 +79,7 @@ class Fits:
                 self._end(file, work)
 
     def _begin(self, file: Path, reference: Reference) -> _PendingFit:
-        # The draft exists from the start. If the app removes the voice meanwhile, it goes too, and nothing is saved.
+        # Create the draft now. If the app deletes the voice meanwhile, it deletes the draft too, so nothing is saved.
         draft = file.with_suffix(f".{time.time_ns()}.draft")
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft.touch(0o600)

@@ -15,7 +15,7 @@ from backend.worker.cores import onnx_session
 PITCH_RATE = 80  # values a second, in a plan's pitch and energy; its content has half as many
 _WEIGHTS = "onnx/model.onnx"
 _CONTENT, _PITCH, _ENERGY = "/encoder/MatMul_1_output_0", "/encoder/Reshape_output_0", "/encoder/Reshape_1_output_0"
-# Kokoro plans a long silence at both ends, which is as slow to sound as speech. Only a margin of it stays.
+# Kokoro predicts a long silence at both ends, which is as slow to decode as speech. Trim it to a margin.
 _SILENT_ENERGY = -3
 _MARGIN_FRAMES = 3
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from backend.errors import SetupError, first_line
 
-_LONGEST_SECONDS = 600
+_DOWNLOAD_TIMEOUT_SECONDS = 600
 
 
 def unpack_wheel(requirement: str, folder: Path) -> None:
@@ -37,7 +37,9 @@ def npm_files(package: str, sha256: str, suffix: str, folder: Path) -> None:
 
 def _download(name: str, command: list[str], folder: Path) -> None:
     try:
-        subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=_LONGEST_SECONDS, check=True)
+        subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, timeout=_DOWNLOAD_TIMEOUT_SECONDS, check=True
+        )
     except subprocess.TimeoutExpired as error:
         raise SetupError(f'"{name}" did not finish') from error
     except subprocess.CalledProcessError as error:

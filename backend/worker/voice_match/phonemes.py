@@ -9,7 +9,7 @@ from piper.phonemize_espeak import EspeakPhonemizer
 from backend.worker.phrasing import split_phonemes
 from backend.worker.pronounce import say_in_english
 
-# Kokoro learned American English in a spelling of its own: one sign for each glide and affricate, and no lengths.
+# Kokoro has its own phoneme set for American English: one symbol for each diphthong and affricate, no length marks.
 _RESPELLINGS = {
     **{"eɪ": "A", "aɪ": "I", "oʊ": "O", "aʊ": "W", "ɔɪ": "Y", "tʃ": "ʧ", "dʒ": "ʤ"},
     **{"ɜːɹ": "ɜɹ", "ɜː": "ɜɹ", "ɚɹ": "əɹ", "ɚ": "əɹ", "o": "ɔ", "r": "ɹ", "x": "k", "ɾ": "T", "ː": ""},

@@ -13,7 +13,7 @@ HOP = 160  # every analysis has one frame each 10 ms
 LOWEST_HZ, HIGHEST_HZ = 55, 500
 _WINDOW = 480
 _SURELY_VOICED, _MAYBE_VOICED = 0.2, 0.5  # thresholds on YIN's normalised difference
-_FEWEST_VOICED_FRAMES = 20
+_MIN_VOICED_FRAMES = 20
 
 
 class PitchRange(NamedTuple):
@@ -31,7 +31,7 @@ class PitchRange(NamedTuple):
 
 
 def track_pitch(samples: Samples) -> Samples:
-    """Hz in each frame of 16 kHz sound, and 0 where it has none. This is YIN, run twice.
+    """Return the pitch in Hz of each frame of 16 kHz audio, or 0 where it is unvoiced. This is YIN, run twice.
 
     librosa's `yin` makes no voicing decision, and its `pyin` is far slower: see docs/cloning.md.
     """
@@ -44,7 +44,7 @@ def track_pitch(samples: Samples) -> Samples:
 
     sure = dips < _SURELY_VOICED
     first_guesses = hertz[sure.argmax(axis=1)][sure.any(axis=1)]
-    if len(first_guesses) < max(_FEWEST_VOICED_FRAMES, 0.05 * audible.sum()):
+    if len(first_guesses) < max(_MIN_VOICED_FRAMES, 0.05 * audible.sum()):
         return np.zeros(len(dips), np.float32)
     # The sure frames tell the speaker's range, which settles the octave of the doubtful ones.
     octaves_away = np.abs(np.log2(hertz / np.median(first_guesses)))

@@ -23,8 +23,8 @@ from backend.worker.voice_match.phonemes import phrases_of
 from backend.worker.voice_match.voice import Voice, VoiceCloner
 
 _FIT_FORMAT = 2  # raise it when old fits no longer suit the code
-# Far below Kokoro's 510, because nothing of a phrase is heard until all of it is made.
-_LONGEST_PHRASE = 120
+# In phonemes. Far below Kokoro's limit of 510, because a phrase plays only once all of it is synthesised.
+_MAX_PHRASE = 120
 
 
 class VoiceMatch(Speaker):
@@ -36,7 +36,7 @@ class VoiceMatch(Speaker):
 
     def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         voice = Voice.from_fit((yield from self._fits.get(Reference.of(body))))
-        for phrase in phrases_of(body.input, int(_LONGEST_PHRASE * min(body.speed, 1))):
+        for phrase in phrases_of(body.input, int(_MAX_PHRASE * min(body.speed, 1))):
             yield np.concatenate([levelled(self._cloner.say(phrase, voice, body.speed)), pause_after(phrase)])
 
     def step(self, active: list[Work[Utterance]]) -> None:

@@ -23,7 +23,7 @@ from backend.worker.voice_match.pitch import HOP, LOWEST_HZ, PitchRange, shift_p
 
 _FRAME_RATE = LISTEN_RATE // HOP
 _FITTING_PHRASE = 64  # phonemes in one step of learning, for which other requests have to wait
-_MOST_PHONEMES_A_SECOND = 45  # twice what a fast talker manages
+_MAX_PHONEMES_PER_SECOND = 45  # twice what a fast talker manages
 _PACE_RANGE = (0.9, 1.15)
 
 
@@ -117,7 +117,7 @@ def _check(recorded: Frames, phrases: list[str]) -> None:
         )
     if not phrases:
         raise _no_words()
-    if sum(map(len, phrases)) > _MOST_PHONEMES_A_SECOND * len(recorded.pitch) / _FRAME_RATE:
+    if sum(map(len, phrases)) > _MAX_PHONEMES_PER_SECOND * len(recorded.pitch) / _FRAME_RATE:
         raise BadInput(
             "The recording's text is too long to be what it says, or is not English. "
             "Give only the words that are spoken in it, in English.",
