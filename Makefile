@@ -58,7 +58,7 @@ $(APP): requirements.txt pyproject.toml
 	touch $@
 
 .venv/.dev: $(APP)
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 node_modules/.installed: package-lock.json

@@ -79,7 +79,9 @@ def _has_card() -> bool:
 
 
 def _pip_install(*arguments: str) -> bool:
-    return not subprocess.call([PYTHON, "-m", "pip", "install", "--disable-pip-version-check", *arguments])
+    # Compiling every module would double the install, and most are never imported.
+    flags = ["--disable-pip-version-check", "--no-compile"]
+    return not subprocess.call([PYTHON, "-m", "pip", "install", *flags, *arguments])
 
 
 def _require(*arguments: str) -> None:

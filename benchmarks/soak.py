@@ -31,7 +31,7 @@ _MOST_ROWS_A_ROUND = 70
 
 
 def metric(app: App, name: str, **labels: str) -> float:
-    families = text_string_to_metric_families(httpx.get(f"{app.url}/metrics").text)
+    families = text_string_to_metric_families(httpx.get(f"{app.url}/metrics", timeout=60).text)
     samples = (sample for family in families for sample in family.samples)
     return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 

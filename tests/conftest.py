@@ -1,12 +1,13 @@
 import os
-import subprocess
-import sys
 
 import pytest
 
-from harness.servers import ROOT, free_port, running_app
+from harness.servers import free_port, running_app
 
 pytest_plugins = ["tests.browser.chromium"]
+
+# Tests run side by side, and an OpenMP thread that spins while it waits takes its core from the one that it waits for.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 # Each of these runs on one worker, because it shares costly fixtures. The longest are handed out first.
@@ -29,15 +30,12 @@ def pytest_collection_modifyitems(items):
 def cpu_app(tmp_path_factory):
     """The cpu profile with its real models, started once for the whole run.
 
-    It is downloaded first and then served with every way out leading nowhere, as at a venue with no network.
+    CI runs `download` first, and then every way out leads nowhere, as at a venue with no network.
     """
-    folder = tmp_path_factory.mktemp("cpu")
-    download = [sys.executable, ROOT / "app.py", "download", "--profile", "cpu", "--data-dir", folder]
-    if not os.environ.get("CPU_PROFILE_IS_DOWNLOADED"):  # by an earlier suite
-        subprocess.run(download, check=True)
-    nowhere = f"http://127.0.0.1:{free_port()}"
     ways_out = "HF_ENDPOINT PIP_INDEX_URL npm_config_registry HTTP_PROXY HTTPS_PROXY http_proxy https_proxy".split()
-    with running_app("cpu", folder, env=dict.fromkeys(ways_out, nowhere)) as app:
+    offline = dict.fromkeys(ways_out, f"http://127.0.0.1:{free_port()}")
+    variables = offline if os.environ.get("CPU_PROFILE_IS_DOWNLOADED") else {}
+    with running_app("cpu", tmp_path_factory.mktemp("cpu"), env=variables) as app:
         yield app
 
 

@@ -83,7 +83,7 @@ def environment(clone, space):
     gradio = f"gradio[oauth,mcp]=={SpaceCard.load(space / 'README.md').data.sdk_version}"
     pip(clone / ".venv", "uninstall", "--yes", "omnibooth")
     pip(clone / ".venv", "install", "--requirement", space / "pre-requirements.txt")
-    pip(clone / ".venv", "install", "--only-binary", ":all:", "--requirement", space / "requirements.txt", gradio)
+    pip(clone / ".venv", "install", "--no-compile", "--only-binary", ":all:", "-r", space / "requirements.txt", gradio)
     return clone / ".venv"
 
 

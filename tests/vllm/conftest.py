@@ -15,6 +15,7 @@ VARIABLES = {
     "LD_PRELOAD": str(ENVIRONMENT / "lib" / "libstdc++.so.6"),
     "PYTHONDONTWRITEBYTECODE": "",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",  # no worker process beside the engine's, as on one card
     "VLLM_NO_USAGE_STATS": "1",
     "GLOO_SOCKET_IFNAME": "lo",
 }

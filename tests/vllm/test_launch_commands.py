@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from backend.gate.families import FAMILIES
 from backend.config import gpu_plan
 from backend.config.hardware import Card
 from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.engines.fleet import Fleet
 from backend.engines.kinds.vllm_log import diagnose
+from backend.gate.families import FAMILIES
 from harness.servers import ROOT
 from tests.vllm.conftest import ENVIRONMENT, run, vllm_python
 

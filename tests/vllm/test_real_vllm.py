@@ -26,14 +26,15 @@ ON_A_CPU = [
     "0.1",
 ]
 SECONDS = [0.5, 0.8, 1, 1.5, 2, 3, 3.5, 5, 7, 9, 12, 18, 25, 30, 31, 45]
-STALL = {"OMNIBOOTH_STALL_SECONDS": "30"}
 WHISPER = {"role": "listen", "kind": "embedded", "model": "openai/whisper-base"}
 
 
 @contextmanager
-def on_vllm(folder, model, role="respond", **others):
+def on_vllm(folder, model, role="respond", stall_seconds=300, **others):
+    """A real model on two shared cores can take minutes over one step, so by default that is no hang."""
     served = {"role": role, "kind": "vllm", "model": str(model), "args": ON_A_CPU, "max_requests": 16}
-    with running_app(write_profile(folder, served=served, **others), folder / "data", env=VARIABLES | STALL) as app:
+    variables = VARIABLES | {"OMNIBOOTH_STALL_SECONDS": str(stall_seconds)}
+    with running_app(write_profile(folder, served=served, **others), folder / "data", env=variables) as app:
         yield app
 
 
@@ -74,7 +75,7 @@ def test_smolvlm_answers_a_picture_question_and_a_killed_app_leaves_no_process(t
 
 @in_ci
 def test_gemma_4_hears_whole_clips_of_any_length_and_its_hang_is_noticed(tmp_path, tiny):
-    with on_vllm(tmp_path, tiny / "gemma4", ears=WHISPER) as app:
+    with on_vllm(tmp_path, tiny / "gemma4", stall_seconds=45, ears=WHISPER) as app:
         client = app.client()
         replies = answers_sixteen_clips_at_once(app)
         # The audio reached the model, and past its silent cut at 30 s, at 25 tokens a second.
@@ -82,7 +83,7 @@ def test_gemma_4_hears_whole_clips_of_any_length_and_its_hang_is_noticed(tmp_pat
         assert "france" in words(replies[3].omnibooth["heard"])
         survives_typed_placeholders(app)
         lane = page_event(app.url, "read")["data"][1].split('<div class="lane"')[1]
-        assert "0 queued" in lane and 'data-most="0"' in lane  # both are read from vLLM's own metrics
+        assert "0 waiting" in lane and 'data-most="0"' in lane  # both are read from vLLM's own metrics
 
         history = [user(talk_of(1), image("chart.png")), {"role": "assistant", "content": "Yes."}] * 6
         notes = ask(client, talk_of(1), image("house.png"), history=history, max_tokens=1).omnibooth["notes"]
@@ -99,7 +100,7 @@ def test_gemma_4_hears_whole_clips_of_any_length_and_its_hang_is_noticed(tmp_pat
         for child in server.children(recursive=True):
             child.suspend()
         with ThreadPoolExecutor(1) as pool:
-            pool.submit(ask, client.with_options(timeout=40), "Hello?", max_tokens=1)
+            pool.submit(ask, client.with_options(timeout=60), "Hello?", max_tokens=1)
             assert httpx.get(f"http://127.0.0.1:{server.cmdline()[-1]}/health").status_code == 200
             wait_until(lambda: "served: restarting. It hung." in app.log, 120)
             app.process.terminate()

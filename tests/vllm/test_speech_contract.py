@@ -5,8 +5,8 @@ from itertools import product
 import httpx
 import pytest
 
-from backend.gate.capabilities import Task
 from backend.config.profile import EngineSpec
+from backend.gate.capabilities import Task
 from backend.media.data_urls import to_data_url
 from backend.voices.catalogue import bundled_voices
 from harness.asking import enrol

@@ -63,7 +63,7 @@ def understood(arguments, variables, total_gb, free_gb):
     return facts | {
         "gb": sum(claimed_gb(it.cache_config.gpu_memory_utilization, total_gb, free_gb) for it in (talker, decoder)),
         "cached_tokens": talker.cache_config.kv_cache_memory_bytes // (28 * 8 * 128 * 2 * 2),
-        "context": talker.model_config.max_model_len,
+        "context": talker.scheduler_config.max_model_len,
         "chunks": connector["extra"],
         "decoder": [decoder.scheduler_config.max_num_batched_tokens, decoder.scheduler_config.max_num_seqs],
         "patience": min(parsed.init_timeout, parsed.stage_init_timeout),
