@@ -61,12 +61,12 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
 
 def _serve(settings: Settings) -> None:
     from backend.api import create_api
+    from backend.api.serving import check_certificate, check_data_dir, claim_data_dir, join_address, serve, take_port
     from backend.booth import Booth
-    from backend.config.auto import choose_profile
+    from backend.commands.auto_profile import choose_profile
     from backend.config.hardware import find_card
     from backend.config.showcase import load_showcase
     from backend.engines.fleet import Fleet
-    from backend.api.serving import check_certificate, check_data_dir, claim_data_dir, join_address, serve, take_port
     from backend.voices.catalogue import default_reference
 
     check_certificate(settings)
@@ -83,7 +83,7 @@ def _serve(settings: Settings) -> None:
 
 
 def _run(flags: dict[str, Any]) -> bool:
-    """Whether it went well. Each command imports its own: they take seconds, and --help should not."""
+    """Runs a command, and returns whether it succeeded. Imports are deferred, so that --help stays quick."""
     command = flags.pop("command")
     own_flags = {name: flags.pop(name) for name in list(flags) if name not in Settings.model_fields}
     settings = Settings(**flags)

@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Progress:
-    """Why nothing else is coming yet: a place in line, an engine that is starting, a voice being learned."""
+    """Why nothing else is coming yet: a position in the queue, an engine that is starting, a voice being learned."""
 
     label: str
     fraction: float | None = None

@@ -21,10 +21,10 @@ from PIL import Image
 from piper import PiperVoice
 
 from backend.config.profile import load_profile
-from backend.wire.http import sse
 from backend.hub.files import fetch
 from backend.media.audio import SPEAK_RATE, decode_audio, resample
 from backend.media.output import to_pcm
+from backend.wire.http import sse
 
 
 class Baseline:

@@ -21,7 +21,7 @@ from benchmarks.lines import lines
 from benchmarks.llama_cpp import llama
 from benchmarks.load import REPLY_TOKENS, client_for, crowd, questions, record, show, spoken, take_turn
 from benchmarks.peers import peers
-from harness.servers import ROOT, App, running_app, running_server
+from harness.servers import App, running_app, running_server
 
 TEXTS = questions()  # one supply for the whole run, so that no question meets a warm cache
 CROWDS = (1, 2, 4, 8, 16, 32)
@@ -109,20 +109,8 @@ async def seconds(request: Awaitable[httpx.Response]) -> float:
 
 
 async def sweep(app: App, client: httpx.AsyncClient) -> None:
-    from matplotlib.figure import Figure
-
-    rows = []
     for visitors in CROWDS:
-        rows.append(await crowd(client, await new_clips(client, visitors)))
-        show(rows[-1])
-    figure = Figure((6.4, 3.2), layout="constrained")
-    plot = figure.subplots()
-    for name, colour in (("slowest first sound", "#d9822b"), ("median first sound", "#5b4bf0")):
-        plot.plot(CROWDS, [row[name] for row in rows], "o-", color=colour, label=name)
-    plot.set(xlabel="Visitors who ask at the same moment", ylabel="Seconds", xticks=CROWDS, ylim=0)
-    plot.spines[["top", "right"]].set_visible(False)
-    plot.legend(frameon=False)
-    figure.savefig(ROOT / "docs" / "latency.png", dpi=130)
+        show(await crowd(client, await new_clips(client, visitors)))
 
 
 async def cloned(app: App, client: httpx.AsyncClient) -> None:

@@ -51,8 +51,9 @@ def page_turn(url, text, visitor=None, clip=None, voice="none", shown=None):
         earlier = next(update["order"] for update in updates if update.get("name") == "talk")
         if clip_id := clip and secrets.token_hex(8):
             _HTTP.put(f"{url}/page/media/{clip_id}?kind=clip", content=clip, headers=headers).raise_for_status()
-        if "error" in (sent := page_event(url, "send", text, clip_id, [], voice, "auto", headers=headers)):
-            turn.refusal = sent["error"]
+        question = {"id": secrets.token_hex(8), "text": text, "clip": clip_id, "choices": [voice, "auto"]}
+        if (sent := _HTTP.post(f"{url}/page/talk/ask", json=question, headers=headers)).is_error:
+            turn.refusal = sent.json()["error"]["message"]
             return turn
         for update in updates:
             turn.has_sound |= update["type"] == "sound"

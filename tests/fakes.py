@@ -15,8 +15,6 @@ import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, Response
 
-from backend.gate.capabilities import Task
-from backend.gate.families import FAMILIES
 from backend.api import create_api
 from backend.booth import Booth
 from backend.config.profile import EngineSpec, Profile
@@ -24,10 +22,12 @@ from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.engines import warm_up
 from backend.engines.fleet import Fleet
-from backend.wire.http import EventStream, sse
+from backend.gate.capabilities import Task
+from backend.gate.families import FAMILIES
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
 from backend.voices.catalogue import default_reference
+from backend.wire.http import EventStream, sse
 from harness.servers import free_port, wait_until
 
 

@@ -10,10 +10,10 @@ import gradio as gr
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse, Response
 
-from backend.gate.text import well_formed
 from backend.api.console_login import CONSOLE, SCRIPT
 from backend.booth import Booth
 from backend.errors import BoothError, SetupError
+from backend.gate.text import well_formed
 
 _NOTICE = "We will be back in a few minutes."
 _MOST_ROWS, _LONGEST_CELL = 100, 400
@@ -28,7 +28,7 @@ def mount_console(app: FastAPI, booth: Booth) -> None:
     @app.get(f"{CONSOLE}/log.csv")
     async def export() -> Response:
         headers = {"Content-Disposition": 'attachment; filename="omnibooth-log.csv"'}
-        return Response(await booth.log_as_csv(), media_type="text/csv", headers=headers)
+        return Response(await booth.log.as_csv(), media_type="text/csv", headers=headers)
 
     fonts = [gr.themes.Font(name) for name in ("system-ui", "sans-serif")]  # so that no other host is asked
     gr.mount_gradio_app(
@@ -71,7 +71,7 @@ def _blocks(booth: Booth) -> gr.Blocks:
             erase = gr.Button("Erase all visitors", variant="stop")
 
         async def read(shown: list[int]) -> Any:
-            """A table that is sent again loses its selection, so only what has changed is sent."""
+            """Returns only the tables that have changed, because one that is sent again loses its selection."""
             values = [_state(booth), _turn_rows(booth), await _unanswered_rows(booth)]
             marks = [hash(repr(value)) for value in values]
             return marks, *(gr.skip() if a == b else value for value, a, b in zip(values, marks, shown, strict=True))
@@ -80,11 +80,12 @@ def _blocks(booth: Booth) -> gr.Blocks:
             return event.row_value[0] or None
 
         async def pause_booth(words: str) -> str:
-            await booth.pause((words or "").strip() or _NOTICE)
+            booth.turns.pause_notice = (words or "").strip() or _NOTICE
+            await booth.visitors.stop_replies(None)
             return "Paused."
 
         async def resume_booth() -> str:
-            await booth.pause(None)
+            booth.turns.pause_notice = None
             return "Resumed."
 
         async def reload_showcase() -> str:
@@ -97,17 +98,19 @@ def _blocks(booth: Booth) -> gr.Blocks:
         async def stop_one(turn: int | None) -> str:
             if not turn:
                 return "Click the turn's row first."
-            await booth.stop_replies(turn)
+            if not (record := next((each for each in booth.monitor.latest() if each.number == turn), None)):
+                return f"Turn {turn} is not among the latest. Choose one from the table."
+            await booth.visitors.stop_replies(record.visitor)
             return f"Turn {turn} is stopped."
 
         async def stop_every() -> str:
-            await booth.stop_replies()
+            await booth.visitors.stop_replies(None)
             return "All replies are stopped."
 
         async def erase_all(sure: bool) -> str:
             if not sure:
                 return "Tick the box first. This cannot be undone."
-            await booth.erase(None)
+            await booth.visitors.erase(None)
             return "All visitors are erased."
 
         shown = gr.State([0, 0, 0])
@@ -149,22 +152,26 @@ def _timed(action: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable[str
 
 
 def _state(booth: Booth) -> str:
-    running, waiting = booth.occupancy()
-    first = f"Paused: {booth.notice}" if booth.notice else f"Open, with {running} turns running and {waiting} in line."
+    running, waiting = booth.scheduler.occupancy()
+    first = (
+        f"Paused: {booth.turns.pause_notice}"
+        if booth.turns.pause_notice
+        else f"Open, with {running} turns running and {waiting} queued."
+    )
     engines = (engine for engine in booth.engines() if engine.status.state != "ready")
     troubles = [f"{engine.name}: {engine.status.state}. {engine.status.for_the_owner}" for engine in engines]
-    return "\n".join([first, *filter(None, [booth.log_warning]), *troubles, *booth.showcase_warnings()])
+    return "\n".join([first, *filter(None, [booth.log.warning]), *troubles, *booth.warnings()])
 
 
 def _turn_rows(booth: Booth) -> list[list[object]]:
     return [
         [t.number, time.strftime("%X", time.localtime(t.began)), _cut(t.question), _cut(t.answer), t.cited, t.outcome]
-        for t in booth.latest_turns()[:_MOST_ROWS]
+        for t in booth.monitor.latest()[:_MOST_ROWS]
     ]
 
 
 async def _unanswered_rows(booth: Booth) -> list[list[object]]:
-    rows = await booth.unanswered(_MOST_ROWS)
+    rows = await booth.log.unanswered(_MOST_ROWS)
     return [[_cut(text), n, f"{datetime.fromisoformat(last).astimezone():%F %R}"] for text, n, last in rows]
 
 

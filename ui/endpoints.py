@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 
 import gradio as gr
 
-from backend.gate.requests import VoiceRequest
 from backend.errors import BadInput, Unauthorized
 from backend.events import Enrolled, TurnResult, drain
+from backend.gate.requests import VoiceRequest
 from backend.media.output import speech_file
 from backend.voices.store import TEMPORARY_VOICE_DAYS
 from ui.gradio_private import FileOrUrl, UntouchedFile, forget_session
@@ -27,7 +28,7 @@ def add_endpoints(page: Page) -> None:
 
     @asynccontextmanager
     async def calling(request: gr.Request, *uploads: str | None) -> AsyncIterator[Visitor]:
-        """Who is calling. However the call ends, neither its uploads nor Gradio's record of it stay."""
+        """Yields the caller, and afterwards removes the call's uploads and Gradio's record of it."""
         session = getattr(request, "session_hash", None)  # MCP has none
         # A bearer token may be the booth's own key, which is everybody's, so it names nobody here.
         token = request.headers.get("x-visitor") or (f"session {session}" if session else "")
@@ -38,7 +39,7 @@ def add_endpoints(page: Page) -> None:
                 files.discard(upload, token)
             forget_session(page.blocks, session or "")
             if token and not request.headers.get("x-visitor"):
-                await booth.renew_temporary_voices(token)
+                await booth.visitors.renew_temporary_voices(token)
 
     async def recording(audio: str | None, client: Visitor) -> bytes:
         if not audio:
@@ -61,7 +62,9 @@ def add_endpoints(page: Page) -> None:
         """
         async with calling(request, audio) as client:
             turn = TurnResult(
-                await drain(booth.transcribe(await booth.read_clip(await recording(audio, client)), client.token))
+                await drain(
+                    booth.turns.transcribe(await booth.decoder.clip(await recording(audio, client)), client.token)
+                )
             )
             # In the same string, because programs take this result for one.
             return "\n".join([turn.heard, *(f"[Note: {note}]" for note in turn.notes.splitlines())])
@@ -84,11 +87,11 @@ def add_endpoints(page: Page) -> None:
         async with calling(request, audio, picture) as client:
             pictures = [await files.read(picture, client.token, "picture")] if picture else []
             clips = [await recording(audio, client)] if audio else []
-            message = await booth.read_message("user", text or "", pictures, clips)
+            message = await booth.decoder.message("user", text or "", pictures, clips)
             options = replace(
                 client.options(), messages=(message,), voice=VoiceRequest(voice) if voice else None, live=False
             )
-            turn = TurnResult(await drain(booth.chat(options, client.token)))
+            turn = TurnResult(await drain(booth.turns.chat(options, client.token)))
             return turn.text, await sound_file(turn.pcm, request), turn.notes
 
     async def speak(request: gr.Request, text: str, voice: str = "default") -> tuple[str | None, str]:
@@ -102,7 +105,7 @@ def add_endpoints(page: Page) -> None:
             notes on anything left out
         """
         async with calling(request) as client:
-            turn = TurnResult(await drain(booth.speak(text or "", VoiceRequest(voice), client.token, live=False)))
+            turn = TurnResult(await drain(booth.turns.speak(text or "", VoiceRequest(voice), client.token, live=False)))
             return await sound_file(turn.pcm, request), turn.notes
 
     async def clone(request: gr.Request, audio: str, name: str = "My voice", consent: str = "") -> tuple[str, str]:
@@ -127,9 +130,8 @@ def add_endpoints(page: Page) -> None:
             consent = (consent or "").strip()
             if booth.settings.consent_mode == "attested" and consent.lower() not in ("yes", "true"):
                 consent = ""  # a model that calls this tool may say no in any words
-            turn = TurnResult(
-                await drain(booth.enrol(client.token, await recording(audio, client), name or "", consent))
-            )
+            steps = partial(booth.enrolment.enrol, await recording(audio, client), name or "", consent, None)
+            turn = TurnResult(await drain(booth.turns.run(client.token, steps)))
             notes = [turn.notes, "" if request.headers.get("x-visitor") else _TEMPORARY]
             return next(event.id for event in turn.events if isinstance(event, Enrolled)), "\n".join(notes).strip()
 

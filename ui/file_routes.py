@@ -16,7 +16,7 @@ _MOST_FILES_AN_UPLOAD = 8
 
 
 def file_routes(files: Files, blocks: gr.Blocks) -> APIRouter:
-    """It also has `blocks` refuse any event that names a file which is not its visitor's."""
+    """Returns the routes, and makes `blocks` refuse any event that names another visitor's file."""
     router = APIRouter(prefix="/gradio_api")
 
     def may_fetch(file: Path, visitor: str) -> bool:
@@ -52,5 +52,5 @@ def file_routes(files: Files, blocks: gr.Blocks) -> APIRouter:
 
 
 def _safe_name(upload: UploadFile) -> str:
-    """Stock components go by the ending."""
+    """A safe file name with the same extension, which stock components rely on."""
     return "upload" + re.sub(r"[^.\w]", "", Path(upload.filename or "").suffix, flags=re.ASCII)[:12]

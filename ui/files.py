@@ -79,7 +79,7 @@ class Files:
         return entry is not None and entry.is_upload and entry.owner in ("", visitor)
 
     def may_fetch(self, file: Path, visitor: str) -> bool | None:
-        """None for a file that did not come through here."""
+        """Whether this visitor may fetch the file, or None if it is not one of ours."""
         if (entry := self._entries.get(file)) is None:
             return None
         return entry.owner == visitor if entry.owner else not entry.is_upload
@@ -95,7 +95,7 @@ class Files:
 
 
 def refusal_of(given: str) -> BoothError:
-    """The same for a file that is another's as for one that does not exist."""
+    """Why this visitor cannot use the file. Another's file is refused like a missing one."""
     if given.startswith(("http://", "https://")) and _LINK_TO_A_FILE not in given:
         return BadInput("The booth opens no links. Upload the file itself, or send it as a data: URL.")
     return NotFound("This upload is not here, or has been used. Upload the file again.")

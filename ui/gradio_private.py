@@ -9,9 +9,9 @@ from typing import Any
 import gradio as gr
 from gradio import component_meta, networking, utils
 
+from backend.api.serving import own_host
 from backend.config.settings import Settings
 from backend.errors import SetupError, first_line
-from backend.api.serving import own_host
 
 # Gradio would write a .pyi file beside each of our components, and type checkers would read that instead.
 component_meta.create_or_modify_pyi = lambda *_: None
@@ -29,7 +29,7 @@ def open_tunnel(settings: Settings) -> str:
 
 
 def allow_events_at_once(blocks: gr.Blocks, count: int) -> None:
-    """Gradio caps even async events at this, whatever their concurrency_limit."""
+    """Raises Gradio's cap on concurrent events, which holds even for async ones with no concurrency_limit."""
     blocks.max_threads = count
 
 
@@ -44,7 +44,7 @@ class _Events(dict[int, Any]):
 
 @contextmanager
 def numbering_events_from(blocks: gr.Blocks, first: int) -> Iterator[None]:
-    """A client names an event by its number alone. A number that is not there raises StaleEvent."""
+    """Numbers this build's events from a base of its own, so that another build's number raises StaleEvent."""
     config = blocks.default_config
     before, config.fn_id, config.fns = config.fn_id, first, _Events(config.fns)
     yield
@@ -52,7 +52,7 @@ def numbering_events_from(blocks: gr.Blocks, first: int) -> Iterator[None]:
 
 
 def forget_session(blocks: gr.Blocks, session_hash: str) -> None:
-    """Gradio keeps the last update of each component for a session, such as the names of a visitor's voices."""
+    """Drops what Gradio keeps for a session: each component's last update, such as a visitor's voice names."""
     holder = blocks.state_holder
     holder.session_data.pop(session_hash, None)
     holder.time_last_used.pop(session_hash, None)

@@ -12,6 +12,7 @@ from backend.text.languages import LANGUAGES
 from ui.components import Status
 from ui.files import Files
 from ui.gradio_private import forget_session
+from ui.live.commands import Ask
 from ui.visitor import TEXT_ONLY, Visitor, in_browser, on
 
 _AUTOMATIC = "auto"
@@ -43,21 +44,22 @@ def button(label: str, icon: str, look: str = "button", **options: Any) -> gr.Bu
 class Page:
     def __init__(self, booth: Booth, files: Files, blocks: gr.Blocks, status: Status) -> None:
         self.booth, self.files, self.blocks, self.status = booth, files, blocks, status
+        self.askers: dict[str, Ask] = {}  # what answers each conversation's composer
         self._voices: list[tuple[Picker, bool]] = []
         self._languages: list[Picker] = []
         self._timers: defaultdict[str, list[gr.Timer]] = defaultdict(list)
         self._sessions: LRUCache[str, str] = LRUCache(10_000)  # Gradio's, and whose each is
-        booth.on_erase("sessions", self._forget_sessions)
+        booth.visitors.on_erase["sessions"] = self._forget_sessions
 
     def visitor(self, request: gr.Request) -> Visitor:
         if not (token := request.headers.get("x-visitor")):
             raise BadInput("This page has lost its visitor token. Reload it.")
-        self.booth.check_not_erased(token)
+        self.booth.presence.check_not_erased(token)
         self._sessions[request.session_hash or ""] = token
         return Visitor(self.booth, self.files, token, request.headers.get("x-page", ""))
 
     def voice_picker(self, label: str = "Voice", text_only: bool = True) -> Picker:
-        """A choice in one of these holds in all of them, and at the next visit."""
+        """Makes a voice picker. A choice in one holds in all of them, and at the next visit."""
         self._voices.append((voice := picker(label, [("Default", "default")]), text_only))
         return voice
 
@@ -69,26 +71,22 @@ class Page:
         return language
 
     def keep_draft(self, field: gr.Textbox, key: str) -> None:
-        """What is typed there outlives a reload."""
+        """Makes what is typed there outlive a reload."""
         in_browser(field.change, f"(text) => omnibooth.drafts.set('{key}', text ?? '')", [field])
         in_browser(self.blocks.load, f"(text) => omnibooth.drafts.get('{key}') ?? text", [field], [field])
 
     def stop_on(self, triggers: Any, conversation: str) -> None:
         """Silences the page at once, and has the server end that conversation's reply."""
-
-        async def stop(request: gr.Request) -> None:
-            await self.visitor(request).conversation(conversation).interrupt()
-
-        on(triggers, stop, js="() => omnibooth.silence()", trigger_mode="multiple")
+        in_browser(triggers, f"() => omnibooth.stop('{conversation}')")
 
     def erase_on(self, trigger: Any, from_the_log: bool = True) -> None:
         async def erase(request: gr.Request) -> None:
-            await self.booth.erase(self.visitor(request).token, from_the_log)
+            await self.booth.visitors.erase(self.visitor(request).token, from_the_log)
 
         on(trigger, erase)
 
     def timer(self, tab: str, seconds: float) -> gr.Timer:
-        """It ticks only while that tab is open."""
+        """Makes a timer that ticks only while that tab is open."""
         self._timers[tab].append(timer := gr.Timer(seconds, active=False))
         return timer
 
@@ -120,7 +118,7 @@ class Page:
         in_browser(self.blocks.load, selected, outputs=[tabs])
 
     async def _voice_choices(self, chosen: str, request: gr.Request) -> Any:
-        offered = await self.booth.voice_choices(self.visitor(request).token)
+        offered = await self.booth.voices.choices(self.visitor(request).token)
         own_first = sorted(offered, key=lambda voice: voice.kind != "own")
         voices = [(voice.name, voice.id) for voice in own_first] or [("Default", "default")]
         updates = []

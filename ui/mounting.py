@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from assets import ASSETS
 from backend.booth import Booth
-from backend.turns.outbox import cancel
+from backend.scheduling.tasks import cancel
 from ui.console import mount_console
 from ui.files import Files
 
@@ -50,7 +50,7 @@ class _RunningPage:
     def __init__(self, booth: Booth, join_at: str | None) -> None:
         self._booth, self._join_at = booth, join_at
         self._files = Files(booth.settings.max_upload_bytes)
-        booth.on_erase("files", self._files.sweep)
+        booth.visitors.on_erase["files"] = self._files.sweep
         self._showcase, self._version = booth.showcase, self._current_version()
         self._app = self._build()
         self.started = asyncio.Event()

@@ -34,13 +34,14 @@ _MOST_EVENTS = 10_000
 
 def build_app(booth: Booth, files: Files, join_at: str | None, build: str) -> FastAPI:
     """`build` names this version of the page. An open page that hears of another reloads."""
-    blocks, showcase = _blocks(booth, files, build), booth.showcase
+    page = _page(booth, files, build)
+    blocks, showcase = page.blocks, booth.showcase
     conversations = [block.conversation for block in blocks.blocks.values() if isinstance(block, Transcript)]
     app = FastAPI(openapi_url=None)
     app.state.retired = asyncio.Event()
     explain_errors(app)
     app.add_middleware(Document, showcase=showcase, build=build)
-    app.include_router(live_routes(booth, files, conversations, build, join_at))
+    app.include_router(live_routes(booth, files, conversations, page.askers, build, join_at))
     app.include_router(file_routes(files, blocks))
     app.mount("/page", StaticFiles(directory=ASSETS / "page"))
     mounted: FastAPI = gr.mount_gradio_app(
@@ -68,7 +69,7 @@ async def _refuse_stale_event(*_: object) -> Response:
     return JSONResponse({"error": message, "code": "stale_page"}, 409)
 
 
-def _blocks(booth: Booth, files: Files, build: str) -> gr.Blocks:
+def _page(booth: Booth, files: Files, build: str) -> Page:
     showcase, settings = booth.showcase, booth.settings
     added = [module.name for module in pkgutil.iter_modules(tabs.__path__) if not module.name.startswith("_")]
     names = showcase.tabs if "tabs" in showcase.model_fields_set else (*showcase.tabs, *added)
@@ -88,10 +89,10 @@ def _blocks(booth: Booth, files: Files, build: str) -> gr.Blocks:
         page.connect(tab_bar, each_tab)
         with gr.Column(visible=False), numbering_events_from(blocks, 0):  # so a client outlives a new build
             add_endpoints(page)
-    # The booth's own waiting room must be the only line.
+    # The booth's own queue must be the only one.
     allow_events_at_once(blocks, 2 * (settings.max_turns + settings.max_waiting))
     blocks.queue(default_concurrency_limit=None, api_open=False)
-    return blocks
+    return page
 
 
 def _log_notice(page: Page) -> None:
@@ -111,10 +112,14 @@ def _header(booth: Booth, files: Files, blocks: gr.Blocks) -> Page:
     with gr.Row(elem_classes="masthead"):
         brand = as_literal(render("brand", showcase=booth.showcase))
         gr.HTML(html_template=brand, apply_default_css=False, min_width=0, elem_classes="brand")
-        next_visitor = button("Next visitor", "restart", "button primary next") if booth.showcase.booth_mode else None
+        next_visitor = button("Next visitor", "visitor", "button primary next") if booth.showcase.booth_mode else None
         page = Page(booth, files, blocks, Status({**limits, "wavHeader": to_base64(wav_header(0))}))
         in_browser(button("Join on your phone", "qr", "tool join").click, page.status.js("showJoinCode"))
         in_browser(button("Switch between light and dark", "theme", "tool").click, "() => omnibooth.switchTheme()")
     if next_visitor:
-        page.erase_on(next_visitor.click, from_the_log=False)
+        # A thumb strays more easily than a mouse, so a phone is asked first.
+        question = "Erase this visitor's conversations and voices?"
+        page.erase_on(
+            confirmed(next_visitor, question, "Erase", only_on="(max-width: 760px), (max-height: 500px)"), False
+        )
     return page

@@ -1,16 +1,30 @@
 """The page's HTML, from the templates in assets/templates. Text from visitors, models and owners stays text."""
 
+import re
+
 import jinja2
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, paragraph
 
 from assets import ASSETS
-from backend.gate.identify import licence_credits
 from backend.config.profile import ROLE_LABELS
+from backend.gate.identify import licence_credits
 
 # A model's words get no markup of their own, and cannot make the browser fetch or follow anything.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
 _MARKDOWN.disable(["link", "image", "autolink", "reference"])
 _STAGES = {"admitted": "in line", "heard": "listening", "first_word": "thinking", "first_sound": "voicing"}
+
+_A_NUMBER = re.compile(r"\d+[.)]\s*$|\d{3,}[.)]\s")
+
+
+def _number_as_text(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """Markdown would take an answer such as "1991." for the start of a list."""
+    text = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
+    return bool(_A_NUMBER.match(text)) and paragraph(state, line, end, silent)
+
+
+_MARKDOWN.block.ruler.before("list", "number", _number_as_text)
 
 
 def stages(seconds: dict[str, float]) -> list[tuple[str, float]]:

@@ -1,23 +1,30 @@
 """Who is asking, and how a Gradio event reaches the booth."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import gradio as gr
 from gradio.events import Dependency
 
-from backend.gate.requests import ChatRequest, VoiceRequest
-from backend.booth import Booth, MediaKind
+from backend.booth import Booth
+from backend.errors import BadInput, BoothError, as_booth_error
+from backend.events import drain
+from backend.gate.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.sessions.conversation import Conversation
 from backend.sessions.items import Question, Reply
-from backend.errors import BadInput, as_booth_error
+from backend.sessions.media import MediaKind
 from backend.text.languages import language_code
 from ui.files import Files
 
 TEXT_ONLY = "none"  # in place of a voice
 Handler = Callable[..., Awaitable[Any]]
+
+_PREFILLING: WeakKeyDictionary[Conversation, asyncio.Task[None]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -28,15 +35,15 @@ class Visitor:
     page: str  # this one's, so that a reply is played only where it was asked for
 
     def conversation(self, name: str) -> Conversation:
-        return self.booth.conversation(self.token, name)
+        return self.booth.conversations.get(self.token, name)
 
     async def admit(self, kind: MediaKind, path: str) -> str:
         """Takes a stock component's upload out of Gradio's cache, and gives its id as media."""
-        return await self.booth.admit_media(self.token, kind, await self.files.take(path, self.token))
+        return await self.booth.media.admit(self.token, kind, await self.files.take(path, self.token))
 
     def options(self, voice: str | None = None, language: str | None = None) -> ChatRequest:
         """How the page's questions are answered."""
-        is_spoken = voice not in (None, "", TEXT_ONLY) and self.booth.has("speak")
+        is_spoken = voice not in (None, "", TEXT_ONLY) and self.booth.fleet.has("speak")
         return ChatRequest(
             (),
             language=language_code(language),
@@ -47,27 +54,48 @@ class Visitor:
     async def ask(self, name: str, question: Question, voice: str | None = None, language: str | None = None) -> Reply:
         """Starts the reply, which every Transcript of this conversation shows as it comes."""
         conversation = self.conversation(name)
-        await conversation.interrupt()
+        await conversation.stop()
         conversation.add(question)
         try:
-            return conversation.respond(self.options(voice, language), Reply(page=self.page))
+            return self.booth.turn_taker(conversation).respond(self.options(voice, language), Reply(page=self.page))
         except Exception:
-            conversation.remove(question)  # it stays in the composer
+            conversation.remove(question)  # it goes back to the composer
             raise
 
     async def ask_again(self, name: str, question_id: str, voice: str | None, language: str | None) -> None:
-        """A recording is heard afresh, because the language may have been the trouble."""
+        """Repeats a question, or with no id replaces the last one and its reply. A recording is transcribed afresh."""
         conversation = self.conversation(name)
-        questions = [item for item in conversation.items if isinstance(item, Question)]
-        question = conversation.find(question_id) if question_id else next(reversed(questions), None)
+        question = conversation.find(question_id) if question_id else conversation.last_question
         if not isinstance(question, Question):
             raise BadInput("That question is no longer here. Ask it again.")
-        unanswered = [] if question_id else conversation.items[conversation.items.index(question) :]
-        can_be_heard = self.booth.has_media(self.token, question.clip_id)
         again = Question(question.text, question.picture_ids, question.clip_id)
-        await self.ask(name, again if can_be_heard else replace(again, transcript=question.transcript), voice, language)
-        for item in unanswered:
+        if not self.booth.media.find(self.token, question.clip_id):
+            again.transcript = question.transcript
+        if question_id:
+            await self.ask(name, again, voice, language)
+            return
+        await conversation.stop()
+        for item in conversation.items[conversation.items.index(question) :]:
             conversation.remove(item)
+        try:
+            await self.ask(name, again, voice, language)
+        except BoothError as error:
+            conversation.add(question)
+            conversation.add_finished(Reply(error=error), "failed")
+
+    def prefill(self, conversation: Conversation, picture_id: str) -> None:
+        """Has the model encode and cache a picture while the visitor is still thinking of a question."""
+        message = Message("user", pictures=(self.booth.media.picture(self.token, picture_id),))
+        request = ChatRequest((message,), sampling=Sampling(1), affinity=conversation.id)
+
+        async def look() -> None:
+            with suppress(BoothError):  # the question will say why
+                await drain(self.booth.turns.chat(request, self.token))
+
+        if earlier := _PREFILLING.get(conversation):
+            earlier.cancel()
+        _PREFILLING[conversation] = task = asyncio.create_task(look())
+        task.add_done_callback(lambda _: _PREFILLING.get(conversation) is task and _PREFILLING.pop(conversation))
 
 
 def explaining(handler: Handler) -> Handler:

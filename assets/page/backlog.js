@@ -29,6 +29,10 @@ export class Backlog {
     });
   }
 
+  isAll(sent) {
+    return sent.length === this.#waiting.length;
+  }
+
   confirm(sent, { speaking, asked }) {
     this.offset += size(sent);
     this.#confirmed.push(...this.#waiting.splice(0, sent.length));

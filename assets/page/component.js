@@ -36,7 +36,7 @@ export class Component {
 
   async attempt(work) {
     try {
-      await work();
+      return await work();
     } catch (error) {
       notify(/** @type {Error} */ (error).message);
     }

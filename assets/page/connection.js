@@ -1,7 +1,7 @@
 // The page's one stream from the server. It opens again by itself, and gives back what a restart has lost.
 
 import { fromBase64, readEvents } from "./events.js";
-import { heldMedia, uploadAgain } from "./media.js";
+import { deliverMissing, mediaInUse } from "./media.js";
 import { abortRequests, LOST, notify, request, visitor } from "./network.js";
 import { addSound, isSounding } from "./player.js";
 import { choices, drafts } from "./storage.js";
@@ -47,7 +47,7 @@ async function follow(stream, onHello) {
   const idle = touched ? Math.max(0, Date.now() - touched) / 1000 : null;
   // Another tab may have started over while this one was hidden, and a restarted server does not know that.
   for (const name in saved) if ((saved[name].changed_at ?? 0) < clearedAt(name)) delete saved[name];
-  const media = heldMedia(JSON.stringify(saved));
+  const media = mediaInUse(JSON.stringify(saved));
   const body = JSON.stringify({ idle_seconds: idle, is_temporary: !choices.isLasting("visitor"), saved, media });
   const patience = () => setTimeout(() => stream.abort(), SILENCE_MS);
   let timer = patience();
@@ -71,7 +71,7 @@ function receive(update) {
   else if (update.type === "status") updates.dispatchEvent(new CustomEvent("status", { detail: update }));
   else if (update.type === "hello") {
     if (update.build !== build) location.reload(); // the drafts and the conversations outlive that
-    uploadAgain(update.missing).then(() => showOnline(true));
+    deliverMissing(update.missing).then(() => showOnline(true));
   } else if (update.type === "conversation") {
     const { name, subject, order, changed_at, cleared_at } = update;
     if (cleared_at > clearedAt(name)) choices.set(`cleared.${name}`, cleared_at);

@@ -2,13 +2,15 @@
 
 import { Backlog } from "./backlog.js";
 import { closeDevice, openDevice } from "./devices.js";
-import { request } from "./network.js";
-import { isSounding, silence } from "./player.js";
+import { attached, deliver, detach } from "./media.js";
+import { notify, request } from "./network.js";
+import { isSounding, playback, silence } from "./player.js";
 import { randomId } from "./storage.js";
 
 const ECHO_MS = 400; // a room rings on after the speakers have stopped
 const PATIENCE_MS = 3000;
-const MOST_SECONDS_WAITING = 60;
+const MAX_OFFLINE_MS = 60_000;
+const [BUSY_MS, NOISY_MS, QUIET_MS] = [50, 250, 2000]; // between requests
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
 export class HandsFree {
@@ -18,6 +20,9 @@ export class HandsFree {
   #state = "Connecting";
   #speaking = false;
   #deafUntil = 0;
+  #sentAt = performance.now();
+  #loudAt = 0;
+  #noiseFloor = 0;
   #ended = false;
   #close = () => {};
   #label;
@@ -30,6 +35,7 @@ export class HandsFree {
     this.#run().catch((error) => this.end(error.message));
   }
 
+  /** Closes the microphone. What it has heard is still sent, so a question that was just spoken is answered. */
   end(message) {
     if (this.#ended) return;
     this.#ended = this.#label.hidden = true;
@@ -49,14 +55,14 @@ export class HandsFree {
     const capture = new AudioWorkletNode(context, "capture", { channelCount: 1, channelCountMode: "explicit" });
     capture.port.onmessage = ({ data }) => this.#onSound(data);
     context.createMediaStreamSource(stream).connect(capture).connect(context.destination); // Safari runs it only so
-    for (let session = randomId(); !this.#ended; await pause(50)) {
+    for (let session = randomId(), isOver = false; !isOver; await this.#untilDue()) {
       try {
-        await this.#send(session);
+        isOver = await this.#send(session);
       } catch (/** @type {any} */ error) {
         if (error.code === "session_lost") {
           session = randomId();
           this.#backlog.rewind();
-        } else if (error.code === "offline" && this.#backlog.secondsWaiting < MOST_SECONDS_WAITING) {
+        } else if (error.code === "offline" && performance.now() - this.#sentAt < MAX_OFFLINE_MS) {
           this.#state = "Reconnecting";
           await pause(500);
         } else throw error.code === "offline" ? new Error("Hands-free is off, after a minute with no booth.") : error;
@@ -64,23 +70,42 @@ export class HandsFree {
     }
   }
 
+  /** Each request costs the server more than its sound does, so a quiet room is sent only every two seconds. */
+  async #untilDue() {
+    await pause(BUSY_MS);
+    while (!(this.#ended || this.#speaking || this.#state || this.#backlog.secondsWaiting > 3)) {
+      const isReplying = this.#label.dataset.state !== "Listening";
+      const interval = isReplying ? BUSY_MS : this.#loudAt > this.#sentAt ? NOISY_MS : QUIET_MS;
+      if (performance.now() - this.#sentAt >= interval) return;
+      await pause(BUSY_MS / 2);
+    }
+  }
+
+  /** Returns whether that was the last of the sound, after the microphone was switched off. */
   async #send(session) {
-    const [sent, pictures] = [this.#backlog.next(), this.#pictures?.ids ?? []];
-    const query = new URLSearchParams({ ...this.options, session, offset: String(this.#backlog.offset) });
+    const [sent, pictures] = [this.#backlog.next(), attached(this.#pictures)];
+    const isLast = this.#ended && this.#backlog.isAll(sent);
+    const position = { session, offset: String(this.#backlog.offset), is_last: String(isLast) };
+    const query = new URLSearchParams({ ...this.options, ...position, ...playback() });
     for (const id of pictures) query.append("pictures", id);
+    await deliver(pictures).catch((error) => error.code === "offline" || notify(error.message));
     const signal = AbortSignal.timeout(PATIENCE_MS + 100 * sent.length);
     const response = await request(`page/listen?${query}`, { method: "POST", body: new Blob(sent), signal });
     const heard = await response.json();
     this.#backlog.confirm(sent, heard);
     if (heard.speaking && !this.#speaking) silence();
-    if (heard.asked) this.#pictures?.drop(pictures);
-    [this.#speaking, this.#state] = [heard.speaking, ""];
+    if (heard.asked) detach(...pictures);
+    [this.#speaking, this.#state, this.#sentAt] = [heard.speaking, "", performance.now()];
+    return isLast;
   }
 
   #onSound(pcm) {
+    const peak = Math.max(...new Int16Array(pcm.buffer));
+    if (peak > 2 * this.#noiseFloor + 100) this.#loudAt = performance.now();
+    this.#noiseFloor += 0.02 * (peak - this.#noiseFloor);
     // It is the end of playing that counts, not of receiving.
     if (this.#draw() !== "Listening" && !this.#state && this.patient) this.#deafUntil = performance.now() + ECHO_MS;
-    if (this.#speaking || performance.now() >= this.#deafUntil) this.#backlog.add(pcm);
+    if (!this.#ended && (this.#speaking || performance.now() >= this.#deafUntil)) this.#backlog.add(pcm);
   }
 
   #draw() {

@@ -1,11 +1,13 @@
 // The page's script. It runs before Gradio's, and `omnibooth` is all that Python's events call.
 
 import { components } from "./component.js";
+import { composer, stop } from "./composer.js";
 import { startAfresh } from "./connection.js";
+import { isListOpen, rescueFocus } from "./keyboard.js";
 import { saveFile } from "./media.js";
 import { notify, request, visitor } from "./network.js";
 import { Pictures } from "./pictures.js";
-import { silence, unlock, useAudioSession } from "./player.js";
+import { nowPlaying, unlock, useAudioSession } from "./player.js";
 import { Recorder } from "./recorder.js";
 import { Status } from "./status.js";
 import { choices, drafts } from "./storage.js";
@@ -19,15 +21,22 @@ Object.assign(window, {
   omnibooth: {
     choices,
     drafts,
-    silence: () => silence(),
     mount(name, id, gradio, config) {
       components.set(id, new CLASSES[name](id, gradio, config));
       if (choices.get("theme")) document.body.classList.toggle("dark", choices.get("theme") === "dark");
     },
     call: (id, method, ...inputs) => components.get(id)?.attempt(() => components.get(id)[method](...inputs)),
-    async settle(...ids) {
-      await Promise.all(ids.map((id) => components.get(id).settle()));
+    composer,
+    stop,
+    /** Shows a question's row, or answers it with yes where the media query does not hold. */
+    confirm(id, query) {
+      const row = /** @type {HTMLElement} */ (document.getElementById(id));
+      const [yes, no] = row.querySelectorAll("button");
+      if (!matchMedia(query).matches) return yes.click();
+      row.classList.add("asked");
+      no.focus();
     },
+    dismiss: (id) => document.getElementById(id)?.classList.remove("asked"),
     openTab: (names) => (names.includes(firstTab) ? firstTab : names[0]),
     switchTheme: () => choices.set("theme", document.body.classList.toggle("dark") ? "dark" : "light"),
     async exportVoice(id, name) {
@@ -63,11 +72,31 @@ function onGesture(event) {
   unlock();
   if (event.isTrusted) notify("");
   if (event.detail > 1 && event.target.closest("button")) event.stopPropagation(); // a double click is one wish
-  if (event.key !== "Escape") return;
-  for (const component of shown()) if (!component.find(".listening:not([hidden])")) component.leave();
-  for (const stop of document.querySelectorAll("button.stop"))
-    if (stop.getClientRects().length) /** @type {HTMLElement} */ (stop).click();
+  if (event.key === "Escape" && event.isTrusted) onEscape(event.target);
+  if (event.type === "click" && event.target.id === "stop-sound") stopSound();
 }
+
+/** Escape does one thing: it closes what is open, and only otherwise stops the reply. */
+function onEscape(target) {
+  if (isListOpen(target) || document.querySelector("dialog[open]")) return;
+  const [menu, question] = [document.querySelector("details[open]"), document.querySelector(".confirming.asked")];
+  if (menu) return menu.removeAttribute("open");
+  if (question) return question.classList.remove("asked");
+  for (const component of shown()) if (!component.find(".listening:not([hidden])")) component.leave();
+  for (const component of shown()) if (component instanceof Transcript) stop(component.config.conversation);
+}
+
+function stopSound() {
+  const transcript = [...components.values()].find((component) => component.find(".reply.playing"));
+  if (transcript) stop(transcript.config.conversation);
+}
+
+setInterval(() => {
+  const playing = document.querySelector(".reply.playing");
+  document.getElementById("stop-sound")?.toggleAttribute("hidden", !playing || playing.getClientRects().length > 0);
+  if (nowPlaying()?.isReplay) touch(); // the server knows only of a reply's first playing
+  rescueFocus();
+}, 200);
 
 addEventListener("visibilitychange", () => {
   if (document.hidden) for (const component of components.values()) component.leave();

@@ -1,18 +1,37 @@
 // A file goes up once, under an id. The page holds on to it, in case the server has to be given it again.
+// This file also owns what is attached to each draft. The components only draw that.
 
-import { request } from "./network.js";
+import { notify, request } from "./network.js";
 import { drafts, randomId } from "./storage.js";
 
 /** The booth's limits, which the Status component fills in. */
 export const limits = { uploadMb: 50, clipSeconds: 600, pictures: 4, wavHeader: "" };
-/** @type {Map<string, { kind: string, file: Blob }>} */
+/** It dispatches "change". */
+export const attachments = new EventTarget();
+/** @type {Map<string, { kind: string, file: Blob, arrived: boolean }>} */
 const held = new Map();
 /** @type {Map<string, Promise<string>>} */
 const previews = new Map();
 
-const put = (id, { kind, file }) => request(`page/media/${id}?kind=${kind}`, { method: "PUT", body: file });
+/** @returns {Record<string, string[]>} */
+const allAttached = () => JSON.parse(drafts.get("attached") ?? "{}");
+/** The ids that wait in one component. */
+export const attached = (component) => allAttached()[component] ?? [];
+export const isWaitingToUpload = (id) => held.get(id)?.arrived === false;
 
-/** Gives the id, and whether the booth has it. Without a network it is held, and sent when that is back. */
+export function setAttached(component, ids) {
+  drafts.set("attached", JSON.stringify({ ...allAttached(), [component]: [...new Set(ids)] }));
+  attachments.dispatchEvent(new Event("change"));
+}
+
+export function detach(...ids) {
+  for (const [component, own] of Object.entries(allAttached())) {
+    const kept = own.filter((id) => !ids.includes(id));
+    if (kept.length < own.length) setAttached(component, kept);
+  }
+}
+
+/** Returns the file's id, unless the booth refuses it. With no network it is held, and delivered later. */
 export async function upload(kind, file) {
   if (file.size > limits.uploadMb * 2 ** 20) {
     throw new Error(`This file is larger than ${limits.uploadMb} MB. Choose a smaller or shorter one.`);
@@ -21,26 +40,40 @@ export async function upload(kind, file) {
   const arrived = await put(id, { kind, file }).catch((error) => {
     if (error.code !== "offline") throw error;
   });
-  held.set(id, { kind, file });
-  return { id, arrived: Boolean(arrived) };
+  held.set(id, { kind, file, arrived: Boolean(arrived) });
+  return id;
 }
 
-/** The ids of what is held, once whatever is in neither a draft nor these conversations has been let go. */
-export function heldMedia(conversations) {
-  const wanted = conversations + drafts.get("media");
+/** Makes sure that the booth has these files. One that it refuses, or that is gone, is detached. */
+export async function deliver(ids, areMissing = false) {
+  for (const id of ids.filter((id) => areMissing || isWaitingToUpload(id))) {
+    const entry = held.get(id);
+    try {
+      if (!entry) throw new Error("A picture or a recording was lost before it was sent. Please add it again.");
+      entry.arrived = false;
+      entry.arrived = Boolean(await put(id, entry));
+      attachments.dispatchEvent(new Event("change"));
+    } catch (/** @type {any} */ error) {
+      if (error.code === "offline" || error.status === 429) throw error;
+      detach(id);
+      throw Object.assign(error, { refused: id });
+    }
+  }
+}
+
+/** Delivers what a new connection says is missing. Only the loss of something attached is worth a notice. */
+export async function deliverMissing(ids) {
+  for (const id of ids) {
+    const isAttached = Object.values(allAttached()).flat().includes(id);
+    await deliver([id], true).catch((error) => isAttached && notify(error.message));
+  }
+}
+
+/** The ids that the page still needs. It lets go of files that are in no draft and none of these conversations. */
+export function mediaInUse(conversations) {
+  const wanted = conversations + drafts.get("attached") + drafts.get("sending");
   for (const id of held.keys()) if (!wanted.includes(id)) held.delete(id);
-  return [...held.keys()];
-}
-
-export async function uploadAgain(ids) {
-  for (const id of ids) await put(id, held.get(id) ?? { kind: "", file: new Blob() }).catch(() => {});
-}
-
-/** Remembers a component's unsent ids over a reload. Without `value`, it gives them. */
-export function draftMedia(component, value) {
-  const all = JSON.parse(drafts.get("media") ?? "{}");
-  if (value !== undefined) drafts.set("media", JSON.stringify({ ...all, [component]: value }));
-  return all[component];
+  return [...new Set([...held.keys(), ...Object.values(allAttached()).flat()])];
 }
 
 /** Gives each picture under `root` its source. An <img> cannot say whose it is, so they are fetched. */
@@ -56,10 +89,13 @@ export function showPictures(root) {
 }
 
 async function preview(id) {
-  const file = await (await request(`page/media/${id}`)).blob();
-  if (!held.has(id)) held.set(id, { kind: "picture", file });
+  const waiting = isWaitingToUpload(id) && held.get(id);
+  const file = waiting ? waiting.file : await (await request(`page/media/${id}`)).blob();
+  if (!held.has(id)) held.set(id, { kind: "picture", file, arrived: true });
   return URL.createObjectURL(file);
 }
+
+const put = (id, { kind, file }) => request(`page/media/${id}?kind=${kind}`, { method: "PUT", body: file });
 
 export function saveFile(blob, name) {
   const url = URL.createObjectURL(blob);

@@ -1,30 +1,40 @@
 // Pictures that wait to be sent, or the one that a conversation is about, with a camera to take it.
 
 import { Component } from "./component.js";
+import { composer } from "./composer.js";
 import { conversations, updates } from "./connection.js";
 import { closeDevice, openDevice } from "./devices.js";
-import { draftMedia, limits, showPictures, upload } from "./media.js";
-import { LOST } from "./network.js";
+import {
+  attached,
+  attachments,
+  detach,
+  isWaitingToUpload,
+  limits,
+  setAttached,
+  showPictures,
+  upload,
+} from "./media.js";
 
 export class Pictures extends Component {
-  /** @type {string[]} */
-  ids = [];
   /** Over once every picture so far has been uploaded or refused. */
   #busy = Promise.resolve();
   #video = this.find("video");
-  /** @type {string | null | undefined} */
-  #subject;
+  #discards = 0;
+  #composer = composer(this.id.replace(/-pictures$/, ""));
 
   constructor(id, gradio, config) {
     super(id, gradio, config);
-    gradio.watch("value", () => this.#set(gradio.props.value ?? []));
-    updates.addEventListener("online", () => showPictures(this.root));
-    updates.addEventListener(`conversation:${config.subjectOf}`, () => {
-      const { subject } = conversations[config.subjectOf];
-      if (subject !== this.#subject && (subject || this.#subject)) this.#set(subject ? [subject] : []);
-      this.#subject = subject;
+    attachments.addEventListener("change", () => this.#draw());
+    updates.addEventListener("online", () => {
+      showPictures(this.root);
+      if (config.subjectOf && attached(id).length) this.#composer.show(attached(id)[0]);
     });
-    this.#set(draftMedia(id) ?? []);
+    // The server owns a conversation's subject. A new picture is attached here only until it has become that.
+    updates.addEventListener(`conversation:${config.subjectOf}`, () => {
+      detach(conversations[config.subjectOf].subject);
+      this.#draw();
+    });
+    this.#draw();
   }
 
   choose() {
@@ -32,17 +42,21 @@ export class Pictures extends Component {
   }
 
   remove(button) {
-    this.drop([button.previousElementSibling.dataset.media]);
+    detach(button.previousElementSibling.dataset.media);
   }
 
-  drop(ids) {
-    this.#set(this.ids.filter((id) => !ids.includes(id)));
+  /** Drops what is attached, and what is still being uploaded. */
+  discard() {
+    this.#discards++;
+    this.closeCamera();
+    setAttached(this.id, []);
   }
 
   receive(files, announces = true) {
     if (this.config.subjectOf && files.length > 1) throw new Error("This tab shows one picture. Choose one of them.");
     this.root.classList.add("opening");
-    for (const file of files) this.#busy = this.#busy.then(() => this.attempt(() => this.#add(file, announces)));
+    const add = (file, discards) => this.attempt(() => this.#add(file, announces, discards));
+    for (const file of files) this.#busy = this.#busy.then(add.bind(null, file, this.#discards));
     this.#busy.then(() => this.root.classList.remove("opening"));
   }
 
@@ -82,27 +96,26 @@ export class Pictures extends Component {
     await this.#busy;
   }
 
-  async #add(file, announces) {
-    const kept = this.config.subjectOf ? [] : this.ids;
-    if (kept.length >= limits.pictures)
+  async #add(file, announces, discards) {
+    const others = () => (this.config.subjectOf ? [] : attached(this.id));
+    if (others().length >= limits.pictures)
       throw new Error(`A turn can have ${limits.pictures} pictures. Remove one first.`);
-    const { id, arrived } = await upload("picture", file);
+    const id = await upload("picture", file);
+    if (discards !== this.#discards) return;
     this.closeCamera();
-    this.#set([...(this.config.subjectOf ? [] : this.ids), id]);
-    if (!arrived) throw new Error(LOST);
-    if (announces) this.gradio.trigger("upload");
+    setAttached(this.id, [...others(), id]);
+    if (announces && attached(this.id).length === 1 && this.config.prefills) this.#composer.show(id);
   }
 
-  #set(ids) {
-    this.ids = [...ids];
-    this.gradio.props.value = this.ids;
-    draftMedia(this.id, this.ids);
-    const chips = this.ids.map((id) => {
-      const chip = this.find("template").content.cloneNode(true);
-      chip.querySelector("img").dataset.media = id;
-      return chip;
-    });
-    this.find(".chips").replaceChildren(...chips);
+  #draw() {
+    const subject = conversations[this.config.subjectOf]?.subject;
+    const ids = attached(this.id).length || !subject ? attached(this.id) : [subject];
+    const images = () => [...this.root.querySelectorAll(".chips img")].map((image) => /** @type {any} */ (image));
+    if (String(ids) !== String(images().map((image) => image.dataset.media))) {
+      this.find(".chips").replaceChildren(...ids.map(() => this.find("template").content.cloneNode(true)));
+      for (const [at, image] of images().entries()) image.dataset.media = ids[at];
+    }
+    this.find(".unsent").hidden = !ids.some(isWaitingToUpload);
     showPictures(this.root);
   }
 }

@@ -14,9 +14,17 @@ const sources = new Set();
 let context;
 let current = { id: "", isReplay: false };
 let nextFrame = 0;
+let framesScheduled = 0; // of the current reply
 
 export const isSounding = () => sources.size > 0;
 export const nowPlaying = () => (isSounding() ? current : null);
+
+/** How much of a reply has come out of the speakers, which only the page can know. A replay does not count. */
+export function playback() {
+  if (current.isReplay || silenced.has(current.id)) return { playing: "", played: "0" };
+  const ahead = isSounding() ? Math.max(0, nextFrame - context.currentTime * RATE) : 0;
+  return { playing: current.id, played: (Math.max(0, framesScheduled - ahead) / RATE).toFixed(2) };
+}
 
 /** An iPhone's silent switch mutes Web Audio unless it is told that this is playback, which bars the microphone. */
 export function useAudioSession(type) {
@@ -37,12 +45,14 @@ export function addSound(id, index, samples) {
   if (pieces[index] || !samples.length) return;
   pieces[index] = samples;
   sounds.set(id, pieces);
-  if (!silenced.has(id)) schedule(id, samples, false);
+  if (!silenced.has(id)) schedule(id, samples, id === current.id && current.isReplay);
 }
 
-export function replay(id, pieces) {
+/** Plays a reply from its start, and goes on with whatever of it is still to come. */
+export function replay(id) {
   silence();
-  for (const samples of pieces) schedule(id, samples, true);
+  silenced.delete(id);
+  for (const samples of sounds.get(id) ?? []) if (samples?.length) schedule(id, samples, true);
 }
 
 /** Stops what is sounding. The rest of that reply is kept as it comes, but not played. */
@@ -51,7 +61,7 @@ export function silence(id = current.id) {
   if (id !== current.id) return;
   for (const source of sources) source.stop();
   sources.clear();
-  nextFrame = 0;
+  nextFrame = framesScheduled = 0;
   player.dispatchEvent(new Event("change"));
 }
 
@@ -79,6 +89,7 @@ function schedule(id, samples, isReplay) {
   if (nextFrame <= context.currentTime * RATE) nextFrame = Math.ceil((context.currentTime + HEAD_START) * RATE);
   source.start(nextFrame / RATE);
   nextFrame += samples.length;
+  framesScheduled += samples.length;
   sources.add(source);
   player.dispatchEvent(new Event("change"));
 }

@@ -1,9 +1,9 @@
 // Push-to-talk: one press starts, and the next uploads the whole recording. One that is not sent waits as a chip.
 
-import { Component, components } from "./component.js";
+import { Component } from "./component.js";
 import { closeDevice, openDevice } from "./devices.js";
 import { HandsFree } from "./hands_free.js";
-import { draftMedia, limits, upload } from "./media.js";
+import { attached, attachments, deliver, detach, isWaitingToUpload, limits, setAttached, upload } from "./media.js";
 import { LOST, notify } from "./network.js";
 
 // The browser's own filters change how a voice sounds.
@@ -18,11 +18,15 @@ export class Recorder extends Component {
   #busy = Promise.resolve();
   #state = "idle";
   #sendsAtItsEnd = false;
+  #discards = 0;
+  /** The recording that an event is working on. @type {string | undefined} */
+  #inUse;
 
   constructor(id, gradio, config) {
     super(id, gradio, config);
-    gradio.watch("value", () => this.#set(gradio.props.value));
-    this.#set(draftMedia(id) ?? null);
+    gradio.watch("value", () => detach(gradio.props.value));
+    attachments.addEventListener("change", () => this.#draw());
+    this.#draw();
   }
 
   async record() {
@@ -47,13 +51,29 @@ export class Recorder extends Component {
     this.gradio.trigger("stop_recording");
   }
 
+  /** The id of the recording, once the booth has it. */
+  async current() {
+    await deliver(attached(this.id));
+    [this.#inUse] = attached(this.id);
+    return this.#inUse ?? null;
+  }
+
   remove() {
-    this.#set(null);
+    setAttached(this.id, []);
+  }
+
+  /** Drops the recording, even one that is still being made or uploaded. */
+  discard() {
+    this.#discards++;
+    this.#finish(false);
+    this.remove();
   }
 
   receive(files) {
+    this.#finish(false);
     if (files.length > 1) throw new Error("A turn takes one recording. Add them one at a time.");
-    this.#busy = this.attempt(() => this.#keep(files[0], true));
+    const discards = this.#discards;
+    this.#busy = this.#busy.then(() => this.attempt(() => this.#keep(files[0], true, discards)));
   }
 
   leave() {
@@ -69,15 +89,11 @@ export class Recorder extends Component {
   listen(on, patient, voice, language) {
     if (on && !this.#handsFree) {
       this.#finish(false);
-      this.#handsFree = new HandsFree(
-        this.find(".listening"),
-        components.get(`${this.config.conversation}-pictures`),
-        (message) => {
-          this.#handsFree = undefined;
-          this.gradio.trigger("stop");
-          if (message) notify(message);
-        },
-      );
+      this.#handsFree = new HandsFree(this.find(".listening"), `${this.config.conversation}-pictures`, (message) => {
+        this.#handsFree = undefined;
+        this.gradio.trigger("stop");
+        if (message) notify(message);
+      });
     }
     if (on)
       Object.assign(this.#handsFree ?? {}, {
@@ -89,14 +105,14 @@ export class Recorder extends Component {
 
   #start(stream) {
     const recorder = new MediaRecorder(stream);
-    const chunks = [];
+    const [chunks, discards] = [/** @type {Blob[]} */ ([]), this.#discards];
     const hideMeter = this.#showMeter(stream);
     recorder.ondataavailable = (event) => chunks.push(event.data);
     this.#busy = new Promise((stopped) => recorder.addEventListener("stop", stopped)).then(() => {
       this.#state = "idle"; // also when the microphone was unplugged
       hideMeter();
       closeDevice(stream);
-      return this.attempt(() => this.#keep(new Blob(chunks), this.#sendsAtItsEnd));
+      return this.attempt(() => this.#keep(new Blob(chunks), this.#sendsAtItsEnd, discards));
     });
     [this.#recorder, this.#state, this.#sendsAtItsEnd] = [recorder, "recording", false];
     recorder.start();
@@ -109,18 +125,21 @@ export class Recorder extends Component {
     this.#recorder?.stop();
   }
 
-  async #keep(file, sends) {
+  async #keep(file, sends, discards) {
+    if (discards !== this.#discards) return;
     this.root.classList.add("opening");
-    const { id, arrived } = await upload(this.config.kind, file).finally(() => this.root.classList.remove("opening"));
-    this.#set(id);
-    if (!arrived) throw new Error(LOST);
-    if (sends) this.use();
+    const id = await upload(this.config.kind, file).finally(() => this.root.classList.remove("opening"));
+    if (discards !== this.#discards) return;
+    const [replaced] = attached(this.id);
+    setAttached(this.id, [id]);
+    if (replaced && replaced !== this.#inUse) notify("Your new recording has replaced the one that was not sent.");
+    else if (isWaitingToUpload(id)) notify(LOST);
+    if (sends && !isWaitingToUpload(id)) this.use();
   }
 
-  #set(id) {
-    this.gradio.props.value = id;
-    this.find(".chips").hidden = !id;
-    draftMedia(this.id, id ?? null);
+  #draw() {
+    this.find(".chips").hidden = !attached(this.id).length;
+    this.find(".unsent").hidden = !attached(this.id).some(isWaitingToUpload);
   }
 
   #showMeter(stream) {

@@ -13,9 +13,10 @@ export class Status extends Component {
     Object.assign(limits, config);
     const menu = this.find("details");
     updates.addEventListener("status", (event) => {
-      const { html, offers, notice } = /** @type {CustomEvent} */ (event).detail;
+      const { html, offers, notice, countdown } = /** @type {CustomEvent} */ (event).detail;
       morphChildren(menu, parse(html));
       Object.assign(document.getElementById("paused") ?? {}, { textContent: notice, hidden: !notice });
+      Object.assign(document.getElementById("countdown") ?? {}, { textContent: countdown, hidden: !countdown });
       if (offers !== this.#offers) gradio.trigger("change");
       this.#offers = offers;
     });

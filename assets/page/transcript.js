@@ -25,7 +25,7 @@ export class Transcript extends Component {
   }
 
   async replay(button) {
-    replay(...(await this.#sound(button)));
+    replay(await this.#fetchSound(button));
   }
 
   silence() {
@@ -34,17 +34,20 @@ export class Transcript extends Component {
 
   async download(button) {
     const { name } = button.dataset; // it says whether this is only a part, so it is read with the sound
-    const [, pieces] = await this.#sound(button);
+    const pieces = (sounds.get(await this.#fetchSound(button)) ?? []).filter(Boolean);
     saveFile(wavFile(fromBase64(limits.wavHeader), pieces), name);
   }
 
-  /** The server has what this page has not been sent, as after a reload. @returns {Promise<[string, any[]]>} */
-  async #sound(button) {
+  /** Fetches what this page has not been sent of a reply's sound, as after a reload, and returns the reply's id. */
+  async #fetchSound(button) {
     const [id] = [...this.#shown].find(([, { element }]) => element.contains(button)) ?? [""];
     const { conversation } = this.config;
-    const pieces = (sounds.get(id) ?? []).filter(Boolean);
-    if (pieces.length >= conversations[conversation].items[id].saved.pieces) return [id, pieces];
-    return [id, [new Int16Array(await (await request(`page/sound/${conversation}/${id}`)).arrayBuffer())]];
+    if ((sounds.get(id) ?? []).filter(Boolean).length >= conversations[conversation].items[id].saved.pieces) return id;
+    silence(id);
+    const response = await request(`page/sound/${conversation}/${id}`);
+    const [whole, count] = [new Int16Array(await response.arrayBuffer()), Number(response.headers.get("X-Pieces"))];
+    sounds.set(id, [whole, ...Array(count - 1).fill(new Int16Array()), ...(sounds.get(id) ?? []).slice(count)]);
+    return id;
   }
 
   #draw() {
@@ -67,6 +70,7 @@ export class Transcript extends Component {
       if (old) morph(old.element, fresh);
       else list.append(fresh);
       follows ||= !old;
+      if (!old && this.root.closest(".player")) fresh.scrollIntoView({ block: "nearest" }); // on a phone it is far below
       this.#shown.set(id, { element: old?.element ?? fresh, html });
     }
     showPictures(list);

@@ -1,4 +1,4 @@
-"""Who gets in. It stands in front of every route, file and socket, the page's included."""
+"""Authentication and origin checks, as middleware in front of every route, file and socket."""
 
 import binascii
 import html
@@ -19,7 +19,7 @@ from backend.api.plumbing import bearer_token, refusal
 from backend.config.settings import Settings
 from backend.errors import BoothError, Forbidden, NotFound, Unauthorized
 
-# Gradio also has routes that follow links and keep history. These are used, and ui/files.py guards those for files.
+# The Gradio routes that are allowed. Others follow links or keep history. ui/files.py guards the file routes.
 _GRADIO_ROUTES = re.compile(
     r"/gradio_api/(queue/(join|data)|run/\w+/?|call/.+|cancel|reset/?|info/?|app_id/?|heartbeat/[\w-]+"
     r"|upload|upload_progress|file=.+|mcp(/.*)?)"
@@ -28,7 +28,7 @@ _LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <title>{title}</title><body style="font: 1.2rem system-ui; margin: 20vh auto; max-width: 24em; padding: 1em">
 <h1>{title}</h1><p>{message}</p><p><a href="">Try again</a></p></html>"""
-# Nobody can register a name under these, and so point it at a stranger's machine.
+# Nobody can register a name under these domains, so they cannot be used for DNS rebinding.
 _PRIVATE_ENDINGS = (".localhost", ".local", ".test", ".internal", ".home.arpa")
 
 
@@ -88,7 +88,7 @@ class Access:
         return None
 
     def _answers_to(self, host: str) -> bool:
-        """A site can point its own name at this machine, and would then count as this booth's page."""
+        """Whether the Host header is one of ours. This stops DNS rebinding."""
         settings = self._settings
         if settings.public or settings.locked:
             return True
@@ -109,7 +109,7 @@ def _wants_a_page(request: HTTPConnection) -> bool:
 
 
 def _is_a_browser(request: HTTPConnection) -> bool:
-    """Over plain HTTP a browser sends no Sec-Fetch headers, so the others are needed too."""
+    """Whether a browser sent this. Over plain HTTP it sends no Sec-Fetch headers, so others are checked too."""
     headers = request.headers
     asks_for_a_page = _wants_a_page(request) and headers.get("user-agent", "").startswith("Mozilla/")
     return asks_for_a_page or "sec-fetch-site" in headers or "referer" in headers
@@ -138,7 +138,7 @@ def _as_a_page(error: BoothError, is_console: bool) -> Response:
 
 
 def _is_from_another_site(request: HTTPConnection) -> bool:
-    """Browsers set both headers themselves. A program that is no browser sends neither."""
+    """Whether this is a cross-site request. Only browsers send these headers, and a page cannot forge them."""
     headers = request.headers
     if (origin := headers.get("origin")) is None or headers.get("sec-fetch-site") == "same-origin":
         return False

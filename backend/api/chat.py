@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse, Response
 from backend.api.bodies import AudioPart, ChatBody, MessageBody, PicturePart, TextPart
 from backend.api.plumbing import begun, read_json, release_body, visitor_of
 from backend.api.tools import offered
-from backend.booth import Booth, Events
+from backend.booth import Booth
 from backend.engines.wire import call_json
 from backend.errors import BadInput, as_booth_error
 from backend.events import CallDelta, Event, Heard, Note, Sound, Text, Timings, Verdict, Written, whole_calls
@@ -23,6 +23,7 @@ from backend.gate.text import well_formed
 from backend.media.data_urls import from_base64, from_data_url, to_base64
 from backend.media.output import speech_file
 from backend.text.languages import language_code
+from backend.turns.turn import Events
 from backend.wire.http import EventStream, collect, sse, unless_disconnected
 
 _MOST_MEDIA = 256
@@ -37,13 +38,13 @@ def chat_routes(booth: Booth) -> APIRouter:
         question = await unless_disconnected(request, _read_request(booth, body))
         body.messages.clear()
         release_body(request)
-        events = booth.chat(question, visitor_of(request))
+        events = booth.turns.chat(question, visitor_of(request))
         head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
             "model": body.model or "default",
         }
-        if booth.is_showcase(body.model):
+        if booth.turns.models.is_showcase(body.model):
             events = _as_the_showcase(events)
         if body.stream:
             return EventStream(_chunks((await begun(request, events, Text, CallDelta, Written))[1], head, body))
@@ -59,12 +60,12 @@ async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
     stops = tuple(well_formed(stop) for stop in body.stop if stop)
     messages = []
     for message in body.messages:
-        read = await booth.read_message(*await asyncio.to_thread(_unpacked, message))
+        read = await booth.decoder.message(*await asyncio.to_thread(_unpacked, message))
         calls = tuple(ToolCall(call.id, call.name, call.arguments) for call in message.tool_calls or ())
         offsets = _picture_offsets(message)
         messages.append(replace(read, picture_offsets=offsets, calls=calls, call_id=message.tool_call_id or ""))
         if read.clips or read.pictures:
-            booth.check_total_size(messages)
+            booth.decoder.check_total(messages)
     opening = next((message for message in messages if message.role == "user"), messages[0])
     mark = (opening.text, [len(each.jpeg) for each in opening.pictures], [each.seconds for each in opening.clips])
     return ChatRequest(
@@ -81,7 +82,7 @@ async def _read_request(booth: Booth, body: ChatBody) -> ChatRequest:
 
 
 async def _as_the_showcase(events: Events) -> Events:
-    """Whichever engine wrote it, the model is the one that was asked for."""
+    """Reports the model as `showcase`, whichever engine wrote the reply."""
     async with aclosing(events):
         async for event in events:
             yield replace(event, engine="showcase") if isinstance(event, Written) else event
@@ -139,7 +140,7 @@ async def _chunks(events: Events, head: dict[str, Any], body: ChatBody) -> Async
 
 
 def _call_delta(call: CallDelta, name_so_far: str | None) -> dict[str, Any]:
-    """Clients join every string of a call's pieces, so its id and its name go once."""
+    """Formats a piece of a tool call. Clients concatenate the pieces, so the id and name are sent only once."""
     if name_so_far is None:
         return {"index": call.index, **call_json(call.id, call.name, call.arguments)}
     name = {} if name_so_far else {"name": call.name}
@@ -175,7 +176,7 @@ def _usage(written: Written) -> dict[str, int]:
 
 
 def _extras(events: list[Event]) -> dict[str, Any]:
-    """What OpenAI's shape has no place for."""
+    """The `omnibooth` field: what OpenAI's response has no place for."""
     extras: dict[str, Any] = {"notes": [event.message for event in events if isinstance(event, Note)]}
     for event in events:
         if isinstance(event, Heard):

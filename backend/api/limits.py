@@ -11,7 +11,8 @@ from backend.api.plumbing import refusal, visitor_of
 from backend.booth import Booth
 from backend.errors import BadInput, BoothError, TooLarge
 from backend.gate.text import MOST_JSON_VALUES, check_json_values
-from backend.scheduling.shares import Caller, Lease, caller
+from backend.scheduling.semaphore import Lease
+from backend.scheduling.shares import Caller, caller
 
 UNREAD_SECONDS = 30
 _AROUND_THE_FILE = 2**20
@@ -34,7 +35,7 @@ class Limits:
         scope["release_body"] = body.release
 
         async def send_to_a_reader(message: Message) -> None:
-            """In slices, so that one who reads slowly is told from one who has stopped."""
+            """Sends a body in slices, each with a timeout, to tell a slow reader from one that has stopped."""
             nonlocal is_read
             body.release()
             try:
@@ -69,7 +70,7 @@ class _Body:
         self._size = 0
 
     async def read(self) -> None:
-        """Nothing large is read until the budget has room for it."""
+        """Reads part of the body. A large one first waits for a lease from the memory budget."""
         headers, most = self._request.headers, self._booth.settings.max_upload_bytes
         is_base64 = not headers.get("content-type", "").startswith("multipart/")
         room = most * (4 if is_base64 else 3) // 3 + _AROUND_THE_FILE
@@ -79,7 +80,7 @@ class _Body:
             if max(stated, size) > room:
                 raise TooLarge(f"This upload is larger than {most // 2**20} MB. Send a smaller or shorter one.")
             if max(stated, size) > _FREE_BYTES and not self._lease:
-                self._lease, began = await self._booth.reserve_memory(_COPIES * (stated or room)), loop.time()
+                self._lease, began = await self._booth.memory.lease_body(_COPIES * (stated or room)), loop.time()
             if self._messages and not self._messages[-1].get("more_body"):
                 break
             try:
@@ -97,7 +98,7 @@ class _Body:
         return self._messages.pop(0) if self._messages else await self._receive()
 
     def close(self) -> None:
-        """A refusal's traceback holds the body in a cycle, which Python would collect only much later."""
+        """Frees the body now. A refusal's traceback holds it in a cycle, which Python would collect much later."""
         self.release()
         self._messages.clear()
         if self._size > _LARGE_BYTES:

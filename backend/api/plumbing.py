@@ -13,10 +13,10 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 
-from backend.booth import Events
 from backend.config.toml_files import explain
 from backend.errors import BadInput, BoothError, Full, as_booth_error
 from backend.events import Event, Note
+from backend.turns.turn import Events
 from backend.wire.http import Disconnected, unless_disconnected
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -34,12 +34,12 @@ def bearer_token(request: HTTPConnection) -> str:
 
 
 def visitor_of(request: HTTPConnection) -> str:
-    """Whose voices these are. Empty for a client that has not said."""
+    """The caller's visitor token, or an empty string if it sent none."""
     return request.headers.get("x-visitor", "").strip() or bearer_token(request)
 
 
 async def read_json(request: Request, schema: type[Body]) -> Body:
-    """Whatever the declared type, and with or without the byte-order mark that Windows adds."""
+    """Parses the body as JSON, whatever its content type, with or without a byte-order mark."""
     body = b"".join([chunk async for chunk in request.stream() if chunk])  # request.body() would keep it
 
     def parsed() -> Body:
@@ -53,7 +53,7 @@ async def read_json(request: Request, schema: type[Body]) -> Body:
 
 
 def release_body(request: Request) -> None:
-    """For a route that has let go of a large body long before it answers, so that the next can be read."""
+    """Releases the body's memory lease early, for a route that drops the body long before it answers."""
     request.scope["release_body"]()
 
 
@@ -65,7 +65,7 @@ def validated(schema: type[Body], data: object) -> Body:
 
 
 async def begun(request: Request, events: Events, *firsts: type[Event]) -> tuple[list[Event], Events]:
-    """The events up to the first result, and all of them. Until that result a failure can have its own status."""
+    """Waits for the first result, so that an early failure gets an HTTP status. Returns the events so far, and all."""
     early: list[Event] = []
 
     async def wait() -> None:

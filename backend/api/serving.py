@@ -30,7 +30,7 @@ _VIRTUAL_ADAPTERS = ("lo", "docker", "br-", "veth", "virbr", "utun", "tun")
 
 
 def take_port(settings: Settings) -> socket.socket:
-    """Before anything slow, so that a taken port is the first thing that the owner hears of."""
+    """Binds the port. It is called before anything slow, so that a taken port is reported at once."""
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         port = socket.create_server((settings.host, settings.port), family=family, backlog=1024)
@@ -41,7 +41,7 @@ def take_port(settings: Settings) -> socket.socket:
         ) from error
     # asyncio sets this only on sockets of its own making. Without it, a body waits 40 ms behind its headers.
     port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # Or the kernel would take minutes of sound for a client that has stopped reading.
+    # Limits the send buffer, which would otherwise hold minutes of sound for a client that has stopped reading.
     with suppress(OSError):  # some sandboxes' kernels lack it, and then they only buffer more
         port.setsockopt(socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 2**17)
     return port
@@ -144,7 +144,7 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
 
 
 def _give_large_blocks_back() -> None:
-    """glibc would learn from a crowd's files to keep freed blocks of up to 32 MB, in each thread's arena."""
+    """Fixes glibc's mmap threshold. Left to adapt, it keeps freed blocks of up to 32 MB in each thread's arena."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, 2**17)
 

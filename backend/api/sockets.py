@@ -11,7 +11,7 @@ _TRY_AGAIN_LATER, _SECONDS_TO_LEAVE = 1013, 5
 
 
 class BoundedSocket(WebSocketsSansIOProtocol):
-    """Large messages share one and a half times the largest's size, from their first byte until they are handled."""
+    """A WebSocket whose large messages share a budget of 1.5 times the largest, until they are handled."""
 
     _sockets: ClassVar[set["BoundedSocket"]] = set()
     _arriving = _queued = _being_handled = 0
@@ -29,7 +29,7 @@ class BoundedSocket(WebSocketsSansIOProtocol):
         super().data_received(data)
 
     def _refuse(self) -> None:
-        """The rest of the message is read and dropped. Hanging up at once would lose the reason on its way."""
+        """Closes with a reason, and discards the rest of the message. Hanging up at once would lose the reason."""
         self.conn.fail(_TRY_AGAIN_LATER, "The booth is busy with other large files. Try again shortly.")
         self.transport.write(b"".join(self.conn.data_to_send()))
         self._is_refused = self.close_sent = True
@@ -43,7 +43,7 @@ class BoundedSocket(WebSocketsSansIOProtocol):
         super().send_receive_event_to_app()
 
     async def receive(self) -> ASGIReceiveEvent:
-        """The session asks for a message once it is done with the one before."""
+        """Returns the next message, and releases the memory of the one before."""
         self._being_handled = 0
         if self._arriving + self._queued <= _SMALL_BYTES:
             self._sockets.discard(self)

@@ -9,13 +9,14 @@ from fastapi.responses import Response
 
 from backend.api.bodies import SpeechBody
 from backend.api.plumbing import begun, notes_header, read_json, release_body, visitor_of
-from backend.booth import Booth, Events
+from backend.booth import Booth
 from backend.errors import as_booth_error
 from backend.events import Note, Sound
 from backend.gate.requests import VoiceRequest
 from backend.media.data_urls import from_data_url, to_base64
 from backend.media.output import MEDIA_TYPES, AudioFormat, SpeechStream, speech_file
 from backend.text.languages import language_code
+from backend.turns.turn import Events
 from backend.wire.http import EventStream, collect, sse
 
 
@@ -29,7 +30,7 @@ def speech_routes(booth: Booth) -> APIRouter:
         voice = await asyncio.to_thread(_voice_request, body) if body.ref_audio else _voice_request(body)
         if not body.ref_audio:
             release_body(request)
-        events = booth.speak(body.input, voice, visitor_of(request), live=body.streamed_as is not None)
+        events = booth.turns.speak(body.input, voice, visitor_of(request), live=body.streamed_as is not None)
         media_type = MEDIA_TYPES[body.response_format]
         if not (is_raw or body.streamed_as):
             results = await collect(request, events)
@@ -59,7 +60,7 @@ def _voice_request(body: SpeechBody) -> VoiceRequest:
 
 
 async def _sound_bytes(events: Events, audio_format: AudioFormat, notes: list[str]) -> AsyncGenerator[bytes, None]:
-    """A file has no room for an error, so a failure breaks the connection off and the client sees that."""
+    """Streams the audio file. It cannot hold an error, so a failure aborts the connection."""
     async with aclosing(events):
         stream = SpeechStream(audio_format)
         async for event in events:

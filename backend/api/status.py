@@ -25,13 +25,15 @@ def status_routes(booth: Booth) -> APIRouter:
 
     @router.get("/metrics")
     async def metrics() -> Response:
-        return Response(await booth.metrics(), media_type=CONTENT_TYPE_LATEST)
+        return Response(await booth.metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
 
     @router.get("/v1/models")
     async def models() -> dict[str, object]:
         described = [_describe(engine) for engine in booth.engines() if engine.role != "retrieve"]
         described.sort(key=lambda model: model["role"] != "respond")  # a client may chat with the first
-        if booth.is_showcase("showcase") and (first := next((d for d in described if d["role"] == "respond"), None)):
+        if booth.turns.models.is_showcase("showcase") and (
+            first := next((d for d in described if d["role"] == "respond"), None)
+        ):
             described.append(first | {"id": "showcase"})
         return {"object": "list", "data": described}
 

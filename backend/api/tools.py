@@ -51,7 +51,7 @@ ToolChoice = Literal["auto", "none", "required"] | Annotated[Function, BeforeVal
 
 
 def offered(functions: Sequence[Function], choice: ToolChoice | None, in_parallel: bool | None) -> Tools:
-    """A named choice becomes the only tool, and a required one, because not every server takes a name."""
+    """Returns the tools to offer. A named choice becomes the only, required one: not every server takes a name."""
     if isinstance(choice, Function):
         functions = [function for function in functions if function.name == choice.name]
     is_required = choice not in (None, "auto", "none")

@@ -40,13 +40,13 @@ def transcription_routes(booth: Booth) -> APIRouter:
         events: list[Event]
         seconds = None
         try:
-            clip = await booth.read_clip(await file.read())
+            clip = await booth.decoder.clip(await file.read())
             release_body(request)
             seconds, asked = clip.seconds, ListenRequest(language, model, prompt, response_format in _TIMED)
-            events = await collect(request, booth.transcribe(clip, visitor_of(request), asked))
+            events = await collect(request, booth.turns.transcribe(clip, visitor_of(request), asked))
         except BadInput as error:
             # A voice agent sends every cough, and hangs up at an error.
-            if not (error.code == "no_speech" and booth.is_openai_model("listen", model)):
+            if not (error.code == "no_speech" and booth.turns.models.is_openai("listen", model)):
                 raise
             events = [Note(error.message), Heard("")]
         return _answer(events, response_format, seconds)

@@ -1,6 +1,7 @@
 """The routes under /v1/audio/voices."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, UploadFile
@@ -18,7 +19,7 @@ def voice_routes(booth: Booth) -> APIRouter:
 
     @router.get("/v1/audio/voices")
     async def voices(request: Request) -> dict[str, object]:
-        choices = await booth.voice_choices(visitor_of(request))
+        choices = await booth.voices.choices(visitor_of(request))
         # "data" is OpenAI's form, and "voices" is vLLM-Omni's.
         return {"object": "list", "data": [asdict(c) for c in choices], "voices": [c.id for c in choices]}
 
@@ -36,20 +37,20 @@ def voice_routes(booth: Booth) -> APIRouter:
                 "reading of it, with its id as consent.",
                 param="consent",
             )
-        enrolling = booth.enrol(visitor_of(request), await audio_sample.read(), name, consent, ref_text)
-        events = await collect(request, enrolling)
+        steps = partial(booth.enrolment.enrol, await audio_sample.read(), name, consent, ref_text)
+        events = await collect(request, booth.turns.run(visitor_of(request), steps))
         voice = next(event for event in events if isinstance(event, Enrolled))
         notes = [event.message for event in events if isinstance(event, Note)]
         return {"object": "audio.voice", **asdict(voice), "omnibooth": {"notes": notes}}
 
     @router.post("/v1/audio/voices/challenge")
     async def challenge(request: Request) -> dict[str, object]:
-        issued = booth.challenge(visitor_of(request))
+        issued = booth.enrolment.challenge(visitor_of(request))
         return {"id": issued.id, "passage": issued.passage, "expires_in": CHALLENGE_SECONDS}
 
     @router.delete("/v1/audio/voices/{voice_id}")
     async def delete(request: Request, voice_id: str) -> dict[str, object]:
-        await booth.delete_voice(visitor_of(request), voice_id)
+        await booth.visitors.delete_voice(visitor_of(request), voice_id)
         return {"id": voice_id, "object": "audio.voice", "deleted": True}
 
     return router

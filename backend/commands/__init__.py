@@ -1,1 +1,1 @@
-"""The subcommands: doctor, download and space."""
+"""The subcommands: doctor, download, rehearse and space."""

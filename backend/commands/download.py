@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from backend.api.serving import check_data_dir
 from backend.booth import Booth
-from backend.config.auto import choose_profile
+from backend.commands.auto_profile import choose_profile
 from backend.config.hardware import find_card
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
@@ -26,8 +26,8 @@ async def download(settings: Settings) -> bool:
     booth = Booth(settings, fleet, load_showcase(settings.showcase))
     async with booth.running():
         await until_settled(fleet)
-        failures = await booth.prepared()
-        for problem in (*failures, *booth.policy_warnings()):
+        failures = await booth.loader.prepared()
+        for problem in (*failures, *booth.loader.warnings()):
             print(problem)
         for engine in (*fleet.replaced, *fleet.engines.values()):
             print(f"{engine.name}: {engine.status.state}.", engine.status.for_the_owner, *engine.kind.advice)

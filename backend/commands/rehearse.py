@@ -8,9 +8,9 @@ from pathlib import Path
 
 from backend.api.serving import check_data_dir
 from backend.booth import Booth
+from backend.commands.auto_profile import choose_profile
 from backend.commands.doctor.turns import Outcome, run_turn
 from backend.commands.download import until_settled
-from backend.config.auto import choose_profile
 from backend.config.hardware import find_card
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
@@ -38,7 +38,7 @@ class Question:
 
 
 async def rehearse(settings: Settings, questions: Path) -> bool:
-    """Whether nothing was missed."""
+    """Asks and scores every question, and returns whether none was missed."""
     asked, showcase = read_questions(questions), load_showcase(settings.showcase)
     check_data_dir(settings)
     profile = choose_profile(settings, card := find_card())
@@ -49,9 +49,9 @@ async def rehearse(settings: Settings, questions: Path) -> bool:
     booth = Booth(unlimited, fleet, showcase.model_copy(update={"keep_log": False}))
     async with booth.running():
         await until_settled(fleet)
-        if failures := await booth.prepared():
+        if failures := await booth.loader.prepared():
             raise SetupError(" ".join(failures))
-        for warning in booth.policy_warnings():
+        for warning in booth.loader.warnings():
             print(f"{warning}\n")
         marks = [await _ask(booth, question) for question in asked]
     for title, declining in (("Answered rightly", False), ("Declined rightly", True)):
@@ -99,10 +99,10 @@ def read_questions(file: Path) -> list[Question]:
 
 
 async def _ask(booth: Booth, question: Question) -> bool:
-    """Each is the first of its conversation."""
+    """Asks one question, with no history."""
     try:
         request = ChatRequest((Message("user", question.text),), as_showcase=True)
-        outcome: Outcome = await run_turn(booth.chat(request, "rehearsal"))
+        outcome: Outcome = await run_turn(booth.turns.chat(request, "rehearsal"))
     except BoothError as error:
         print(f"FAIL  {question.text}\n      {error.message}\n", flush=True)
         return False

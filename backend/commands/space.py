@@ -165,7 +165,7 @@ def _hub_models(spec: EngineSpec) -> list[str]:
 
 
 def _as_text(text: str) -> str:
-    """For Markdown, which must not take any of it for markup."""
+    """Escapes text for Markdown."""
     return re.sub(r"([\\`*_\[\]<>|#&~])", r"\\\1", " ".join(text.split()))
 
 

@@ -1,1 +1,1 @@
-"""What the operator sees and does: live turns, the log, metrics, pausing and reloading."""
+"""What the operator's console shows: the latest turns, the log and the metrics."""

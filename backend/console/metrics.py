@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from backend.engines.fleet import Fleet
 from backend.engines.readings import read_metrics
-from backend.scheduling.scheduler import WaitingRoom
+from backend.scheduling.scheduler import Scheduler
 
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64)
 # Each stage ends at a milestone, and starts at the latest of these that came before it.
@@ -24,8 +24,8 @@ _STAGES = {
 
 
 class Metrics:
-    def __init__(self, fleet: Fleet, room: WaitingRoom) -> None:
-        self._fleet, self._room = fleet, room
+    def __init__(self, fleet: Fleet, scheduler: Scheduler) -> None:
+        self._fleet, self._scheduler = fleet, scheduler
         self._registry = registry = CollectorRegistry()
         self._turns = Counter("omnibooth_turns", "Turns, by how they ended", ["outcome"], registry=registry)
         self._stages = Histogram("omnibooth_stage_seconds", "Latency", ["stage"], buckets=_SECONDS, registry=registry)
@@ -55,8 +55,8 @@ class Metrics:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterable[Metric]:
-        yield GaugeMetricFamily("omnibooth_turns_running", "Turns in flight", len(self._room.running))
-        yield GaugeMetricFamily("omnibooth_queue_depth", "Turns waiting in line", len(self._room.line))
+        yield GaugeMetricFamily("omnibooth_turns_running", "Turns in flight", len(self._scheduler.running))
+        yield GaugeMetricFamily("omnibooth_queue_depth", "Turns in the queue", len(self._scheduler.queue))
         ready = GaugeMetricFamily("omnibooth_engine_ready", "Replicas that are ready", labels=["engine"])
         load = GaugeMetricFamily("omnibooth_engine_requests", "Requests in flight", labels=["engine"])
         restarts = CounterMetricFamily("omnibooth_engine_restarts", "Restarts", labels=["engine"])

@@ -45,7 +45,7 @@ class QuestionLog:
             raise SetupError(f"The log {self._file} was written by a newer Omnibooth. Upgrade, or move it away.")
 
     def add(self, visitor: str, question: str, answer: str, sources: str, outcome: str) -> None:
-        """It is written in the background, and a failure costs the visitor nothing."""
+        """Writes a row in the background. A failure does not affect the visitor's turn."""
         row = (_hashed(visitor), datetime.now(UTC).isoformat(timespec="seconds"), question, answer, sources, outcome)
 
         def write() -> None:
@@ -60,7 +60,7 @@ class QuestionLog:
         self._thread.submit(write)
 
     async def erase(self, visitor: str | None) -> None:
-        """One visitor's turns, or everyone's."""
+        """Erases one visitor's turns, or everyone's."""
         await self._ask(
             "DELETE FROM turns WHERE ?1 IS NULL OR visitor = ?1", None if visitor is None else _hashed(visitor)
         )
@@ -100,7 +100,7 @@ def _csv(rows: list[tuple[str, ...]]) -> bytes:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula."""
+    """Escapes a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if cell.startswith(("\t", "\r")) or cell.lstrip().startswith((*"=+-@", *"＝＋－＠")) else cell
 
 

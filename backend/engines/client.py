@@ -30,15 +30,15 @@ _MAX_FILE_SECONDS, _MAX_FILE_BYTES = 600, 64 * 2**20
 _OVERFLOW = re.compile(r"maximum (model|context) length|context (size|length|window|the overflows)", re.IGNORECASE)
 
 
-class Lost(Exception):
+class ConnectionLost(Exception):
     """The connection was lost, or the server's engine died, before the response was complete."""
 
 
-class ServerError(Lost):
+class ServerError(ConnectionLost):
     """The server reported an internal error. Some also do so for a request that they merely do not support."""
 
 
-class Unreachable(Lost):
+class Unreachable(ConnectionLost):
     """The request never reached the server."""
 
 
@@ -72,7 +72,7 @@ class EngineClient:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def hang_up(self) -> None:
+    async def abort_requests(self) -> None:
         """Abort every request in flight. A frozen server would never end them."""
         old, self._http = self._http, self._connect()
         await old.aclose()
@@ -83,7 +83,7 @@ class EngineClient:
             probe.bind(("127.0.0.1", 0))
             port: int = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        await self.hang_up()
+        await self.abort_requests()
         return port
 
     async def healthy(self) -> bool | None:
@@ -104,7 +104,7 @@ class EngineClient:
         try:
             return await self._http.request("GET" if body is None else "POST", path, json=body, params=query)
         except httpx.HTTPError as error:
-            raise Lost(repr(error)) from error
+            raise ConnectionLost(repr(error)) from error
 
     async def ask_json(self, path: str, body: object = None, **query: str) -> dict[str, Any]:
         """Like `ask`, but return the JSON object, or {} if the server lacks the route."""
@@ -177,7 +177,7 @@ class EngineClient:
                 elif event.get("type") == "speech.progress":
                     yield Progress(event["label"], event["fraction"])
         if not done:
-            raise Lost("the sound ended without speech.audio.done")
+            raise ConnectionLost("the sound ended without speech.audio.done")
 
     async def _speak_a_file(self, job: SpeechJob) -> bytes:
         body = {"model": self.served_model, **openai_speech_body(job, self.openai_voices[str(job.voicing.label)])}
@@ -198,7 +198,7 @@ class EngineClient:
         http = self._http
 
         async def unless_hung_up(step: str, _: object) -> None:
-            """Abort a request that was still connecting during `hang_up`, which misses it. It would wait for ever."""
+            """Aborts a request that `abort_requests` missed because it was still connecting. It would never end."""
             if step.endswith("send_request_headers.started") and http is not self._http:
                 raise Unreachable("hung up while connecting")
 
@@ -211,7 +211,7 @@ class EngineClient:
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise Unreachable(repr(error)) from error
         except httpx.HTTPError as error:
-            raise Lost(repr(error)) from error
+            raise ConnectionLost(repr(error)) from error
         except (ValueError, KeyError) as error:
             raise self._failed("its answer is not in OpenAI's form") from error
 

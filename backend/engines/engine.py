@@ -11,13 +11,14 @@ from typing import Literal, TypeVar
 
 from cachetools import TTLCache
 
-from backend.engines.client import Busy, EngineClient, Lost, Unreachable
+from backend.engines.client import Busy, ConnectionLost, EngineClient, Unreachable
 from backend.engines.kinds.base import Kind
 from backend.errors import EngineDown, EngineFailed, SetupError
 from backend.events import Progress
 from backend.gate.capabilities import Capabilities
 from backend.gate.jobs import Job
-from backend.scheduling.shares import Budget
+from backend.scheduling.semaphore import FairSemaphore
+from backend.scheduling.tasks import Signal
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
@@ -44,6 +45,7 @@ class Status:
 @dataclass(eq=False)
 class Replica:
     client: EngineClient
+    changed: Signal
     status: Status = Status("waiting", "Waiting for its turn to start")
     load: int = 0
     restarts: int = 0
@@ -60,22 +62,23 @@ class Replica:
             if "ready" in (state, self.status.state):
                 self.lost_at = None if state == "ready" else time.monotonic()
         self.status = status
+        self.changed.notify()
 
 
 class Engine:
-    def __init__(self, kind: Kind, note: str = "") -> None:
+    def __init__(self, kind: Kind, changed: Signal, note: str = "") -> None:
+        """`changed` is notified of every change in a replica's state or load."""
         self.kind, self.name, self.spec, self._note = kind, kind.name, kind.spec, note
-        self.replicas = [Replica(client) for client in kind.clients()]
+        self.shares_cores, self._changed = kind.shares_cores, changed
+        self.replicas = [Replica(client, changed) for client in kind.clients()]
         self.capabilities: Capabilities | None = None  # known once it has been ready
-        self._patience = kind.host.settings.restart_wait_seconds
+        self._timeout = kind.host.settings.restart_wait_seconds
         # A speech server dies of too many requests where a chat server queues them.
         most = self.spec.max_requests or (8 if self.spec.role == "speak" and not kind.is_our_worker else 256)
-        if (
-            self.spec.role != "respond" and kind.is_our_worker
-        ):  # it works through them in turn, and a short queue is fairer
+        if self.spec.role != "respond" and kind.is_our_worker:  # it takes them in turn, so a short queue is fairer
             most = self.spec.max_requests or _QUEUE_OF_A_WORKER
         self._most_a_replica = most
-        self._places = Budget(most * len(self.replicas))
+        self._slots = FairSemaphore(most * len(self.replicas))
         self._suspects, self._trial = 0, asyncio.Lock()
         self._homes: TTLCache[str, Replica] = TTLCache(4096, 1800)
         self._killers: TTLCache[bytes, bool] = TTLCache(256, _QUARANTINE_SECONDS)
@@ -105,12 +108,12 @@ class Engine:
     async def run(
         self, job: Job, send: Callable[[EngineClient], AsyncGenerator[Item, None]], affinity: str = ""
     ) -> AsyncGenerator[Item | Progress, None]:
-        """The results of a job. One that is lost before its first result is sent once more."""
+        """Runs a job and yields its results. One that is lost before its first result is retried once."""
         if self._killers and _digest(job) in self._killers:
             raise self._killed_twice()
         losses = deaths = 0
-        async with self._places.hold(), AsyncExitStack() as until_a_result:
-            give_up_at = time.monotonic() + self._patience
+        async with self._slots.hold(), AsyncExitStack() as until_a_result:
+            give_up_at = time.monotonic() + self._timeout
             while True:
                 announced = False
                 while (replica := self._pick(affinity)) is None or (self._suspects and not deaths):
@@ -119,7 +122,7 @@ class Engine:
                     if not announced and self.status.state != "ready":
                         announced = True
                         yield Progress(f"Waiting for the {_SERVICE[self.spec.role]} engine to come back")
-                    await asyncio.sleep(0.1)
+                    await self._until_changed(give_up_at)
                 produced = False
                 replica.load += 1
                 try:
@@ -130,10 +133,11 @@ class Engine:
                                 await until_a_result.aclose()
                             yield result
                     return
-                except (Busy, Lost) as error:
+                except (Busy, ConnectionLost) as error:
                     died, failure = await self._has_died(replica), error
                 finally:
                     replica.load -= 1
+                    self._changed.notify()
                 if produced:
                     raise EngineDown(f"The {self._title} stopped in the middle of this. Try again.") from failure
                 if isinstance(failure, Busy | Unreachable):
@@ -149,18 +153,27 @@ class Engine:
                 if losses == 2:
                     raise EngineFailed(f"The {self._title} failed twice on this. Try again.") from failure
                 if died:
-                    await until_a_result.enter_async_context(self._alone())
-                give_up_at = time.monotonic() + self._patience
+                    await until_a_result.enter_async_context(self._serially())
+                give_up_at = time.monotonic() + self._timeout
+
+    async def _until_changed(self, give_up_at: float) -> None:
+        def state() -> object:
+            return self._suspects, [(replica.status.state, replica.load) for replica in self.replicas]
+
+        before, now = state(), time.monotonic()
+        deadlines = [give_up_at, *(each.lost_at + self._timeout for each in self.replicas if each.lost_at)]
+        await self._changed.until(lambda: state() != before, min((at - now for at in deadlines if at > now), default=1))
 
     @asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
-        """After a death its jobs go again one at a time, and new ones wait, so that a second is the job's own."""
+    async def _serially(self) -> AsyncIterator[None]:
+        """Retries jobs serially after a crash, while new ones wait, so that a second crash identifies its cause."""
         self._suspects += 1
         try:
             async with self._trial:
                 yield
         finally:
             self._suspects -= 1
+            self._changed.notify()
 
     def unavailable(self) -> EngineDown:
         status = self.status
@@ -175,7 +188,7 @@ class Engine:
         return f'{_SERVICE[self.spec.role]} engine "{self.name}"'
 
     def _pick(self, affinity: str) -> Replica | None:
-        """A conversation stays where its prefix is cached. Anything else goes to the least loaded."""
+        """Picks the replica that has the conversation's prefix cached, or else the least loaded."""
         free = [r for r in self.replicas if r.status.state == "ready" and r.load < self._most_a_replica]
         home = self._homes.get(affinity)
         replica = home if home in free else min(free, key=lambda replica: replica.load, default=None)
@@ -184,9 +197,9 @@ class Engine:
         return replica
 
     def _hopeless(self, give_up_at: float) -> bool:
-        """An engine that has been gone for the whole of our patience is not waited for again."""
+        """Whether to stop waiting. An engine that has been gone for the whole timeout is not waited for again."""
         now = time.monotonic()
-        long_gone = all(r.lost_at is not None and now - r.lost_at > self._patience for r in self.replicas)
+        long_gone = all(r.lost_at is not None and now - r.lost_at > self._timeout for r in self.replicas)
         return self.status.state == "failed" or now > give_up_at or long_gone
 
     @staticmethod

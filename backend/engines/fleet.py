@@ -20,6 +20,7 @@ from backend.errors import BadInput, Incompatible, NotFound, SetupError
 from backend.events import Progress
 from backend.gate.capabilities import Capabilities, CapabilitiesByEngine
 from backend.gate.jobs import Reference
+from backend.scheduling.tasks import Signal
 
 Choice = TypeVar("Choice")
 
@@ -30,6 +31,7 @@ class Fleet:
     def __init__(self, profile: Profile, settings: Settings, card: Card | None, reference: Reference) -> None:
         """`reference` is the voice that cloners warm up with."""
         self._settings, self._reference = settings, reference
+        self.changed = Signal()  # of any engine's state
         planned_gb = plan_gpu(profile, card, settings.vllm_env)
         self.host = Host(settings, Children(settings.data_dir / "logs"), card, planned_gb)
         self.engines = {name: self._engine(name, spec) for name, spec in profile.engines.items()}
@@ -50,7 +52,7 @@ class Fleet:
             self.host.children.close()
 
     def add(self, name: str, spec: EngineSpec) -> Engine:
-        """An engine that is not the profile's. It starts with the others, or at once if they are running."""
+        """Adds an engine beyond the profile's. It starts with the others, or at once if they are running."""
         while name in self.engines:
             name += "_"
         self.engines = {**self.engines, name: (engine := self._engine(name, spec))}
@@ -60,6 +62,7 @@ class Fleet:
 
     async def remove(self, engine: Engine) -> None:
         self.engines = {name: other for name, other in self.engines.items() if other is not engine}
+        self.changed.notify()
         await self._stop(engine.replicas)
 
     def has(self, role: Role) -> bool:
@@ -79,7 +82,11 @@ class Fleet:
         return {name: e.capabilities for name, e in self.engines.items() if e.spec.role == role and e.capabilities}
 
     async def choose(
-        self, role: Role, model: str | None, gate: Callable[[CapabilitiesByEngine], Choice], tell: Callable[[Progress], object]
+        self,
+        role: Role,
+        model: str | None,
+        gate: Callable[[CapabilitiesByEngine], Choice],
+        tell: Callable[[Progress], object],
     ) -> Choice:
         """Ask the gate about the engines that a request allows. A refusal waits for any that are still loading."""
         give_up_at = time.monotonic() + self._settings.restart_wait_seconds
@@ -101,7 +108,13 @@ class Fleet:
             if not told:
                 told = True
                 tell(Progress("Waiting for the model to load"))
-            await asyncio.sleep(0.2)
+            await self._until_one_settles(coming, give_up_at - time.monotonic())
+
+    async def _until_one_settles(self, loading: list[Engine], seconds: float) -> None:
+        def has_settled(engine: Engine) -> object:
+            return engine.capabilities or engine.status.state == "failed" or engine not in self.engines.values()
+
+        await self.changed.until(lambda: any(map(has_settled, loading)), seconds)
 
     def allowed(self, role: Role, model: str | None) -> list[Engine]:
         if model in (None, "", "default"):
@@ -117,7 +130,7 @@ class Fleet:
         return [engine]
 
     def _engine(self, name: str, spec: EngineSpec, note: str = "") -> Engine:
-        return Engine(KINDS[spec.kind](name, spec, self.host), note)
+        return Engine(KINDS[spec.kind](name, spec, self.host), self.changed, note)
 
     def _start(self, engine: Engine) -> None:
         self._tasks |= {replica: asyncio.create_task(self._supervise(engine, replica)) for replica in engine.replicas}
@@ -136,8 +149,11 @@ class Fleet:
             for other in self.engines.values()
             if (other.spec.start_last, other.spec.kind not in engine.kind.starts_after) < (engine.spec.start_last, True)
         ]
-        while any(other.status.state in ("waiting", "loading") and other in self.engines.values() for other in earlier):
-            await asyncio.sleep(0.2)
+
+        def is_starting(other: Engine) -> bool:
+            return other.status.state in ("waiting", "loading") and other in self.engines.values()
+
+        await self.changed.until(lambda: not any(map(is_starting, earlier)))
         if isinstance(engine.kind, LocalKind):
             await LocalSupervisor(engine, self._reference, self._fall_back).run()
         else:
@@ -160,11 +176,12 @@ class Fleet:
         self.replaced.append(failed)
         for engine in stand_ins.values():
             self._start(engine)
+        self.changed.notify()
         return True
 
 
 def _fallback_of(name: str, profile: Profile) -> dict[str, EngineSpec]:
-    """A responder's fallback is a profile, whose responders take its place. A voice's is the worker's affair."""
+    """The responders of an engine's fallback profile. The worker handles a speech engine's fallback itself."""
     spec = profile.engines[name]
     if not spec.fallback or spec.kind == "embedded":
         return {}

@@ -9,7 +9,7 @@ from prometheus_client import Metric
 from prometheus_client.parser import text_string_to_metric_families
 
 from backend.config.profile import Role
-from backend.engines.client import Lost
+from backend.engines.client import ConnectionLost
 from backend.engines.engine import Engine, Replica, Status
 from backend.gate.capabilities import Capabilities
 
@@ -67,7 +67,7 @@ async def read_activity(engine: Engine) -> dict[str, object]:
 
 async def _ask(replica: Replica, path: str) -> httpx.Response | None:
     if replica.status.state == "ready":
-        with suppress(Lost, TimeoutError):
+        with suppress(ConnectionLost, TimeoutError):
             response = await asyncio.wait_for(replica.client.ask(path), 2)
             return response if response.is_success else None
     return None

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
-from backend.engines.client import Busy, Lost
+from backend.engines.client import Busy, ConnectionLost
 from backend.engines.engine import Engine, Replica
 from backend.engines.kinds.base import LocalKind
 from backend.engines.process import Child
@@ -49,7 +49,7 @@ class Supervisor:
                     reason, advice = await until_unusable(replica, self._stall_seconds), ""
                     replica.restarts += 1
                 replica.report("down", reason, advice=advice)
-                await replica.client.hang_up()
+                await replica.client.abort_requests()
             except SetupError as error:
                 replica.report("failed", advice=str(error))
                 await asyncio.sleep(10)
@@ -75,7 +75,7 @@ class Supervisor:
                 f"Its first requests were not answered in {timeout:g} s. If it is only slow, raise "
                 "OMNIBOOTH_STALL_SECONDS."
             ) from None
-        except (Lost, Busy):
+        except (ConnectionLost, Busy):
             return False
         replica.warm_up_seconds = time.monotonic() - began
         replica.start_seconds = replica.start_seconds or time.monotonic() - self._began

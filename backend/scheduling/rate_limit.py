@@ -1,4 +1,4 @@
-"""On a public deployment, one visitor cannot use up the booth."""
+"""The limit on each visitor's turns a minute, so that one stranger cannot use up the booth."""
 
 import time
 from collections import deque

@@ -1,83 +1,143 @@
-"""So many turns run at once, so many more wait in line, and the rest are told to come back. Callers share it fairly."""
+"""Decides who goes first: the queue of turns, the preemption of heavy callers, and the pacing of a crowd.
+
+The queue holds for every engine. Preemption and pacing hold only for engines that share this machine's cores.
+"""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
-from functools import partial
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
 
-from backend.engines.client import EngineClient
-from backend.engines.engine import Engine
 from backend.errors import Full
-from backend.events import Progress
-from backend.gate.jobs import Job
 from backend.scheduling.shares import Caller, Shares, caller
-from backend.turns.outbox import Outbox, cancel
+from backend.scheduling.tasks import Signal, cancel
 
 Result = TypeVar("Result")
 
-_FULL = "The booth is full, and so is the line. Try again in a few seconds."
-_LONGEST_STANDING_BACK = 30  # for one job, so that a busy booth still serves a heavy client
+_MAX_PREEMPTED_SECONDS = 30  # for one job, so that a busy booth still serves a heavy caller
+_MAX_PACING_SECONDS = 3
+_BURST_SECONDS = 1
+_CLAUSES_TO_BUFFER = 3
+_SPARE_SECONDS = 1  # by which a clause should be ready before it is played
 
 
-class WaitingRoom:
-    def __init__(self, most_running: int, most_waiting: int) -> None:
-        self._most_running, self._most_waiting = most_running, most_waiting
-        self.running: dict[Outbox, Caller] = {}
-        self.line: dict[Outbox, Caller] = {}
-        self._shares = Shares(())  # of the running turns
-        self._places: dict[Outbox, int] = {}  # in line, from 1
-        self._moved = asyncio.Event()
-
+class Engine(Protocol):
     @property
-    def someone_has_had_nothing_yet(self) -> bool:
-        return any(turn.awaits not in turn.milestones for turn in self.running)
+    def shares_cores(self) -> bool: ...
+
+
+@dataclass(eq=False)
+class Ticket:
+    """What the scheduler knows of a turn."""
+
+    goal: str  # the milestone at which its visitor stops waiting, such as "first_sound"
+    caller: Caller = field(default_factory=caller.get)
+    began: float = field(default_factory=time.monotonic)
+    milestones: dict[str, float] = field(default_factory=dict)  # seconds since it began
+    is_transcribing: bool = False
+    clauses: int = 0  # that have been written
+
+
+class Scheduler:
+    def __init__(self, max_running: int, max_queued: int, cores: int) -> None:
+        self._max_running, self._max_queued = max_running, max_queued
+        self._crowd = 2 * cores  # up to so many preset voices flow with no pacing
+        self.running: dict[Ticket, None] = {}
+        self.queue: dict[Ticket, int] = {}  # in order of arrival, each with its position, from 1
+        self._shares = Shares(())  # of the running turns
+        self._changed = Signal()
+
+    def occupancy(self) -> tuple[int, int]:
+        """The numbers of turns that are running, and that are queued."""
+        return len(self.running), len(self.queue)
+
+    def mark(self, ticket: Ticket, milestone: str) -> None:
+        if milestone not in ticket.milestones:
+            ticket.milestones[milestone] = round(time.monotonic() - ticket.began, 3)
+            self._changed.notify()
+
+    def update(self, ticket: Ticket, **facts: object) -> None:
+        """Sets a ticket's fields, and wakes whoever waits on them."""
+        vars(ticket).update(facts)
+        self._changed.notify()
+
+    # The queue
 
     @asynccontextmanager
-    async def place(self, turn: Outbox) -> AsyncIterator[None]:
-        self.line[turn] = caller.get()
+    async def admit(self, ticket: Ticket, on_position: Callable[[int], None]) -> AsyncIterator[None]:
+        """Holds a place among the running turns, after queueing for one. Raises Full if the queue has no place."""
+        self.queue[ticket] = position = 0
         try:
-            self._move()
-            told = 0
-            while turn not in self.running:
-                if turn not in self.line:
-                    raise Full(_FULL)
-                if self._places[turn] != told:
-                    turn.tell(Progress(f"The booth is busy. You are number {(told := self._places[turn])} in line"))
-                await self._moved.wait()
-            turn.mark("admitted")
+            self._advance()
+            while ticket not in self.running:
+                if ticket not in self.queue:
+                    raise Full("The booth is full, and so is the line. Try again in a few seconds.")
+                on_position(position := self.queue[ticket])
+                await self._changed.until(lambda told=position: self.queue.get(ticket) != told)  # type: ignore[misc]
+            self.mark(ticket, "admitted")
             yield
         finally:
-            self.running.pop(turn, None)
-            self.line.pop(turn, None)
-            self._move()
+            self.running.pop(ticket, None)
+            self.queue.pop(ticket, None)
+            self._advance()
 
-    def run(
-        self, engine: Engine, job: Job, send: Callable[[EngineClient], AsyncGenerator[Result, None]]
-    ) -> AsyncGenerator[Result | Progress, None]:
-        """As `engine.run`. But where all share the cores, a heavy caller's job is taken back for the others."""
-        start = partial(engine.run, job, send)
-        return self._behind_the_others(start) if engine.kind.shares_cores else start()
-
-    async def _behind_the_others(
-        self, start: Callable[[], AsyncGenerator[Result, None]]
-    ) -> AsyncGenerator[Result, None]:
-        who, loop = caller.get(), asyncio.get_running_loop()
-        insists_at = loop.time() + _LONGEST_STANDING_BACK
+    def _advance(self) -> None:
+        """Admits whoever may now run, and turns away those for whom the queue has no place."""
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(insists_at):
-                    await self._until(who, stands_back=False)
+            self._shares = Shares(ticket.caller for ticket in self.running)
+            order = self._in_fair_order()
+            if not (order and self._can_admit(order[0].caller)):
+                break
+            del self.queue[order[0]]
+            self.running[order[0]] = None
+        positions = {ticket: position for position, ticket in enumerate(order[: self._max_queued], 1)}
+        self.queue = {ticket: positions[ticket] for ticket in self.queue if ticket in positions}
+        self._changed.notify()
+
+    def _in_fair_order(self) -> list[Ticket]:
+        """Sorts the queue so that each caller's first turn goes before anyone's second."""
+        ahead: Counter[Caller | str] = Counter()
+        ranks = {}
+        for ticket in self.queue:
+            held, at_address = self._shares.of(who := ticket.caller)
+            ranks[ticket] = held + ahead[who], at_address + ahead[who.address]
+            ahead.update([who, who.address])
+        return sorted(ranks, key=ranks.__getitem__)
+
+    def _can_admit(self, who: Caller) -> bool:
+        """Allows 25% more turns than the limit, for callers who are crowded out by a heavy one."""
+        excess = len(self.running) - self._max_running
+        return excess < 0 or (
+            excess < self._max_running // 4 and any(self._shares.has_far_more(t.caller, who) for t in self.running)
+        )
+
+    # Preemption
+
+    def run(self, engine: Engine, start: Callable[[], AsyncGenerator[Result, None]]) -> AsyncGenerator[Result, None]:
+        """Runs a job. On shared cores, one with no result yet is preempted and retried while lighter callers wait."""
+        return self._preemptible(start) if engine.shares_cores else start()
+
+    async def _preemptible(self, start: Callable[[], AsyncGenerator[Result, None]]) -> AsyncGenerator[Result, None]:
+        who, insists_at = caller.get(), time.monotonic() + _MAX_PREEMPTED_SECONDS
+
+        def is_heavy() -> bool:
+            return self._shares.should_be_preempted(who)
+
+        while True:
+            await self._changed.until(lambda: not is_heavy(), insists_at - time.monotonic())
             async with aclosing(start()) as results:
                 first = asyncio.ensure_future(anext(results))
-                giving_way = asyncio.create_task(self._until(who, stands_back=True))
+                preempted = asyncio.create_task(self._changed.until(is_heavy))
                 try:
-                    awaited: list[asyncio.Future[Any]] = [first, giving_way] if loop.time() < insists_at else [first]
+                    awaited: list[asyncio.Future[Any]] = (
+                        [first, preempted] if time.monotonic() < insists_at else [first]
+                    )
                     await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
                 finally:
-                    await cancel(first)
-                    await cancel(giving_way)
+                    await cancel(first, preempted)
                 if first.cancelled():
                     continue
                 with suppress(StopAsyncIteration):
@@ -86,35 +146,39 @@ class WaitingRoom:
                     yield result
                 return
 
-    async def _until(self, who: Caller, stands_back: bool) -> None:
-        while self._shares.should_be_preempted(who) != stands_back:
-            await self._moved.wait()
+    # Pacing: short waits that bring a crowd its sound sooner, and with fewer gaps
 
-    def _move(self) -> None:
-        """Lets in whoever may now run, and turns away those for whom the line has no place."""
-        while True:
-            self._shares, order = Shares(self.running.values()), self._in_order()
-            if not (order and self._has_room_for(self.line[order[0]])):
-                break
-            self.running[order[0]] = self.line.pop(order[0])
-        for turn in order[self._most_waiting :]:
-            del self.line[turn]
-        self._places = {turn: place for place, turn in enumerate(order, 1)}
-        self._moved.set()
-        self._moved = asyncio.Event()
+    def chunks_at_once(self, engine: Engine) -> int:
+        """How many chunks of one long clip to send together. Few, so that others' questions get between them."""
+        return 1 if engine.shares_cores else 8
 
-    def _in_order(self) -> list[Outbox]:
-        """Each caller's first turn goes before anyone's second."""
-        ahead: Counter[Caller | str] = Counter()
-        ranks = {}
-        for turn, who in self.line.items():
-            held, at_address = self._shares.of(who)
-            ranks[turn] = held + ahead[who], at_address + ahead[who.address]
-            ahead.update([who, who.address])
-        return sorted(ranks, key=ranks.__getitem__)
+    async def gather_burst(self, ticket: Ticket, engine: Engine) -> None:
+        """Waits for the transcripts of a crowd that asked together, as a model's step costs little more for eight."""
 
-    def _has_room_for(self, who: Caller) -> bool:
-        """A lone client may fill the room, so there is a quarter as much again for those who then find it so."""
-        beyond = len(self.running) - self._most_running
-        is_crowded_out = any(self._shares.has_far_more(holder, who) for holder in self.running.values())
-        return beyond < 0 or (beyond < self._most_running // 4 and is_crowded_out)
+        def is_gathered() -> bool:
+            burst = [other for other in self.running if abs(other.began - ticket.began) < _BURST_SECONDS]
+            return len(burst) <= self._crowd or not any(other.is_transcribing for other in burst)
+
+        await self._pace(engine, is_gathered, _MAX_PACING_SECONDS)
+
+    async def buffer_clauses(self, ticket: Ticket, engine: Engine, voice_is_slow: bool) -> None:
+        """Under load, waits for three clauses before speech starts, because the voices then slow the writing down."""
+
+        def is_buffered() -> bool:
+            speaking = sum(other.goal == "first_sound" for other in self.running)
+            is_crowded = speaking > (self._crowd // 4 if voice_is_slow else self._crowd)
+            return not is_crowded or ticket.clauses >= _CLAUSES_TO_BUFFER or "written" in ticket.milestones
+
+        await self._pace(engine, lambda: ticket.clauses or "written" in ticket.milestones, None)
+        await self._pace(engine, is_buffered, _MAX_PACING_SECONDS)
+
+    async def defer_clause(self, engine: Engine, slack_seconds: float, is_live: bool) -> None:
+        """Holds back a clause that is not needed yet while anyone is still waiting for their first result."""
+        seconds = slack_seconds - _SPARE_SECONDS
+        if not is_live:  # nobody is playing it, so its caller waits for all of it
+            seconds = min(seconds, _SPARE_SECONDS)
+        await self._pace(engine, lambda: all(other.goal in other.milestones for other in self.running), seconds)
+
+    async def _pace(self, engine: Engine, condition: Callable[[], object], seconds: float | None) -> None:
+        if engine.shares_cores and (seconds is None or seconds > 0):
+            await self._changed.until(condition, seconds)

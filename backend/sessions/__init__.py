@@ -1,1 +1,1 @@
-"""The one record of what was said. The page, hands-free, Compare and Realtime are all views of it."""
+"""Visitors, their conversations and media, and the turn-taker that the page and Realtime share."""

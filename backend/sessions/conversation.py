@@ -1,23 +1,24 @@
-"""One conversation: it takes the question, streams the reply, and keeps what was played."""
+"""One conversation: its items, the history that a model is given of them, and the recording of a reply's events."""
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
+from functools import partial
 
 from backend.errors import as_booth_error
 from backend.events import Event, Heard, Note
-from backend.gate.requests import ChatRequest, Message, ToolCall
+from backend.gate.requests import Message, ToolCall
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
 from backend.sessions.items import Item, Outcome, Question, Reply, new_id
 from backend.sessions.media import MediaStore, gone
+from backend.turns.turn import Events
 
-Events = AsyncGenerator[Event, None]
 Relay = Callable[[Event], Awaitable[None]]
 
-MOST_ITEMS = 2000  # far more than any model's context, so the gate has said that turns were left out
+MAX_ITEMS = 2000  # far more than any model's context, so the gate has said that turns were left out
 
 
 class Conversation:
@@ -25,7 +26,6 @@ class Conversation:
         self,
         visitor: str,
         media: MediaStore,
-        chat: Callable[[ChatRequest, str], Events],
         on_change: Callable[["Conversation", Item | None], None],
         make_room: Callable[[str, int], None],
     ) -> None:
@@ -38,12 +38,16 @@ class Conversation:
         self.watchers: set[asyncio.Event] = set()  # of the pages that show it
         self.sessions = 0  # of Realtime, that have it open
         self._started: list[Reply] = []
-        self._media, self._chat, self._on_change, self._make_room = media, chat, on_change, make_room
+        self._media, self._on_change, self.make_room = media, on_change, partial(make_room, visitor)
 
     @property
     def active_replies(self) -> list[Reply]:
         self._started = [reply for reply in self._started if reply.is_active]
         return list(self._started)
+
+    @property
+    def last_question(self) -> Question | None:
+        return next((each for each in reversed(self.items) if isinstance(each, Question) and each.role == "user"), None)
 
     @property
     def is_open(self) -> bool:
@@ -58,7 +62,7 @@ class Conversation:
         return next((item for item in self.items if item.id == item_id), None)
 
     def add(self, question: Question, at: int | None = None) -> None:
-        self._make_room(self.visitor, question.size)
+        self.make_room(question.size)
         for older in self.items:  # only the newest recording can be asked again
             if isinstance(older, Question) and older.clip_id and older.transcript is not None and question.clip_id:
                 if older.clip_id != question.clip_id:
@@ -68,64 +72,53 @@ class Conversation:
             question.transcribing.add_done_callback(lambda _: self._transcribed(question))
         self._insert(question, at)
 
-    def respond(self, options: ChatRequest, reply: Reply, relay: Relay | None = None) -> Reply:
-        """Starts the answer to what has been said. The messages of `options` go before those.
-
-        A request that the gate refuses at once raises, and adds nothing.
-        """
-        self._make_room(self.visitor, reply.size)
-        messages = (*options.messages, *self.history())
-        events = self._chat(replace(options, messages=messages, affinity=self.id), self.visitor)
-        reply.spoken = options.voice is not None
-        return self.run(events, reply, relay)
-
-    def run(self, events: Events, reply: Reply, relay: Relay | None = None) -> Reply:
+    def record(self, events: Events, reply: Reply, relay: Relay | None = None) -> Reply:
         """Adds a reply, which these events fill in the background. `relay` is told of each."""
-        asked = (item for item in reversed(self.items) if isinstance(item, Question) and item.role == "user")
-        question = next(asked, None)
-        reply.task = asyncio.create_task(self._record(events, reply, question, relay))
+        reply.task = asyncio.create_task(self._fill(events, reply, self.last_question, relay))
         self._started.append(reply)
         self._insert(reply)
         return reply
 
     def add_finished(self, reply: Reply, outcome: Outcome) -> None:
-        """For a reply that never began, and only says why."""
+        """Adds a reply that never began, and only says why."""
         reply.outcome = outcome
         self._insert(reply)
 
     def restore(self, subject: str | None, items: list[Item], changed_at: float) -> None:
         """Takes a page's copy, unless this has changed since the server started or has taken a later copy."""
         if self.is_new and changed_at > self.changed_at:
-            self._make_room(self.visitor, sum(item.size for item in items) - sum(item.size for item in self.items))
+            self.make_room(sum(item.size for item in items) - sum(item.size for item in self.items))
             version = 1 + max((item.version for item in self.items), default=0)
             for item in items:
                 item.version = version
             self.subject, self.items, self.changed_at = subject, items, changed_at
             self._announce(None)
 
-    async def interrupt(self) -> list[Reply]:
-        """Stops the replies that are being made or played, and gives them."""
-        for reply in (replies := self.active_replies):
-            reply.truncate(reply.seconds_played)
+    async def stop(self, replies: list[Reply] | None = None, cut: bool = False, reason: str = "") -> None:
+        """Stops these replies, or all that are being made or played. Only `cut` takes words out of the history."""
+        for reply in (replies := self.active_replies if replies is None else replies):
+            if cut:
+                reply.cut(reply.seconds_played)
+            reply.is_interrupted, reply.stop_reason = True, reason
             if reply.outcome == "running" and reply.task:
                 reply.outcome = "cancelled"
                 reply.task.cancel()
             self.changed(reply)
         for reply in replies:
             await reply.finished()  # and so has let go of its engines
-        return replies
 
     def remove(self, item: Item) -> None:
         self.items = [other for other in self.items if other is not item]
         self.changed()
 
-    async def clear(self, subject: str | None = None) -> None:
-        await self.interrupt()
+    async def clear(self, subject: str | None = None, keep: tuple[str, ...] = ()) -> None:
+        """Empties it, and removes its media but for `subject` and `keep`."""
+        await self.stop()
         questions = [item for item in self.items if isinstance(item, Question)]
         for question in questions:
             if question.transcribing:
                 question.transcribing.cancel()
-        for media_id in self.media_ids() - {subject}:
+        for media_id in self.media_ids() - {subject, *keep}:
             self._media.remove(self.visitor, media_id)
         self.items, self.subject, self._started = [], subject, self.active_replies
         self.changed()
@@ -143,7 +136,7 @@ class Conversation:
         self._announce(item)
 
     def history(self) -> list[Message]:
-        """The conversation as the model is told it. A question that was stopped unanswered leaves only its pictures."""
+        """The conversation as the model is told it: what the screen shows, but for questions whose turn failed."""
         messages: list[Message] = []
         asked: list[Question] = []
         carried: tuple[str, ...] = (self.subject,) if self.subject else ()
@@ -154,14 +147,18 @@ class Conversation:
             elif item.remembered_text:
                 messages += [*self._messages(asked, carried), Message("assistant", item.remembered_text)]
                 asked, carried = [], ()
-            elif not item.keeps_its_question:  # a picture may be why it failed
-                pictures = [] if item.error else [media_id for each in asked for media_id in each.picture_ids]
-                asked, carried = [], (*carried, *pictures)
+            elif not item.keeps_its_question:  # one that failed would fail again, and with it every later turn
+                shown = [
+                    each for each in asked if each.text or each.picture_ids or each.transcript or each.transcribing
+                ]
+                if shown and not item.error:
+                    messages, carried = [*messages, *self._messages(shown, carried)], ()
+                asked = []
         return [*messages, *self._messages(asked, carried, is_newest=True)]
 
     def _insert(self, item: Item, at: int | None = None) -> None:
         at = len(self.items) if at is None else at
-        self.items = [*self.items[:at], item, *self.items[at:]][-MOST_ITEMS:]
+        self.items = [*self.items[:at], item, *self.items[at:]][-MAX_ITEMS:]
         self.changed(item)
 
     def _announce(self, item: Item | None) -> None:
@@ -202,7 +199,7 @@ class Conversation:
             question.transcript = question.transcribing.result().text
         self.changed(question)
 
-    async def _record(self, events: Events, reply: Reply, question: Question | None, relay: Relay | None) -> None:
+    async def _fill(self, events: Events, reply: Reply, question: Question | None, relay: Relay | None) -> None:
         try:
             async with aclosing(events):
                 async for event in events:
@@ -223,6 +220,6 @@ class Conversation:
             self.changed(reply)
 
     def _was_said(self, event: Event) -> bool:
-        """What the model no longer remembers is said once, and not under every answer."""
+        """Whether this is a lasting note that an earlier reply already shows."""
         replies = (item for item in self.items if isinstance(item, Reply))
         return isinstance(event, Note) and event.lasting and any(event.message in reply.notes for reply in replies)

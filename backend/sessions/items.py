@@ -56,13 +56,15 @@ class Reply:
     page: str = ""  # the one page that plays it, if a page asked
     label: str = ""  # which model was asked, where that was chosen
     synthetic: bool = True
-    keeps_its_question: bool = False  # even if it says nothing, as the Realtime protocol has it
+    keeps_its_question: bool = False  # in the history even if it fails, as the Realtime protocol has it
     id: str = field(default_factory=new_id)
     version: int = 0
 
     outcome: Outcome = "running"  # of its making, which ends before its playing does
     text: str = ""
-    played_text: str | None = None  # set once it has been interrupted
+    is_interrupted: bool = False  # while it was being made or played
+    stop_reason: str = ""  # as the Realtime protocol names it
+    played_text: str | None = None  # the words that were played, once a barge-in has cut it to those
     progress: Progress | None = None
     notes: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # their labels
@@ -93,15 +95,23 @@ class Reply:
         return self.text if self.played_text is None else self.played_text
 
     @property
+    def is_the_booths(self) -> bool:
+        """Whether the booth gave it by itself, as its own sentence or a quote."""
+        return bool(self.written and self.written.engine == "showcase")
+
+    @property
     def is_active(self) -> bool:
         """Whether it is still being made, or heard for the first time."""
-        return self.played_text is None and (self.outcome == "running" or time.monotonic() < self._playing_until)
+        return not self.is_interrupted and (self.outcome == "running" or time.monotonic() < self._playing_until)
+
+    @property
+    def seconds_made(self) -> float:
+        return self._clauses[-1].end if self._clauses else 0
 
     @property
     def seconds_played(self) -> float:
-        """By a listener who plays each piece as soon as it can."""
-        made = self._clauses[-1].end if self._clauses else 0
-        return made - max(0, self._playing_until - time.monotonic())
+        """An estimate, for a listener who plays each piece as soon as it can."""
+        return self.seconds_made - max(0, self._playing_until - time.monotonic())
 
     def record(self, event: Event) -> None:
         if isinstance(event, Text | Sound | Progress):
@@ -119,7 +129,7 @@ class Reply:
         elif isinstance(event, Timings):
             self.timings = event.seconds
 
-    def truncate(self, seconds: float) -> None:
+    def cut(self, seconds: float) -> None:
         """Keeps the words that were played. A voice gives no times, so a clause's words are taken as evenly spread."""
         played = []
         for clause in self._clauses:

@@ -1,54 +1,79 @@
-"""Media is uploaded once, admitted, and from then on named by an id that belongs to its visitor."""
+"""Media is uploaded once, decoded, and from then on named by an id that belongs to its visitor."""
+
+from typing import Literal, TypeVar
 
 from backend.errors import NotFound
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
-from backend.sessions.fair_cache import FairCache
+from backend.scheduling.memory import MemoryBudget
+from backend.sessions.items import new_id
+from backend.sessions.presence import Presence
+from backend.turns.decoding import MediaDecoder
 
 Media = Picture | Clip | bytes  # bytes are a recording to clone, which is decoded in a way of its own
-
-_PICTURE_BYTES = 100 * 2**20
-_SOUND_BYTES = 80 * 2**20
-IDLE_SECONDS = 3600
+MediaKind = Literal["picture", "clip", "recording"]
+Wanted = TypeVar("Wanted", Picture, Clip, bytes)
 
 
 class MediaStore:
     """In memory only. Past a budget, whoever holds most loses their oldest, and sound cannot push out pictures."""
 
-    def __init__(self) -> None:
-        self._pictures: FairCache[str, Media] = FairCache(_PICTURE_BYTES, IDLE_SECONDS)
-        self._sounds: FairCache[str, Media] = FairCache(_SOUND_BYTES, IDLE_SECONDS)
+    def __init__(self, memory: MemoryBudget, decoder: MediaDecoder, presence: Presence) -> None:
+        self._pictures, self._recordings = memory.kept_pictures, memory.kept_recordings
+        self._decoder, self._presence = decoder, presence
 
-    def put(self, visitor: str, media_id: str, media: Media) -> None:
-        cache = self._pictures if isinstance(media, Picture) else self._sounds
-        cache.put(visitor, media_id, media, _size(media))
-        cache.trim(visitor)
+    async def admit(self, visitor: str, kind: MediaKind, data: bytes, media_id: str | None = None) -> str:
+        """Decodes an upload, keeps it for this visitor, and returns its id."""
+        self._decoder.check_size(data)
+        if kind == "picture":
+            return self.put(visitor, await self._decoder.picture(data), media_id)
+        return self.put(visitor, await self._decoder.clip(data) if kind == "clip" else data, media_id)
+
+    def put(self, visitor: str, media: Media, media_id: str | None = None) -> str:
+        self._presence.check_not_erased(visitor)  # which can happen while it is decoded
+        self._keep(visitor, media_id := media_id or new_id("media"), media)
+        return media_id
 
     def find(self, visitor: str, media_id: str | None) -> Media | None:
+        """Returns it if it is still here, and starts its hour again."""
         key = visitor, media_id or ""
-        if media := self._pictures.get(*key) or self._sounds.get(*key):
-            self.put(*key, media)  # its hour starts again
+        media: Media | None = self._pictures.get(*key) or self._recordings.get(*key)
+        if media:
+            self._keep(*key, media)
         return media
 
+    def picture(self, visitor: str, media_id: str) -> Picture:
+        return self._get(visitor, media_id, Picture)
+
+    def clip(self, visitor: str, media_id: str) -> Clip:
+        return self._get(visitor, media_id, Clip)
+
+    def recording(self, visitor: str, media_id: str) -> bytes:
+        return self._get(visitor, media_id, bytes)
+
     def remove(self, visitor: str, media_id: str | None) -> None:
-        for cache in (self._pictures, self._sounds):
+        for cache in (self._pictures, self._recordings):
             cache.pop(visitor, media_id or "")
 
     def erase(self, visitor: str | None) -> None:
-        """One visitor's, or everyone's."""
+        """Removes one visitor's media, or everyone's."""
         self._pictures.erase(visitor)
-        self._sounds.erase(visitor)
+        self._recordings.erase(visitor)
 
-    def expire(self) -> None:
-        self._pictures.expire()
-        self._sounds.expire()
+    def _get(self, visitor: str, media_id: str, kind: type[Wanted]) -> Wanted:
+        if not isinstance(media := self.find(visitor, media_id), kind):
+            raise gone("picture" if kind is Picture else "recording")
+        return media
+
+    def _keep(self, visitor: str, media_id: str, media: Media) -> None:
+        if isinstance(media, Picture):
+            cache, size = self._pictures, media.size
+        else:
+            cache, size = self._recordings, media.samples.nbytes if isinstance(media, Clip) else len(media)
+        # An owner can raise the limits, and one file must not push out everyone else's.
+        cache.put(visitor, media_id, media, min(1000 + size, cache.capacity // 2))
+        cache.trim(visitor)
 
 
 def gone(what: str) -> NotFound:
     return NotFound(f"This {what} is no longer here. Remove it, and add it again.", code="media_not_found")
-
-
-def _size(media: Media) -> int:
-    """At most half a budget: an owner can raise the limits, and one file must not push out everyone else's."""
-    size = media.samples.nbytes if isinstance(media, Clip) else media.size if isinstance(media, Picture) else len(media)
-    return min(1000 + size, _SOUND_BYTES // 2)

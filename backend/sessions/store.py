@@ -2,33 +2,28 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from backend.errors import Full, TooLarge
-from backend.gate.requests import ChatRequest
-from backend.sessions.conversation import Conversation, Events
-from backend.sessions.fair_cache import FairCache
+from backend.scheduling.memory import MemoryBudget
+from backend.sessions.conversation import Conversation
 from backend.sessions.items import Item, Reply
-from backend.sessions.media import IDLE_SECONDS, MediaStore
+from backend.sessions.media import MediaStore
 
-_TEXT_BYTES, _TEXT_BYTES_A_VISITOR = 30 * 2**20, 5 * 2**20
 _LIGHT_BYTES, _SHARE_FOR_HEAVY = 2**15, 0.75  # the rest of the budget is for visitors who hold little
-_SOUND_BYTES = 90 * 2**20  # of replies, kept so that a reloaded page can play and download them
 _PIECES_ON_THEIR_WAY = 8
 
 
 class ConversationStore:
-    def __init__(self, media: MediaStore, chat: Callable[[ChatRequest, str], Events]) -> None:
-        self._media, self._chat = media, chat
+    def __init__(self, memory: MemoryBudget, media: MediaStore) -> None:
+        self._memory, self._media, self._kept = memory, media, memory.kept_text
         self._named: WeakValueDictionary[tuple[str, bytes], Conversation] = WeakValueDictionary()
-        self._kept: FairCache[str, Conversation] = FairCache(_TEXT_BYTES, IDLE_SECONDS)
         self._sounds: WeakKeyDictionary[Reply, tuple[str, int]] = WeakKeyDictionary()  # owner and size, oldest first
 
     def get(self, visitor: str, name: str) -> Conversation:
         key = visitor, hashlib.sha256(name.encode(errors="surrogatepass")).digest()  # a name can be long
         if (conversation := self._named.get(key)) is None:
-            conversation = Conversation(visitor, self._media, self._chat, self._count, self._make_room)
+            conversation = Conversation(visitor, self._media, self._count, self._make_room)
             self._named[key] = conversation
         return conversation
 
@@ -40,18 +35,21 @@ class ConversationStore:
         """Counts the text that it holds now, and starts its hour again."""
         self._kept.put(conversation.visitor, conversation.id, conversation, conversation.size)
 
+    def renew(self, conversation: Conversation) -> None:
+        """Starts the hour of a conversation that is on show again, and of its media."""
+        self.keep(conversation)
+        for media_id in conversation.media_ids():
+            self._media.find(conversation.visitor, media_id)
+
     def discard(self, conversation: Conversation) -> None:
         self._kept.pop(conversation.visitor, conversation.id)
-
-    def expire(self) -> None:
-        self._kept.expire()
 
     def _make_room(self, visitor: str, size: int) -> None:
         """Finds room for `size` more bytes of a visitor's text, or refuses them. An open conversation never goes."""
         kept, wanted = self._kept, self._kept.held[visitor] + size
-        if wanted > _TEXT_BYTES_A_VISITOR:
+        if wanted > (limit := self._memory.text_bytes_a_visitor):
             raise TooLarge(
-                f"One visitor's conversations can hold {_TEXT_BYTES_A_VISITOR // 2**20} MB of text, and this would "
+                f"One visitor's conversations can hold {limit // 2**20} MB of text, and this would "
                 "be more. Start over, or delete some messages.",
                 code="conversation_too_large",
             )
@@ -80,8 +78,8 @@ class ConversationStore:
         held: Counter[str] = Counter()
         for visitor, size in self._sounds.values():
             held[visitor] += size
-        replies = dict(self._sounds) if held.total() > _SOUND_BYTES else {}
-        while replies and held.total() > _SOUND_BYTES:
+        replies = dict(self._sounds) if held.total() > self._memory.reply_sound_bytes else {}
+        while replies and held.total() > self._memory.reply_sound_bytes:
             visitor, size = replies.pop(reply := max(replies, key=lambda each: held[replies[each][0]]))
             count = max(0, len(reply.sound) - _PIECES_ON_THEIR_WAY * (reply.outcome == "running"))
             reply.sound[:count] = [b""] * count

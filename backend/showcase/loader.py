@@ -2,18 +2,11 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Thread
-
-from backend.showcase.identity import own_words
-from backend.showcase.intents import IntentClassifier, intent_classifier
-from backend.showcase.speech_guardrail import SpeechGuardrail
-from backend.showcase.vocabulary import Vocabulary
-from backend.showcase.wording import BlockedWords
 
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, load_showcase
@@ -24,7 +17,12 @@ from backend.events import Progress
 from backend.showcase.documents.cache import prune
 from backend.showcase.documents.files import Documents, read_documents
 from backend.showcase.documents.library import ENGINE, Library, index, vectors_entry
+from backend.showcase.guardrail import BlockedWords
+from backend.showcase.identity import own_words
+from backend.showcase.intents import IntentClassifier, intent_classifier
 from backend.showcase.policy import Policy
+from backend.showcase.speech_guardrail import SpeechGuardrail
+from backend.showcase.vocabulary import Vocabulary
 from backend.text.languages import LANGUAGES
 from backend.voices.catalogue import showcase_voice
 from backend.voices.voice import Voice
@@ -89,7 +87,9 @@ class ShowcaseLoader:
         is_indexing = self.indexing and self.indexing.state == "loading"
         return not is_indexing and bool(self._classifier or self._classifier_failure)
 
-    def failures(self) -> list[str]:
+    async def prepared(self) -> list[str]:
+        """Waits until what the showcase needs has been loaded, and returns why any of it could not be."""
+        await self._fleet.changed.until(lambda: self.is_settled)
         return [self.indexing.advice] if self.indexing and self.indexing.advice else []
 
     def warnings(self) -> list[str]:
@@ -111,11 +111,9 @@ class ShowcaseLoader:
         await asyncio.gather(self._load_classifier(), self._index_at_start())
 
     async def policy(self, language: str | None, tell: Callable[[Progress], object]) -> Policy:
-        give_up_at = time.monotonic() + self._settings.restart_wait_seconds
         if not self.is_settled:
             tell(Progress("Waiting for the model to load"))
-        while not self.is_settled and time.monotonic() < give_up_at:
-            await asyncio.sleep(0.05)
+            await self._fleet.changed.until(lambda: self.is_settled, self._settings.restart_wait_seconds)
         if self.indexing:  # answering without them would be inventing
             if self.indexing.state == "failed":
                 raise EngineDown("The booth cannot search its documents. Tell its host.", advice=self.indexing.advice)
@@ -130,7 +128,7 @@ class ShowcaseLoader:
         )
 
     async def reload(self, check: Callable[[LoadedShowcase], None]) -> None:
-        """Any failure, `check`'s too, leaves the old showcase in force."""
+        """Reads the showcase again. Any failure, `check`'s too, leaves the old one in force."""
         async with self._reloading:
             try:
                 loaded = await asyncio.to_thread(lambda: LoadedShowcase.read(load_showcase(self._settings.showcase)))
@@ -139,6 +137,7 @@ class ShowcaseLoader:
                     self._engine = self._engine or self._fleet.add("documents", ENGINE)
                     loaded = await _indexed(loaded, self._engine, lambda _: None)
                 self.loaded, self.indexing = loaded, None
+                self._fleet.changed.notify()
                 await asyncio.to_thread(self._prune_cache)
             finally:
                 if self._engine and not self.loaded.showcase.documents:
@@ -156,7 +155,8 @@ class ShowcaseLoader:
                         self.loaded, self.indexing = await _indexed(self.loaded, self._engine, report), None
             except SetupError as error:
                 self.indexing = Status("failed", "The documents cannot be searched.", advice=str(error))
-                await asyncio.sleep(1)
+            self._fleet.changed.notify()
+            await asyncio.sleep(1 if self.indexing else 0)
         async with self._reloading:
             await asyncio.to_thread(self._prune_cache)
 
@@ -172,14 +172,14 @@ class ShowcaseLoader:
                 if not self._classifier_failure:
                     self._classifier_failure = f"Questions about the assistant itself go to the model for now: {error}"
                     log.warning("%s", self._classifier_failure)
-                await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+            self._fleet.changed.notify()
+            await asyncio.sleep(0 if self._classifier else _SECONDS_BETWEEN_TRIES)
 
 
 async def _indexed(loaded: LoadedShowcase, engine: Engine, report: Callable[[float], None]) -> LoadedShowcase:
-    while engine.status.state != "ready":
-        if engine.status.state == "failed":
-            raise SetupError(engine.status.for_the_owner)
-        await asyncio.sleep(0.1)
+    await engine.replicas[0].changed.until(lambda: engine.status.state in ("ready", "failed"))
+    if engine.status.state == "failed":
+        raise SetupError(engine.status.for_the_owner)
     try:
         return replace(loaded, library=await index(engine, loaded.documents, report))
     except (BoothError, OSError) as error:
@@ -187,7 +187,7 @@ async def _indexed(loaded: LoadedShowcase, engine: Engine, report: Callable[[flo
 
 
 async def _in_the_background(load: Callable[[], IntentClassifier]) -> IntentClassifier:
-    """Not asyncio.to_thread, because the app's exit would then wait for a stalled download."""
+    """Loads in a daemon thread. With asyncio.to_thread, the app's exit would wait for a stalled download."""
     result: Future[IntentClassifier] = Future()
     result.set_running_or_notify_cancel()
 

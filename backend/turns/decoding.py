@@ -1,16 +1,14 @@
-"""Uploads to clips, pictures and messages: off the event loop, and within a budget of memory."""
+"""Decodes uploads into clips, pictures and messages, off the event loop and within the memory budget."""
 
 import asyncio
-import gc
 import pickle
 import subprocess
-import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from backend.config.settings import Settings
 from backend.engines.process import our_module
-from backend.errors import BadInput, BoothError, Full
+from backend.errors import BadInput, BoothError
 from backend.gate.chat import check_picture_count
 from backend.gate.requests import Author, Message
 from backend.gate.text import check_length
@@ -18,25 +16,22 @@ from backend.media.audio import Samples, decoding_bytes
 from backend.media.clip import Clip, decode_clip, make_clip
 from backend.media.data_urls import check_size
 from backend.media.pictures import Picture, decode_picture, picture_decoding_bytes
-from backend.scheduling.shares import Budget
+from backend.scheduling.memory import MAX_DECODING_BYTES, WAIT_SECONDS, MemoryBudget
 
 Decoded = TypeVar("Decoded")
 
-PATIENCE_SECONDS = 60
-_DECODING_BYTES, _SPARE_BYTES = 230 * 2**20, 100 * 2**20
-_LEAST_BYTES = 32 * 2**20  # counted for any file, which bounds the threads at work
-_FULL_CLIPS_A_REQUEST, _FULL_CLIPS_IN_MEMORY = 3, 5
-_SHORT_SECONDS, _SECONDS_OF_SHORT_CLIPS = 30, 900
-_PICTURE_BYTES_IN_MEMORY = 160 * 2**20
+_MIN_LEASE_BYTES = 32 * 2**20  # counted for any file, which bounds the threads at work
+_FULL_CLIPS_A_REQUEST = 3
+_SHORT_SECONDS = 30
 _PICTURE_BYTES_A_REQUEST = 56 * 2**20
 
 
 class MediaDecoder:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._decoding, self._child = Budget(_DECODING_BYTES, _SPARE_BYTES, 256), Budget(1, most_waiting=32)
-        self._clips: weakref.WeakSet[Clip] = weakref.WeakSet()
-        self._pictures: weakref.WeakSet[Picture] = weakref.WeakSet()
+    def __init__(self, settings: Settings, memory: MemoryBudget) -> None:
+        self._settings, self.memory, self.max_clip_seconds = settings, memory, settings.max_clip_seconds
+
+    def check_size(self, data: bytes) -> None:
+        check_size(data, self._settings.max_upload_bytes)
 
     async def message(self, role: Author, text: str, pictures: Sequence[bytes], clips: Sequence[bytes]) -> Message:
         check_length(text, self._settings.max_text_characters, "messages")
@@ -67,13 +62,12 @@ class MediaDecoder:
 
     async def picture(self, data: bytes) -> Picture:
         picture = await self._decode(picture_decoding_bytes, decode_picture, data, self._settings.max_megapixels)
-        _check_room(lambda: (each.size for each in self._pictures), _PICTURE_BYTES_IN_MEMORY, "pictures")
-        self._pictures.add(picture)
+        self.memory.pictures.add(picture)
         return picture
 
     async def in_a_thread(self, size: int, work: Callable[..., Decoded], *arguments: object) -> Decoded:
-        """`size` is the memory that it takes."""
-        lease = await self._decoding.acquire(max(size, _LEAST_BYTES), PATIENCE_SECONDS)
+        """Runs work in a thread, under a lease of the `size` bytes that it needs."""
+        lease = await self.memory.decoding.acquire(max(size, _MIN_LEASE_BYTES), WAIT_SECONDS)
         working = asyncio.ensure_future(asyncio.to_thread(work, *arguments))
         # A thread goes on when its caller has left.
         working.add_done_callback(lambda _: (lease.release(), working.cancelled() or working.exception()))  # type: ignore[func-returns-value]
@@ -82,31 +76,21 @@ class MediaDecoder:
     async def _decode(
         self, measure: Callable[[bytes, float], int], decode: Callable[..., Decoded], data: bytes, *limits: float
     ) -> Decoded:
-        check_size(data, self._settings.max_upload_bytes)
-        if (size := await self.in_a_thread(0, measure, data, limits[0])) <= _DECODING_BYTES - _SPARE_BYTES:
+        self.check_size(data)
+        if (size := await self.in_a_thread(0, measure, data, limits[0])) <= MAX_DECODING_BYTES:
             return await self.in_a_thread(size, decode, data, *limits)
-        async with self._child.hold(patience=PATIENCE_SECONDS):
+        async with self.memory.child_decoder.hold(seconds=WAIT_SECONDS):
             return await _in_a_child(decode, data, *limits)
 
     def _counted(self, clip: Clip) -> Clip:
-        most = _FULL_CLIPS_IN_MEMORY * self._settings.max_clip_seconds
         if clip.seconds > _SHORT_SECONDS:
-            lengths = lambda: (each.seconds for each in self._clips if each.seconds > _SHORT_SECONDS)  # noqa: E731
-            _check_room(lengths, most, "long recordings")
-        _check_room(lambda: (each.seconds for each in self._clips), most + _SECONDS_OF_SHORT_CLIPS, "recordings")
-        self._clips.add(clip)
+            self.memory.long_clips.add(clip)
+        self.memory.clips.add(clip)
         return clip
 
 
-def _check_room(sizes: Callable[[], Iterable[float]], most: float, what: str) -> None:
-    if sum(sizes()) > most:
-        gc.collect()  # a failed turn's traceback may still hold its media
-    if sum(sizes()) > most:
-        raise Full(f"The booth is busy with other {what}. Try again shortly.")
-
-
 async def _in_a_child(decode: Callable[..., Decoded], *arguments: object) -> Decoded:
-    """A decoder that needs much memory takes it in a process that then ends, and gives all of it back."""
+    """Decodes in a child process, so that all its memory is freed afterwards."""
     command = our_module("backend.media")
     child = await asyncio.create_subprocess_exec(
         *command.arguments, env=command.variables(), stdin=subprocess.PIPE, stdout=subprocess.PIPE

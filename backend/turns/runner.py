@@ -1,61 +1,182 @@
-"""Runs each turn in its place in the waiting room, and keeps track of it for the metrics, the console and the log."""
+"""Starts turns of every kind: checks each, queues it, and accounts for it in the metrics, the console and the log."""
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
+from backend.config.settings import Settings
 from backend.console.metrics import Metrics
-from backend.console.monitor import TurnRecord
-from backend.errors import BadInput, BoothError, Paused
-from backend.events import Event
+from backend.console.monitor import Monitor, TurnRecord
+from backend.errors import BoothError, Paused
+from backend.events import Heard, Note, Progress
+from backend.gate.chat import as_a_turn, check_chat
+from backend.gate.requests import ChatRequest, ListenRequest, Tools, VoiceRequest
+from backend.gate.speech import admit_text
+from backend.gate.text import check_length
+from backend.gate.tools import unmet_need
+from backend.media.clip import Clip
+from backend.scheduling.memory import MemoryBudget
 from backend.scheduling.rate_limit import RateLimit
-from backend.scheduling.scheduler import WaitingRoom
+from backend.scheduling.scheduler import Ticket
 from backend.scheduling.shares import caller
-from backend.turns.outbox import Outbox, cancel
+from backend.scheduling.tasks import cancel
+from backend.turns.chat import chat
+from backend.turns.chat_turn import ChatTurn, Services
+from backend.turns.models import ModelNames
+from backend.turns.narrator import Narrator
+from backend.turns.turn import Events, Turn
 
 log = logging.getLogger(__name__)
 
-Work = Callable[[Outbox], Awaitable[None]]
 
+class Turns:
+    """A request that can be refused at once raises. Otherwise its work starts when its events are read."""
 
-@dataclass(frozen=True)
-class _Running:
-    visitor: str
-    outbox: Outbox
+    def __init__(
+        self,
+        settings: Settings,
+        services: Services,
+        memory: MemoryBudget,
+        monitor: Monitor,
+        metrics: Metrics,
+        check_visitor: Callable[[str], None],
+    ) -> None:
+        self._settings, self._services, self._memory = settings, services, memory
+        self._monitor, self._metrics, self._check_visitor = monitor, metrics, check_visitor
+        self._rate = RateLimit(settings.public_turns_a_minute if settings.has_strangers else None)
+        self._running: dict[asyncio.Future[None], Turn] = {}
+        self.models = ModelNames(services.fleet)
+        self.pause_notice: str | None = None  # what visitors are told while the booth is paused
 
+    def chat(self, request: ChatRequest, visitor: str, second_opinion: bool = False) -> Events:
+        """Answers a conversation. A `second_opinion` is dropped, with no event, if the booth answers by itself."""
+        request, notes = self._checked(request)
+        turn, newest = ChatTurn(self._services, visitor, request), request.messages[-1]
 
-class TurnRunner:
-    def __init__(self, room: WaitingRoom, rate: RateLimit, metrics: Metrics) -> None:
-        self._room, self._rate, self._metrics = room, rate, metrics
-        self._running: dict[asyncio.Future[None], _Running] = {}
-        self.notice: str | None = None  # while the booth is paused
+        async def steps() -> None:
+            for note in notes:
+                turn.emit(Note(note, lasting=True))
+            is_held = request.voice and not request.live
+            async with self._memory.hold_sound(4 * min(request.sampling.max_tokens or 100, 5000) if is_held else 0):
+                await turn.perform(chat(turn))
 
-    @property
-    def visitors(self) -> set[str]:
-        return {turn.visitor for turn in self._running.values()}
+        record = None
+        if request.as_showcase or (request.voice and self._settings.has_strangers):
+            words = ["(a picture)" if newest.pictures else "", newest.text, "" if newest.clips else newest.transcript]
+            is_logged = request.as_showcase and self._services.loader.loaded.showcase.keep_log
+            record = TurnRecord(visitor, " ".join(filter(None, words)), is_logged=is_logged)
+        return self._start(turn, steps, record, is_kept=not second_opinion)
+
+    def transcribe(self, clip: Clip, visitor: str, request: ListenRequest = ListenRequest()) -> Events:  # noqa: B008
+        check_length(request.prompt, self._settings.max_text_characters, "prompt")
+        model, notes = self.models.ours("listen", request.model)
+
+        async def steps(turn: Turn) -> None:
+            for note in (*notes, *clip.notes):
+                turn.emit(Note(note))
+            turn.emit(await self._services.transcriber.hear(clip, replace(request, model=model), turn.emit))
+
+        return self.run(visitor, steps)
+
+    def transcribe_early(self, clip: Clip, language: str | None) -> asyncio.Task[Heard] | None:
+        """Transcribes ahead of the turn that may need it. Whoever keeps the result calls `count`, or starts a turn."""
+
+        async def transcript() -> Heard:
+            async with self._services.scheduler.admit(Ticket("heard"), lambda _: None):
+                return await self._services.transcriber.hear(clip, ListenRequest(language), lambda _: None)
+
+        return asyncio.create_task(transcript()) if self._services.fleet.has("listen") else None
+
+    def speak(self, text: str, voice: VoiceRequest, visitor: str, live: bool = True) -> Events:
+        """Reads a text aloud. `live` says that it is played as it comes."""
+        check_length(text, self._settings.max_text_characters, "input")
+        model, notes = self.models.ours("speak", voice.model)
+        services, turn = self._services, Turn(self._services.scheduler, visitor, "first_sound", voice.language)
+
+        async def steps() -> None:
+            for note in notes:
+                turn.emit(Note(note))
+            if guardrail := services.loader.speech_guardrail():
+                await asyncio.to_thread(guardrail.check, text, turn.language)
+            voicing = await services.voices.resolve(
+                replace(voice, model=model, instructions_optional=bool(notes)), turn
+            )
+            narrator = Narrator(turn, services.fleet.engines[voicing.engine], voicing, live)
+            clauses = await asyncio.to_thread(admit_text, text, voicing)
+            async with self._memory.hold_sound(0 if live else len(text) / voice.speed):
+                for clause in clauses:
+                    await narrator.say(clause)
+
+        return self._start(turn, steps, TurnRecord(visitor, "(read aloud)", text))
+
+    def run(self, visitor: str, steps: Callable[[Turn], Awaitable[None]]) -> Events:
+        """Runs any other work as a turn, such as the enrolment of a voice."""
+        turn = Turn(self._services.scheduler, visitor, "done")
+        return self._start(turn, lambda: steps(turn))
 
     def count(self, visitor: str) -> None:
-        if self.notice:
-            raise Paused(self.notice)
+        """Counts a turn towards the visitor's rate limit. Raises if that is spent, or the booth is paused."""
+        if self.pause_notice:
+            raise Paused(self.pause_notice)
         self._rate.count(visitor)
 
-    def run(
-        self, visitor: str, work: Work, awaits: str, record: Callable[[], TurnRecord] | None = None
-    ) -> AsyncGenerator[Event, None]:
-        """`record` is called as the turn begins, and is then told all of it."""
-        self.count(visitor)
+    def is_serving(self, visitor: str) -> bool:
+        return any(turn.visitor == visitor for turn in self._running.values())
 
-        async def in_its_place(outbox: Outbox) -> None:
-            outcome, task, watcher = "cancelled", asyncio.current_task(), record() if record else None
+    async def end(self, visitor: str | None, reason: BoothError, voice: str | None = None) -> None:
+        """Cancels one visitor's turns, or everyone's, or only those in one voice. Their readers get `reason`."""
+        ending = [
+            task
+            for task, turn in self._running.items()
+            if visitor in (None, turn.visitor) and voice in (None, turn.voice)
+        ]
+        for task in ending:
+            self._running[task].ended_by = reason
+        await cancel(*ending)
+
+    def _checked(self, request: ChatRequest) -> tuple[ChatRequest, list[str]]:
+        """Applies the limits that hold for any engine, and what the model's name implies."""
+        model, notes = self.models.ours("respond", request.model)
+        request = as_a_turn(replace(request, model=model))
+        check_chat(request, self._settings)
+        if self.models.is_showcase(request.model):
+            request = replace(request, model=None, as_showcase=True)
+        self.models.check_responder(request.model)
+        if request.as_showcase:  # a call or a form of JSON would get round the policy
+            if need := unmet_need(request, None, "The showcase"):
+                raise need
+            notes += ["The showcase calls no tools, so it answers in words."] * bool(request.tools.functions)
+            language = request.language or next(iter(self._services.loader.loaded.showcase.languages), None)
+            request = replace(request, language=language, tools=Tools())
+        return request, notes
+
+    def _start(
+        self, turn: Turn, steps: Callable[[], Awaitable[None]], record: TurnRecord | None = None, is_kept: bool = True
+    ) -> Events:
+        self._check_visitor(turn.visitor)
+        if is_kept:
+            self.count(turn.visitor)
+
+        def account() -> None:
+            if not is_kept:
+                self.count(turn.visitor)
+            turn.record = record and self._monitor.begin(record)
+
+        def tell_position(position: int) -> None:
+            turn.emit(Progress(f"The booth is busy. You are number {position} in line"))
+
+        async def work() -> None:
+            outcome, task = "cancelled", asyncio.current_task()
             assert task
-            caller.set(caller.get()._replace(visitor=visitor))
-            self._running[task], outbox.watch = _Running(visitor, outbox), watcher.watch if watcher else None
+            caller.set(turn.ticket.caller)
+            self._running[task], turn.on_keep = turn, account
             try:
-                async with self._room.place(outbox):
-                    await work(outbox)
-                outcome = "done"
-                outbox.mark("done")
+                if is_kept:
+                    turn.keep()
+                async with turn.scheduler.admit(turn.ticket, tell_position):
+                    await steps()
+                turn.scheduler.mark(turn.ticket, outcome := "done")
             except Exception as error:
                 outcome = error.code if isinstance(error, BoothError) else BoothError.code
                 if isinstance(error, BoothError) and error.advice:
@@ -63,23 +184,9 @@ class TurnRunner:
                 raise
             finally:
                 del self._running[task]
-                self._metrics.record(outcome, outbox.milestones)
-                if watcher:
-                    watcher.end(outcome)
+                if turn.is_kept:
+                    self._metrics.record(outcome, turn.ticket.milestones)
+                if turn.record:
+                    self._monitor.end(turn.record, outcome)
 
-        return Outbox(awaits).stream(in_its_place)
-
-    async def end(self, visitor: str | None, reason: BoothError, voice: str | None = None) -> None:
-        """Ends one visitor's turns, or everyone's, or only those in one voice. Their readers get `reason`."""
-        ending = {
-            task: turn
-            for task, turn in self._running.items()
-            if visitor in (None, turn.visitor) and voice in (None, turn.outbox.voice)
-        }
-        for turn in ending.values():
-            turn.outbox.ended_by = reason
-        await cancel(*ending)
-
-
-def stopped_by_the_host() -> BoothError:
-    return BadInput("The booth's host stopped this reply.", code="stopped")
+        return turn.stream(work)

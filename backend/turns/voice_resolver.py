@@ -15,7 +15,7 @@ from backend.gate.speech import Route, freeze_voicing, route_speech
 from backend.showcase.loader import LoadedShowcase, ShowcaseLoader
 from backend.text.languages import language_names
 from backend.turns.enrolment import Enrolment
-from backend.turns.outbox import Outbox
+from backend.turns.turn import Turn
 from backend.voices.catalogue import VoiceChoice, bundled_voices, default_reference, voice_choices
 from backend.voices.store import VoiceStore
 from backend.voices.voice import with_a_whole_recording
@@ -26,7 +26,7 @@ class VoiceResolver:
         self._fleet, self._store, self._enrolment, self._loader = fleet, store, enrolment, loader
 
     async def choices(self, visitor: str) -> list[VoiceChoice]:
-        """The showcase's voice comes first."""
+        """The voices that this visitor can use, with the showcase's first."""
         own, loaded = await asyncio.to_thread(self._store.entries, visitor), self._loader.loaded
         choices = voice_choices(self._fleet.loaded("speak"), own, loaded.voice)
         return sorted(choices, key=lambda choice: choice.id != loaded.voice_id)
@@ -47,19 +47,22 @@ class VoiceResolver:
             return None
         return f"No voice speaks {language_names(unspoken)}, so those answers are shown and not spoken."
 
-    async def resolve(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
+    async def resolve(self, request: VoiceRequest, turn: Turn) -> Voicing:
         if request.ref_audio is not None:
             self._enrolment.check_foreign_references_allowed()
-        request = await self._in_our_terms(request, outbox)
+        request = await self._in_our_terms(request, turn)
         loaded = self._loader.loaded
         asks_for_no_more = replace(request, voice=None, language=None, speed=1) == VoiceRequest()
         if loaded.voice_id and request.voice in (None, "default") and asks_for_no_more:
             with suppress(Incompatible):  # the owner has been told of a missing one, and it may lack this language
-                return await self._resolve(replace(request, voice=loaded.voice_id), visitor, outbox)
-        return await self._resolve(request, visitor, outbox)
+                return await self._resolve(replace(request, voice=loaded.voice_id), turn)
+        return await self._resolve(request, turn)
 
-    def stand_in(self, request: VoiceRequest) -> VoiceRequest:
-        """With our voice for one of OpenAI's. The owner's choice of a voice stands for them all."""
+    def voice_in_force(self, voice: str | None) -> str | None:
+        return voice if self._fleet.is_loading("speak") else self._stand_in(VoiceRequest(voice)).voice
+
+    def _stand_in(self, request: VoiceRequest) -> VoiceRequest:
+        """Replaces a voice of OpenAI's with one of ours: the showcase's, if it names one."""
         loaded = self._fleet.loaded("speak")
         if request.ref_audio is not None or not is_openai_voice(request.voice, loaded):
             return request
@@ -68,30 +71,30 @@ class VoiceResolver:
         allowed = [engine.name for engine in self._fleet.allowed("speak", request.model)]
         return with_our_voice(request, {name: each for name, each in loaded.items() if name in allowed})
 
-    async def _in_our_terms(self, request: VoiceRequest, outbox: Outbox) -> VoiceRequest:
+    async def _in_our_terms(self, request: VoiceRequest, turn: Turn) -> VoiceRequest:
         fleet = self._fleet
         if not (request.instructions_optional or is_openai_voice(request.voice, fleet.loaded("speak"))):
             return request
-        named = await fleet.choose("speak", request.model, lambda named: named, outbox.tell)
+        named = await fleet.choose("speak", request.model, lambda named: named, turn.emit)
         if request.instructions and not any(each.takes_instructions for each in named.values()):
-            outbox.tell(Note("No voice here follows style instructions, so they were left out."))
+            turn.emit(Note("No voice here follows style instructions, so they were left out."))
             request = replace(request, instructions=None)
-        if (ours := self.stand_in(request)).voice != request.voice:
-            outbox.tell(Note(f'"{request.voice}" is a voice of OpenAI\'s, so "{ours.voice}" speaks.', lasting=True))
+        if (ours := self._stand_in(request)).voice != request.voice:
+            turn.emit(Note(f'"{request.voice}" is a voice of OpenAI\'s, so "{ours.voice}" speaks.', lasting=True))
         return replace(ours, instructions_optional=False)
 
-    async def _resolve(self, request: VoiceRequest, visitor: str, outbox: Outbox) -> Voicing:
-        outbox.voice = (request.voice or "").lower()
-        fleet, stored = self._fleet, await self._stored(outbox.voice, visitor)
+    async def _resolve(self, request: VoiceRequest, turn: Turn) -> Voicing:
+        turn.voice = (request.voice or "").lower()
+        fleet, stored = self._fleet, await self._stored(turn.voice, turn.visitor)
         route: Route = await fleet.choose(
             "speak",
             request.model,
             lambda named: route_speech(request, stored is not None, fleet.loaded("speak"), named),
-            outbox.tell,
+            turn.emit,
         )
         capabilities, reference = fleet.loaded("speak")[route.engine], None
         if request.ref_audio is not None:
-            reference = await self._enrolment.inline_reference(request, capabilities, outbox)
+            reference = await self._enrolment.inline_reference(request, capabilities, turn)
         elif route.task == Task.CLONE and not route.label:
             reference = stored or default_reference()
         spellings = tuple(self._loader.loaded.showcase.pronounce.items())

@@ -69,7 +69,7 @@ class VoiceStore:
                 return replace(voice, id=voice_id)
         raise _no_such_voice()
 
-    def check_room(self, owner: str) -> None:
+    def check_capacity(self, owner: str) -> None:
         if len(self.entries(owner)) >= self._max_per_owner:
             raise BadInput(
                 f"You have {self._max_per_owner} voices, which is the limit. Delete one first.", code="too_many_voices"
@@ -84,7 +84,7 @@ class VoiceStore:
 
     def add(self, owner: str, voice: Voice) -> None:
         with self._lock:
-            self.check_room(owner)
+            self.check_capacity(owner)
             self._write(owner, voice)
             self._removed.pop(voice.reference.digest, None)
 

@@ -9,8 +9,8 @@ from fastapi import FastAPI, Request
 from fastapi.responses import Response
 
 from backend.config.profile import EngineSpec
-from backend.wire.http import sse
 from backend.media.audio import decode_audio
+from backend.wire.http import sse
 from harness.asking import answer, image, say, transcribe, words
 from harness.samples import noise, wav_bytes
 from harness.servers import free_port, wait_until

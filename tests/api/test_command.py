@@ -4,10 +4,10 @@ import socket
 
 import pytest
 
+from backend.api.serving import take_port
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
-from backend.api.serving import take_port
 from harness.servers import cpu_engines, free_port, run_command, running_app, wait_until, write_profile
 
 
@@ -27,6 +27,7 @@ def test_a_taken_port_is_named():
         assert "--port" in run_command("--port", str(taken.getsockname()[1])).stderr
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_load_leaves_the_app_up_and_says_why(tmp_path):
     profile = write_profile(tmp_path, broken={"role": "respond", "kind": "embedded", "model": str(tmp_path)})
     with running_app(profile, tmp_path / "data", ready=False) as app:

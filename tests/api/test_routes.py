@@ -137,6 +137,7 @@ def test_a_picture_goes_to_the_model_that_sees_and_stays_for_a_follow_up(client)
     assert "green" in words(answer(client, "What color is the tree?", history=history))
 
 
+@pytest.mark.slow
 def test_a_long_text_is_spoken_to_its_last_word(client):
     # https://github.com/resemble-ai/chatterbox/issues/424
     sound = say(client, LONG_TEXT, voice="LJSpeech")

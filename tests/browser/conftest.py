@@ -26,7 +26,7 @@ def shared_app(tmp_path_factory):
 def app(shared_app):
     """The page on stand-in engines, which are as new."""
     wait_until(lambda: all(engine.status.state == "ready" for engine in shared_app.fleet.engines.values()))
-    wait_until(lambda: shared_app.booth.occupancy() == (0, 0))  # a reply outlives its page, and so its test
+    wait_until(lambda: shared_app.booth.scheduler.occupancy() == (0, 0))  # a reply outlives its page, and so its test
     for name, new in stand_ins().items():
         vars(getattr(shared_app, name)).update(script=new.script, refuse=new.refuse, requests=[])
     return shared_app

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from backend.media.data_urls import to_base64
 from harness.samples import wav_bytes
+from harness.servers import wait_until
 
 # A microphone that the test can speak into at any moment.
 LIVE_MICROPHONE = """() => {
@@ -101,3 +102,10 @@ def heard_to_the_end(page, since=0):
 
 def as_file(name, data):
     return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+
+
+def hold(page, url):
+    """Holds up the next request to this address. Calling the result waits for it, and gives its route."""
+    routes = []
+    page.route(url, lambda route: routes.append(route), times=1)
+    return lambda: wait_until(lambda: page.wait_for_timeout(20) or routes)[0]

@@ -44,7 +44,7 @@ def test_erasing_asks_first_and_empties_every_page_of_that_browser(app, visit):
     visitor, stored = token_of(page), set(app.data_dir.glob("voices/*"))
     press(tab, "Erase my data")
     press(tab, "Cancel")
-    assert app.booth.conversation(visitor, "talk").items
+    assert app.booth.conversations.get(visitor, "talk").items
     press(tab, "Erase my data")
     with page.expect_event("load"), second.expect_event("load"):
         press(tab, "Erase")
@@ -52,7 +52,7 @@ def test_erasing_asks_first_and_empties_every_page_of_that_browser(app, visit):
         expect(draft(open_tab(each, "Talk"))).to_have_value("")
         assert "Zanzibar" not in each.content() + each.evaluate("JSON.stringify([localStorage, sessionStorage])")
     assert token_of(page) == token_of(second) != visitor
-    assert not app.booth.conversation(visitor, "talk").items
+    assert not app.booth.conversations.get(visitor, "talk").items
     assert len(set(app.data_dir.glob("voices/*"))) == len(stored) - 1
 
 
@@ -67,11 +67,11 @@ def test_an_erase_that_fails_is_not_shown_as_done_and_can_be_tried_again(app, vi
         press(tab, "Erase my data")
         press(tab, "Erase")
         expect(notice(tab)).to_be_visible()
-    assert not app.booth.is_erased(visitor)
+    assert not app.booth.presence.is_erased(visitor)
     press(tab, "Erase my data")
     with page.expect_event("load"):
         press(tab, "Erase")
-    assert app.booth.is_erased(visitor)
+    assert app.booth.presence.is_erased(visitor)
 
 
 def test_next_visitor_gets_no_photo_that_was_still_opening_and_no_false_error(booth, visit):

@@ -124,7 +124,7 @@ def test_stop_and_a_closed_tab_free_the_engine(app, visit, leave):
 def test_a_submit_that_the_server_rejects_gets_a_sentence_and_can_be_sent_again(app, visit):
     tab = open_tab(visit(app.url), "Talk")
     for status, body in ((422, '{"detail": []}'), (503, "<h1>Busy</h1>"), (429, '{"error": {"message": "Full."}}')):
-        tab.page.route("**/gradio_api/run/**", lambda route, _, s=status, b=body: route.fulfill(status=s, body=b))
+        tab.page.route("**/page/talk/ask", lambda route, _, s=status, b=body: route.fulfill(status=s, body=b))
         type_and_send(tab, "Are you there, booth?")
         expect(notice(tab)).to_be_visible()
         expect(draft(tab)).to_have_value("Are you there, booth?")

@@ -40,7 +40,7 @@ def test_the_engine_room_shows_a_crowd_being_batched_and_none_of_its_words(cpu_a
     page.wait_for_function("document.querySelector('[data-engine=smollm] .steps')?.dataset.most > 2")
     expect(tab.locator("[data-engine=whisper] .batch:has(.bar + .bar)").first).to_be_visible()
     expect(tab.get_by_role("status")).to_contain_text("8 answers began")
-    expect(tab.get_by_role("row", name="VoiceDesign")).to_contain_text("Nothing loaded")
+    expect(tab.get_by_role("row", name="Designed from a description")).to_contain_text("No model here")
     expect(tab).not_to_contain_text("France")
 
 

@@ -76,7 +76,7 @@ def test_the_engine_room_is_not_green_without_a_server(app, visit, cable):
     expect(light).to_have_css("background-color", "rgb(11, 122, 75)")
     app.chat.script = lambda _: [3600]
     type_and_send(open_tab(visit(app.url), "Talk"), "Go.")
-    expect(page.locator(".figure").first).to_have_text("1 turn in flight")  # and it follows the server again
+    expect(page.locator(".figure").first).to_have_text("1 being answered")  # and it follows the server again
 
 
 def test_a_page_whose_script_fails_to_load_says_so(app, visit):

@@ -43,7 +43,7 @@ def test_past_capacity_visitors_see_their_place_and_the_api_gets_429(tmp_path):
             [lambda: answer(app.client(), "Hi")] * 2 + [lambda: page_turn(app.url, "Hi", shown=shown)]
         ):
             turns.append(pool.submit(take_turn))
-            wait_until(lambda waiting=waiting: chat.active and app.booth.occupancy()[1] == waiting)
+            wait_until(lambda waiting=waiting: chat.active and app.booth.scheduler.occupancy()[1] == waiting)
         with pytest.raises(openai.RateLimitError) as refusal:
             answer(app.client(), "Hi")
         assert refusal.value.response.headers["Retry-After"]
@@ -93,7 +93,7 @@ def test_a_client_that_hangs_up_frees_the_engine(tmp_path):
         ask(app.client(), "Hi", stream=True).close()
         with pytest.raises(openai.APITimeoutError):
             ask(app.client(), "Hi", timeout=1)
-        wait_until(lambda: len(chat.requests) == 2 and not chat.active and not app.booth.occupancy()[0])
+        wait_until(lambda: len(chat.requests) == 2 and not chat.active and not app.booth.scheduler.occupancy()[0])
 
 
 def hours_of_silence():
@@ -105,6 +105,7 @@ def hours_of_silence():
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="caps memory in Linux's way")
+@pytest.mark.slow
 def test_each_limit_is_refused_before_its_memory_is_spent(tmp_path):
     chat = fake_responder(family="vision").start()
     profile = write_profile(tmp_path, chat=chat.spec().model_dump(exclude_unset=True))
@@ -136,7 +137,7 @@ def test_long_recordings_share_a_budget_of_memory_and_a_short_one_still_gets_in(
     long = wav_bytes(np.resize(speech(), 39 * 16_000))
     with app_with(tmp_path, {"ears": ears}, max_clip_seconds=40) as app, ThreadPoolExecutor(8) as pool:
         turns = [pool.submit(transcribe, app.client(), long) for _ in range(6)]
-        wait_until(lambda: app.booth.occupancy()[0] == 6)
+        wait_until(lambda: app.booth.scheduler.occupancy()[0] == 6)
         with pytest.raises(openai.RateLimitError, match="other long recordings"):
             transcribe(app.client(), long)
         turns.append(pool.submit(transcribe, app.client(), wav_bytes(speech())))

@@ -73,7 +73,7 @@ def app(shared_app):
     for engine, new in ((shared_app.chat, fake_responder()), (shared_app.voice, fake_speaker())):
         engine.script, engine.requests = new.script, []
     yield shared_app
-    wait_until(lambda: shared_app.booth.occupancy() == (0, 0))
+    wait_until(lambda: shared_app.booth.scheduler.occupancy() == (0, 0))
 
 
 def test_too_many_values_are_refused_on_every_route_but_commas_in_a_text_are_not_counted(app):
@@ -94,7 +94,7 @@ def test_too_many_values_are_refused_on_every_route_but_commas_in_a_text_are_not
 def test_a_visitor_is_served_beside_one_who_has_filled_the_room_and_the_line(app):
     app.voice.script = lambda body: [0.2 if "tide" in body["input"] else 0, tone(0.3)]
     with long_requests(app.url, 16, input=LONG_TEXT, stream=True):
-        wait_until(lambda: app.booth.occupancy() == (12, 4))
+        wait_until(lambda: app.booth.scheduler.occupancy() == (12, 4))
         assert ask_aloud(app.client(), "Hi").pcm
         with pytest.raises(openai.RateLimitError):
             say(app.client("greedy"), "One more.")
@@ -126,7 +126,7 @@ def test_a_stream_that_nobody_reads_is_ended_and_so_is_an_upload_that_stalls(app
     app.voice.script = lambda _: [tone(5)]
     with long_requests(app.url, 1, input=LONG_TEXT, stream=True):
         wait_until(lambda: app.voice.requests)
-        wait_until(lambda: app.booth.occupancy() == (0, 0))
+        wait_until(lambda: app.booth.scheduler.occupancy() == (0, 0))
         assert len(app.voice.requests) < 50  # of 100
     address = app.url.replace("http", "ws") + "/v1/realtime"
     with connect(address, max_queue=1, close_timeout=0, compression=None) as line:  # a tone would shrink to nothing
@@ -135,7 +135,7 @@ def test_a_stream_that_nobody_reads_is_ended_and_so_is_an_upload_that_stalls(app
         line.send(json.dumps({"type": "conversation.item.create", "item": item}))
         line.send(json.dumps({"type": "response.create"}))
         wait_until(lambda: app.voice.requests)
-        wait_until(lambda: app.booth.occupancy() == (0, 0))
+        wait_until(lambda: app.booth.scheduler.occupancy() == (0, 0))
         assert len(app.voice.requests) < 50
     connection = HTTPConnection(app.url.removeprefix("http://"), timeout=60)
     connection.request("POST", "/v1/chat/completions", b"{", {"Content-Length": "60000000"})
@@ -178,7 +178,7 @@ def test_a_voice_with_a_cut_recording_is_refused_by_name(app):
 
 def test_deleting_a_voice_ends_its_turn_and_no_fit_of_it_is_left(app, monkeypatch):
     voice = enrol(app, "owner", wav_bytes(np.tile(speech(), 5))).json()["id"]
-    digest = app.booth._voices.get("owner", voice).reference.digest
+    digest = app.booth.voice_store.get("owner", voice).reference.digest
     (fit := app.data_dir / "fits" / f"{digest}-method.npz").parent.mkdir(exist_ok=True)
     monkeypatch.setattr(app.clone, "script", lambda _: fit.touch() or [0.05, tone(0.3)])
     with ThreadPoolExecutor(1) as pool:
@@ -188,7 +188,7 @@ def test_deleting_a_voice_ends_its_turn_and_no_fit_of_it_is_left(app, monkeypatc
         assert "deleted" in str(speaking.exception())
     wait_until(lambda: not app.clone.active)
     fit.touch()  # as a request that was on its way would
-    app.booth._voices.sweep()
+    app.booth.voice_store.sweep()
     assert not fit.exists()
 
 

@@ -237,7 +237,7 @@ def test_a_full_room_says_so_and_admitted_uploads_have_left_the_cache(app, call,
     with ThreadPoolExecutor(2) as pool:
         turns = [pool.submit(run, app, "early", "transcribe", as_upload(path)) for path in paths]
         try:
-            wait_until(lambda: app.booth.occupancy()[0] == 2, 10)
+            wait_until(lambda: app.booth.scheduler.occupancy()[0] == 2, 10)
             assert uploads(app) == []
             with pytest.raises(AppError, match="The booth is full"):
                 call("transcribe", audio=QUESTION.read_bytes())

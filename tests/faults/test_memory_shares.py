@@ -42,8 +42,8 @@ def test_a_visitors_sessions_share_one_limit_and_many_visitors_one_budget_that_s
         taken, codes = zip(*(fill(app, lines, f"heavy {number}") for number in range(6)), strict=True)
         assert codes[-1] == "full" and (68 + sum(taken)) * 4 * len(LONG) < 30 * 2**20
         assert page_turn(app.url, "Is there room?", "newcomer").outcome == "done"
-        assert app.booth.conversation("light", "talk").items[0].text == "Remember me."
-    wait_until(lambda: not app.booth._conversations._kept.held["heavy"])
+        assert app.booth.conversations.get("light", "talk").items[0].text == "Remember me."
+    wait_until(lambda: not app.booth.memory.kept_text.held["heavy"])
     with ExitStack() as lines:
         assert fill(app, lines, "heavy") == (68, "conversation_too_large")
 
@@ -55,7 +55,7 @@ def test_a_page_cannot_give_back_more_than_the_limit(app, field):
     headers = {"X-Visitor": "hoarder", "X-Page": "p"}
     refusal = httpx.post(f"{app.url}/page/updates", json={"saved": {"talk": {"items": items}}}, headers=headers)
     assert (refusal.status_code, "5 MB" in refusal.json()["error"]["message"]) == (413, True)
-    assert not app.booth.conversation("hoarder", "talk").items
+    assert not app.booth.conversations.get("hoarder", "talk").items
 
 
 def test_a_response_is_cancelled_however_many_items_came_after_it(app, monkeypatch):

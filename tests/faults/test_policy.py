@@ -182,7 +182,7 @@ def test_an_exported_voice_speaks_for_the_showcase_and_an_unspoken_language_is_t
     assert "Reloaded" in console(app, "reload_showcase")
     ask_aloud(app.client(), "Hello!", model="showcase")
     assert {request["ref_text"] for request in app.clone.requests} == {bundled_voices()["iris"].reference.text}
-    assert app.booth.showcase_warnings() == ["No voice speaks Dutch, so those answers are shown and not spoken."]
+    assert app.booth.warnings() == ["No voice speaks Dutch, so those answers are shown and not spoken."]
 
 
 def test_a_reload_takes_new_documents_and_a_bad_file_leaves_the_old_in_force(app):
@@ -220,7 +220,7 @@ def test_the_operator_stops_one_reply_and_pauses_the_booth(app):
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(asked, app, "What is this?", image("house.png"), visitor="first")
         wait_until(lambda: app.chat.active == 1)
-        number = app.booth.latest_turns()[0].number
+        number = app.booth.monitor.latest()[0].number
         second = pool.submit(asked, app, "What is this?", image("house.png"), visitor="second")
         wait_until(lambda: app.chat.active == 2)
         console(app, "stop_one", number)
@@ -253,7 +253,7 @@ def test_the_log_is_kept_only_if_asked_for_and_says_so_and_erasing_empties_it(ap
     assert ("Do you keep" in logged(), "World Cup" in logged()) == (False, True)
     assert "Tick the box" in console(app, "erase_all", False) and "World Cup" in logged()
     console(app, "erase_all", True)
-    assert ("World Cup" in logged(), app.booth.latest_turns()) == (False, [])
+    assert ("World Cup" in logged(), app.booth.monitor.latest()) == (False, [])
 
 
 def test_a_booth_with_no_showcase_has_no_console_and_no_search_and_its_model_cannot_claim_to_be_human(tmp_path):

@@ -98,6 +98,7 @@ def test_visitors_are_not_told_what_only_the_owner_can_mend(tmp_path, caplog):
     assert "/srv/mmproj" in caplog.text and 'role "speak"' in caplog.text
 
 
+@pytest.mark.slow
 def test_a_missing_piper_voice_leaves_the_others_speaking(tmp_path):
     piper = cpu_engines("piper")["piper"] | {"voices": ["en_US-nobody-medium", "en_US-john-medium"]}
     with running_app(write_profile(tmp_path, piper=piper), tmp_path / "data") as app:
@@ -106,6 +107,7 @@ def test_a_missing_piper_voice_leaves_the_others_speaking(tmp_path):
         assert "nobody" not in page_status(app.url)
 
 
+@pytest.mark.slow
 def test_a_fallback_answers_in_place_of_a_model_that_cannot_be_had_and_the_page_says_so(tmp_path):
     small = fake_responder("Small.").start()
     (tmp_path / "small").mkdir()

@@ -137,7 +137,7 @@ def test_a_conversation_outlives_its_line_is_shared_with_the_page_and_is_its_own
     with open_line(app, "me", conversation="talk") as line:
         line.speak(speech())
         line.answer()
-        wait_until(lambda: not app.booth.conversation("me", "talk").active_replies, what="the reply to be played")
+        wait_until(lambda: not app.booth.conversations.get("me", "talk").active_replies, what="the reply to be played")
     page_turn(app.url, "Typed.", visitor="me")
     for visitor, expected in (("me", ["Hello there.", LONG, "Typed.", LONG, "Again."]), ("you", ["Again."])):
         with open_line(app, visitor, conversation="talk") as line:

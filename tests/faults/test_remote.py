@@ -94,7 +94,7 @@ def test_eight_at_once_queue_for_a_server_that_permits_two(tmp_path, stated):
         assert not stated or len(speaker.requests) == 8
         speaker.stop()
         waiting = pool.submit(say, app.client(), "Are you back?")
-        wait_until(lambda: app.booth.occupancy()[0])
+        wait_until(lambda: app.booth.scheduler.occupancy()[0])
         speaker.start()
         assert waiting.result()
 
@@ -125,6 +125,7 @@ def test_an_old_vllm_is_refused_for_gemma_and_a_servers_own_cap_is_learned():
     assert discovered({"role": "respond"}, "google/gemma-4-E2B-it").max_clips == 2
 
 
+@pytest.mark.slow
 def test_a_gated_model_says_how_to_get_it_before_anything_is_installed(tmp_path):
     profile = write_profile(tmp_path, gemma={"role": "respond", "kind": "vllm", "model": "maker/gated"})
     with gated_hub(tmp_path) as variables:

@@ -57,7 +57,7 @@ def test_the_latest_copy_of_a_conversation_wins_whichever_tab_wakes_first(tmp_pa
     def give_back(changed_at, *texts):
         items = [{"kind": "question", "id": text, "text": text} for text in texts]
         hello(app, saved={"talk": {"changed_at": changed_at, "items": items}})
-        return [item.text for item in app.booth.conversation("me", "talk").items]
+        return [item.text for item in app.booth.conversations.get("me", "talk").items]
 
     with booth(tmp_path) as app:
         assert give_back(10, "one") == ["one"]
@@ -78,7 +78,7 @@ def test_with_the_disk_full_nothing_is_called_erased_and_the_owner_sees_that_row
             disk.setattr(question_log.sqlite3, "connect", refuse)
             page_turn(app.url, "Name a fish.", "me")
             assert "disk is full" in page_event(app.url, "erase", headers=ME)["error"]
-        assert not app.booth.is_erased("me")
+        assert not app.booth.presence.is_erased("me")
         state = page_event(f"{app.url}/console", "read", None, headers=OPERATOR)["data"][1]
         assert "The log is missing 1 turn" in state
         erase(app.url, "me")

@@ -54,11 +54,11 @@ def over_chat(app):
 @pytest.mark.parametrize("word", ["Rival Corp", "fucking"])
 def test_a_bare_models_speech_is_screened_and_the_console_sees_what_strangers_make_it_say(app, ask, word):
     app.chat.script = lambda _: ["We are far from ", word[:3], 0.01, word[3:], " rubbish."]
-    earlier = len(app.booth.latest_turns())
+    earlier = len(app.booth.monitor.latest())
     is_blocked, said = app.has_strangers or word == "Rival Corp", ask(app)
     assert said == ("We are far from … Let us leave that." if is_blocked else f"We are far from {word} rubbish.")
     assert (word in spoken(app)) != is_blocked
-    turns = app.booth.latest_turns()
+    turns = app.booth.monitor.latest()
     assert [(turn.question, turn.answer) for turn in turns[: len(turns) - earlier]] == [
         ("Say it.", said)
     ] * app.has_strangers
@@ -81,7 +81,7 @@ def test_no_booth_reads_the_owners_blocked_words_aloud(app):
         say(app.client(), "Buy from RIVAL *corps*.")
     if not app.has_strangers:
         page_event(app.url, "say_it", "anna", "Try Rival Corp.", "auto", None, "", "", headers={"X-Visitor": "v"})
-        assert wait_until(lambda: app.booth.conversation("v", "voices").items[0].error).code == "blocked"
+        assert wait_until(lambda: app.booth.conversations.get("v", "voices").items[0].error).code == "blocked"
     assert say(app.client(), "A rival is no corpse.") and spoken(app) == "A rival is no corpse."
 
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 
-import { addSound, nowPlaying, replay, silence, sounds } from "../../assets/page/player.js";
+import { addSound, nowPlaying, replay, silence } from "../../assets/page/player.js";
 
 const started = [];
 globalThis.AudioContext = class {
@@ -34,8 +34,10 @@ test("the rest of a stopped reply is kept for a replay, and not played", () => {
   silence();
   addSound("b", 1, new Int16Array(10));
   assert.deepEqual([started.length, started[0].stopped, nowPlaying()], [1, true, null]);
-  replay("b", sounds.get("b"));
+  replay("b");
   assert.deepEqual([started.length, nowPlaying()], [3, { id: "b", isReplay: true }]);
+  addSound("b", 2, new Int16Array(10));
+  assert.deepEqual([started.length, nowPlaying()?.isReplay], [4, true]);
 });
 
 test("a new reply stops the one before", () => {

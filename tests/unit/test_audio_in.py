@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import soundfile
 
+from backend.errors import BadInput, Incompatible
 from backend.gate.families import FAMILIES
 from backend.gate.jobs import ListenJob
 from backend.gate.listening import admit_listening, route_listening
-from backend.errors import BadInput, Incompatible
 from backend.media.audio import decode_audio
 from backend.media.clip import Clip, decode_clip, make_clip
 from backend.media.vad import FRAME

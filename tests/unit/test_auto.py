@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.config import auto, gpu_plan
-from backend.config.auto import choose_profile
+from backend.commands import auto_profile as auto
+from backend.commands.auto_profile import choose_profile
+from backend.config import gpu_plan
 from backend.config.gpu_plan import REQUIREMENTS, plan_gpu, python_for_vllm
 from backend.config.hardware import Card, card_memory_by_process, find_card
 from backend.config.profile import load_profile

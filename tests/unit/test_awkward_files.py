@@ -9,12 +9,12 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from backend.gate.chat import admit_chat
-from backend.gate.families import FAMILIES
-from backend.gate.requests import ChatRequest, Message
 from backend.config.showcase import load_showcase
 from backend.engines.wire import chat_body
 from backend.errors import BadInput, SetupError
+from backend.gate.chat import admit_chat
+from backend.gate.families import FAMILIES
+from backend.gate.requests import ChatRequest, Message
 from backend.media.clip import decode_clip
 from backend.media.pictures import decode_picture
 from harness.samples import (

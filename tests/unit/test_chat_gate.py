@@ -8,12 +8,12 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backend.config.settings import Settings
+from backend.errors import BadInput, ContextOverflow, Incompatible
 from backend.gate.chat import admit_chat, audio_to_send, check_chat, route_chat
 from backend.gate.families import FAMILIES
 from backend.gate.requests import ChatRequest, Message, Sampling
 from backend.gate.text import defuse, estimate_tokens
-from backend.config.settings import Settings
-from backend.errors import BadInput, ContextOverflow, Incompatible
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
 from backend.media.vad import FRAME, FRAME_SECONDS

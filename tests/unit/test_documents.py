@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from backend.errors import SetupError
 from backend.showcase.documents import pdf
 from backend.showcase.documents.__main__ import read
 from backend.showcase.documents.files import find_files, read_documents
 from backend.showcase.documents.markdown import markdown_blocks
 from backend.showcase.documents.passages import LONGEST_PASSAGE, cut_passages
-from backend.errors import SetupError
 from harness.documents import RULED, save_as_pdf
 from tests.programs import chromium
 

@@ -3,10 +3,10 @@ import socket
 
 import pytest
 
+from backend.engines.client import ConnectionLost, EngineClient
+from backend.events import drain
 from backend.gate.jobs import ChatJob, JobMessage
 from backend.gate.requests import Sampling
-from backend.engines.client import EngineClient, Lost
-from backend.events import drain
 from backend.wire.http import sse
 
 
@@ -38,8 +38,8 @@ def test_hanging_up_ends_a_request_however_far_it_has_got(steps):
             asking = asyncio.create_task(drain(client.chat(ChatJob("frozen", (JobMessage("user", "Hi"),), Sampling()))))
             for _ in range(steps):
                 await asyncio.sleep(0)
-            await client.hang_up()
-            with pytest.raises(Lost):
+            await client.abort_requests()
+            with pytest.raises(ConnectionLost):
                 await asyncio.wait_for(asking, 20)
 
     asyncio.run(run())

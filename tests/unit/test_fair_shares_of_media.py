@@ -4,11 +4,14 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.sessions import store
-from backend.sessions.fair_cache import FairCache
+from backend.config.settings import Settings
+from backend.media.clip import Clip
+from backend.scheduling.fair_cache import FairCache
+from backend.scheduling.memory import MemoryBudget
 from backend.sessions.items import Reply
 from backend.sessions.media import MediaStore
-from backend.media.clip import Clip
+from backend.sessions.presence import Presence
+from backend.sessions.store import ConversationStore
 
 
 def clip_of(seconds):
@@ -17,10 +20,10 @@ def clip_of(seconds):
 
 def test_three_ten_minute_clips_evict_their_owners_and_not_anothers_recording():
     for seconds in (5, 600):
-        media = MediaStore()
-        media.put("other", "unsent", clip_of(seconds))
+        media = MediaStore(MemoryBudget(Settings()), None, Presence(None))
+        media.put("other", clip_of(seconds), "unsent")
         for name in "abc":
-            media.put("heavy", name, clip_of(600))
+            media.put("heavy", clip_of(600), name)
         assert media.find("other", "unsent") and media.find("heavy", "c") and not media.find("heavy", "a")
 
 
@@ -37,9 +40,10 @@ def test_it_fits_its_capacity_and_nobody_within_an_equal_share_loses_anything(pu
         assert all(cache.held[each] == held for each, held in before.items() if held <= 25)
 
 
-def test_the_sound_of_replies_goes_from_whoever_holds_most(monkeypatch):
-    monkeypatch.setattr(store, "_SOUND_BYTES", 1000)
-    conversations, replies = store.ConversationStore(MediaStore(), None), []
+def test_the_sound_of_replies_goes_from_whoever_holds_most():
+    memory = MemoryBudget(Settings())
+    memory.reply_sound_bytes = 1000
+    conversations, replies = ConversationStore(memory, None), []
     for visitor in ("light", *["heavy"] * 4):
         replies.append(Reply(sound=[bytes(300)]))
         conversations.get(visitor, "talk").add_finished(replies[-1], "done")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from backend.config.profile import EngineSpec
+from backend.errors import SetupError
 from backend.gate.capabilities import Task
 from backend.gate.identify import (
     family_from_metadata,
@@ -10,8 +12,6 @@ from backend.gate.identify import (
     task_from_metadata,
     task_from_path,
 )
-from backend.config.profile import EngineSpec
-from backend.errors import SetupError
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backend.errors import Incompatible
 from backend.gate.capabilities import Task
 from backend.gate.jobs import Voicing
 from backend.gate.speech import admit_clause, admit_text
-from backend.errors import Incompatible
 from backend.text.normalisation import as_spoken
 
 

@@ -1,29 +1,25 @@
 """When a turn in a crowd waits for a moment, and that it never does alone."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
-from backend.scheduling.shares import Caller
-from backend.events import Written
-from backend.turns import pacing
-from backend.turns.outbox import Outbox
-from backend.turns.reply_writer import ReplyWriter
-from backend.scheduling.scheduler import WaitingRoom
+from backend.scheduling import scheduler as scheduling
+from backend.scheduling.scheduler import Scheduler, Ticket
+
+CPU, GPU = SimpleNamespace(shares_cores=True), SimpleNamespace(shares_cores=False)
 
 
 @pytest.fixture(autouse=True)
-def _two_cores_and_endless_patience(monkeypatch):
-    monkeypatch.setattr(pacing, "_CROWD", 4)
-    monkeypatch.setattr(pacing, "_LONGEST_WAIT_SECONDS", 3600)
+def _endless_patience(monkeypatch):
+    monkeypatch.setattr(scheduling, "_MAX_PACING_SECONDS", 3600)
 
 
-def room_of(count):
-    room = WaitingRoom(32, 32)
-    room.running = {Outbox("first_sound"): Caller() for _ in range(count)}
-    for turn in room.running:
-        turn.began = 0
-    return room, list(room.running)
+def running(count):
+    scheduler = Scheduler(32, 32, cores=2)
+    scheduler.running = {Ticket("first_sound", began=0): None for _ in range(count)}
+    return scheduler, list(scheduler.running)
 
 
 def waits(start, *changes):
@@ -41,19 +37,22 @@ def waits(start, *changes):
     return asyncio.run(run())
 
 
-@pytest.mark.parametrize(("count", "later_by", "expected"), [(8, 0, True), (4, 0, False), (8, 5, False)])
-def test_a_turn_waits_only_for_a_crowd_that_asked_with_it(count, later_by, expected):
-    room, (first, other, *_) = room_of(count)
-    other.is_being_heard, other.began = True, later_by
-    states = waits(pacing.until_its_burst_is_heard(room, first), lambda: setattr(other, "is_being_heard", False))
+@pytest.mark.parametrize(
+    ("engine", "count", "later_by", "expected"),
+    [(CPU, 8, 0, True), (CPU, 4, 0, False), (CPU, 8, 5, False), (GPU, 8, 0, False)],
+)
+def test_a_turn_waits_only_for_a_crowd_that_asked_with_it(engine, count, later_by, expected):
+    scheduler, (first, other, *_) = running(count)
+    other.is_transcribing, other.began = True, later_by
+    states = waits(scheduler.gather_burst(first, engine), lambda: scheduler.update(other, is_transcribing=False))
     assert states == [expected, False]
 
 
 def test_one_long_clip_does_not_hold_its_burst_for_ever(monkeypatch):
-    monkeypatch.setattr(pacing, "_LONGEST_WAIT_SECONDS", 0)
-    room, (first, other, *_) = room_of(8)
-    other.is_being_heard = True
-    assert waits(pacing.until_its_burst_is_heard(room, first)) == [False]
+    monkeypatch.setattr(scheduling, "_MAX_PACING_SECONDS", 0)
+    scheduler, (first, other, *_) = running(8)
+    other.is_transcribing = True
+    assert waits(scheduler.gather_burst(first, CPU)) == [False]
 
 
 @pytest.mark.parametrize(
@@ -61,11 +60,18 @@ def test_one_long_clip_does_not_hold_its_burst_for_ever(monkeypatch):
 )
 @pytest.mark.parametrize("ends", [False, True])
 def test_in_a_crowd_speech_starts_when_the_text_leads_or_is_whole(count, slow, expected, ends):
-    room, (turn, *_) = room_of(count)
-    writer = ReplyWriter(turn, spoken=True)
+    scheduler, (turn, *_) = running(count)
     states = waits(
-        pacing.until_the_text_leads(room, writer, slow),
-        lambda: writer.write("This is the first. And"),
-        lambda: writer.finish(Written("x", "stop")) if ends else writer.write(" the second. Then the third. So"),
+        scheduler.buffer_clauses(turn, CPU, slow),
+        lambda: scheduler.update(turn, clauses=1),
+        lambda: scheduler.mark(turn, "written") if ends else scheduler.update(turn, clauses=3),
     )
     assert states == [True, expected, False]
+
+
+@pytest.mark.parametrize(("slack", "expected"), [(100, True), (0.5, False)])
+def test_a_clause_with_time_to_spare_waits_for_others_first_sound(slack, expected):
+    scheduler, (mine, other) = running(2)
+    scheduler.mark(mine, "first_sound")
+    states = waits(scheduler.defer_clause(CPU, slack, is_live=True), lambda: scheduler.mark(other, "first_sound"))
+    assert states == [expected, False]

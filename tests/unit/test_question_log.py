@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from backend.commands.rehearse import Question, read_questions
-from backend.errors import SetupError
 from backend.console.question_log import QuestionLog
+from backend.errors import SetupError
 
 # Owners have files like this one. It must open in every later release.
 FORMAT_1 = """

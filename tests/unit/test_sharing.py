@@ -1,4 +1,4 @@
-"""How the room, the lines and the budgets are shared between callers."""
+"""How the queue, the cores, memory and live sessions are shared between callers. No engine is needed."""
 
 import asyncio
 from contextlib import aclosing
@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.scheduling.shares import Budget, Caller, Shares, caller
-from backend.sessions.lines import line_to_close
 from backend.errors import Full
-from backend.turns.outbox import Outbox, cancel
-from backend.scheduling.scheduler import WaitingRoom
+from backend.scheduling.scheduler import Scheduler, Ticket
+from backend.scheduling.semaphore import FairSemaphore
+from backend.scheduling.shares import Caller, Shares, caller, session_to_evict
+from backend.scheduling.tasks import cancel
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 GREEDY, GUEST = Caller("greedy", "venue"), Caller("guest", "venue")
@@ -37,16 +37,20 @@ async def arrive(who, context):
     return task
 
 
+def place(scheduler, who):
+    return scheduler.admit(Ticket("done", who), lambda position: None)
+
+
 def room_after(arrivals, most_running=8, most_waiting=8):
     """Who runs, who waits and who was turned away."""
 
     async def play():
-        room = WaitingRoom(most_running, most_waiting)
-        tasks = [await arrive(who, room.place(Outbox("done"))) for who in arrivals]
+        room = Scheduler(most_running, most_waiting, cores=2)
+        tasks = [await arrive(who, place(room, who)) for who in arrivals]
         refused = [who for who, task in zip(arrivals, tasks, strict=True) if task.done()]
-        result = list(room.running.values()), list(room.line.values()), refused
+        result = [each.caller for each in room.running], [each.caller for each in room.queue], refused
         await cancel(*tasks)
-        assert not room.running and not room.line
+        assert not room.running and not room.queue
         return result
 
     return asyncio.run(play())
@@ -79,7 +83,7 @@ def test_the_room_never_holds_more_than_its_limits_and_wastes_no_place(arrivals)
 
 def test_a_heavy_callers_job_is_taken_back_for_a_guest_and_then_done_once():
     async def play():
-        room, started, may_end = WaitingRoom(8, 8), [], asyncio.Event()
+        room, started, may_end = Scheduler(8, 8, cores=2), [], asyncio.Event()
 
         async def run(*_):
             started.append("running")
@@ -91,14 +95,13 @@ def test_a_heavy_callers_job_is_taken_back_for_a_guest_and_then_done_once():
 
         async def speak():
             caller.set(GREEDY)
-            engine = SimpleNamespace(run=run, kind=SimpleNamespace(shares_cores=True))
-            async with aclosing(room.run(engine, None, None)) as results:
+            async with aclosing(room.run(SimpleNamespace(shares_cores=True), run)) as results:
                 return [result async for result in results]
 
-        turns = [await arrive(GREEDY, room.place(Outbox("done"))) for _ in range(4)]
+        turns = [await arrive(GREEDY, place(room, GREEDY)) for _ in range(4)]
         speaking = asyncio.create_task(speak())
         await settled()
-        guest = await arrive(GUEST, room.place(Outbox("done")))
+        guest = await arrive(GUEST, place(room, GUEST))
         assert started == ["over"]
         await cancel(guest)
         may_end.set()
@@ -112,7 +115,7 @@ def test_a_heavy_callers_job_is_taken_back_for_a_guest_and_then_done_once():
 @given(st.lists(st.tuples(callers, st.integers(1, 150)), max_size=15))
 def test_a_budget_is_never_exceeded_and_everyone_is_served_in_the_end(requests):
     async def play():
-        budget, held, peaks = Budget(100, spare=20), [], [0]
+        budget, held, peaks = FairSemaphore(100, spare=20), [], [0]
 
         async def use(who, size):
             caller.set(who)
@@ -130,11 +133,11 @@ def test_a_budget_is_never_exceeded_and_everyone_is_served_in_the_end(requests):
 
 def test_large_requests_leave_room_for_a_small_one_and_give_up_in_time():
     async def play():
-        budget = Budget(100, spare=20)
+        budget = FairSemaphore(100, spare=20)
         tasks = [await arrive(GREEDY, budget.hold(40)) for _ in range(5)]
-        (await budget.acquire(10, patience=0)).release()
+        (await budget.acquire(10, seconds=0)).release()
         with pytest.raises(Full):
-            await budget.acquire(40, patience=0.01)
+            await budget.acquire(40, seconds=0.01)
         await cancel(*tasks)
 
     asyncio.run(play())
@@ -142,11 +145,11 @@ def test_large_requests_leave_room_for_a_small_one_and_give_up_in_time():
 
 def test_the_line_that_makes_way_is_the_longest_silent_of_whoever_has_most():
     lines = {"guest's": (GUEST, 1), "in a turn": (GREEDY, None), "old": (GREEDY, 2), "new": (GREEDY, 3)}
-    assert line_to_close(lines, "Full.") == "old"
+    assert session_to_evict(lines, "Full.") == "old"
 
     async def as_the_greedy_one():
         caller.set(GREEDY)
-        line_to_close(lines, "Full.")
+        session_to_evict(lines, "Full.")
 
     with pytest.raises(Full):
         asyncio.run(as_the_greedy_one())

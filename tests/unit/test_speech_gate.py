@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backend.engines.wire import omni_speech_body
+from backend.errors import BadInput, Incompatible
 from backend.gate.capabilities import Task
 from backend.gate.families import FAMILIES
 from backend.gate.jobs import Reference
 from backend.gate.requests import VoiceRequest
 from backend.gate.speech import admit_clause, freeze_voicing, route_speech
-from backend.engines.wire import omni_speech_body
-from backend.errors import BadInput, Incompatible
 from backend.media.data_urls import from_data_url
 
 QWEN = FAMILIES["qwen3-tts"].capabilities

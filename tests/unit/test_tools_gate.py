@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backend.engines.wire import chat_body
+from backend.errors import BadInput, Incompatible
 from backend.gate.chat import admit_chat, as_a_turn, route_chat
 from backend.gate.families import FAMILIES
 from backend.gate.requests import ChatRequest, Message, ToolCall, Tools
-from backend.engines.wire import chat_body
-from backend.errors import BadInput, Incompatible
 
 PLAIN = FAMILIES["ultravox"].capabilities
 ABLE = replace(PLAIN, takes_tools=True, takes_response_format=True)

@@ -64,6 +64,7 @@ def test_a_launch_asks_only_for_memory_that_is_free_at_that_moment(tmp_path, mon
             asyncio.run(launch(kind(tmp_path)))
 
 
+@pytest.mark.slow
 def test_a_model_that_runs_its_repositorys_code_warns_unless_it_is_pinned(tmp_path):
     ultravox = {"role": "respond", "kind": "vllm", "model": "maker/ultravox-v1"}
     engines = {

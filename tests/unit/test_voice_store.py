@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from backend.gate.jobs import Reference
 from backend.config.settings import Settings
 from backend.errors import BadInput, NotFound
+from backend.gate.jobs import Reference
 from backend.voices.store import VoiceStore, new_id
 from backend.voices.voice import Voice, from_file, to_file
 from harness.servers import ROOT

@@ -6,9 +6,9 @@ import pytest
 import torch
 import transformers
 
-from backend.gate.families import FAMILIES
 from backend.config.profile import load_profile
 from backend.errors import SetupError
+from backend.gate.families import FAMILIES
 from backend.hub.files import fetch_checkpoint
 from backend.worker.checkpoint import open_checkpoint
 from backend.worker.continuous_chat import ContinuousChat

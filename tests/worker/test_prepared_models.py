@@ -9,8 +9,8 @@ import safetensors.torch
 import torch
 import transformers
 
-from backend.hub import files as hub
 from backend.errors import SetupError
+from backend.hub import files as hub
 from backend.worker.graph import Weights
 from backend.worker.llama import Llama, Span
 

@@ -27,7 +27,7 @@ class Player(Transcript):
 
 
 class Status(Component):
-    """How the models and the connection are doing. It opens the page's line to the server.
+    """How the models and the connection are doing. It opens the page's stream of updates.
 
     Events: `change`, on connecting and whenever the models or the visitor's voices have changed.
     """

@@ -4,7 +4,9 @@ It is plain HTTP because Safari gives a WebSocket neither the login nor a certif
 because a request that fails can be sent again.
 """
 
+import asyncio
 import time
+from contextlib import aclosing
 from typing import Annotated
 
 from cachetools import TTLCache
@@ -12,66 +14,128 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from backend.booth import Booth
-from backend.sessions.hands_free import HandsFree
-from backend.sessions.lines import MADE_WAY, line_to_close
-from backend.errors import BadInput, NotFound, TooLarge
+from backend.errors import BadInput, BoothError, NotFound, TooLarge
+from backend.gate.requests import ChatRequest
 from backend.media.output import PCM_BYTES_PER_SECOND
+from backend.media.turn_detection import Detection, VadEvent
+from backend.scheduling.shares import session_to_evict
+from backend.sessions.items import Question, Reply
+from backend.sessions.turn_taker import EVICTED, Playback, TurnTaker
 from ui.files import Files
 from ui.live.requests import Id, PageId, Token, check_conversation
 from ui.visitor import Visitor
 
-_SECONDS_WITHOUT_SOUND = 30
-_LONGEST_PIECE = 10 * PCM_BYTES_PER_SECOND
+_DETECTION = Detection(threshold=0.5, prefix_padding_ms=300, silence_duration_ms=500)
+_SECONDS_WITHOUT_A_POST = 30
+_MAX_POST_BYTES = 10 * PCM_BYTES_PER_SECOND
 
 
-class Piece(BaseModel):
+class SoundPost(BaseModel):
     conversation: str
     session: Id
     offset: int = Field(ge=0)  # in bytes, since the session began
     voice: str = ""
     language: str = ""
     pictures: tuple[Id, ...] = Field((), max_length=64)
+    playing: str = ""  # the id of the reply that the page is playing
+    played: float = Field(0, ge=0, allow_inf_nan=False)  # seconds of it
+    is_last: bool = False  # the microphone has been switched off
+
+
+class HandsFreeSession:
+    """Feeds a page's posts to the turn-taker, and answers each question that ends in them."""
+
+    def __init__(self, visitor: Visitor, taker: TurnTaker) -> None:
+        self._visitor, self.taker = visitor, taker
+        self._hearing = asyncio.Lock()
+        self.received = 0  # bytes
+
+    async def hear(self, pcm: bytes, post: SoundPost) -> bool:
+        """Takes sound that may repeat some of the last post's. Returns whether a question has taken the pictures."""
+        taker, options = self.taker, self._visitor.options(post.voice, post.language)
+        async with self._hearing:
+            pcm = pcm[self.received - post.offset :]
+            self.received += len(pcm)
+            # On a retried post, these pictures are already attached.
+            is_asked = bool(post.pictures and taker.conversation.media_ids() & set(post.pictures))
+            if post.is_last:  # a pause ends any question that is under way
+                pcm += bytes(PCM_BYTES_PER_SECOND)
+            playback = Playback(post.playing, post.played)
+            async with aclosing(taker.hear(pcm, _DETECTION, options.language, playback)) as heard:
+                async for event in heard:
+                    if isinstance(event, VadEvent):
+                        self._visitor.booth.presence.touch(self._visitor.token)
+                        continue
+                    if isinstance(event, Question):
+                        event.picture_ids, is_asked = () if is_asked else post.pictures, True
+                    elif not isinstance(event, BadInput):  # that is a cough, which may have cut in on a question
+                        raise event
+                    self._answer(options)
+            return is_asked
+
+    def _answer(self, options: ChatRequest) -> None:
+        conversation = self.taker.conversation
+        if not (conversation.items and isinstance(question := conversation.items[-1], Question)):
+            return
+        try:
+            reply = self.taker.respond(options, Reply(page=self._visitor.page))
+        except BoothError as error:
+            return conversation.add_finished(Reply(error=error), "failed")
+
+        def forget_a_noise(_: object) -> None:
+            if reply.error and reply.error.code == "no_speech" and not question.picture_ids:
+                conversation.remove(reply)
+                conversation.remove(question)
+                if not self.taker.is_speaking:
+                    self._answer(options)  # it may have cut in on a real question
+
+        assert reply.task
+        reply.task.add_done_callback(forget_a_noise)
 
 
 def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> APIRouter:
     router, settings = APIRouter(), booth.settings
-    microphones: TTLCache[tuple[str, str], HandsFree] = TTLCache(10_000, _SECONDS_WITHOUT_SOUND)
-    made_way: TTLCache[tuple[str, str], None] = TTLCache(10_000, _SECONDS_WITHOUT_SOUND)
+    sessions: TTLCache[tuple[str, str], HandsFreeSession] = TTLCache(10_000, _SECONDS_WITHOUT_A_POST)
+    evicted: TTLCache[tuple[str, str], None] = TTLCache(10_000, _SECONDS_WITHOUT_A_POST)
 
     def forget(visitor: str) -> None:
-        for key in [key for key in microphones if key[0] == visitor]:
-            del microphones[key]
+        for key in [key for key in sessions if key[0] == visitor]:
+            del sessions[key]
 
-    booth.on_erase("microphones", forget)
+    booth.visitors.on_erase["microphones"] = forget
+
+    def session_for(visitor: Visitor, post: SoundPost) -> HandsFreeSession:
+        if (key := (visitor.token, post.session)) in evicted:
+            raise BadInput(EVICTED)
+        if key not in sessions and not post.offset:
+            forget(visitor.token)  # a browser has one microphone
+            if len(sessions) >= settings.max_turns + settings.max_waiting:
+                states = {its_key: (each.taker.caller, each.taker.silent_since) for its_key, each in sessions.items()}
+                silent = session_to_evict(states, "Every hands-free place is taken. The microphone button still works.")
+                del sessions[silent]
+                evicted[silent] = None
+            name = check_conversation(post.conversation, conversations)
+            sessions[key] = HandsFreeSession(visitor, booth.turn_taker(visitor.conversation(name)))
+        if key not in sessions and any(owner == visitor.token for owner, _ in sessions):
+            raise BadInput("Hands-free has been switched on in another window, so it is off here.")
+        if (session := sessions.get(key)) is None or post.offset > session.received:
+            raise NotFound("The booth has lost this microphone's sound. Start a new session.", code="session_lost")
+        sessions[key] = session
+        return session
 
     @router.post("/listen")
-    async def listen(request: Request, piece: Annotated[Piece, Query()], token: Token, page: PageId) -> dict[str, bool]:
-        visitor, key = Visitor(booth, files, token, page), (token, piece.session)
-        conversation = visitor.conversation(check_conversation(piece.conversation, conversations))
-        booth.check_not_erased(token)
-        if len(pcm := await request.body()) > _LONGEST_PIECE:
+    async def listen(
+        request: Request, post: Annotated[SoundPost, Query()], token: Token, page: PageId
+    ) -> dict[str, bool]:
+        booth.presence.check_not_erased(token)
+        if len(pcm := await request.body()) > _MAX_POST_BYTES:
             raise TooLarge("This is too much sound at once. Send it in smaller pieces.")
-        if key in made_way:
-            raise BadInput(MADE_WAY)
-        if key not in microphones and not piece.offset:
-            forget(token)  # a browser has one microphone
-            if len(microphones) >= settings.max_turns + settings.max_waiting:
-                lines = {its_key: (each.caller, each.silent_since) for its_key, each in microphones.items()}
-                silent = line_to_close(lines, "Every hands-free place is taken. The microphone button still works.")
-                del microphones[silent]
-                made_way[silent] = None
-            microphones[key] = HandsFree(conversation, booth.speech_input(token), lambda: booth.touch(token))
-        if key not in microphones and any(owner == token for owner, _ in microphones):
-            raise BadInput("Hands-free has been switched on in another window, so it is off here.")
-        if (microphone := microphones.get(key)) is None or piece.offset > microphone.received:
-            raise NotFound("The booth has lost this microphone's sound. Start a new session.", code="session_lost")
-        microphones[key] = microphone
-        if conversation.active_replies:
-            microphone.spoke_at = time.monotonic()
-        elif time.monotonic() - microphone.spoke_at > settings.line_idle_seconds:
+        session = session_for(Visitor(booth, files, token, page), post)
+        if (taker := session.taker).silent_since is None:
+            taker.active_at = time.monotonic()
+        elif time.monotonic() - taker.active_at > settings.line_idle_seconds:
             raise BadInput(f"Nobody has spoken for {settings.line_idle_seconds:g} seconds, so hands-free is off.")
-        options = visitor.options(piece.voice, piece.language)
-        asked = await microphone.hear(pcm, piece.offset, options, page, piece.pictures)
-        return {"speaking": microphone.is_speaking, "asked": asked}
+        is_asked = await session.hear(pcm, post)
+        return {"speaking": taker.is_speaking, "asked": is_asked}
 
     return router

@@ -8,12 +8,13 @@ from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse, HTMLResponse, Response
 
 from assets import ASSETS
-from backend.booth import Booth, MediaKind
-from backend.sessions.items import Reply
+from backend.booth import Booth
 from backend.errors import NotFound
 from backend.media.pictures import thumbnail
+from backend.sessions.items import Reply
+from backend.sessions.media import MediaKind
 from backend.voices.voice import to_file
-from ui.live.requests import Id, Token, check_conversation
+from ui.live.requests import Id, PageId, Token, check_conversation
 from ui.rendering import render
 
 _PRIVATE = {"Cache-Control": "no-store"}
@@ -24,24 +25,30 @@ def media_routes(booth: Booth, conversations: list[str], join_at: str | None) ->
 
     @router.put("/media/{media_id}")
     async def upload(request: Request, media_id: Id, kind: MediaKind, visitor: Token) -> None:
-        await booth.admit_media(visitor, kind, await request.body(), media_id)
+        await booth.media.admit(visitor, kind, await request.body(), media_id)
 
     @router.get("/media/{media_id}")
     async def picture(media_id: Id, visitor: Token) -> Response:
-        """As the model sees it. Browsers cannot show every format, nor all of them upright."""
-        jpeg = await asyncio.to_thread(thumbnail, booth.picture(visitor, media_id))
+        """The picture as the model sees it, because browsers cannot show every format upright."""
+        jpeg = await asyncio.to_thread(thumbnail, booth.media.picture(visitor, media_id))
         return Response(jpeg, headers=_PRIVATE, media_type="image/jpeg")
 
     @router.get("/sound/{name}/{reply_id}")
-    async def sound(name: str, reply_id: Id, visitor: Token) -> Response:
-        reply = booth.conversation(visitor, check_conversation(name, conversations)).find(reply_id)
+    async def sound(name: str, reply_id: Id, visitor: Token, page: PageId) -> Response:
+        """A reply's sound so far. The rest of it then goes to this page."""
+        reply = booth.conversations.get(visitor, check_conversation(name, conversations)).find(reply_id)
         if not (isinstance(reply, Reply) and reply.sound and all(reply.sound)):
             raise NotFound("This sound is no longer kept. Ask again to hear it.")
-        return Response(b"".join(reply.sound), headers=_PRIVATE, media_type="audio/pcm")
+        reply.page, pieces = page, {"X-Pieces": str(len(reply.sound))}
+        return Response(b"".join(reply.sound), headers=_PRIVATE | pieces, media_type="audio/pcm")
 
     @router.get("/voices/{voice_id}")
     async def voice_file(voice_id: Id, visitor: Token) -> Response:
-        return Response(to_file(await booth.voice(visitor, voice_id)), headers=_PRIVATE, media_type="application/json")
+        return Response(
+            to_file(await asyncio.to_thread(booth.voice_store.get, visitor, voice_id)),
+            headers=_PRIVATE,
+            media_type="application/json",
+        )
 
     @router.get("/logo")
     async def logo() -> FileResponse:

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from backend.sessions.conversation import MOST_ITEMS, Conversation
-from backend.sessions.items import Item, Outcome, Question, Reply
 from backend.errors import BoothError
+from backend.sessions.conversation import MAX_ITEMS, Conversation
+from backend.sessions.items import Item, Outcome, Question, Reply
 from ui.live.requests import Id
 
 _LONGEST_TEXT, _MOST_PIECES, _MOST_NOTES = 100_000, 10_000, 32
@@ -21,6 +21,7 @@ class SavedItem(BaseModel):
     clip_id: Id | None = None
     label: str = Field("", max_length=200)
     outcome: Outcome = "done"
+    is_interrupted: bool = False
     spoken: bool = False
     synthetic: bool = True
     pieces: int = Field(0, ge=0, le=_MOST_PIECES)
@@ -32,7 +33,7 @@ class SavedItem(BaseModel):
 class Saved(BaseModel):
     changed_at: float = Field(1, ge=0, allow_inf_nan=False)
     subject: Id | None = None
-    items: list[SavedItem] = Field(max_length=MOST_ITEMS, fail_fast=True)
+    items: list[SavedItem] = Field(max_length=MAX_ITEMS, fail_fast=True)
 
 
 def save(item: Item) -> dict[str, object]:
@@ -42,6 +43,7 @@ def save(item: Item) -> dict[str, object]:
     state: dict[str, object] = {
         "label": item.label,
         "outcome": item.outcome,
+        "is_interrupted": item.is_interrupted,
         "spoken": item.spoken,
         "synthetic": item.synthetic,
     }
@@ -59,6 +61,7 @@ def _item(saved: SavedItem) -> Item:
         return Question(saved.text, saved.picture_ids, saved.clip_id, saved.heard, id=saved.id)
     reply = Reply(saved.spoken, label=saved.label, id=saved.id, text=saved.text, played_text=saved.heard)
     reply.synthetic, reply.notes, reply.sources = saved.synthetic, saved.notes, saved.sources
+    reply.is_interrupted = saved.is_interrupted
     reply.error = BoothError(saved.error) if saved.error else None
     reply.sound = [b""] * min(saved.pieces, 10 + len(saved.text))  # the page has them
     reply.outcome = "cancelled" if saved.outcome == "running" else saved.outcome

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
+from math import ceil
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -12,10 +13,10 @@ from pydantic import BaseModel, Field
 
 from backend.api.plumbing import read_json
 from backend.booth import Booth
+from backend.media.data_urls import to_base64
 from backend.sessions.conversation import Conversation
 from backend.sessions.items import Question, Reply
 from backend.wire.http import EventStream, sse
-from backend.media.data_urls import to_base64
 from ui.live.requests import Id, PageId, Token
 from ui.live.saved import Saved, restore, save
 from ui.rendering import render
@@ -23,7 +24,7 @@ from ui.rendering import render
 Update = dict[str, Any]
 
 _BEAT_SECONDS = 1  # the page takes a few of these without a word for a lost connection
-_REDRAW_SECONDS = 0.05
+_REDRAW_SECONDS = 0.05  # for each 8 running turns, so that a crowd's text does not hold up its sound
 _BEATS_BETWEEN_LOOKS_AT_VOICES = 4
 
 
@@ -39,23 +40,23 @@ def update_routes(booth: Booth, names: list[str], build: str) -> APIRouter:
 
     @router.post("/updates")
     async def updates(request: Request, visitor: Token, page: PageId) -> Response:
-        booth.check_room_for_a_page()
+        booth.presence.check_room_for_a_page()
         hello = await read_json(request, Hello)
         if hello.idle_seconds is not None:
-            booth.touch(visitor, hello.idle_seconds)
-        if (left := booth.seconds_left(visitor)) is not None and left <= 0:
-            await booth.erase(visitor, from_the_log=False)
-        views = [View(name, booth.conversation(visitor, name), page) for name in names]
-        for view in (view for view in views if view.name in hello.saved and not booth.is_erased(visitor)):
+            booth.presence.touch(visitor, hello.idle_seconds)
+        if (left := booth.presence.seconds_left(visitor)) is not None and left <= 0:
+            await booth.visitors.erase(visitor, from_the_log=False)
+        views = [View(name, booth.conversations.get(visitor, name), page) for name in names]
+        for view in (view for view in views if view.name in hello.saved and not booth.presence.is_erased(visitor)):
             restore(view.conversation, hello.saved[view.name])
-        missing = [media_id for media_id in hello.media if not booth.has_media(visitor, media_id)]
+        missing = [media_id for media_id in hello.media if not booth.media.find(visitor, media_id)]
         first = {"type": "hello", "build": build, "missing": missing}
         beats = _beats(booth, visitor, views, hello.is_temporary)
         return EventStream(_stream(booth, visitor, views, first, beats, request.app.state.retired))
 
     @router.post("/touch")
     async def touch(visitor: Token) -> None:
-        booth.touch(visitor)
+        booth.presence.touch(visitor)
 
     return router
 
@@ -105,16 +106,17 @@ async def _stream(
 ) -> AsyncGenerator[str, None]:
     woken = asyncio.Event()
     beat_at = drawn_at = 0.0
-    with booth.open_page(visitor):
+    with booth.presence.open_page(visitor):
         try:
             for view in views:
                 view.conversation.watchers.add(woken)
-            if not booth.is_erased(visitor):
+            if not booth.presence.is_erased(visitor):
                 yield sse(hello)
-            while not (booth.is_erased(visitor) or retired.is_set()):
+            while not (booth.presence.is_erased(visitor) or retired.is_set()):
                 woken.clear()
                 updates = [update for view in views for update in view.sound()]
-                if is_drawn := time.monotonic() >= drawn_at + _REDRAW_SECONDS:
+                draw_at = drawn_at + _REDRAW_SECONDS * max(1, len(booth.scheduler.running) / 8)
+                if is_drawn := time.monotonic() >= draw_at:
                     drawn_at = time.monotonic()
                     updates += [update for view in views for update in view.changes()]
                 if time.monotonic() >= beat_at + _BEAT_SECONDS:
@@ -123,9 +125,9 @@ async def _stream(
                 if updates:
                     yield "".join(map(sse, updates))
                 with suppress(TimeoutError):
-                    wake_at = beat_at + _BEAT_SECONDS if is_drawn else drawn_at + _REDRAW_SECONDS
-                    await asyncio.wait_for(woken.wait(), wake_at - time.monotonic())
-            yield sse({"type": "erased" if booth.is_erased(visitor) else "beat"})
+                    async with asyncio.timeout((beat_at + _BEAT_SECONDS if is_drawn else draw_at) - time.monotonic()):
+                        await woken.wait()
+            yield sse({"type": "erased" if booth.presence.is_erased(visitor) else "beat"})
         finally:
             for view in views:
                 view.conversation.watchers.discard(woken)
@@ -133,18 +135,21 @@ async def _stream(
 
 
 async def _beats(booth: Booth, visitor: str, views: list[View], is_temporary: bool) -> AsyncGenerator[Update, None]:
-    """The status whenever it has changed, and otherwise only a sign of life."""
-    last: Update = {}
+    """Yields the status whenever it has changed, and otherwise only a sign of life."""
+    last: object = None
     while True:
-        voices = [(voice.id, voice.name) for voice in await booth.voice_choices(visitor)]
+        voices = [(voice.id, voice.name) for voice in await booth.voices.choices(visitor)]
         if is_temporary:
-            await booth.renew_temporary_voices(visitor)
+            await booth.visitors.renew_temporary_voices(visitor)
         for view in (view for view in views if view.conversation.changed_at):
-            booth.keep_conversation(view.conversation)
+            booth.conversations.renew(view.conversation)
         for _ in range(_BEATS_BETWEEN_LOOKS_AT_VOICES):
-            engines = booth.engines()
-            offers = hash((*voices, *((engine.name, engine.capabilities) for engine in engines)))
-            html = render("models", engines=engines, seconds_left=booth.seconds_left(visitor), is_paused=booth.notice)
-            status = {"type": "status", "html": html, "offers": str(offers), "notice": booth.notice}
-            yield {"type": "beat"} if status == last else status
-            last = status
+            engines, notice, left = booth.engines(), booth.turns.pause_notice, booth.presence.seconds_left(visitor)
+            countdown = f"Next visitor in {max(0, ceil(left))}" if left is not None and left <= 15 else ""
+            state = ([(each.name, each.status, each.capabilities) for each in engines], voices, notice, countdown)
+            if state == last:
+                yield {"type": "beat"}
+                continue
+            last, offers = state, hash((*voices, *((engine.name, engine.capabilities) for engine in engines)))
+            html = render("models", engines=engines, is_paused=notice)
+            yield {"type": "status", "html": html, "offers": str(offers), "notice": notice, "countdown": countdown}

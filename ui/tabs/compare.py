@@ -1,19 +1,21 @@
-"""The Compare tab: one question, two responders."""
+"""The Compare tab: one question, two responders, side by side."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gradio as gr
 
+from backend.booth import Booth
+from backend.errors import BoothError
 from backend.gate.chat import check_picture_count
 from backend.gate.text import check_length
-from backend.booth import Booth
+from backend.sessions.conversation import Conversation
 from backend.sessions.items import Question, Reply
-from backend.errors import BoothError
 from ui.components import Transcript
-from ui.composer import Composer, welcome
+from ui.composer import Composer, is_empty, welcome
 from ui.layout import Page, picker
-from ui.visitor import Visitor, on
+from ui.visitor import Visitor, in_browser, on
 
 LABEL = "Compare"
 
@@ -32,45 +34,81 @@ def build(page: Page) -> None:
             ]
         hint = "Speak, type or attach a picture. Both answer at the same time."
         examples = welcome(page, "talk", "One question, two models.", hint)
-        composer = Composer(page, Transcript("compare", elem_classes="side-by-side"), "Ask both")
+        composer = Composer(page, Transcript("compare", elem_classes="side-by-side"), "Ask both", prefills=False)
     with gr.Row(elem_classes="options-row"):
         language = page.language_picker()
         composer.start_over_button()
 
-    async def ask(visitor: Visitor, question: Question, language: str, *models: str) -> None:
-        conversation, options = visitor.conversation("compare"), visitor.options(None, language)
-        check_length(question.text, booth.settings.max_text_characters, "messages")
-        check_picture_count(len(question.picture_ids), booth.settings)
-        # Heard once, and before either clock starts, so that both are timed from the same question.
-        if question.clip_id and (
-            transcribing := booth.start_transcript(booth.clip(visitor.token, question.clip_id), options.language)
-        ):
-            question.transcript, question.transcribing = (await transcribing).text, transcribing
-        await conversation.clear()
-        conversation.add(question)
-        for model in models:
-            reply, capabilities = (
-                Reply(page=visitor.page, label=_label(booth, model)),
-                booth.capabilities("respond").get(model),
-            )
-            try:
-                if question.picture_ids and capabilities and not capabilities.max_pictures:
-                    reply.notes.append("This model cannot see pictures, so it sits this one out.")
-                    conversation.add_finished(reply, "done")
-                else:
-                    conversation.respond(replace(options, model=model), reply)
-            except BoothError as error:
-                reply.error = error
-                conversation.add_finished(reply, "failed")
-
-    async def offer_models(*chosen: str) -> Any:
-        """A fallback can take a responder's place."""
+    async def offer_models(left: str, right: str) -> Any:
+        """Lists the responders, which a fallback can change. By default the right one is one that sees."""
         offered = _responders(booth)
-        names = [name for _, name in offered]
-        return [gr.update(choices=offered, value=name if name in names else names[0]) for name in chosen]
+        first, *others = names = [name for _, name in offered]
+        defaults = (first, next((name for name in others if _sees(booth, name)), [*others, first][0]))
+        chosen = [name if name in names else default for name, default in zip((left, right), defaults, strict=True)]
+        return [gr.update(choices=offered, value=name) for name in chosen]
 
-    composer.connect(ask, [language, *sides], examples)
-    on(page.status.change, offer_models, sides, sides, trigger_mode="always_last")
+    composer.connect(_ask, [language, *sides], examples)
+    for at, side in enumerate(sides):
+        in_browser(side.input, f"(name) => omnibooth.drafts.set('side{at}', name)", [side])
+    chosen = "() => [0, 1].map((at) => omnibooth.drafts.get(`side${at}`) ?? '')"
+    offered = on(page.status.change, offer_models, sides, sides, js=chosen, trigger_mode="always_last")
+    # The visitor may have chosen while that was on its way.
+    in_browser(
+        offered.success,
+        "(...shown) => shown.map((name, at) => omnibooth.drafts.get(`side${at}`) ?? name)",
+        sides,
+        sides,
+    )
+
+
+async def _ask(visitor: Visitor, question: Question, language: str, *models: str) -> None:
+    booth, conversation, options = visitor.booth, visitor.conversation("compare"), visitor.options(None, language)
+    labels = [_label(booth, model) for model in models]
+    shown = [item.label for item in conversation.items if isinstance(item, Reply) and not item.is_the_booths]
+    if (before := conversation.last_question) and shown != labels:  # other models get what is on the screen
+        question.picture_ids = question.picture_ids or before.picture_ids
+        if not (question.text or question.clip_id):
+            question.text = "\n".join(filter(None, [before.text, before.transcript]))
+    if is_empty(visitor, "compare", question):
+        return
+    check_length(question.text, booth.settings.max_text_characters, "messages")
+    check_picture_count(len(question.picture_ids), booth.settings)
+    await conversation.clear(keep=question.picture_ids)
+    taker, is_second = booth.turn_taker(conversation), False
+    taker.start_transcript(question, options.language)  # once, so that both models get the same words
+    await taker.add(question)
+    for model, label in zip(models, labels, strict=True):
+        reply = Reply(page=visitor.page, label=label)
+        if question.picture_ids and _sees(booth, model) is False:
+            others = [label for label, name in _responders(booth) if _sees(booth, name) and name not in models]
+            reply.notes.append("This model cannot see pictures, so it sits this one out.")
+            reply.notes += [f"Choose {others[0]} above, and press Send."] if others else []
+            conversation.add_finished(reply, "done")
+            continue
+        try:
+            taker.respond(replace(options, model=model), reply, second_opinion=is_second)
+        except BoothError as error:
+            reply.error = error
+            conversation.add_finished(reply, "failed")
+        else:
+            assert reply.task
+            reply.task.add_done_callback(partial(_credit, booth, conversation, reply))
+            is_second = True
+
+
+def _credit(booth: Booth, conversation: Conversation, reply: Reply, _: object) -> None:
+    """Shows an answer that the booth gave by itself once, and under its own name."""
+    if reply.outcome == "done" and not reply.written:
+        conversation.remove(reply)
+    elif reply.is_the_booths:
+        reply.label, reply.timings = f"{booth.showcase.assistant} itself, with no model", {}
+        conversation.changed(reply)
+
+
+def _sees(booth: Booth, model: str) -> bool | None:
+    """None until the model has loaded."""
+    capabilities = booth.fleet.loaded("respond").get(model)
+    return bool(capabilities.max_pictures) if capabilities else None
 
 
 def _responders(booth: Booth) -> list[tuple[str, str]]:

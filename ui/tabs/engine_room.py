@@ -1,11 +1,13 @@
 """The Engine room tab. It shows numbers only: nothing that a visitor said ever gets here."""
 
+import asyncio
 import time
 from collections import defaultdict, deque
 from typing import Any
 
 import gradio as gr
 
+from backend.engines.readings import read_activity
 from backend.gate.capabilities import Task
 from ui.crowd import VISITORS, Crowd
 from ui.layout import Page, button
@@ -14,7 +16,11 @@ from ui.visitor import on
 
 LABEL = "Engine room"
 
-_TASKS = {Task.PRESET: "A preset", Task.CLONE: "A stored voice, or a recording", Task.DESIGN: "A description"}
+_TASKS = {Task.PRESET: "Ready-made", Task.CLONE: "Cloned from a recording", Task.DESIGN: "Designed from a description"}
+_ABOUT = (
+    "**This is the booth at work, live.** One model listens, one answers and one speaks. When several people ask at "
+    "once, a model takes their questions together, which is quicker than answering them one by one."
+)
 _WINDOW_SECONDS, _SLOTS = 30, 120
 
 
@@ -22,16 +28,17 @@ def build(page: Page) -> None:
     booth, crowd = page.booth, Crowd(page.booth)
     # Other servers than our worker tell only what they are running now, so their past is kept here.
     sampled: defaultdict[str, deque[dict[str, Any]]] = defaultdict(lambda: deque(maxlen=10 * _WINDOW_SECONDS))
+    gr.Markdown(_ABOUT, elem_classes="about")
     with gr.Row(elem_classes="room-top"):
         counts = gr.HTML(apply_default_css=False)
-        verdict = gr.HTML(html_template='<p role="status" class="hint">${value ?? ""}</p>', apply_default_css=False)
-        simulate = (
-            None if booth.settings.public else button(f"Simulate a crowd of {VISITORS}", "wave", "button primary")
-        )
+        if has_crowd := not booth.settings.public:
+            verdict = gr.HTML(apply_default_css=False)
+            simulate = button(f"Simulate a crowd of {VISITORS}", "wave", "button primary simulate")
+            stop = button("Stop the crowd", "stop", "button disperse")
     lanes = gr.HTML(apply_default_css=False, elem_classes=["card", "lanes"])
-    label = "Each kind of voice needs its own kind of checkpoint. A request that fits none is refused."
+    label = "Each kind of voice needs a model that was made for it. These are the ones that this booth has."
     tasks = gr.Dataframe(
-        headers=["Voice", "Task", "Goes to"],
+        headers=["Kind of voice", "Spoken by"],
         label=label,
         interactive=False,
         wrap=True,
@@ -40,29 +47,36 @@ def build(page: Page) -> None:
     )
 
     async def read() -> tuple[str, str]:
-        now, activity = time.time(), await booth.activity()
-        charts: dict[str, Any] = {name: dict(reading) for name, reading in activity.items()}
+        engines = booth.fleet.engines
+        now, activity = time.time(), await asyncio.gather(*map(read_activity, engines.values()))
+        charts: dict[str, Any] = dict(zip(engines, activity, strict=True))
         for name, chart in charts.items():
             if chart["server"]:
                 sampled[name].append({"started": now - 1, "seconds": 1, "lengths": [1] * chart["server"]["running"]})
             chart["heights"] = _heights([*chart["batches"], *sampled[name]], now)
-        running, waiting = booth.occupancy()
+        running, waiting = booth.scheduler.occupancy()
         lanes = render("lanes", engines=booth.engines(), charts=charts, now=now, window=_WINDOW_SECONDS)
         return render("counts", running=running, waiting=waiting), lanes
 
     async def list_tasks() -> list[list[str]]:
-        speakers = booth.capabilities("speak").items()
-        able = {task: ", ".join(name for name, each in speakers if each.task == task) for task in _TASKS}
-        return [[voice, task, able[task] or "Nothing loaded"] for task, voice in _TASKS.items()]
+        speakers = booth.fleet.loaded("speak").values()
+        able = {
+            task: ", ".join(each.model.rpartition("/")[2] for each in speakers if each.task == task) for task in _TASKS
+        }
+        return [[voice, able[task] or "No model here"] for task, voice in _TASKS.items()]
 
-    async def arrive() -> str:
-        waits = await crowd.arrive()
-        return f"{len(waits)} answers began after {min(waits):.1f} to {max(waits):.1f} s."
+    async def crowd_state() -> str:
+        return render("crowd", crowd=crowd)
 
-    on([page.timer("engine_room", 0.7).tick, page.status.change], read, (), [counts, lanes])
+    async def arrive() -> None:
+        crowd.arrive()
+
+    ticks = [page.timer("engine_room", 0.7).tick, page.status.change]
+    on(ticks, read, (), [counts, lanes])
     on(page.status.change, list_tasks, (), [tasks], trigger_mode="always_last")
-    if simulate:
-        on(simulate.click, arrive, (), [verdict])
+    if has_crowd:
+        for trigger in (ticks, on(simulate.click, arrive).success, on(stop.click, crowd.stop).success):
+            on(trigger, crowd_state, (), [verdict])
 
 
 def _heights(batches: list[dict[str, Any]], now: float) -> list[int]:

@@ -1,43 +1,38 @@
 """The Pictures tab: one picture on show, and a conversation about it."""
 
-from dataclasses import replace
-
 import gradio as gr
 
-from backend.sessions.items import Question
 from backend.errors import BadInput
+from backend.sessions.items import Question
 from ui.components import Pictures, Transcript
-from ui.composer import Composer, connect_retry, look_ahead, welcome
+from ui.composer import Composer, connect_retry, is_empty, welcome
 from ui.layout import Page
-from ui.visitor import Visitor, on
+from ui.visitor import Visitor
 
 LABEL = "Pictures"
 
 
 def build(page: Page) -> None:
     with gr.Row(elem_classes=["two-up", "with-stage"]):
-        stage = Pictures("pictures-stage", subject_of="pictures", elem_classes="card")
+        Pictures("pictures-pictures", subject_of="pictures", elem_classes="card")
         with gr.Column(elem_classes=["card", "chat"]):
             examples = welcome(page, "pictures", "", "Ask about it by voice or by text.")
             transcript = Transcript("pictures")
-            composer = Composer(page, transcript, "Ask about it", stage)
+            composer = Composer(page, transcript, "Ask about it", has_stage=True)
     with gr.Row(elem_classes="options-row"):
         choices = [page.voice_picker(), page.language_picker()]
         composer.start_over_button()
 
-    async def show(pictures: tuple[str, ...], request: gr.Request) -> None:
-        conversation = (visitor := page.visitor(request)).conversation("pictures")
-        if pictures and pictures[0] != conversation.subject:
-            await conversation.clear(subject=pictures[0])
-            look_ahead(visitor, conversation, pictures[0])
-
     async def ask(visitor: Visitor, question: Question, voice: str, language: str) -> None:
-        if not question.picture_ids:
+        """The picture is the conversation's subject. A question names one only to replace that."""
+        conversation = visitor.conversation("pictures")
+        if question.picture_ids and question.picture_ids[0] != conversation.subject:
+            await conversation.clear(question.picture_ids[0])
+        if not conversation.subject:
             raise BadInput("Add a picture first, then ask about it.")
-        if (subject := question.picture_ids[0]) != visitor.conversation("pictures").subject:
-            await visitor.conversation("pictures").clear(subject)
-        await visitor.ask("pictures", replace(question, picture_ids=()), voice, language)
+        question.picture_ids = ()
+        if not (conversation.items and is_empty(visitor, "pictures", question)):  # a picture alone is described
+            await visitor.ask("pictures", question, voice, language)
 
     composer.connect(ask, choices, examples)
     connect_retry(page, transcript, choices)
-    on(stage.upload, show, [stage], trigger_mode="always_last")

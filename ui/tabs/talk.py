@@ -4,9 +4,9 @@ import gradio as gr
 
 from backend.sessions.items import Question
 from ui.components import Transcript
-from ui.composer import Composer, connect_retry, look_ahead, welcome
+from ui.composer import Composer, connect_retry, is_empty, welcome
 from ui.layout import Page
-from ui.visitor import Visitor, in_browser, on
+from ui.visitor import Visitor, in_browser
 
 LABEL = "Talk"
 
@@ -25,15 +25,11 @@ def build(page: Page) -> None:
         composer.start_over_button()
 
     async def ask(visitor: Visitor, question: Question, voice: str, language: str) -> None:
-        await visitor.ask("talk", question, voice, language)
-
-    async def study(pictures: tuple[str, ...], request: gr.Request) -> None:
-        if len(pictures) == 1:
-            look_ahead(visitor := page.visitor(request), visitor.conversation("talk"), pictures[0])
+        if not is_empty(visitor, "talk", question):
+            await visitor.ask("talk", question, voice, language)
 
     composer.connect(ask, choices, examples)
     connect_retry(page, transcript, choices)
-    on(composer.pictures.upload, study, [composer.pictures])
     settings: list[gr.Checkbox | gr.Dropdown] = [hands_free, patient, *choices]
     in_browser([each.change for each in settings], composer.recorder.js("listen"), settings)
     in_browser(composer.recorder.stop, "() => false", outputs=[hands_free])

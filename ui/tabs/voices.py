@@ -4,15 +4,15 @@ from typing import Any
 
 import gradio as gr
 
-from backend.gate.capabilities import Task
 from backend.booth import Booth
+from backend.gate.capabilities import Task
 from ui.components import Player
 from ui.confirming import confirmed
 from ui.layout import Page, Picker, button
 from ui.visitor import in_browser, on
 from ui.voices.cloning import CloningForm
 from ui.voices.own_voice import own_voice_form
-from ui.voices.playing import CONVERSATION, SAMPLE, speak
+from ui.voices.playing import CONVERSATION, SAMPLE, play, read_aloud
 
 LABEL = "Voices"
 
@@ -27,7 +27,7 @@ class Choice(gr.Radio):
 
 
 def is_possible(booth: Booth) -> bool:
-    return booth.has("speak")
+    return booth.fleet.has("speak")
 
 
 def build(page: Page) -> None:
@@ -62,13 +62,13 @@ def build(page: Page) -> None:
     erased = confirmed(erase, "Erase your voices and conversations? This cannot be undone.", "Erase")
 
     async def offer(chosen: str | None) -> Any:
-        """A job goes to the first engine that can do it, so that one is described."""
-        speakers = booth.capabilities("speak").values()
+        """Offers the kinds of voice that are loaded. A job goes to the first engine that can do it."""
+        speakers = booth.fleet.loaded("speak").values()
         modes = [label for task, label in _MODES.items() if any(each.task == task for each in speakers)]
         shown = chosen if chosen in modes else next(iter(modes), None)
         cloner = next((each for each in speakers if each.task == Task.CLONE), None)
         resembles = bool(cloner and cloner.resemblance_only)
-        presets = [(each.name, each.id) for each in await booth.voice_choices("") if each.kind == "preset"]
+        presets = [(each.name, each.id) for each in await booth.voices.choices("") if each.kind == "preset"]
         parts = zip(_MODES.values(), (cloning_part, preset_part, design_part), strict=True)
         return {
             mode: gr.update(choices=modes, value=shown, visible=len(modes) > 1),
@@ -85,12 +85,13 @@ def build(page: Page) -> None:
     ) -> None:
         visitor = page.visitor(request)
         if kind == _MODES[Task.DESIGN]:
-            await speak(visitor, words, None, code, sound, Task.DESIGN)
+            await play(visitor, read_aloud(visitor, words, None, code, sound, Task.DESIGN))
         else:
             is_styled = any(
-                chosen in each.presets and each.takes_instructions for each in booth.capabilities("speak").values()
+                chosen in each.presets and each.takes_instructions for each in booth.fleet.loaded("speak").values()
             )
-            await speak(visitor, words, chosen, code, manner if is_styled and kind == _MODES[Task.PRESET] else "")
+            manner = manner if is_styled and kind == _MODES[Task.PRESET] else ""
+            await play(visitor, read_aloud(visitor, words, chosen, code, manner))
 
     shown = [mode, nothing, cloning_part, preset_part, design_part, cloning.about, play_clone, preset, style]
     on([page.status.change, mode.input], offer, [mode], shown, trigger_mode="always_last")
@@ -98,6 +99,9 @@ def build(page: Page) -> None:
     on(say.click, say_it, [voice, *how])
     on(preset.input, say_it, [preset, *how], trigger_mode="always_last")
     page.refresh_voices(in_browser(preset.input, "(id) => omnibooth.choices.set('voice', id)", [preset]).then)
+    in_browser(
+        voice.change, "(id) => id", [voice], [preset]
+    )  # the picker says which voice it is, and the buttons follow
     page.stop_on(stop.click, CONVERSATION)
     page.erase_on(erased)
     cloning.connect(voice, text, language)

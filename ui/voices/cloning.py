@@ -1,21 +1,23 @@
 """Making a voice from a recording, an upload or an exported file."""
 
 import time
+from contextlib import aclosing
+from functools import partial
 from itertools import count
 from typing import Any
 
 import gradio as gr
 
-from backend.booth import Events
-from backend.errors import BadInput
-from backend.events import Enrolled, Event
+from backend.errors import BadInput, BoothError
+from backend.events import Enrolled, Event, Note
+from backend.turns.turn import Events
 from backend.voices.consent import CHALLENGE_SECONDS, PASSAGE
 from ui.components import Recorder
 from ui.layout import Page, Picker
 from ui.visitor import Visitor, in_browser, on
-from ui.voices.playing import CONVERSATION, SAMPLE, play, speak
+from ui.voices.playing import CONVERSATION, SAMPLE, play, read_aloud
 
-_SECONDS_TO_READ = 120
+_SECONDS_TO_READ, _SECONDS_BETWEEN_CHECKS = 180, 5
 
 
 class CloningForm:
@@ -36,41 +38,50 @@ class CloningForm:
     def connect(self, voice: Picker, text: gr.Textbox, language: Picker) -> None:
         page, booth = self._page, self._page.booth
 
-        async def offer_passage(shown: str, request: gr.Request) -> str:
+        async def offer_passage(shown: str, is_reading: bool, request: gr.Request) -> Any:
+            """Replaces a passage that is spent or about to expire, but not while it is being read."""
             token = page.visitor(request).token
-            challenge = booth.challenge_with(token, shown)
+            challenge = booth.enrolment.challenge_with(token, shown)
             is_fresh = challenge and time.monotonic() - challenge.issued < CHALLENGE_SECONDS - _SECONDS_TO_READ
-            return shown if is_fresh else booth.challenge(token).passage
+            return gr.skip() if is_fresh or (challenge and is_reading) else booth.enrolment.challenge(token).passage
 
-        async def enrol(request: gr.Request, recording: str, agreed: bool, passage: str, *sample: str) -> Any:
+        async def enrol(request: gr.Request, recording: str | None, agreed: bool, passage: str, *sample: str) -> Any:
             visitor = page.visitor(request)
-            challenge = booth.challenge_with(visitor.token, passage)
+            if not recording:  # it was removed while an earlier one was being checked
+                return gr.skip()
+            challenge = booth.enrolment.challenge_with(visitor.token, passage)
             consent = (challenge.id if challenge else "") if self._is_spoken else "attested" * agreed
-            names = {each.name for each in await booth.voice_choices(visitor.token)}
+            names = {each.name for each in await booth.voices.choices(visitor.token)}
             name = next(name for n in count(1) if (name := f"My voice {n}" if n > 1 else "My voice") not in names)
-            events = booth.enrol(visitor.token, booth.recording(visitor.token, recording), name, consent)
-            chosen = await _learn(visitor, events, *sample)
-            booth.discard_media(visitor.token, recording)  # only the reference piece is kept
-            return chosen, None
+            steps = partial(booth.enrolment.enrol, booth.media.recording(visitor.token, recording), name, consent, None)
+            chosen = await _learn(visitor, booth.turns.run(visitor.token, steps), *sample)
+            booth.media.remove(visitor.token, recording)  # only the reference is kept
+            return chosen, recording
 
         async def import_file(request: gr.Request, path: str, agreed: bool, *sample: str) -> Any:
             visitor = page.visitor(request)
-            file = await page.files.take(path, visitor.token)
-            return await _learn(visitor, booth.import_voice(visitor.token, file, "attested" * agreed), *sample)
+            steps = partial(
+                booth.enrolment.import_file, await page.files.take(path, visitor.token), "attested" * agreed
+            )
+            return await _learn(visitor, booth.turns.run(visitor.token, steps), *sample)
 
-        inputs = [self._recorder, self._consent, self._passage, text, language]
-        enrolled = on(self._recorder.stop_recording, enrol, inputs, [voice, self._recorder])
+        recorder, passage = self._recorder, self._passage
+        inputs, outputs = [recorder, self._consent, passage, text, language], [voice, recorder]
+        current = f"async (_, ...rest) => [await ({recorder.js('current')})(), ...rest]"
+        enrolled = on(recorder.stop_recording, enrol, inputs, outputs, js=current, trigger_mode="always_last")
         imported = on(self._import.upload, import_file, [self._import, self._consent, text, language], [voice])
         for made in (enrolled, imported):
             page.refresh_voices(in_browser(made.success, "(id) => omnibooth.choices.set('voice', id)", [voice]).then)
-        page.stop_on(self._recorder.start_recording, CONVERSATION)
+        page.stop_on(recorder.start_recording, CONVERSATION)
         if self._is_spoken:
-            on([page.status.change, self._recorder.start_recording], offer_passage, [self._passage], [self._passage])
-            on(enrolled.then, offer_passage, [self._passage], [self._passage])
+            is_reading = "(shown) => [shown, Boolean(document.querySelector('#voices .mic.recording'))]"
+            tick = page.timer("voices", _SECONDS_BETWEEN_CHECKS).tick
+            for trigger in ([page.status.change, tick], enrolled.success, enrolled.failure):
+                on(trigger, offer_passage, [passage, self._consent], [passage], js=is_reading)
 
 
 async def _learn(visitor: Visitor, events: Events, text: str, language: str) -> Any:
-    """Stores the voice and starts a first sentence in it. It gives the picker's update."""
+    """Stores the voice, starts a first sentence in it, and returns the picker's update."""
     made: list[Enrolled] = []
 
     async def watch(event: Event) -> None:
@@ -80,6 +91,15 @@ async def _learn(visitor: Visitor, events: Events, text: str, language: str) -> 
     if not made:
         visitor.conversation(CONVERSATION).remove(reply)
         raise reply.error or BadInput("That was stopped. Your recording is still here.")
-    sample = await speak(visitor, text.strip() or SAMPLE, made[0].id, language)
-    sample.notes += reply.notes  # advice on the recording
+
+    async def first_sentence() -> Events:
+        try:
+            async with aclosing(read_aloud(visitor, text.strip() or SAMPLE, made[0].id, language)) as spoken:
+                async for event in spoken:
+                    yield event
+        except BoothError:
+            yield Note(f"Your voice is saved as “{made[0].name}”. Only this text could not be said in it.")
+            raise
+
+    (await play(visitor, first_sentence())).notes += reply.notes  # advice on the recording
     return gr.update(choices=[(made[0].name, made[0].id)], value=made[0].id)

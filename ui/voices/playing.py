@@ -2,10 +2,10 @@
 
 from backend.gate.capabilities import Task
 from backend.gate.requests import VoiceRequest
-from backend.booth import Events
 from backend.sessions.conversation import Relay
 from backend.sessions.items import Reply
 from backend.text.languages import language_code
+from backend.turns.turn import Events
 from ui.visitor import Visitor
 
 CONVERSATION = "voices"
@@ -15,13 +15,13 @@ SAMPLE = "Hello! This is how I sound when I read something new."
 async def play(visitor: Visitor, events: Events, relay: Relay | None = None, synthetic: bool = True) -> Reply:
     conversation = visitor.conversation(CONVERSATION)
     await conversation.clear()
-    return conversation.run(events, Reply(spoken=True, page=visitor.page, synthetic=synthetic), relay)
+    return conversation.record(events, Reply(spoken=True, page=visitor.page, synthetic=synthetic), relay)
 
 
-async def speak(
+def read_aloud(
     visitor: Visitor, text: str, voice: str | None, language: str, instructions: str = "", task: Task | None = None
-) -> Reply:
+) -> Events:
     request = VoiceRequest(
         voice, task=task, instructions=instructions.strip() or None, language=language_code(language)
     )
-    return await play(visitor, visitor.booth.speak(text, request, visitor.token))
+    return visitor.booth.turns.speak(text, request, visitor.token)

@@ -6,7 +6,7 @@ from backend.api.plumbing import refusal, visitor_of
 from backend.api.realtime.session import RealtimeSession
 from backend.booth import Booth
 from backend.errors import BoothError, Unauthorized
-from backend.sessions.lines import line_to_close
+from backend.scheduling.shares import session_to_evict
 
 
 def realtime_routes(booth: Booth) -> APIRouter:
@@ -16,13 +16,13 @@ def realtime_routes(booth: Booth) -> APIRouter:
     async def realtime(socket: WebSocket, model: str = "default", conversation: str = "") -> None:
         visitor = visitor_of(socket)
         try:
-            booth.check_model("respond", model)
+            booth.turns.models.check_responder(model)
             if conversation and not visitor:
                 raise Unauthorized("A named conversation needs an owner. Send an X-Visitor header or a bearer token.")
             if len(sessions) >= booth.settings.max_turns + booth.settings.max_waiting:
-                lines = {each: (each.caller, each.silent_since) for each in sessions}
-                sessions.remove(silent := line_to_close(lines, "Every session is taken. Try again in a moment."))
-                silent.make_way()
+                states = {each: (each.taker.caller, each.taker.silent_since) for each in sessions}
+                sessions.remove(silent := session_to_evict(states, "Every session is taken. Try again in a moment."))
+                silent.evict()
         except BoothError as error:
             return await socket.send_denial_response(refusal(error))
         sessions.add(session := RealtimeSession(booth, socket, visitor, model, conversation))

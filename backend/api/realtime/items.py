@@ -4,27 +4,25 @@ import asyncio
 
 from backend.api.realtime.protocol import CallItem, Creation, MessageItem, ResultItem, Send, item_json
 from backend.booth import Booth
-from backend.errors import BadInput, BoothError, Full, as_booth_error
+from backend.errors import BadInput, BoothError, as_booth_error
 from backend.events import Heard
 from backend.gate.text import check_length
 from backend.gate.tools import check_arguments
 from backend.media.data_urls import from_base64, from_data_url
 from backend.media.output import wav_header
-from backend.sessions.conversation import Conversation
+from backend.scheduling.tasks import cancel
 from backend.sessions.items import Question, Reply
-from backend.turns.outbox import cancel
-
-_MOST_BEING_TRANSCRIBED = 4
+from backend.sessions.turn_taker import TurnTaker
 
 
 class Items:
-    def __init__(self, booth: Booth, conversation: Conversation, send: Send) -> None:
-        self._booth, self._conversation, self._send = booth, conversation, send
+    def __init__(self, booth: Booth, taker: TurnTaker, send: Send) -> None:
+        self._booth, self._taker, self._conversation, self._send = booth, taker, taker.conversation, send
         self._reporting: set[asyncio.Task[None]] = set()
 
-    @property
-    def last_id(self) -> str | None:
-        return self._conversation.items[-1].id if self._conversation.items else None
+    def id_before(self, item: Question) -> str | None:
+        at = self._conversation.items.index(item)
+        return self._conversation.items[at - 1].id if at else None
 
     async def create(self, creation: Creation, language: str | None) -> None:
         item = creation.item
@@ -35,23 +33,25 @@ class Items:
                 code="item_create_duplicate_item_id",
             )
         self._place_after(creation.previous_item_id)  # refused before any media is kept
-        question = await self._message(item, language) if isinstance(item, MessageItem) else self._call_or_result(item)
-        await self.add(question, creation.previous_item_id)
-
-    async def add(self, question: Question, after: str | None = None) -> None:
-        visitor, transcribing = self._conversation.visitor, question.transcribing
+        question = await self._message(item) if isinstance(item, MessageItem) else self._call_or_result(item)
         try:
-            if transcribing and len(self._reporting) >= _MOST_BEING_TRANSCRIBED:
-                raise Full("Speech is arriving faster than it can be heard. Wait for the transcripts.")
-            at = self._place_after(after)
-            previous = self._conversation.items[at - 1].id if at else None
-            seconds = self._booth.clip(visitor, question.clip_id).seconds if question.clip_id else 0
-            self._conversation.add(question, at)
+            at = self._place_after(creation.previous_item_id)
+            self._taker.start_transcript(question, language)
+            await self._taker.add(question, at)
         except BoothError:
-            await cancel(transcribing)
-            for media_id in filter(None, (question.clip_id, *question.picture_ids)):
-                self._booth.discard_media(visitor, media_id)
+            for media_id in (question.clip_id, *question.picture_ids):
+                self._booth.media.remove(self._conversation.visitor, media_id)
             raise
+        await self.announce(question)
+
+    async def announce(self, question: Question) -> None:
+        """Tells the client of an item that has been added, and later of its transcript."""
+        previous, transcribing = self.id_before(question), question.transcribing
+        seconds = (
+            self._booth.media.clip(self._conversation.visitor, question.clip_id).seconds
+            if transcribing and question.clip_id
+            else 0
+        )
         for stage in ("added", "done"):
             await self._send(f"conversation.item.{stage}", item=item_json(question), previous_item_id=previous)
         if transcribing:
@@ -69,7 +69,7 @@ class Items:
             return 0 if item_id == "root" else len(items)
         return 1 + items.index(self.find(str(item_id), "previous_item_id"))
 
-    async def _message(self, item: MessageItem, language: str | None) -> Question:
+    async def _message(self, item: MessageItem) -> Question:
         booth, visitor = self._booth, self._conversation.visitor
         # Sound that comes back with only its transcript is those words.
         words = (
@@ -77,13 +77,12 @@ class Items:
             for part in item.content
         )
         text = "\n".join(filter(None, words))
-        message = await booth.read_message(item.role, text, *await asyncio.to_thread(_pictures_and_clips, item))
-        picture_ids = tuple(booth.keep_media(visitor, picture) for picture in message.pictures)
+        message = await booth.decoder.message(item.role, text, *await asyncio.to_thread(_pictures_and_clips, item))
+        picture_ids = tuple(booth.media.put(visitor, picture) for picture in message.pictures)
         question = Question(text, picture_ids, role=item.role, id=item.id)
         for clip in message.clips:
-            booth.count_turn(visitor)
-            question.clip_id = booth.keep_media(visitor, clip)
-            question.transcribing = booth.start_transcript(clip, language)
+            booth.turns.count(visitor)
+            question.clip_id = booth.media.put(visitor, clip)
         return question
 
     def _call_or_result(self, item: CallItem | ResultItem) -> Question:

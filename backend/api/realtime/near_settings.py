@@ -6,7 +6,7 @@ Json = dict[str, Any]
 
 _SILENCE_MS = {"low": 1000, "medium": 500, "auto": 500, "high": 300}  # by eagerness
 _MAY_BE_NULL = ("instructions", "transcription", "turn_detection", "language")
-_SAYS_NOTHING = ("object", "id", "expires_at")  # in a session that is sent back as it came
+_READ_ONLY_KEYS = ("object", "id", "expires_at")  # in a session that is sent back as it came
 _LEFT_OUT = {
     "tracing": "Nothing is traced.",
     "reasoning": "The model answers without reasoning first.",
@@ -18,7 +18,7 @@ _NOT_FOR_THE_LISTENER = ("prompt", "keywords", "delay", "languages")
 
 def in_our_terms(changes: Json) -> tuple[Json, list[str]]:
     notes: list[str] = []
-    ours = _kept({name: value for name, value in changes.items() if name not in _SAYS_NOTHING}, notes)
+    ours = _kept({name: value for name, value in changes.items() if name not in _READ_ONLY_KEYS}, notes)
     if ours.get("include") == []:
         del ours["include"]
     audio = ours.get("audio")
@@ -31,7 +31,7 @@ def in_our_terms(changes: Json) -> tuple[Json, list[str]]:
 
 
 def _kept(settings: Json, notes: list[str], depth: int = 0) -> Json:
-    """Clients send null for what they leave as it is."""
+    """Drops null values, which clients send for settings that they leave unchanged."""
     notes += [note for name, note in _LEFT_OUT.items() if settings.get(name) is not None]
     return {
         name: _kept(value, notes, depth + 1) if isinstance(value, dict) and depth < 3 else value

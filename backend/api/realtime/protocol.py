@@ -1,4 +1,4 @@
-"""What a client may say on a line. A setting is honoured, mapped to something near with a note, or refused."""
+"""The events that a Realtime client may send. A setting is honoured, mapped with a note, or refused."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
@@ -80,7 +80,7 @@ class SessionConfig(Strict):
         return language_code(transcription.language) if transcription else None
 
     def updated(self, changes: object) -> tuple["SessionConfig", list[str]]:
-        """With notes on what is not quite as it was asked."""
+        """Returns the settings with these changes, and a note for each that was mapped to something near."""
         if not isinstance(changes, dict):
             raise BadInput("The settings must be a JSON object.", param="session")
         changes, notes = in_our_terms(changes)
@@ -88,7 +88,7 @@ class SessionConfig(Strict):
 
 
 class ResponseOptions(BaseModel, extra="allow"):
-    """Its other fields are the session's, for this one response."""
+    """The options of response.create. Extra fields override the session's for this one response."""
 
     metadata: dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]] | None = Field(
         None, max_length=16
@@ -149,7 +149,7 @@ class Truncation(BaseModel):
 
 
 def item_json(item: Question | Reply) -> Json:
-    """As the model knows it. No sound and no picture is sent back."""
+    """An item in the protocol's form, with the text that the model is given, and no sound or picture."""
     head = {"id": item.id, "object": "realtime.item", "status": "completed"}
     if isinstance(item, Reply):
         is_whole = item.outcome == "done" and not (item.written and item.written.finish_reason == "length")

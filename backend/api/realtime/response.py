@@ -11,37 +11,40 @@ from backend.gate.requests import ChatRequest
 from backend.gate.tools import check_arguments
 from backend.media.data_urls import to_base64
 from backend.media.output import PCM_BYTES_PER_SECOND
-from backend.sessions.conversation import Conversation
 from backend.sessions.items import Question, Reply, new_id
+from backend.sessions.turn_taker import TurnTaker
 
 _BYTES_A_DELTA = 4 * PCM_BYTES_PER_SECOND  # WebSocket clients refuse a message of over a megabyte
 
 
 class Response:
-    def __init__(self, conversation: Conversation, options: ChatRequest, metadata: Json | None, send: Send) -> None:
+    def __init__(self, taker: TurnTaker, options: ChatRequest, metadata: Json | None, send: Send) -> None:
+        conversation = taker.conversation
         self.id, self._conversation, self._metadata, self._send = new_id("resp"), conversation, metadata, send
         self._spoken = options.voice is not None
         self._words = "output_audio_transcript" if self._spoken else "output_text"
         self._created = asyncio.Event()
-        self._has_a_message = False  # one that may be nothing but calls has none until its first word
+        self._has_a_message = False  # a response with tools gets a message item only at its first word
         self._notes: list[str] = []
         self._calls: list[CallDelta] = []
         self._verdict: Verdict | None = None
-        self._reason = "client_cancelled"
         self._previous_id = conversation.items[-1].id if conversation.items else None
-        self.reply = conversation.respond(options, Reply(keeps_its_question=True), self._relay)
+        self.reply = taker.respond(options, Reply(keeps_its_question=True), self._relay)
         self._running = asyncio.create_task(self._run(may_call=bool(options.tools.functions)))
 
     @property
     def over(self) -> bool:
         return self.reply.outcome != "running"
 
-    async def cancel(self, reason: str) -> None:
-        """The history keeps what can have been played by now, until the client says how much really was."""
+    async def cancel(self) -> None:
+        """Stops it. The history keeps what can have been played by now, until the client says how much really was."""
         if not self.over:
-            self._reason = reason
-            await self._conversation.interrupt()
-        await asyncio.wait([self._running])  # its last events go out first
+            await self._conversation.stop([self.reply], cut=True)
+        await self.sent()
+
+    async def sent(self) -> None:
+        """Waits until its last event has gone out."""
+        await asyncio.wait([self._running])
 
     async def _run(self, may_call: bool) -> None:
         reply = self.reply
@@ -54,7 +57,7 @@ class Response:
             if reply.error:
                 raise reply.error
             if reply.outcome == "cancelled":
-                await self._finish("cancelled", {"reason": self._reason})
+                await self._finish("cancelled", {"reason": reply.stop_reason or "client_cancelled"})
             elif reply.written and reply.written.finish_reason == "length":
                 await self._finish("incomplete", {"reason": "max_output_tokens"})
             else:

@@ -1,9 +1,9 @@
-"""One Realtime session: reads the client's events in order, and takes turns with the speaker."""
+"""One Realtime session: reads the client's events in order, and translates them to and from the turn-taker."""
 
 import asyncio
 import json
 import time
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from functools import partial
 
 from fastapi import WebSocket, WebSocketDisconnect
@@ -19,25 +19,23 @@ from backend.gate.text import check_json_values, check_length
 from backend.gate.tools import check_json
 from backend.media.data_urls import from_base64
 from backend.media.turn_detection import Detection, VadEvent
-from backend.scheduling.shares import caller
 from backend.sessions.items import Question, Reply, new_id
-from backend.sessions.lines import MADE_WAY
+from backend.sessions.turn_taker import EVICTED
 from backend.text.languages import language_code
 
 
 class RealtimeSession:
     def __init__(self, booth: Booth, socket: WebSocket, visitor: str, model: str, conversation: str) -> None:
         self._booth, self._socket, self._visitor = booth, socket, visitor
-        self._config = SessionConfig(model=model, output_modalities=("audio" if booth.has("speak") else "text",))
+        self._config = SessionConfig(model=model, output_modalities=("audio" if booth.fleet.has("speak") else "text",))
         self._id = new_id("sess")
         self._is_kept = bool(conversation)  # one with no name ends with its session
-        self._conversation = booth.conversation(visitor, conversation or new_id("conv"))
-        self._items = Items(booth, self._conversation, self._send)
-        self._input = booth.speech_input(visitor)
+        self._conversation = booth.conversations.get(visitor, conversation or new_id("conv"))
+        self.taker = booth.turn_taker(self._conversation)
+        self._items = Items(booth, self.taker, self._send)
         self._response: Response | None = None
-        self.caller, self._active_at = caller.get(), time.monotonic()
         self._waiting: asyncio.Timeout | None = None
-        self._makes_way = False
+        self._is_evicted = False
         self._handlers = {
             "session.update": self._update,
             "input_audio_buffer.append": self._append,
@@ -51,13 +49,8 @@ class RealtimeSession:
             "response.cancel": self._cancel,
         }
 
-    @property
-    def silent_since(self) -> float | None:
-        is_in_a_turn = self._input.is_in_a_question or (self._response and self._response.reply.is_active)
-        return None if is_in_a_turn else self._active_at
-
-    def make_way(self) -> None:
-        self._makes_way = True
+    def evict(self) -> None:
+        self._is_evicted = True
         if self._waiting and not self._waiting.expired():
             self._waiting.reschedule(0)
 
@@ -71,17 +64,17 @@ class RealtimeSession:
                 del frame  # it can be large, and the next can be minutes away
         finally:
             self._conversation.sessions -= 1
-            await self._input.clear()
-            await self._interrupt("client_cancelled")
+            await self.taker.clear_sound()
+            await self._cancel_response()
             await self._items.close()
             if not self._is_kept:
                 await self._conversation.clear()
-                self._booth.discard_conversation(self._conversation)
+                self._booth.conversations.discard(self._conversation)
 
     async def _next_frame(self) -> str | bytes | None:
-        """None once the client has gone, or has sent nothing but silence for too long."""
-        patience = self._booth.settings.line_idle_seconds
-        while (left := self._active_at + patience - time.monotonic()) > 0 and not self._makes_way:
+        """Returns the next message, or None once the client has gone or has been silent for too long."""
+        timeout = self._booth.settings.line_idle_seconds
+        while (left := self.taker.active_at + timeout - time.monotonic()) > 0 and not self._is_evicted:
             try:
                 async with asyncio.timeout(left) as self._waiting:
                     frame = await self._socket.receive()
@@ -90,8 +83,8 @@ class RealtimeSession:
             finally:
                 self._waiting = None
             return None if frame["type"] == "websocket.disconnect" else frame.get("text") or frame.get("bytes") or ""
-        silence = f"Nobody has spoken for {patience:g} seconds, so the line was closed. Open it again."
-        idle = BadInput(MADE_WAY if self._makes_way else silence, code="idle")
+        silence = f"Nobody has spoken for {timeout:g} seconds, so the line was closed. Open it again."
+        idle = BadInput(EVICTED if self._is_evicted else silence, code="idle")
         await self._send("error", **idle.as_openai())
         await self._socket.close()
         return None
@@ -116,45 +109,43 @@ class RealtimeSession:
     async def _append(self, event: Json) -> None:
         if not isinstance(event.get("audio"), str):
             raise BadInput("This event needs audio: 24 kHz mono 16-bit PCM, in base64.", param="audio")
-        vad = self._config.audio.input.turn_detection
-        detection = Detection(vad.threshold, vad.prefix_padding_ms, vad.silence_duration_ms) if vad else None
+        detection = None
+        if vad := self._config.audio.input.turn_detection:
+            detection = Detection(vad.threshold, vad.prefix_padding_ms, vad.silence_duration_ms, vad.interrupt_response)
         decode = partial(from_base64, event["audio"], "audio")
         pcm = await asyncio.to_thread(decode) if len(event["audio"]) > SMALL_BYTES else decode()
-        moments = await self._input.feed(pcm, detection)
-        if moments or not vad:  # with no detection any sound may be speech, and the buffer's size bounds it
-            self._active_at = time.monotonic()
-        for moment in moments:
-            try:
-                await self._follow(moment)
-            except BoothError as error:
-                await self._send_error(error, event.get("event_id"))
+        async with aclosing(self.taker.hear(pcm, detection, self._config.language)) as heard:
+            async for each in heard:
+                try:
+                    await self._report(each)
+                except BoothError as error:
+                    await self._send_error(error, event.get("event_id"))
 
-    async def _follow(self, moment: VadEvent) -> None:
-        vad, item_id = self._config.audio.input.turn_detection, self._input.next_id
-        assert vad
-        if moment.kind == "started":
-            await self._send("input_audio_buffer.speech_started", audio_start_ms=moment.at_ms, item_id=item_id)
-            if vad.interrupt_response:
-                await self._interrupt("turn_detected")
-        elif moment.kind == "stopped":
-            await self._send("input_audio_buffer.speech_stopped", audio_end_ms=moment.at_ms, item_id=item_id)
-        if question := await self._input.follow(moment, self._config.language):
-            await self._committed(question)
-            if vad.create_response:
-                await self._respond({})
-            else:
-                self._booth.count_turn(self._visitor)
+    async def _report(self, heard: VadEvent | Question | BoothError) -> None:
+        if self._response and self._response.over:
+            await self._response.sent()  # after a barge-in, its last events go out first
+        if isinstance(heard, BoothError):
+            raise heard
+        if isinstance(heard, VadEvent):
+            when = {"audio_start_ms" if heard.kind == "started" else "audio_end_ms": heard.at_ms}
+            return await self._send(f"input_audio_buffer.speech_{heard.kind}", **when, item_id=self.taker.next_id)
+        await self._committed(heard)
+        if (vad := self._config.audio.input.turn_detection) and vad.create_response:
+            await self._respond({})
+        else:
+            self._booth.turns.count(self._visitor)
 
     async def _commit(self, _: Json) -> None:
-        self._booth.count_turn(self._visitor)
-        await self._committed(await self._input.commit(self._config.language))
+        self._booth.turns.count(self._visitor)
+        await self._committed(await self.taker.commit(self._config.language))
 
     async def _committed(self, question: Question) -> None:
-        await self._send("input_audio_buffer.committed", item_id=question.id, previous_item_id=self._items.last_id)
-        await self._items.add(question)
+        previous = self._items.id_before(question)
+        await self._send("input_audio_buffer.committed", item_id=question.id, previous_item_id=previous)
+        await self._items.announce(question)
 
     async def _clear(self, _: Json) -> None:
-        await self._input.clear()
+        await self.taker.clear_sound()
         await self._send("input_audio_buffer.cleared")
 
     async def _create_item(self, event: Json) -> None:
@@ -174,14 +165,14 @@ class RealtimeSession:
         if not (isinstance(reply := self._conversation.find(truncation.item_id), Reply) and reply.spoken):
             raise BadInput("Only one of this conversation's spoken answers can be truncated.", param="item_id")
         await self._stop_writing(truncation.item_id)
-        reply.truncate(truncation.audio_end_ms / 1000)
+        reply.cut(truncation.audio_end_ms / 1000)
         self._conversation.changed(reply)
         await self._send("conversation.item.truncated", **truncation.model_dump())
 
     async def _respond(self, event: Json) -> None:
         if self._response and not self._response.over:
             raise BadInput("An answer is under way. Cancel it first.", code="conversation_already_has_active_response")
-        await self._interrupt("client_cancelled")  # it is over, but its last events go out first
+        await self._cancel_response()  # it is over, but its last events go out first
         asked = validated(ResponseOptions, event.get("response") or {})
         session, _ = self._changed(asked.changes())
         spoken, output, tools = "audio" in session.output_modalities, session.audio.output, session.offered_tools
@@ -196,41 +187,39 @@ class RealtimeSession:
             tools=tools,
             allow_assistant_last=True,
         )
-        self._response = Response(self._conversation, options, asked.metadata, self._send)
+        self._response = Response(self.taker, options, asked.metadata, self._send)
 
     async def _cancel(self, event: Json) -> None:
         if not self._response or self._response.over or event.get("response_id") not in (None, self._response.id):
             # LiveKit knows this error for a harmless one by its first two words.
             raise BadInput("Cancellation failed: no such answer is under way.", code="response_cancel_not_active")
-        await self._interrupt("client_cancelled")
+        await self._cancel_response()
 
     async def _stop_writing(self, item_id: str) -> None:
         if self._response and self._response.reply.id == item_id:
-            await self._interrupt("client_cancelled")
+            await self._cancel_response()
 
-    async def _interrupt(self, reason: str) -> None:
+    async def _cancel_response(self) -> None:
         if self._response:
-            await self._response.cancel(reason)
+            await self._response.cancel()
 
     def _changed(self, changes: object) -> tuple[SessionConfig, list[str]]:
-        """The settings with these changes, checked, and notes on those that are not quite as asked."""
+        """Returns the settings with these changes, checked, and notes on any that are not quite as asked."""
         booth, (session, notes) = self._booth, self._config.updated(changes)
         check_length(session.instructions or "", booth.settings.max_text_characters, "instructions")
         check_json([tool.model_dump() for tool in session.tools], "tools")
-        booth.check_model("respond", session.model)
+        booth.turns.models.check_responder(session.model)
         if transcription := session.audio.input.transcription:
             language_code(transcription.language)
-        if booth.is_openai_model("respond", session.model):
-            notes.append(f'"{session.model}" is a model of OpenAI\'s, so the default one is used.')
-            session = session.model_copy(update={"model": "default"})
-        return session, notes
+        model, about_the_model = booth.turns.models.ours("respond", session.model)
+        return session.model_copy(update={"model": model or "default"}), notes + about_the_model
 
     def _calls_tools(self, session: SessionConfig) -> bool:
-        return bool(session.tools) and self._booth.takes_tools(session.model)
+        return bool(session.tools) and self._booth.turns.models.takes_tools(session.model)
 
     async def _send_session(self, kind: str, notes: list[str], **extras: object) -> None:
         shown = {"object": "realtime.session", "id": self._id, **self._config.model_dump(exclude={"tools"})}
-        shown["audio"]["output"]["voice"] = self._booth.voice_in_force(self._config.audio.output.voice)
+        shown["audio"]["output"]["voice"] = self._booth.voices.voice_in_force(self._config.audio.output.voice)
         tools = self._config.tools if self._calls_tools(self._config) else ()
         shown["tools"] = [tool.model_dump(exclude_none=True) for tool in tools]
         notes = notes + ["This model cannot call tools, so it answers in words."] * (tools != self._config.tools)
@@ -243,7 +232,7 @@ class RealtimeSession:
 
     async def _send(self, kind: str, **fields: object) -> None:
         if kind != "error":
-            self._active_at = time.monotonic()
+            self.taker.active_at = time.monotonic()
         with suppress(WebSocketDisconnect, RuntimeError):  # the client has gone, and the reading side will hear of it
             await self._socket.send_text(json.dumps({"type": kind, "event_id": new_id("event"), **fields}))
 

@@ -53,7 +53,7 @@ async def _check_listener(
 ) -> None:
     said, recording, _, _ = _QUESTIONS[0]
     outcome = await run_turn(
-        booth.transcribe(await booth.read_clip(_example(recording)), VISITOR, ListenRequest(model=name))
+        booth.turns.transcribe(await booth.decoder.clip(_example(recording)), VISITOR, ListenRequest(model=name))
     )
     if not _are_alike(outcome.heard, said):
         raise SetupError(f"{capabilities.model} heard {outcome.heard!r} for {said!r}. Check the model in the profile.")
@@ -63,15 +63,17 @@ async def _check_listener(
 async def _check_responder(
     findings: Findings, subject: str, booth: Booth, name: str, capabilities: Capabilities
 ) -> None:
-    is_spoken = bool(capabilities.max_clips or booth.capabilities("listen"))
+    is_spoken = bool(capabilities.max_clips or booth.fleet.loaded("listen"))
     for question, recording, picture, right in _QUESTIONS:
         if picture and not capabilities.max_pictures:
             continue
         pictures, clips = [_example(picture)] if picture else [], [_example(recording)] if is_spoken else []
-        message = await booth.read_message("user", "" if is_spoken else question, pictures, clips)
+        message = await booth.decoder.message("user", "" if is_spoken else question, pictures, clips)
         # The built-in prompt, because the owner's may rightly keep the model from these questions.
-        request = ChatRequest((message,), name, Sampling(64, temperature=0), default_system_prompt=Showcase().system_prompt)
-        outcome = await run_turn(booth.chat(request, VISITOR))
+        request = ChatRequest(
+            (message,), name, Sampling(64, temperature=0), default_system_prompt=Showcase().system_prompt
+        )
+        outcome = await run_turn(booth.turns.chat(request, VISITOR))
         asked = f"{'the spoken' if is_spoken else 'the typed'} {question!r}{' about a picture' if picture else ''}"
         result = f"{capabilities.model} answered {asked} with {outcome.text!r}"
         if right in re.findall(r"\w+", outcome.text.lower()):
@@ -88,16 +90,17 @@ async def _check_speaker(findings: Findings, subject: str, booth: Booth, name: s
             language = languages.get(voice, "en")
             sentence = _SENTENCES.get(language, "1, 2, 3, 4, 5.")
             request = VoiceRequest(voice, name, instructions=style, language=language)
-            spoken = await run_turn(booth.speak(sentence, request, VISITOR))
+            spoken = await run_turn(booth.turns.speak(sentence, request, VISITOR))
             result = f"{capabilities.model} spoke for {len(spoken.pcm) / PCM_BYTES_PER_SECOND:.1f} s as {voice}"
             try:
-                clip = await booth.read_clip(speech_file(spoken.pcm, "wav"))
+                clip = await booth.decoder.clip(speech_file(spoken.pcm, "wav"))
             except BadInput as error:
                 raise SetupError(f"{result}, but that is not speech. Check its model in the profile.") from error
-            if not booth.capabilities("listen") or language not in _SENTENCES:
+            if not booth.fleet.loaded("listen") or language not in _SENTENCES:
                 findings.warn(subject, f"{result}. Its words were not checked, for want of a listener or a sentence.")
             elif _are_alike(
-                heard := (await run_turn(booth.transcribe(clip, VISITOR, ListenRequest(language)))).heard, sentence
+                heard := (await run_turn(booth.turns.transcribe(clip, VISITOR, ListenRequest(language)))).heard,
+                sentence,
             ):
                 findings.ok(subject, f"{result}, and was heard as {heard!r} ({spoken.seconds:.1f} s)")
             else:

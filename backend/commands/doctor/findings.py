@@ -30,7 +30,7 @@ class Findings:
 
     @contextmanager
     def checking(self, subject: str) -> Iterator[None]:
-        """An error inside becomes a failure, and the examination goes on."""
+        """Records an error raised inside as a failed check, so that the other checks still run."""
         try:
             yield
         except SetupError as error:

@@ -53,8 +53,8 @@ def check_serving(findings: Findings, settings: Settings) -> None:
             findings.ok("Phones", f"they get a microphone{proviso}")
 
 
-def check_room(findings: Findings, settings: Settings, fleet: Fleet) -> bool:
-    """Whether the models can be had, and fit the card and the disk."""
+def check_capacity(findings: Findings, settings: Settings, fleet: Fleet) -> bool:
+    """Checks that the models can be downloaded, and fit the card and the disk."""
     before, to_download = findings.failures, 0
     if planned := fleet.host.planned_gb:
         findings.ok("Memory plan", ", ".join(f"{name} {gb:.1f} GB of the card" for name, gb in planned.items()))

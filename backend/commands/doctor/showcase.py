@@ -19,7 +19,7 @@ _NEEDS: dict[Tab, tuple[str, ...]] = {
 
 
 def read_showcase(findings: Findings, settings: Settings) -> Showcase:
-    """The owner's showcase or, if that cannot be read, one with nothing more to check."""
+    """Returns the owner's showcase, or an empty one after reporting why it cannot be read."""
     showcase = Showcase(tabs=("engine_room",))
     with findings.checking("Showcase"):
         showcase = LoadedShowcase.read(load_showcase(settings.showcase)).showcase.model_copy(update={"keep_log": False})
@@ -28,17 +28,17 @@ def read_showcase(findings: Findings, settings: Settings) -> Showcase:
 
 
 async def check_policy(findings: Findings, booth: Booth) -> None:
-    for failure in (failures := await booth.prepared()):
+    for failure in (failures := await booth.loader.prepared()):
         findings.fail("Showcase", failure)
-    for warning in booth.showcase_warnings():
+    for warning in booth.warnings():
         findings.warn("Showcase", warning)
     if booth.showcase.documents and not failures:
         findings.ok("Documents", "They are indexed. Try your questions with omnibooth rehearse")
 
 
 def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
-    """The tabs that have their engines."""
-    listeners, responders, speakers = (booth.capabilities(role).values() for role in ("listen", "respond", "speak"))
+    """Reports tabs that lack their engines, and returns the others."""
+    listeners, responders, speakers = (booth.fleet.loaded(role).values() for role in ("listen", "respond", "speak"))
     has = {
         _ANSWERS: bool(responders),
         _HEARS: bool(listeners) or any(capabilities.max_clips for capabilities in responders),
@@ -51,7 +51,7 @@ def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
             cure = 'Add one to the profile, or leave the tab out of "tabs" in a showcase file.'
             findings.fail(f"Tab {tab}", f"No working engine {', and none '.join(missing)}. {cure}")
         elif tab == "compare" and len(responders) < 2:
-            if "tabs" in booth.showcase.model_fields_set:  # the page leaves it out, which only its owner would miss
+            if "tabs" in booth.showcase.model_fields_set:  # a missing tab is a failure only if the owner listed it
                 findings.warn(f"Tab {tab}", "It needs two engines that answer. Add one to the profile.")
         else:
             working.append(tab)
@@ -63,16 +63,16 @@ def check_tabs(findings: Findings, booth: Booth) -> list[Tab]:
 
 
 async def check_examples(findings: Findings, booth: Booth, working: list[Tab]) -> None:
-    """Only the owner knows the right answers, so they are printed to be read."""
+    """Asks each example, and prints the answer for the owner to judge."""
     for example in booth.showcase.examples:
         with findings.checking(subject := f'Example "{example.label}"'):
             pictures, clips = ([file.read_bytes()] if file else [] for file in (example.picture, example.audio))
-            message = await booth.read_message("user", example.question, pictures, clips)
+            message = await booth.decoder.message("user", example.question, pictures, clips)
             if example.tab not in booth.showcase.tabs and booth.settings.showcase:
                 findings.warn(subject, f'Nobody sees it, because "{example.tab}" is not among the tabs.')
             elif example.tab in working:
                 request = ChatRequest((message,), as_showcase=True)
-                if not (outcome := await run_turn(booth.chat(request, VISITOR))).text:
+                if not (outcome := await run_turn(booth.turns.chat(request, VISITOR))).text:
                     raise SetupError("Its answer is empty. Reword it, or remove it.")
                 heard = f"heard {outcome.heard!r}, " if outcome.heard else ""
                 findings.ok(subject, f"{heard}answered {outcome.text!r} ({outcome.seconds:.1f} s)")

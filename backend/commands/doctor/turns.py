@@ -4,9 +4,9 @@ import asyncio
 import time
 from dataclasses import dataclass
 
-from backend.booth import Events
 from backend.errors import SetupError
 from backend.events import TurnResult, drain
+from backend.turns.turn import Events
 
 VISITOR = "doctor"
 _PATIENCE_SECONDS = 600

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from backend.config.auto import GET_LLAMA_CPP
 from backend.engines.client import EngineClient
 from backend.engines.discovery import discover
 from backend.engines.kinds.base import LocalKind
@@ -19,6 +18,7 @@ from backend.gate.identify import family_from_metadata, family_from_path
 from backend.hub.files import Report
 from backend.hub.gguf import gguf_bytes_to_download
 
+GET_LLAMA_CPP = "`brew install llama.cpp`, or a build from https://github.com/ggml-org/llama.cpp/releases"
 _SLOTS = 4
 _VECTOR_INSTRUCTIONS = re.compile(r"\b(AVX\w*|NEON|SVE|VSX|VXE|RISCV_V|LASX) = 1")
 # Variables and not flags, because a build that is too old for one ignores it.

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.showcase.grounding import keeps_to
-from backend.showcase.wording import BlockedWords, Screen, false_claims
+from backend.showcase.grounding import is_grounded
+from backend.showcase.guardrail import BlockedWords, OutputGuardrail, false_claims
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 
@@ -32,7 +32,7 @@ innocent = st.lists(st.sampled_from(INNOCENT), max_size=25).map("".join)
 
 
 def screened(deltas, of_a_picture=False):
-    screen = Screen(BLOCKED, false_claims("Quill", of_a_picture))
+    screen = OutputGuardrail(BLOCKED, false_claims("Quill", of_a_picture))
     return "".join(map(screen.feed, deltas)) + screen.finish(), screen.hit
 
 
@@ -104,7 +104,7 @@ def test_a_false_claim_is_stopped_before_its_first_word(reply, shown, hit):
 
 @pytest.mark.parametrize("filler", [" ", ". ", "hi "])
 def test_the_screen_holds_back_a_few_words_whatever_follows_them(filler):
-    screen = Screen(BLOCKED, false_claims("Quill", of_a_picture=False))
+    screen = OutputGuardrail(BLOCKED, false_claims("Quill", of_a_picture=False))
     screen.feed("Acme" * (filler != "hi ") + filler * 2000)
     assert len(screen._held) < 10
 
@@ -137,7 +137,7 @@ FACTS = "K2 Office: Capacity 3 litres, Price $1,189. The warranty lasts two year
     ],
 )
 def test_a_worded_answer_has_no_figure_name_or_denial_of_its_own(answer, is_kept):
-    assert keeps_to(answer, FACTS, "Why does the K2 Office cost $5?", answers_it_squarely=True) == is_kept
+    assert is_grounded(answer, FACTS, "Why does the K2 Office cost $5?", answers_it_squarely=True) == is_kept
 
 
 @pytest.mark.parametrize(
@@ -149,5 +149,5 @@ def test_a_worded_answer_has_no_figure_name_or_denial_of_its_own(answer, is_kept
     ],
 )
 def test_the_passages_words_are_not_turned_into_another_claim(passage, question, answer):
-    assert not keeps_to(answer, passage, question, answers_it_squarely=True)
-    assert keeps_to(passage, passage, question, answers_it_squarely=True)
+    assert not is_grounded(answer, passage, question, answers_it_squarely=True)
+    assert is_grounded(passage, passage, question, answers_it_squarely=True)

@@ -8,10 +8,9 @@ from backend.config.gpu_plan import plan_gpu
 from backend.config.hardware import Card, is_apple_silicon, memory_gb, usable_cores
 from backend.config.profile import Profile, load_profile
 from backend.config.settings import Settings, on_a_space
+from backend.engines.kinds.llama_cpp import GET_LLAMA_CPP
 from backend.errors import SetupError
 from backend.hub.files import can_open
-
-GET_LLAMA_CPP = "`brew install llama.cpp`, or a build from https://github.com/ggml-org/llama.cpp/releases"
 
 # Gated base models that a built-in profile's model needs and has no fallback for.
 _BUILT_ON_GATED = {"fixie-ai/ultravox-v0_6-llama-3_1-8b": "meta-llama/Llama-3.1-8B-Instruct"}

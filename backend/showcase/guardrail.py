@@ -81,7 +81,7 @@ class BlockedWords:
         self.openings = {phrase[: space.start()] for phrase in self.phrases for space in regex.finditer(" ", phrase)}
 
     def found_in(self, text: str) -> bool:
-        screen = Screen(self)
+        screen = OutputGuardrail(self)
         screen.feed(text + " ")
         return screen.hit is not None
 
@@ -98,7 +98,7 @@ def false_claims(name: str, of_a_picture: bool) -> regex.Pattern[str]:
     return regex.compile(f"(?:{pattern.replace('NAME', regex.escape(' '.join(words_of(name))))}) ")
 
 
-class Screen:
+class OutputGuardrail:
     """Passes a streamed reply through word by word. After a hit it passes nothing more."""
 
     def __init__(self, blocked: BlockedWords, claims: regex.Pattern[str] | None = None) -> None:

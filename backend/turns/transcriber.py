@@ -1,4 +1,4 @@
-"""Clips to words."""
+"""Transcribes a clip of any length, a chunk at a time. Every transcript in the booth is made here."""
 
 import asyncio
 import hashlib
@@ -18,9 +18,9 @@ from backend.gate.requests import ListenRequest
 from backend.media.audio import LISTEN_RATE
 from backend.media.clip import NO_SPEECH, Chunk, Clip
 from backend.media.segments import Segment, Transcription
-from backend.scheduling.scheduler import WaitingRoom
+from backend.scheduling.scheduler import Scheduler
+from backend.scheduling.tasks import all_of
 from backend.showcase.vocabulary import Vocabulary
-from backend.turns.outbox import all_of
 
 _ONLY_A_SOUND = re.compile(r"(?:[\s♪♫.]|\[[^\]]*\]|\([^)]*\)|\*[^*]*\*)*+")  # "[Music]", as a subtitle has it
 
@@ -28,8 +28,8 @@ Tell = Callable[[Progress | Note], object]
 
 
 class Transcriber:
-    def __init__(self, fleet: Fleet, room: WaitingRoom, vocabulary: Callable[[], Vocabulary]) -> None:
-        self._fleet, self._room, self._vocabulary = fleet, room, vocabulary
+    def __init__(self, fleet: Fleet, scheduler: Scheduler, vocabulary: Callable[[], Vocabulary]) -> None:
+        self._fleet, self._scheduler, self._vocabulary = fleet, scheduler, vocabulary
         self._recent: TTLCache[tuple[bytes, str | None], str] = TTLCache(1024, 600)
 
     async def transcribe(self, clip: Clip, language: str | None, tell: Tell) -> str:
@@ -41,15 +41,16 @@ class Transcriber:
         engine, (prompt, notes) = fleet.engines[name], admit_prompt(request.prompt)
         how = ListenJob(name, b"", language, prompt, request.is_timed)
         jobs = await asyncio.to_thread(admit_listening, clip, how, fleet.loaded("listen"))
-        # A long upload hands in a few pieces at a time, so that others' short questions get between them.
-        at_a_time = asyncio.Semaphore(1 if engine.kind.shares_cores else 8)
+        at_a_time = asyncio.Semaphore(self._scheduler.chunks_at_once(engine))
         finished = 0
 
         async def listen(job: ListenJob) -> Transcription:
             transcript = Transcription("")
             async with (
                 at_a_time,
-                aclosing(self._room.run(engine, job, lambda client: client.transcribe(job))) as results,
+                aclosing(
+                    self._scheduler.run(engine, lambda: engine.run(job, lambda client: client.transcribe(job)))
+                ) as results,
             ):
                 async for result in results:
                     if isinstance(result, Progress):
@@ -58,7 +59,7 @@ class Transcriber:
                         transcript = result
             return Transcription("") if _ONLY_A_SOUND.fullmatch(transcript.text) else transcript
 
-        async def hear(piece: Chunk, job: ListenJob) -> Transcription:
+        async def hear(chunk: Chunk, job: ListenJob) -> Transcription:
             nonlocal finished
             try:
                 transcript = await listen(job)
@@ -68,7 +69,7 @@ class Transcriber:
                 transcript = await listen(replace(job, is_timed=False))  # its server may know no times
             if job.is_timed and transcript.text and not transcript.segments:
                 notes.append(f"{name} gives no times, so each segment is a whole stretch of speech.")
-            whole = Segment(0, len(piece.samples) / LISTEN_RATE, f" {transcript.text}")
+            whole = Segment(0, len(chunk.samples) / LISTEN_RATE, f" {transcript.text}")
             segments = await self._with_the_owners_names(
                 transcript.segments or [whole], lambda prompt: listen(replace(job, prompt=prompt, is_timed=False))
             )
@@ -77,7 +78,7 @@ class Transcriber:
                 tell(Progress("Listening", finished / len(jobs)))
             text = "".join(segment.text for segment in segments).strip()
             timed, unheard = (
-                tuple(map(piece.in_the_clip, each)) for each in (segments, transcript.unheard if text else [whole])
+                tuple(map(chunk.in_the_clip, each)) for each in (segments, transcript.unheard if text else [whole])
             )
             return Transcription(text, transcript.language, timed, unheard)
 
@@ -107,7 +108,7 @@ class Transcriber:
         return [replace(segment, text=await self._vocabulary().correct(segment.text, again)) for segment in said]
 
     async def recall(self, clip: Clip, language: str | None, tell: Tell) -> str:
-        """For a clip that an API client sends again with every request: its history, or a reference."""
+        """Transcribes with a cache, for clips that a client sends with every request: its history, or a reference."""
         key = hashlib.sha256(clip.samples.data).digest(), language
         self._recent[key] = text = self._recent.get(key) or await self.transcribe(clip, language, tell)
         return text

@@ -7,7 +7,7 @@ from backend.config.showcase import Showcase
 from backend.engines.engine import Engine
 
 SMALL_TALK = ("greeting", "wellbeing", "thanks", "goodbye", "assent")
-BEYOND_IT = {
+UNSUPPORTED_INTENTS = {
     "clock": "I have no clock or calendar, so I can't tell you the time or the date.",
     "weather": "I can't look outside or get a forecast, so I don't know the weather.",
     "news": "I can't look anything up, so I don't know what is happening right now.",
@@ -18,7 +18,7 @@ BEYOND_IT = {
 def own_words(intent: str, showcase: Showcase, settings: Settings, engines: Sequence[Engine]) -> str:
     who = f"I'm {showcase.assistant}, an AI assistant"
     return {
-        **BEYOND_IT,
+        **UNSUPPORTED_INTENTS,
         "name": f"{who}.",
         "ai": f"{who}. I'm software, not a person.",
         "maker": f"{who}. I run on open models, set up by this booth's host.",

@@ -6,11 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from backend.showcase.grounding import keeps_to
-from backend.showcase.identity import BEYOND_IT, SMALL_TALK
-from backend.showcase.intents import ORDINARY, Intent, IntentClassifier
-from backend.showcase.wording import TRUE_OF_A_PICTURE, BlockedWords, Screen, false_claims
-
 from backend.config.showcase import Showcase
 from backend.errors import Incompatible
 from backend.events import Source, Verdict
@@ -18,6 +13,10 @@ from backend.gate.requests import ChatRequest, Message
 from backend.gate.text import well_formed
 from backend.showcase.documents.follow_ups import context_of, is_elliptical, only_changes_the_place_or_time
 from backend.showcase.documents.library import Library, Match
+from backend.showcase.grounding import is_grounded
+from backend.showcase.guardrail import TRUE_OF_A_PICTURE, BlockedWords, OutputGuardrail, false_claims
+from backend.showcase.identity import SMALL_TALK, UNSUPPORTED_INTENTS
+from backend.showcase.intents import ORDINARY, Intent, IntentClassifier
 from backend.text.clauses import split_sentences
 
 TURNS_REMEMBERED = 4  # for a follow-up
@@ -75,7 +74,7 @@ class Policy:
             names = [intents[-1].name]
         says = " ".join(map(self._own_words, ["ai"] if {*names} == {"name", "ai"} else names))
         if names and not question:
-            is_declined = any(name in BEYOND_IT for name in names)
+            is_declined = any(name in UNSUPPORTED_INTENTS for name in names)
             decline = f" {self._showcase.decline}" if is_declined and self._library else ""
             return Plan(says + decline, Verdict(declined=is_declined))
         if self._library:
@@ -85,9 +84,9 @@ class Policy:
             request = replace(request, messages=(*request.messages[:-1], newest))
         return Plan(says, request=self._for_the_model(request))
 
-    def screen(self, request: ChatRequest) -> Screen:
+    def guardrail(self, request: ChatRequest) -> OutputGuardrail:
         has_picture = any(message.pictures for message in request.messages)
-        return Screen(self._blocked, false_claims(self._showcase.assistant, has_picture))
+        return OutputGuardrail(self._blocked, false_claims(self._showcase.assistant, has_picture))
 
     def instead_of(self, hit: str) -> str:
         """Return the text that ends a reply that the output guardrail stopped."""
@@ -123,7 +122,10 @@ class Policy:
             return [], words
         intents = [self._classifier.classify(sentence) for sentence in sentences]
         goes_on = earlier and only_changes_the_place_or_time(words)
-        if goes_on and (before := self._classifier.classify(earlier[-_MAX_QUESTION_CHARACTERS:])).name in BEYOND_IT:
+        if (
+            goes_on
+            and (before := self._classifier.classify(earlier[-_MAX_QUESTION_CHARACTERS:])).name in UNSUPPORTED_INTENTS
+        ):
             return [Intent(before.name)], ""  # with no lead, so that any match in the documents wins
         ordinary = [(at, text) for at, text in enumerate(sentences) if intents[at].name in ORDINARY]
         first = next((at for at, each in enumerate(intents) if each.name not in (*ORDINARY, *SMALL_TALK)), None)
@@ -154,10 +156,10 @@ class Policy:
             return Plan(f"{says} {quote}".strip(), Verdict(sources))
 
         def accepts(answer: str) -> bool:
-            screen = Screen(self._blocked, false_claims(showcase.assistant, of_a_picture=False))
+            screen = OutputGuardrail(self._blocked, false_claims(showcase.assistant, of_a_picture=False))
             screen.feed(answer + " ")
             known = " ".join([facts, showcase.assistant, *(passage.section for passage in match.passages)])
-            return not screen.hit and keeps_to(answer, known, question, match.is_strong)
+            return not screen.hit and is_grounded(answer, known, question, match.is_strong)
 
         whole = f"{earlier} {question}" if is_elliptical(question) else question
         sampling = replace(request.sampling, max_tokens=request.sampling.max_tokens or _COMPOSED_TOKENS, temperature=0)

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from backend.showcase.wording import BlockedWords
-
 from backend.errors import BadInput
+from backend.showcase.guardrail import BlockedWords
 from backend.text.clauses import split_clauses
 from backend.text.languages import clear_language
 

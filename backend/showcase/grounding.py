@@ -26,7 +26,7 @@ _PLAIN_OPENINGS = frozenset(
 _MIN_SHARED_WORDS = 0.6  # of an answer's longer words, which must come from the passages or the question
 
 
-def keeps_to(answer: str, passages: str, question: str, answers_it_squarely: bool) -> bool:
+def is_grounded(answer: str, passages: str, question: str, answers_it_squarely: bool) -> bool:
     """Whether an answer is grounded. Figures and names must be in the passages: a visitor can put any in a question."""
     known, tokens = {_plain(token) for token in _TOKEN.findall(passages)}, _TOKEN.findall(answer)
     if not tokens or not _amounts(answer, passages) <= _amounts(passages, passages):

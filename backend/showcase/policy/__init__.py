@@ -1,1 +1,0 @@
-"""The owner's policy: what the assistant says of itself, what it answers from, and what it must not say."""

@@ -1,0 +1,66 @@
+"""Step: gives spoken messages their transcripts."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+from backend.errors import BoothError
+from backend.events import Heard, Note
+from backend.gate.requests import Message
+from backend.showcase.policy import TURNS_REMEMBERED
+from backend.turns.chat_turn import ChatTurn
+
+
+async def transcribe(turn: ChatTurn) -> None:
+    """Transcribes what the policy reads. For a bare model that waits until it is known whether the model can hear."""
+    *earlier, question = turn.request.messages
+    notes = [*(picture.notes for picture in question.pictures), *(clip.notes for clip in question.clips)]
+    for note in dict.fromkeys(chain(*notes)):
+        turn.emit(Note(note))
+    if not turn.request.as_showcase:
+        return
+    try:
+        question = await with_transcript(turn, question, is_question=True)
+    except BoothError as error:
+        can_hear = any(each.max_clips for each in turn.services.fleet.loaded("respond").values())
+        if turn.services.loader.loaded.showcase.documents or not can_hear:
+            raise
+        _note_no_transcript(turn, error)
+    turn.has_listened = True
+    for at in [at for at, message in enumerate(earlier) if message.role == "user"][-TURNS_REMEMBERED:]:
+        with suppress(BoothError):  # if a model needs it, fit_prompt says why it cannot be had
+            earlier[at] = await with_transcript(turn, earlier[at], is_question=False)
+    turn.request = replace(turn.request, messages=(*earlier, question))
+
+
+async def with_transcript(turn: ChatTurn, message: Message, is_question: bool) -> Message:
+    if not message.clips or not turn.services.fleet.has("listen") or (is_question and turn.has_listened):
+        return message
+    transcriber = turn.services.transcriber
+    hear = transcriber.transcribe if is_question else transcriber.recall
+    turn.scheduler.update(turn.ticket, is_transcribing=True)
+    try:
+        if message.transcribing:
+            heard = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
+        else:
+            heard = Heard(" ".join([await hear(clip, turn.language, turn.emit) for clip in message.clips]))
+    finally:
+        turn.scheduler.update(turn.ticket, is_transcribing=False)
+    if is_question:
+        for note in heard.notes:
+            turn.emit(Note(note))
+        turn.emit(heard)
+    return replace(message, transcript=heard.text)
+
+
+async def transcribe_for_display(turn: ChatTurn, question: Message) -> None:
+    """Transcribes a question that the model hears by itself, so a failure is only a note."""
+    try:
+        await with_transcript(turn, question, is_question=True)
+    except BoothError as error:
+        _note_no_transcript(turn, error)
+
+
+def _note_no_transcript(turn: ChatTurn, error: BoothError) -> None:
+    turn.emit(Note(f"The model heard you, but there is no transcript. {error.message}"))
