@@ -82,8 +82,8 @@ class Turn:
                 self._events.task_done()
             if working.cancelled():
                 raise self.ended_by or BoothError("This turn was ended. Try again.")
+            working.result()
             if self.is_kept:
-                working.result()
                 yield Timings(self.ticket.milestones)
         finally:
             await cancel(working)
