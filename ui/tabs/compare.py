@@ -66,8 +66,10 @@ async def _ask(visitor: Visitor, question: Question, language: str, *models: str
     labels = [_label(booth, model) for model in models]
     shown = [item.label for item in conversation.items if isinstance(item, Reply) and not item.is_the_booths]
     if (before := conversation.last_question) and shown != labels:  # other models get what is on the screen
-        question.picture_ids = question.picture_ids or before.picture_ids
-        if not (question.text or question.clip_id):
+        is_repeated = not (question.text or question.clip_id)
+        if is_repeated or any(_sees(booth, model) for model in models):
+            question.picture_ids = question.picture_ids or before.picture_ids
+        if is_repeated:
             question.text = "\n".join(filter(None, [before.text, before.transcript]))
     if is_empty(visitor, "compare", question):
         return
