@@ -26,7 +26,7 @@ ON_A_CPU = [
     "0.1",
 ]
 SECONDS = [0.5, 0.8, 1, 1.5, 2, 3, 3.5, 5, 7, 9, 12, 18, 25, 30, 31, 45]
-WHISPER = {"role": "listen", "kind": "embedded", "model": "openai/whisper-base"}
+WHISPER = {"role": "listen", "kind": "embedded", "model": "openai/whisper-tiny"}
 
 
 @contextmanager
@@ -40,8 +40,9 @@ def on_vllm(folder, model, role="respond", stall_seconds=300, **others):
 
 def answers_sixteen_clips_at_once(app):
     server = app.engine_process("served").pid
+    client = app.client().with_options(timeout=900)  # the last waits for all the others
     with ThreadPoolExecutor(len(SECONDS)) as pool:
-        replies = list(pool.map(lambda seconds: ask(app.client(), talk_of(seconds), max_tokens=4), SECONDS))
+        replies = list(pool.map(lambda seconds: ask(client, talk_of(seconds), max_tokens=4), SECONDS))
     assert all(reply.usage.completion_tokens for reply in replies)
     assert (app.health()["status"], app.engine_process("served").pid) == ("ready", server)
     return dict(zip(SECONDS, replies, strict=True))
