@@ -57,7 +57,7 @@ def cpu_engines(*names):
 
 def run_command(*flags, **variables):
     command, environment = [sys.executable, ROOT / "app.py", *flags], os.environ | variables
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
+    return subprocess.run(command, capture_output=True, text=True, timeout=900, env=environment)
 
 
 @dataclass
@@ -71,7 +71,7 @@ class App:
         return (self.data_dir / "output.log").read_text()
 
     def client(self, visitor="a-visitor"):
-        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=visitor, max_retries=0, timeout=300)
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=visitor, max_retries=0, timeout=900)
 
     def health(self):
         assert self.process.poll() is None, self.log

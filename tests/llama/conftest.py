@@ -6,7 +6,11 @@ ENVIRONMENT = ROOT / ".venv-llama"
 MODELS = ENVIRONMENT / "models"
 # LLAMA_BIN names the folder of another build to test.
 BIN = os.environ.get("LLAMA_BIN", ENVIRONMENT / "llama.cpp" / "bin")
-VARIABLES = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+VARIABLES = {
+    "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+    "LLAMA_ARG_THREADS": "1",  # beside other tests, two would spend their time waiting for each other
+    "OMNIBOOTH_STALL_SECONDS": "300",  # this build can take minutes over a picture, and that is no hang
+}
 
 
 def on_llama_cpp(model, **keys):

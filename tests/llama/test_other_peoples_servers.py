@@ -7,7 +7,7 @@ import pytest
 
 from harness.asking import answer, ask, image, user, words
 from harness.servers import running_app, running_server, wait_until, write_profile
-from tests.llama.conftest import BIN, ENVIRONMENT, MODELS
+from tests.llama.conftest import BIN, ENVIRONMENT, MODELS, VARIABLES
 
 pytestmark = pytest.mark.llama
 OLLAMA = ENVIRONMENT / "ollama" / "bin" / "ollama"
@@ -20,10 +20,11 @@ def remote(url, model, **keys):
 
 def test_a_llama_server_with_a_key_sees_pictures_with_no_family_named(tmp_path):
     files = ["-m", MODELS / "smolvlm" / "model.gguf", "--mmproj", MODELS / "smolvlm" / "mmproj.gguf"]
-    with running_server(lambda port: [f"{BIN}/llama-server", *files, "--port", port, "--api-key", "theirs"]) as url:
+    command, variables = [f"{BIN}/llama-server", *files, "--api-key", "theirs"], VARIABLES | {"KEY": "theirs"}
+    with running_server(lambda port: [*command, "--port", port], env=VARIABLES) as url:
         engines = {"chat": remote(url, "anything", api_key_env="KEY"), "keyless": remote(url, "anything")}
-        with running_app(write_profile(tmp_path, **engines), tmp_path, env={"KEY": "theirs"}, ready=False) as app:
-            wait_until(lambda: app.health()["engines"]["chat"]["state"] == "ready", 300)
+        with running_app(write_profile(tmp_path, **engines), tmp_path, env=variables, ready=False) as app:
+            wait_until(lambda: app.health()["engines"]["chat"]["state"] == "ready", 900)
             assert "red" in words(answer(app.client(), image("house.png"), "What color is the house?"))
             assert "api_key_env" in app.health()["engines"]["keyless"]["detail"]
 
@@ -36,8 +37,8 @@ def test_ollama_answers_and_what_its_context_cannot_hold_is_left_out_with_a_note
             command = [OLLAMA, "create", name]
             subprocess.run(command, cwd=tmp_path, env=os.environ | own | {"OLLAMA_HOST": url}, check=True, timeout=120)
         engines = {"chat": remote(url, "smol"), "typo": remote(url, "smoll")}
-        with running_app(write_profile(tmp_path, **engines), tmp_path / "data", ready=False) as app:
-            wait_until(lambda: app.health()["engines"]["chat"]["state"] == "ready", 120)
+        with running_app(write_profile(tmp_path, **engines), tmp_path / "data", env=VARIABLES, ready=False) as app:
+            wait_until(lambda: app.health()["engines"]["chat"]["state"] == "ready", 900)
             assert "paris" in words(answer(app.client(), "What is the capital of France?"))
             history = [user("Tell me about the sea. " * 10), {"role": "assistant", "content": "It is wet."}] * 12
             reply = ask(app.client(), "Hello?", history=history, max_tokens=1)

@@ -40,9 +40,8 @@ def on_vllm(folder, model, role="respond", stall_seconds=300, **others):
 
 def answers_sixteen_clips_at_once(app):
     server = app.engine_process("served").pid
-    client = app.client().with_options(timeout=900)  # the last waits for all the others
     with ThreadPoolExecutor(len(SECONDS)) as pool:
-        replies = list(pool.map(lambda seconds: ask(client, talk_of(seconds), max_tokens=4), SECONDS))
+        replies = list(pool.map(lambda seconds: ask(app.client(), talk_of(seconds), max_tokens=4), SECONDS))
     assert all(reply.usage.completion_tokens for reply in replies)
     assert (app.health()["status"], app.engine_process("served").pid) == ("ready", server)
     return dict(zip(SECONDS, replies, strict=True))
