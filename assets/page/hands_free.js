@@ -3,7 +3,7 @@
 import { Backlog } from "./backlog.js";
 import { closeDevice, openDevice } from "./devices.js";
 import { attached, deliver, detach } from "./media.js";
-import { notify, request } from "./network.js";
+import { LOST, notify, request } from "./network.js";
 import { isSounding, playback, silence } from "./player.js";
 import { randomId } from "./storage.js";
 
@@ -91,7 +91,9 @@ export class HandsFree {
     await deliver(pictures).catch((error) => error.code === "offline" || notify(error.message));
     const signal = AbortSignal.timeout(PATIENCE_MS + 100 * sent.length);
     const response = await request(`page/listen?${query}`, { method: "POST", body: new Blob(sent), signal });
-    const heard = await response.json();
+    const heard = await response.json().catch(() => {
+      throw Object.assign(new Error(LOST), { code: "offline" }); // the network failed between its head and its body
+    });
     this.#backlog.confirm(sent, heard);
     if (heard.speaking && !this.#speaking) silence();
     if (heard.asked) detach(...pictures);
