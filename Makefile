@@ -4,7 +4,8 @@ PYTHON ?= $(if $(shell $(BIN)/python -V 2>/dev/null),$(BIN)/python,python3)
 APP := .venv/.app-$(shell $(PYTHON) -c 'import sys; print(sys.base_prefix, sys.version)' | cksum | cut -d' ' -f1)
 
 # Three workers suit two cores, because many tests wait for a browser or a clock.
-PYTEST = $(BIN)/python -m pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+WORKERS ?= 3
+PYTEST = $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE

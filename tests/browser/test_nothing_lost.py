@@ -7,7 +7,7 @@ import soundfile
 from playwright.sync_api import expect
 
 from harness.samples import example, speech
-from harness.servers import free_port
+from harness.servers import free_port, wait_until
 from tests.browser.conftest import ADA, stand_ins
 from tests.browser.steps import (
     clone_voice,
@@ -72,11 +72,13 @@ def test_a_page_of_another_build_reloads_and_erases_no_voice(tmp_path, visit):
     (showcase := tmp_path / "show.toml").write_text("keep_log = true")
     with app_with(tmp_path, stand_ins(), page=True, port=(port := free_port())) as app:
         clone_voice(tab := open_tab(page := visit(app.url), "Voices"), ADA.wav)
-        page.route("**/page/updates", lambda route: route.abort())  # so that only an event can tell it
+        page.route("**/page/updates", lambda _: None)  # it never reconnects, so that only an event can tell it
     with app_with(tmp_path, stand_ins(), page=True, port=port, showcase=showcase):
-        with page.expect_event("load"):
-            press(tab, "Say it")
-        page.unroute("**/page/updates")
+        loads = []
+        page.on("load", lambda _: loads.append(True))
+        # Each reconnection that times out also ends the page's other requests, so one press may not arrive.
+        wait_until(lambda: press(tab, "Say it") or page.wait_for_timeout(3000) or loads)
+        page.unroute_all(behavior="ignoreErrors")
         expect(page.get_by_text("keeps a log")).to_be_visible()
         expect(open_tab(page, "Voices").get_by_label("Words heard")).to_have_value(ADA.text)
 
