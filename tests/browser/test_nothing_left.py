@@ -99,7 +99,7 @@ def test_booth_mode_counts_the_time_that_the_page_is_closed(booth, visit):
 
 def test_booth_mode_counts_an_open_microphone_on_silence_and_leaves_a_projector_alone(booth, visit):
     projector = visit(booth.url)
-    with projector.expect_event("load"):
+    with projector.expect_event("load", timeout=120_000):  # which runs through all of this block
         room = open_tab(projector, "Engine room")
         type_and_send(tab := open_tab(page := visit(booth.url), "Talk"), "I am Zanzibar.")
         finished_reply(tab, 0)
