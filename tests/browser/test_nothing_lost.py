@@ -91,6 +91,8 @@ def test_start_over_is_not_undone_by_a_hidden_tab_after_a_restart(tmp_path, visi
         expect(hidden.locator(".question")).to_have_count(1)
         hidden.route("**/page/updates", lambda route: route.abort())
         hidden.reload()  # it keeps its copy and has no stream, as when it is hidden
+        expect(hidden.locator("#offline")).to_be_visible()
+        expect(draft(hidden.locator("#talk"))).to_be_visible()
         press(tab, "Start over")
         expect(tab.locator(".question")).to_have_count(0)
         page.close()
