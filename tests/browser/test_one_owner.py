@@ -153,9 +153,12 @@ def test_the_voice_form_acts_on_the_voice_that_it_shows(app, visit):
     expect(tab.get_by_label("Voice, here")).to_have_value("Renamed")
     second.unroute_all(behavior="wait")
     other.get_by_label("Words heard").fill(corrected := f"{ADA.text} Yes.")
-    press(other, "Save")
-    expect(tab.get_by_label("Words heard")).to_have_value(corrected)
+    with second.expect_response(lambda response: corrected in (response.request.post_data or "")):
+        press(other, "Save")
     expect(other.get_by_role("textbox", name="Name")).to_have_value("Renamed")
+    second.close()
+    page.reload()
+    expect(open_tab(page, "Voices").get_by_label("Words heard")).to_have_value(corrected)
 
     press(tab, "Delete this voice")
     expect(question := tab.get_by_text("Delete this voice?")).to_be_visible()

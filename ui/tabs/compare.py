@@ -99,11 +99,14 @@ async def _ask(visitor: Visitor, question: Question, language: str, *models: str
 
 
 def _credit(booth: Booth, conversation: Conversation, reply: Reply, _: object) -> None:
-    """Shows an answer that the booth gave by itself once, and under its own name."""
+    """Shows the booth's own answer once, under its own name, and starts a model's clock at the shared transcript."""
     if reply.outcome == "done" and not reply.written:
         conversation.remove(reply)
     elif reply.is_the_booths:
         reply.label, reply.timings = f"{booth.showcase.assistant} itself, with no model", {}
+        conversation.changed(reply)
+    elif heard := reply.timings.get("heard"):
+        reply.timings = {name: at - heard for name, at in reply.timings.items() if name not in ("admitted", "heard")}
         conversation.changed(reply)
 
 
