@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTHON ?= $(if $(shell $(BIN)/python -V 2>/dev/null),$(BIN)/python,python3)
 APP := .venv/.app-$(shell $(PYTHON) -c 'import sys; print(sys.base_prefix, sys.version)' | cksum | cut -d' ' -f1)
 
-# Three workers suit two cores, because many tests wait for a browser or a clock.
+# Three workers suit two cores, because many tests wait for a clock. The slower suites are steadier on two.
 WORKERS ?= 3
 PYTEST = $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
 

@@ -11,6 +11,8 @@ def missing(name):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name} on the PATH")
 
 
-def chromium():
-    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+def chromium(light=False):
+    """`light` prefers the headless shell, which starts sooner but lacks settings such as the blocking of cookies."""
+    names = ["chromium-headless-shell"] * light + ["chromium", "chromium-browser", "google-chrome"]
+    found = filter(None, map(shutil.which, names))
     return next(found, None) or missing("Chromium or Chrome")

@@ -39,8 +39,8 @@ def playwright():
 @pytest.fixture
 def visit(playwright, tmp_path, request):
     """Opens the page in a browser of its own. `says` is what the microphone hears each time it is opened."""
-    executable = chromium()
-    problems, patience = [], 30_000 if request.node.get_closest_marker("page") else 120_000
+    executable = chromium(light=(on_stand_ins := bool(request.node.get_closest_marker("page"))))
+    problems, patience = [], 30_000 if on_stand_ins else 120_000
     expect.set_options(timeout=patience)
 
     def open_page(url, says=None, permitted=True, flags=(), errors_expected=False, **options):
