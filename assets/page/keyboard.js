@@ -16,7 +16,8 @@ export function rescueFocus() {
   if (!element || isVisible(element) || ![document.body, element].includes(document.activeElement)) return;
   focused = [];
   const nearby = ancestors.flatMap((each) => [...(each.querySelectorAll?.(FOCUSABLE) ?? [])]);
-  nearby.find(isVisible)?.focus({ preventScroll: true });
+  // Not to a picker, whose list would open over the conversation.
+  nearby.find((each) => isVisible(each) && !pickerOf(each))?.focus({ preventScroll: true });
 }
 
 addEventListener("focusin", (event) => (focused = event.composedPath()));

@@ -65,6 +65,11 @@ def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path
 
         def check():
             page.mouse.move(0, 0)
+            # Half way through a fade, colours are not the page's own.
+            page.wait_for_function(
+                "document.getAnimations().every((each) => each.playState !== 'running'"
+                " || each.effect.getTiming().iterations === Infinity)"
+            )
             found = page.evaluate("axe.run('#booth')")["violations"]
             assert [
                 (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
@@ -80,6 +85,7 @@ def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path
             page.locator(".pill").click()
             tab.locator(".example").first.click()
             finished_reply(tab, 0)
+            expect(page.get_by_role("option")).to_have_count(0)  # the focus has not opened a picker
             check()
             expect(tab.locator(".mic")).to_be_in_viewport(ratio=1)
             assert draft(tab).evaluate("(field) => field.scrollHeight <= field.clientHeight + 2")  # its placeholder
