@@ -106,10 +106,12 @@ class Booth:
                 self.log.open()
 
         await self.loader.reload(check)
+        if not self.fleet.is_loading("speak"):
+            await self.voices.fetch_listed()
         self.presence.idle_seconds = self.showcase.idle_seconds if self.showcase.booth_mode else None
 
     async def _log_warnings(self) -> None:
-        await self.fleet.changed.until(lambda: not self.fleet.is_loading("speak"))
+        await self.voices.fetch_listed()
         for warning in await asyncio.to_thread(self.warnings):
             log.warning("%s", warning)
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from backend.media.segments import Segment
 
@@ -71,8 +71,9 @@ class Source:
 class Verdict:
     """What the owner's policy made of the question."""
 
+    answered_by: Literal["documents", "booth", "model", "declined"] = "model"
     sources: tuple[Source, ...] = ()
-    declined: bool = False
+    declined: bool = False  # the visitor got no answer, even if the booth said why
 
 
 @dataclass(frozen=True)

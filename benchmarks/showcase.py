@@ -1,7 +1,6 @@
-"""How well the showcase answers: from documents, about itself, and with a brand's name. See docs/accuracy.md."""
+"""How well the showcase answers: from documents, and with a brand's name. See docs/accuracy.md."""
 
 import argparse
-import csv
 import re
 import statistics
 import tempfile
@@ -9,7 +8,6 @@ import time
 from pathlib import Path
 
 from backend.commands.rehearse import MUST_DECLINE, read_questions
-from backend.showcase.intents import ORDINARY, intent_classifier
 from harness.documents import DOCUMENTS, write_manual
 from harness.samples import SHARED
 from harness.servers import ROOT, cpu_engines, running_app, write_profile
@@ -69,19 +67,6 @@ def measure_documents(folder, answers):
         print(f"| {title} | {scores} | {worded} | {invented} | {times} |")
 
 
-def measure_intents():
-    with (DOCUMENTS / "small_talk.tsv").open() as file:
-        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    marks = {True: [], False: []}
-    for row in rows:
-        found = intent_classifier().classify(row["question"]).name
-        marks[row["intent"] == "other"].append(right := ("other" if found in ORDINARY else found) == row["intent"])
-        if not right:
-            print(f"    MISS {row['question']} -> {found}")
-    print(f"\nAbout itself, or small talk: {sum(marks[False])} of {len(marks[False])} known for what they are.")
-    print(f"Ordinary questions: {sum(marks[True])} of {len(marks[True])} left alone.")
-
-
 def measure_vocabulary(folder):
     """Each name in 4 sentences and 3 voices, with all the names in the vocabulary at once."""
     (showcase := folder / "showcase.toml").write_text(f"vocabulary = {list(NAMES)}\nlanguages = ['en']")
@@ -102,14 +87,12 @@ def measure_vocabulary(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["quote", "compose", "intents", "vocabulary"])
+    parser.add_argument("--only", choices=["quote", "compose", "vocabulary"])
     only = parser.parse_args().only
     with tempfile.TemporaryDirectory() as folder:
         for answers in ("quote", "compose"):
             if only in (None, answers):
                 measure_documents(Path(folder), answers)
-        if only in (None, "intents"):
-            measure_intents()
         if only in (None, "vocabulary"):
             measure_vocabulary(Path(folder))
 

@@ -7,6 +7,7 @@ import gradio as gr
 
 from backend.errors import BadInput
 from backend.sessions.items import Question
+from backend.text.phrasebook import phrasebook
 from ui.components import Pictures, Recorder, Transcript
 from ui.layout import Page, button
 from ui.live.commands import Ask
@@ -18,8 +19,9 @@ def welcome(page: Page, tab: str, title: str, hint: str, orb: bool = False) -> d
     """Builds what an empty conversation shows, and returns the buttons of that tab's examples by their numbers."""
     examples = {index: each for index, each in enumerate(page.booth.showcase.examples) if each.tab == tab}
     hint = f"{hint} Or try one of these:" if examples else hint
+    notices = dict.fromkeys(phrasebook(each).sentences["is_an_ai"] for each in page.booth.showcase.languages or ["en"])
     with gr.Column(elem_classes="welcome"):
-        gr.HTML(render("welcome", title=title, hint=hint, orb=orb), apply_default_css=False)
+        gr.HTML(render("welcome", title=title, hint=hint, orb=orb, notices=notices), apply_default_css=False)
         with gr.Row(elem_classes="examples"):
             buttons = {}
             for index, example in examples.items():

@@ -66,7 +66,8 @@ class Page:
     def language_picker(self, render: bool = True) -> Picker:
         names = sorted((name, code) for code, name in LANGUAGES.items())
         offered = [(LANGUAGES[code], code) for code in dict.fromkeys(self.booth.showcase.languages)]
-        language = picker("Language", offered or [("Automatic", _AUTOMATIC), *names], render=render)
+        automatic = [("Automatic", _AUTOMATIC)] * (len(offered) != 1)
+        language = picker("Language", [*automatic, *(offered or names)], render=render)
         self._languages.append(language)
         return language
 

@@ -48,7 +48,7 @@ class Visitor:
             (),
             language=language_code(language),
             as_showcase=True,
-            voice=VoiceRequest(voice) if is_spoken else None,
+            voice=VoiceRequest(self.booth.voices.as_chosen(voice)) if is_spoken else None,
         )
 
     async def ask(self, name: str, question: Question, voice: str | None = None, language: str | None = None) -> Reply:

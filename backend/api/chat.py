@@ -182,7 +182,7 @@ def _extras(events: list[Event]) -> dict[str, Any]:
         if isinstance(event, Heard):
             extras["heard"] = event.text
         elif isinstance(event, Verdict):
-            extras["sources"] = list(map(asdict, event.sources))
+            extras |= {"answered_by": event.answered_by, "sources": list(map(asdict, event.sources))}
         elif isinstance(event, Timings):
             extras["timings"] = event.seconds
     return extras

@@ -26,6 +26,8 @@ async def download(settings: Settings) -> bool:
     booth = Booth(settings, fleet, load_showcase(settings.showcase))
     async with booth.running():
         await until_settled(fleet)
+        if not fleet.is_loading("speak"):
+            await booth.voices.fetch_listed()
         failures = await booth.loader.prepared()
         for problem in (*failures, *booth.loader.warnings()):
             print(problem)

@@ -8,7 +8,15 @@ from typing import Annotated, Literal, Self
 from xml.etree import ElementTree
 
 from PIL import Image
-from pydantic import AfterValidator, Field, PositiveFloat, StringConstraints, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
 
 from assets import ASSETS
 from backend.config.toml_files import Strict, read_toml
@@ -90,6 +98,15 @@ def _a_name_or_a_file(voice: str, info: ValidationInfo) -> str:
     return str(_is_a_file(_resolve_from_showcase(Path(voice), info))) if is_voice_file(voice) else voice.lower()
 
 
+def _as_a_table(wording: object) -> object:
+    return {"*": wording} if isinstance(wording, str) else wording
+
+
+def in_language(wording: dict[str, str] | None, language: str | None) -> str | None:
+    """Return the owner's sentence for a language, if they gave one."""
+    return wording.get(language or "en", wording.get("*")) if wording else None
+
+
 def is_voice_file(voice: str) -> bool:
     return voice.lower().endswith(".json")
 
@@ -99,6 +116,10 @@ FileOrFolder = Annotated[Path, AfterValidator(_resolve_from_showcase)]
 File = Annotated[FileOrFolder, AfterValidator(_is_a_file)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+Language = Annotated[str, AfterValidator(_to_language_code)]
+_LanguageOrAny = Annotated[str, AfterValidator(lambda key: key if key == "*" else _to_language_code(key))]
+# One sentence for every language, or a table with one for each.
+Wording = Annotated[dict[_LanguageOrAny, Sentence], BeforeValidator(_as_a_table), Field(min_length=1)]
 
 
 class Example(Strict):
@@ -135,12 +156,12 @@ class Showcase(Strict):
     idle_seconds: PositiveFloat = 120
 
     name: Words | None = None
-    greeting: Sentence | None = None
+    greeting: Wording | None = None
     voice: Annotated[Sentence, AfterValidator(_a_name_or_a_file)] | None = None
-    languages: tuple[Annotated[str, AfterValidator(_to_language_code)], ...] = ()
+    languages: tuple[Language, ...] = ()
     documents: tuple[FileOrFolder, ...] = ()
     answers: Literal["quote", "compose"] = "quote"
-    decline: Sentence = "Sorry, I can't answer that here. Please ask the team at this booth."
+    decline: Wording | None = None
     vocabulary: tuple[Words, ...] = Field((), max_length=100)
     blocked_words: tuple[Words, ...] = Field((), max_length=10_000)
     pronounce: dict[Words, Words] = Field({}, max_length=500)
@@ -150,6 +171,10 @@ class Showcase(Strict):
     def assistant(self) -> str:
         """The name that the assistant calls itself."""
         return self.name or self.title
+
+    @property
+    def first_language(self) -> str:
+        return self.languages[0] if self.languages else "en"
 
     def as_the_page_shows_it(self) -> dict[str, object]:
         """Return the settings that the page shows. An open page must reload if one of them changes."""

@@ -117,7 +117,12 @@ class EngineClient:
         return {}
 
     async def transcribe(self, job: ListenJob) -> AsyncGenerator[Transcription, None]:
-        fields = {"model": self.served_model, "language": job.language, "prompt": job.prompt}
+        fields = {
+            "model": self.served_model,
+            "language": job.language,
+            "prompt": job.prompt,
+            "among": " ".join(job.among),
+        }
         form = {name: value for name, value in fields.items() if value}
         form |= {"response_format": "verbose_json"} if job.is_timed else {}
         files = {"file": ("clip.wav", job.wav, "audio/wav")}

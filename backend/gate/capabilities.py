@@ -38,6 +38,7 @@ class Capabilities:
     task: Task | None = None  # one checkpoint does one task
     presets: tuple[str, ...] = ()
     preset_languages: tuple[str, ...] = ()  # one for each preset, where a preset speaks only its own
+    languages_on_demand: tuple[str, ...] = ()  # for which our worker can download a preset
     server_voices: tuple[str, ...] = ()  # stored on the server itself, so their task is clone
     takes_instructions: bool = False
     takes_x_vector: bool = False  # can clone without the words of the reference

@@ -125,7 +125,8 @@ def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, sh
     rendered = _render(request.messages, capabilities, notes)
     system = [message.text for message in rendered if message.role == "system"]
     if capabilities.takes_system_prompt:
-        in_language = f"Answer in {LANGUAGES[request.language]}." if request.language in LANGUAGES else ""
+        language = LANGUAGES.get(request.language or request.answer_in or "")
+        in_language = f"Answer in {language}." if language else ""
         system = [defuse(request.default_system_prompt, capabilities.placeholders), *system, in_language]
     opening = [JobMessage("system", text)] if (text := "\n".join(filter(None, system))) else []
     exchanges = [message for message in rendered if message.role != "system"]

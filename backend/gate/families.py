@@ -135,7 +135,13 @@ _ROWS = [
     Family("speak", Capabilities("piper", task=Task.PRESET), path_names=("piper",), speaker="piper.Piper"),
     Family(
         "speak",
-        Capabilities("voice-match", task=Task.CLONE, languages=("en",), resemblance_only=True, is_slow_to_start=True),
+        Capabilities(
+            "voice-match",
+            task=Task.CLONE,
+            languages=("en", "es", "fr", "it", "pt"),
+            resemblance_only=True,
+            is_slow_to_start=True,
+        ),
         ("style_text_to_speech_2",),
         ("kokoro",),
         speaker="voice_match.speaker.VoiceMatch",

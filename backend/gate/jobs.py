@@ -14,6 +14,7 @@ class ListenJob:
     language: str | None
     prompt: str = ""  # words that the listener should expect
     is_timed: bool = False
+    among: tuple[str, ...] = ()  # the languages to choose from, which only our own worker takes
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Voicing:
     language: str | None
     languages: tuple[str, ...]  # that this voice can speak; empty when unknown
     spellings: tuple[tuple[str, str], ...] = ()  # words, and what the voice is given in their place
+    usual_language: str | None = None  # for a clause that is too short to tell
 
 
 @dataclass(frozen=True)

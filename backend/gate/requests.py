@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from backend.events import Heard
 from backend.gate.capabilities import Task
+from backend.gate.text import well_formed
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
 
@@ -48,6 +49,12 @@ class Message:
     calls: tuple[ToolCall, ...] = ()  # in an assistant message
     call_id: str = ""  # in a tool message: the call that it answers
     steps: tuple[Step, ...] = ()  # in a user message: the tool calls and results folded into it
+    whole_text: str = ""  # in an assistant message that a barge-in cut short: all that was written
+
+    @property
+    def words(self) -> str:
+        """All that was typed or said."""
+        return well_formed(" ".join(filter(None, [self.text.strip(), self.transcript])))
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ class ListenRequest:
     model: str | None = None
     prompt: str = ""
     is_timed: bool = False
+    among: tuple[str, ...] = ()  # the languages to choose from, where none is asked for
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,7 @@ class ChatRequest:
     model: str | None = None
     sampling: Sampling = Sampling()
     language: str | None = None  # of the speech and of the reply; None is automatic
+    answer_in: str | None = None  # the language that was detected, where none was asked for
     default_system_prompt: str = ""  # the page's system prompt, left out for models that do worse with one
     as_showcase: bool = False  # under the owner's policy, which also gives the system prompt
     voice: VoiceRequest | None = None  # None for a reply in text only

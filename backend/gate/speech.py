@@ -10,12 +10,11 @@ from backend.gate.jobs import Reference, SpeechJob, Voicing
 from backend.gate.requests import VoiceRequest
 from backend.gate.text import check_length, defuse, well_formed
 from backend.text.clauses import LONGEST_CLAUSE, split_clauses, spoken_length
-from backend.text.languages import clear_language, foreign_language, language_names
+from backend.text.languages import language_names, likeliest_language
 from backend.text.normalisation import as_spoken
 
 LONGEST_INSTRUCTIONS = 500
 _MAX_JOB_CHARACTERS = LONGEST_CLAUSE * 5 // 4  # so that an ordinary clause with a date or a unit in it stays whole
-_PLAINLY_ENGLISH = re.compile(r"(?i)\b(?:the|and|with|your?|it|that|this|call)\b")
 
 _DOES = {
     Task.PRESET: "preset voices (CustomVoice)",
@@ -83,31 +82,32 @@ def freeze_voicing(
     )
 
 
-def admit_text(text: str, voicing: Voicing) -> list[str]:
-    """Split a finished text into clauses. Unless a language is stated, check that the voice speaks the text's."""
+def admit_text(text: str, voicing: Voicing) -> tuple[list[str], str]:
+    """Split a finished text into clauses. Return them with their language: the stated one, or else the likeliest."""
     clauses = split_clauses(well_formed(text))
     if not clauses:
         raise BadInput(
             "This text has nothing to read aloud: no words outside code blocks and emoji. Add some.", param="input"
         )
-    if not voicing.language and (foreign := foreign_language(" ".join(clauses), voicing.languages)):
-        raise Incompatible(
-            f"This voice speaks {language_names(voicing.languages)}, and the text looks like "
-            f"{language_names([foreign])}. Choose another voice, or state the language if that is wrong.",
-            param="input",
-        )
-    return clauses
+    return clauses, voicing.language or likeliest_language(" ".join(clauses), next(iter(voicing.languages), "en"))
+
+
+def wrong_language(voicing: Voicing, language: str) -> Incompatible:
+    return Incompatible(
+        f"This voice speaks {language_names(voicing.languages)}, and the text looks like "
+        f"{language_names([language])}. Choose another voice, or state the language if that is wrong.",
+        param="input",
+    )
 
 
 def admit_clause(voicing: Voicing, clause: str) -> list[SpeechJob]:
     """Normalise a clause and return its speech jobs: several, if spelling it out made it too long for one."""
     clause = _respelled(clause, voicing.spellings)
     # Digits are read in the language that the engine is told, and otherwise in the reference's.
-    language = voicing.language or clear_language(clause)
-    if _is_english(voicing, clause):
+    usual = voicing.usual_language or next(iter(voicing.languages), "en")
+    language = voicing.language or likeliest_language(clause, usual, voicing.languages)
+    if language == "en":
         clause = as_spoken(clause)
-    if voicing.languages and language not in voicing.languages:
-        language = None
     parts = textwrap.wrap(clause, _MAX_JOB_CHARACTERS, break_on_hyphens=False) or [clause]
     return [_job(voicing, part, language) for part in parts]
 
@@ -117,13 +117,6 @@ def _job(voicing: Voicing, clause: str, language: str | None) -> SpeechJob:
     spelled_out = sum(not (character.islower() or character in " .,") and character < "\u2e80" for character in clause)
     longest = (3 + 0.15 * spoken_length(clause) + 0.7 * spelled_out) / min(voicing.speed, 1)
     return SpeechJob(voicing, defuse(clause, ()), language, longest)
-
-
-def _is_english(voicing: Voicing, clause: str) -> bool:
-    """Whether to apply English text normalisation. A multilingual voice gets it only for a clearly English clause."""
-    if voicing.language or len(voicing.languages) == 1:
-        return (voicing.language or voicing.languages[0]) == "en"
-    return clear_language(clause) == "en" or bool(_PLAINLY_ENGLISH.search(clause))
 
 
 def describe(loaded: CapabilitiesByEngine) -> str:

@@ -145,7 +145,8 @@ class Conversation:
             if isinstance(item, Question):
                 asked += [] if item.is_unheard else [item]
             elif item.remembered_text:
-                messages += [*self._messages(asked, carried), Message("assistant", item.remembered_text)]
+                said = Message("assistant", item.remembered_text, whole_text=item.text if item.played_text else "")
+                messages += [*self._messages(asked, carried), said]
                 asked, carried = [], ()
             elif not item.keeps_its_question:  # one that failed would fail again, and with it every later turn
                 shown = [

@@ -41,6 +41,7 @@ class TurnTaker:
     def __init__(self, conversation: Conversation, turns: Turns, media: MediaStore, decoder: MediaDecoder) -> None:
         self.conversation, self._turns, self._media, self._decoder = conversation, turns, media, decoder
         self.caller, self.active_at = caller.get(), time.monotonic()
+        self.as_showcase = True  # so it listens for the showcase's languages
         self.next_id = new_id()  # of the question that is being spoken
         self._early: tuple[Clip, asyncio.Task[Heard] | None] | None = None  # begun in a pause that may be the end
         self._transcribing: set[asyncio.Future[Heard]] = set()
@@ -57,7 +58,7 @@ class TurnTaker:
         """Transcribes a question's recording now, and not as a step of the turn that answers it."""
         if question.clip_id:
             clip = self._media.clip(self.conversation.visitor, question.clip_id)
-            question.transcribing = self._turns.transcribe_early(clip, language)
+            question.transcribing = self._turns.transcribe_early(clip, language, self.as_showcase)
 
     async def add(self, question: Question, at: int | None = None) -> None:
         """Adds a question. If that is refused, its transcript is cancelled."""
@@ -152,7 +153,7 @@ class TurnTaker:
 
     async def _transcribe(self, samples: Samples, language: str | None) -> tuple[Clip, asyncio.Task[Heard] | None]:
         clip = await self._decoder.clip_of(samples)
-        return clip, self._turns.transcribe_early(clip, language)
+        return clip, self._turns.transcribe_early(clip, language, self.as_showcase)
 
     async def _drop_early_transcript(self) -> None:
         early, self._early = self._early, None

@@ -1,4 +1,4 @@
-"""The output guardrail: checks streamed text for blocked words and false claims, holding words back until cleared."""
+"""The output guardrail: checks streamed text for blocked words, holding each word back until it is cleared."""
 
 import html
 import json
@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.metadata import distribution
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import regex
@@ -17,8 +17,6 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _CHUNK = regex.compile(rf"[^\s{_UNSPACED}]*[\s{_UNSPACED}]")
 _WORD = regex.compile(rf"[{_UNSPACED}\p{{So}}]|(?:(?![{_UNSPACED}])\w)+\+*")
 _INVISIBLE = regex.compile(r"[*`~\\\p{Cf}]")  # Markdown's marks and invisible characters
-_ENDS_A_SENTENCE = regex.compile(r"(?r)[.!?]\W*$")
-_START, _STOP = "<start>", "<stop>"
 
 # The public list is made for search boxes. In a description or a plain answer these are nearly always innocent.
 _INNOCENT = (
@@ -41,28 +39,6 @@ _MISSING_FROM_PUBLIC_LIST = (
     "shitting",
 )
 
-_I_AM = "i (m|am) ((just|only|really|actually|indeed|definitely|also) )?"
-_REAL = "(real|actual|living|normal)"
-_DAYS = "monday|tuesday|wednesday|thursday|friday|saturday|sunday"
-_MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
-_SKIES = "sunny|raining|rainy|cloudy|snowing|overcast|windy|clear|warm|cold|hot|mild|partly"
-# False claims, keyed by the intent whose answer replaces them. They match lower-case words with one space after each.
-_CLAIMS = {
-    "ai": rf"{_I_AM}(an? )?(({_REAL} ){{0,3}}(human|person)|({_REAL} ){{1,3}}(man|woman))"
-    rf"|{_I_AM}not (an? )?(ai|robot|bot|machine|computer|chatbot|program)",
-    "name": rf"{_START} ((hi|hello|hey|there|{_STOP}) ){{0,5}}my name (is|s) (?!NAME )\S+"
-    rf"|{_I_AM}(called |named )?(?!NAME )(smol\w+|chatgpt|gemma|gemini|qwen|llama|claude|siri|alexa)",
-    "errand": r"i (ve|have|ll|will|can|just) ((just|now|already) )?(book(ed)?|reserved?|email(ed)?|sent"
-    r"|order(ed)? (?!(these|them|those) )\S+|scheduled?|remind you"
-    r"|send (you|it|an?|the)|set (an?|the|your) (alarm|timer|reminder))",
-    "clock": rf"current (local )?(time|date) is|today s date is|today is ({_DAYS}|{_MONTHS})"
-    rf"|it (s|is) (currently|now) \d\w*"
-    rf"|({_START}|{_STOP}) (the time is \d\d? \d\d\w*|(the time is|it (s|is)) \d\d?( \d\d)? ?(am|pm|o clock))",
-    "weather": rf"it (s|is) currently ({_SKIES})|(today s|the current) weather (is|in)|weather (today|outside) is"
-    rf"|it (s|is) (an? )?({_SKIES}) (day )?(today|outside)",
-}
-TRUE_OF_A_PICTURE = ("clock", "weather")
-
 
 def words_of(text: str) -> list[str]:
     """Split text into words as a reader sees them, normalising case, width and emphasis."""
@@ -83,7 +59,7 @@ class BlockedWords:
     def found_in(self, text: str) -> bool:
         screen = OutputGuardrail(self)
         screen.feed(text + " ")
-        return screen.hit is not None
+        return screen.hit
 
 
 def _plural(phrase: str) -> str:
@@ -92,21 +68,14 @@ def _plural(phrase: str) -> str:
     return f"{phrase}es" if phrase.endswith(("s", "x", "z", "ch", "sh")) else f"{phrase}s"
 
 
-def false_claims(name: str, of_a_picture: bool) -> regex.Pattern[str]:
-    claims = {intent: claim for intent, claim in _CLAIMS.items() if not (of_a_picture and intent in TRUE_OF_A_PICTURE)}
-    pattern = "|".join(f"(?P<{intent}>{claim})" for intent, claim in claims.items())
-    return regex.compile(f"(?:{pattern.replace('NAME', regex.escape(' '.join(words_of(name))))}) ")
-
-
 class OutputGuardrail:
-    """Passes a streamed reply through word by word. After a hit it passes nothing more."""
+    """Passes a streamed reply through word by word. After a blocked word it passes nothing more."""
 
-    def __init__(self, blocked: BlockedWords, claims: regex.Pattern[str] | None = None) -> None:
-        self._blocked, self._claims = blocked, claims
-        self._unfinished = ""
-        self._held: list[tuple[str, list[str]]] = [("", [_START])]  # pieces of text, each with its words
+    def __init__(self, blocked: BlockedWords) -> None:
+        self._blocked, self._unfinished = blocked, ""
+        self._held: list[tuple[str, list[str]]] = []  # pieces of text, each with its words
         self._before = ""  # the last word that was let through
-        self.hit: str | None = None  # "blocked", or the intent of a claim
+        self.hit = False
 
     def feed(self, delta: str) -> str:
         self._unfinished += delta
@@ -128,8 +97,6 @@ class OutputGuardrail:
             self._held.append((text, words))
         else:
             self._held[-1] = (self._held[-1][0] + text, self._held[-1][1])
-        if _ENDS_A_SENTENCE.search(text) and self._held[-1][1] != [_STOP]:
-            self._held.append(("", [_STOP]))
 
     def _release(self) -> str:
         words = [word for _, each in self._held for word in each]
@@ -137,29 +104,23 @@ class OutputGuardrail:
             "clear" if before in _INNOCENT_AFTER.get(word, ()) else self._judge(words[start:])
             for start, (before, word) in enumerate(pairwise([self._before, *words]))
         ]
-        self.hit = next((verdict for verdict in verdicts if verdict not in ("clear", "open")), None)
+        self.hit = "blocked" in verdicts
         clear = next((start for start, verdict in enumerate(verdicts) if verdict != "clear"), len(words))
         cleared = ""
         while self._held and len(self._held[0][1]) <= clear:
             text, its_words = self._held.pop(0)
             cleared, clear = cleared + text, clear - len(its_words)
-            self._before = next((word for word in reversed(its_words) if word != _STOP), self._before)
+            self._before = its_words[-1] if its_words else self._before
         return cleared
 
     def _judge(self, words: list[str]) -> str:
-        """Judge the phrase that starts at the first word: a hit, "open" if more words could make one, or "clear"."""
-        phrase, is_open = "", False
-        for word in words:
-            if word == _STOP and phrase:  # "Dr. Rival" is one name
-                continue
-            if (phrase := f"{phrase} {word}".lstrip()) in self._blocked.phrases:
+        """Judge the phrase that starts at the first word: "blocked", "open" if more words could make it, or "clear"."""
+        for phrase in accumulate(words, lambda phrase, word: f"{phrase} {word}"):
+            if phrase in self._blocked.phrases:
                 return "blocked"
-            if not (is_open := phrase in self._blocked.openings):
-                break
-        claim = self._claims.match("".join(f"{word} " for word in words), partial=True) if self._claims else None
-        if claim and not claim.partial:
-            return next(intent for intent, found in claim.groupdict().items() if found)
-        return "open" if claim or is_open else "clear"
+            if phrase not in self._blocked.openings:
+                return "clear"
+        return "open"
 
 
 @cache

@@ -1,61 +1,75 @@
-"""The assistant's fixed answers about itself. They are built from the settings, so that they are true of this booth."""
+"""What the assistant says of itself. It is built from the settings, so that it is true of this booth."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from backend.config.settings import Settings
-from backend.config.showcase import Showcase
+from backend.config.showcase import Showcase, in_language
 from backend.engines.engine import Engine
+from backend.showcase.intents import ABOUT_ITSELF, SMALL_TALK
+from backend.text.phrasebook import phrasebook, phrasebooks
 
-SMALL_TALK = ("greeting", "wellbeing", "thanks", "goodbye", "assent")
-UNSUPPORTED_INTENTS = {
-    "clock": "I have no clock or calendar, so I can't tell you the time or the date.",
-    "weather": "I can't look outside or get a forecast, so I don't know the weather.",
-    "news": "I can't look anything up, so I don't know what is happening right now.",
-    "errand": "I can't book, buy, send or set anything. All I can do is talk with you here.",
-}
-
-
-def own_words(intent: str, showcase: Showcase, settings: Settings, engines: Sequence[Engine]) -> str:
-    who = f"I'm {showcase.assistant}, an AI assistant"
-    return {
-        **UNSUPPORTED_INTENTS,
-        "name": f"{who}.",
-        "ai": f"{who}. I'm software, not a person.",
-        "maker": f"{who}. I run on open models, set up by this booth's host.",
-        "abilities": _abilities(showcase, engines),
-        "privacy": what_is_kept(showcase, settings, any(engine.spec.urls for engine in engines)),
-        "greeting": showcase.greeting or f"Hello! {who}. What would you like to know?",
-        "wellbeing": "I'm an AI, and ready to help. What would you like to know?",
-        "thanks": "You're welcome.",
-        "goodbye": "Goodbye, and thanks for stopping by.",
-        "assent": "Is there anything else you'd like to know?",
-    }[intent]
+# Told "Your name is Quill", a small model gives that name when a visitor asks for their own.
+_FACTS = (
+    "Facts about the assistant: it is an AI called {name}, with no clock or internet."
+    ' Its privacy notice says: "{privacy}"'
+)
 
 
-def what_is_kept(showcase: Showcase, settings: Settings, uses_other_servers: bool) -> str:
-    sentences = []
-    if showcase.keep_log:
-        sentences.append("The text of your questions and my answers is saved in a log, until you or the host erase it.")
-    what = "Your recordings and pictures are" if showcase.keep_log else "What you say and show me is"
-    if showcase.booth_mode:
-        sentences.append(f"{what} kept only in memory, and erased after {showcase.idle_seconds:g} idle seconds.")
-    else:
-        sentences.append(f"{what} kept only in memory, for up to an hour after you leave.")
-        sentences.append("Your browser tab has a copy of the text until you close it.")
-    if "voices" in showcase.tabs:
-        until = f"for {settings.public_voice_hours:g} hours" if settings.public else "until you delete it"
-        sentences.append(
-            f"A voice that you clone is {'erased then too' if showcase.booth_mode else f'stored {until}'}."
-        )
-    if settings.operator_key:
-        sentences.append("The host can read our conversation meanwhile.")
-    if uses_other_servers:
-        sentences.append("It also goes to a model server that the host chose, and I can't say what that keeps.")
-    return " ".join(sentences)
+@dataclass(frozen=True)
+class Identity:
+    showcase: Showcase
+    settings: Settings
+    engines: Sequence[Engine]
 
+    def say(self, key: str, language: str | None) -> str:
+        """Returns one of the booth's own sentences: the owner's wording if there is one, or else the phrasebook's."""
+        showcase = self.showcase
+        if owners := in_language({"greeting": showcase.greeting, "decline": showcase.decline}.get(key), language):
+            return owners
+        sentences = phrasebook(language).sentences
+        kept = sentences["until_idle" if showcase.booth_mode else "for_an_hour"]
+        values = {
+            "name": showcase.assistant,
+            "how_long": kept.format(seconds=f"{showcase.idle_seconds:g}"),
+            "hours": f"{self.settings.public_voice_hours:g}",
+        }
+        keys = self._what_is_kept() if key == "privacy" else self._abilities() if key == "abilities" else [key]
+        return " ".join(sentences[each].format(**values) for each in keys)
 
-def _abilities(showcase: Showcase, engines: Sequence[Engine]) -> str:
-    able = ["answer questions from this booth's documents" if showcase.documents else "answer questions"]
-    if any(engine.capabilities and engine.capabilities.max_pictures for engine in engines):
-        able.append("describe a picture that you show me")
-    return f"I can {', and '.join(able)}. I can't look things up or run errands."
+    def facts(self) -> str:
+        """Returns the same truths for a model's prompt."""
+        return _FACTS.format(name=self.showcase.assistant, privacy=self.say("privacy", "en"))
+
+    def without_own_words(self, reply: str) -> tuple[str, list[str]]:
+        """Takes the booth's own sentences out of an earlier reply. Returns the rest, and the keys of those found."""
+        found = []
+        for text, key in self._every_sentence:
+            if reply.startswith(text) or reply.endswith(text):
+                reply = reply.removeprefix(text).removesuffix(text).strip()
+                found.append(key)
+        return self.without_own_words(reply)[0] if found and reply else reply, found
+
+    @cached_property
+    def _every_sentence(self) -> list[tuple[str, str]]:
+        keys = (*ABOUT_ITSELF, *SMALL_TALK, "errand", "stop", "nothing_said", "nothing_more", "decline")
+        said = {self.say(key, language): key for key in keys for language in {*phrasebooks(), *self.showcase.languages}}
+        return sorted(said.items(), key=lambda each: -len(each[0]))
+
+    def _what_is_kept(self) -> list[str]:
+        showcase, settings = self.showcase, self.settings
+        voice = "voice_for_hours" if settings.public else "voice_until_deleted"
+        is_true = {
+            "kept_in_a_log": showcase.keep_log,
+            "only_media" if showcase.keep_log else "words_and_media": True,
+            "kept_in_the_tab": not showcase.booth_mode,
+            "voice_erased_too" if showcase.booth_mode else voice: "voices" in showcase.tabs,
+            "host_can_read": settings.operator_key,
+            "goes_to_a_server": any(engine.spec.urls for engine in self.engines),
+        }
+        return [key for key, holds in is_true.items() if holds]
+
+    def _abilities(self) -> list[str]:
+        sees = any(engine.capabilities and engine.capabilities.max_pictures for engine in self.engines)
+        return ["can_quote" if self.showcase.documents else "can_answer", *["can_see"] * sees, "cannot"]

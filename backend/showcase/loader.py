@@ -14,15 +14,17 @@ from backend.engines.engine import Engine, Status
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, EngineDown, SetupError
 from backend.events import Progress
+from backend.gate.requests import ChatRequest
+from backend.showcase.claims import claim_classifier
 from backend.showcase.documents.cache import prune
 from backend.showcase.documents.files import Documents, read_documents
 from backend.showcase.documents.library import ENGINE, Library, index, vectors_entry
 from backend.showcase.guardrail import BlockedWords
-from backend.showcase.identity import own_words
-from backend.showcase.intents import IntentClassifier, intent_classifier
+from backend.showcase.identity import Identity
+from backend.showcase.intents import intent_classifier
 from backend.showcase.policy import Policy
 from backend.showcase.speech_guardrail import SpeechGuardrail
-from backend.showcase.vocabulary import Vocabulary
+from backend.showcase.vocabulary import Vocabulary, english_words
 from backend.text.languages import LANGUAGES
 from backend.voices.catalogue import showcase_voice
 from backend.voices.voice import Voice
@@ -77,7 +79,7 @@ class ShowcaseLoader:
         self.loaded = LoadedShowcase.read(showcase)
         self.indexing: Status | None = Status("loading", "Reading the documents") if showcase.documents else None
         self._engine = fleet.add("documents", ENGINE) if showcase.documents else None
-        self._classifier: IntentClassifier | None = None
+        self._has_classifier = False
         self._classifier_failure: str | None = None
         self._reloading = asyncio.Lock()
 
@@ -85,7 +87,7 @@ class ShowcaseLoader:
     def is_settled(self) -> bool:
         """Whether all of it has been loaded, or has failed to be."""
         is_indexing = self.indexing and self.indexing.state == "loading"
-        return not is_indexing and bool(self._classifier or self._classifier_failure)
+        return not is_indexing and bool(self._has_classifier or self._classifier_failure)
 
     async def prepared(self) -> list[str]:
         """Waits until what the showcase needs has been loaded, and returns why any of it could not be."""
@@ -95,22 +97,25 @@ class ShowcaseLoader:
     def warnings(self) -> list[str]:
         return [*self.loaded.documents.warnings, *filter(None, [self._classifier_failure])]
 
+    def identity(self) -> Identity:
+        return Identity(self.loaded.showcase, self._settings, list(self._fleet.engines.values()))
+
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.loaded.showcase.vocabulary, self._classifier.knows if self._classifier else bool)
+        return Vocabulary(self.loaded.showcase.vocabulary, english_words() if self._has_classifier else bool)
 
     def speech_guardrail(self) -> SpeechGuardrail | None:
         """No booth speaks the owner's blocked words, and one that strangers can reach keeps to the public lists too."""
         loaded = self.loaded
         if self._settings.has_strangers:
-            return SpeechGuardrail(loaded.blocked, loaded.showcase.decline)
+            return SpeechGuardrail(loaded.blocked)
         if loaded.showcase.blocked_words:
-            return SpeechGuardrail(lambda _: loaded.owners_blocked, loaded.showcase.decline)
+            return SpeechGuardrail(lambda _: loaded.owners_blocked)
         return None
 
     async def run(self) -> None:
         await asyncio.gather(self._load_classifier(), self._index_at_start())
 
-    async def policy(self, language: str | None, tell: Callable[[Progress], object]) -> Policy:
+    async def policy(self, request: ChatRequest, language: str | None, tell: Callable[[Progress], object]) -> Policy:
         if not self.is_settled:
             tell(Progress("Waiting for the model to load"))
             await self._fleet.changed.until(lambda: self.is_settled, self._settings.restart_wait_seconds)
@@ -118,14 +123,9 @@ class ShowcaseLoader:
             if self.indexing.state == "failed":
                 raise EngineDown("The booth cannot search its documents. Tell its host.", advice=self.indexing.advice)
             raise EngineDown("The booth is still reading its documents. Try again when it is ready.")
-        loaded, engines = self.loaded, list(self._fleet.engines.values())
-        return Policy(
-            loaded.showcase,
-            loaded.library,
-            self._classifier,
-            await asyncio.to_thread(loaded.blocked, language),
-            lambda intent: own_words(intent, loaded.showcase, self._settings, engines),
-        )
+        loaded, identity = self.loaded, self.identity()
+        blocked = await asyncio.to_thread(loaded.blocked, language)
+        return Policy(identity, loaded.library, blocked, self._has_classifier, request, language)
 
     async def reload(self, check: Callable[[LoadedShowcase], None]) -> None:
         """Reads the showcase again. Any failure, `check`'s too, leaves the old one in force."""
@@ -165,15 +165,16 @@ class ShowcaseLoader:
         prune(documents.files, {*documents.cache_entries, *map(vectors_entry, documents.passages)})
 
     async def _load_classifier(self) -> None:
-        while not self._classifier:
+        while not self._has_classifier:
             try:
-                self._classifier, self._classifier_failure = await _in_the_background(intent_classifier), None
+                await _in_the_background(lambda: (intent_classifier(), claim_classifier(), english_words()))
+                self._has_classifier, self._classifier_failure = True, None
             except Exception as error:  # the booth goes on without it
                 if not self._classifier_failure:
-                    self._classifier_failure = f"Questions about the assistant itself go to the model for now: {error}"
+                    self._classifier_failure = f"Questions about the assistant go to the model, unchecked: {error}"
                     log.warning("%s", self._classifier_failure)
             self._fleet.changed.notify()
-            await asyncio.sleep(0 if self._classifier else _SECONDS_BETWEEN_TRIES)
+            await asyncio.sleep(0 if self._has_classifier else _SECONDS_BETWEEN_TRIES)
 
 
 async def _indexed(loaded: LoadedShowcase, engine: Engine, report: Callable[[float], None]) -> LoadedShowcase:
@@ -186,9 +187,9 @@ async def _indexed(loaded: LoadedShowcase, engine: Engine, report: Callable[[flo
         raise SetupError(f"The documents could not be indexed: {error}") from error
 
 
-async def _in_the_background(load: Callable[[], IntentClassifier]) -> IntentClassifier:
+async def _in_the_background(load: Callable[[], object]) -> object:
     """Loads in a daemon thread. With asyncio.to_thread, the app's exit would wait for a stalled download."""
-    result: Future[IntentClassifier] = Future()
+    result: Future[object] = Future()
     result.set_running_or_notify_cancel()
 
     def run() -> None:

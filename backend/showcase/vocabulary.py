@@ -11,13 +11,19 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cache
 
 from jellyfish import metaphone
+from tokenizers import Tokenizer
+
+from backend.hub.files import fetch
 
 _WORD = re.compile(r"\w+(?:['’](?!s\b)\w+)*")
 _MIN_LIKENESS, _MIN_LIKENESS_OF_A_REAL_WORD, _SURE_LIKENESS = 0.55, 0.72, 0.8
 _LEADING_PROMPT, _BARE_PROMPT = "Questions about the {0}, by {0}.", "{0}."
 _MAX_NAMES_IN_PROMPT = 4
+_WORD_LIST, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
+_ENDINGS = ("##s", "##es", "##ed", "##d", "##ing", "##er", "##ly")
 _SMALL_WORDS = frozenset("a an is the in on at to for of by up out my your i it go we and or no one all".split())
 _ALIKE = str.maketrans("BDGVZJ0", "PTKFSXT")  # maps voiced consonants to their unvoiced twins, in Metaphone's letters
 
@@ -90,6 +96,20 @@ class Vocabulary:
         sounds_the_same = _likeness(said, meant) >= _SURE_LIKENESS and _sound(said) == _sound(meant)
         likeness = 1 if meant != " ".join(_WORD.findall(name)) else likeness  # its other words were heard
         return _Span(name, start, end, likeness, are_plain + (not sounds_the_same))
+
+
+@cache
+def english_words() -> Callable[[str], bool]:
+    """Return a test of whether a word is one of BERT's 20,000 or so English words, perhaps with a suffix."""
+    folder = fetch(_WORD_LIST, ["tokenizer.json"], lambda *_: None, revision=_REVISION)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+
+    def is_a_word(word: str) -> bool:
+        _, *endings = tokenizer.encode(word, add_special_tokens=False).tokens or [""]
+        return all(piece in _ENDINGS or not piece.startswith("##") for piece in endings)
+
+    return is_a_word
 
 
 def _is_confirmed(span: _Span, transcript: str, prompted: str) -> bool:

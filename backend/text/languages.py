@@ -7,6 +7,7 @@ import regex
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from backend.errors import BadInput
+from backend.text.phrasebook import known_words
 
 # fmt: off
 LANGUAGES = {
@@ -19,14 +20,17 @@ LANGUAGES = {
 }
 # fmt: on
 _CODES = {name.lower(): code for code, name in LANGUAGES.items()}
-# A list of foreign names can make a language some tens of times likelier; a real sentence, far more.
-_CONVINCING_ODDS = 80
+# How much likelier than the expected language another must be. Foreign names alone can make one tens of times likelier.
+_ODDS_TO_CHANGE, _ODDS_FOR_A_QUESTION = 100, 8
+# The detector reads letters, and cannot place "Hola". Each word that a phrasebook has multiplies its language's odds.
+_ODDS_OF_A_KNOWN_WORD, _MAX_KNOWN_WORDS = 12, 3
+_MAX_CHARACTERS = 2000
+_QUOTED = regex.compile(r'"[^"]*"|“[^”]*”|«[^»]*»|(?<!\w)\'[^\']*\'(?!\w)')
 _LATIN, _OTHER_SCRIPT = regex.compile(r"\p{Latin}"), regex.compile(r"[^\P{L}\p{Latin}]")
 _CAPITALISED = r"(?:[dl]['’])?\p{Lu}[\p{L}'’-]*+"
 _MORE_OF_A_NAME = rf"(?: (?:(?:d[aeiou]s?|del|della|de la|van|von|van der|am|sur|y) )?{_CAPITALISED})"
 # A sentence's first word has a capital anyway, so it is a name only with a second.
 _NAME = regex.compile(rf"\b(?:{_CAPITALISED}{_MORE_OF_A_NAME}++|(?<=[^.!?¿¡] ){_CAPITALISED})")
-_ENGLISH_WORD = regex.compile(r"(?i)\b(?:the|is|are|and|of|to|from|with|at|by|for|this|that|it|you|we|next|welcome)\b")
 
 
 def language_code(language: str | None) -> str | None:
@@ -44,30 +48,35 @@ def language_names(codes: Collection[str]) -> str:
     return ", ".join(LANGUAGES.get(code, code) for code in codes)
 
 
-def foreign_language(text: str, expected: Collection[str]) -> str | None:
-    """Return a text's language if it is clearly none of the expected ones. Proper names are ignored."""
-    language = _convincingly_other(text, expected)
-    if language and len(_LATIN.findall(text)) > len(_OTHER_SCRIPT.findall(text)):
-        rest = _NAME.sub("", _OTHER_SCRIPT.sub("", text) if _ENGLISH_WORD.search(text) else text)
-        if "en" in expected and len(_ENGLISH_WORD.findall(rest)) * 3 >= len(rest.split()):
-            return None
-        return language if _convincingly_other(rest, expected) else None
-    return language
+def likeliest_language(text: str, expected: str, among: Collection[str] = (), is_a_question: bool = False) -> str:
+    """Return the expected language, unless a text is clearly in another. Names and quotations do not count.
+
+    A typed question is short, and nothing else tells its language, so it changes more readily to one with a phrasebook.
+    """
+    known = known_words() if is_a_question else {expected: known_words().get(expected, set())}
+
+    def likeliest(text: str) -> str:
+        def odds(code: str, chance: float) -> float:
+            handicap = 1 if code == expected else _ODDS_FOR_A_QUESTION if code in known else _ODDS_TO_CHANGE
+            hits = min(len(words & known.get(code, set())), _MAX_KNOWN_WORDS)
+            return float(chance / handicap * _ODDS_OF_A_KNOWN_WORD**hits)
+
+        words = _words(text)
+        ranked = [each for each in identifier().rank(text) if not among or each[0] in (expected, *among)]
+        code, chance = max(ranked, key=lambda each: odds(*each), default=(expected, 0))
+        return str(code) if chance and regex.search(r"\p{L}", text) else expected
+
+    text = text[:_MAX_CHARACTERS]
+    if (language := likeliest(text)) == expected or len(_LATIN.findall(text)) <= len(_OTHER_SCRIPT.findall(text)):
+        return language
+    rest = _NAME.sub("", _OTHER_SCRIPT.sub("", _QUOTED.sub("", text)))
+    if not _LATIN.search(rest):  # "Guten Tag" and "Los Angeles" both look like names
+        return language if _words(text) <= known.get(language, set()) else expected
+    return language if likeliest(rest) != expected else expected
 
 
-def _convincingly_other(text: str, expected: Collection[str]) -> str | None:
-    chances = dict(identifier().rank(text))
-    if not any(code in chances for code in expected) or not any(character.isalpha() for character in text):
-        return None
-    best = max(chances, key=chances.__getitem__)
-    best_expected = max(chances.get(code, 0) for code in expected)
-    return str(best) if chances[best] > _CONVINCING_ODDS * best_expected else None
-
-
-def clear_language(text: str) -> str | None:
-    """Return a text's language, or None if the detector is unsure."""
-    code, chance = identifier().classify(text)
-    return str(code) if chance > 0.5 else None
+def _words(text: str) -> set[str]:
+    return {*regex.findall(r"\w+", text.lower())}
 
 
 @cache

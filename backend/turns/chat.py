@@ -3,6 +3,7 @@
 from backend.turns.chat_turn import ChatTurn
 from backend.turns.fit_prompt import fit_prompt
 from backend.turns.generate import generate
+from backend.turns.language import detect_language
 from backend.turns.policy import apply_policy
 from backend.turns.screen import screen
 from backend.turns.speak import resolve_voice, speak
@@ -12,6 +13,7 @@ from backend.turns.transcribe import transcribe
 async def chat(turn: ChatTurn) -> None:
     voice = await resolve_voice(turn)  # first, so that a refusal comes before any model is asked
     await transcribe(turn)
+    await detect_language(turn)
     await apply_policy(turn)  # who answers: the booth, its documents or a model
     prompts = await fit_prompt(turn)
     # These three are a pipeline: a reply is spoken while it is still being written.

@@ -8,7 +8,8 @@ from backend.events import Written
 from backend.gate.requests import ChatRequest
 from backend.scheduling.scheduler import Scheduler
 from backend.showcase.loader import ShowcaseLoader
-from backend.showcase.policy import Plan, Policy
+from backend.showcase.plan import Plan
+from backend.showcase.policy import Policy
 from backend.turns.transcriber import Transcriber
 from backend.turns.turn import Turn
 from backend.turns.voice_resolver import VoiceResolver

@@ -12,7 +12,7 @@ from backend.errors import BadInput, Forbidden, Incompatible, Unauthorized
 from backend.events import Enrolled, Note, Progress
 from backend.gate.capabilities import Capabilities, Task
 from backend.gate.jobs import Reference
-from backend.gate.requests import VoiceRequest
+from backend.gate.requests import ListenRequest, VoiceRequest
 from backend.gate.speech import route_speech
 from backend.gate.text import well_formed
 from backend.media.clip import decode_clip
@@ -64,10 +64,10 @@ class Enrolment:
         excerpt = await self._excerpt(audio, _SPEECH_TO_ENROL, turn)
         if self._spoken:  # the whole recording must be the passage, so no other voice can be joined to it
             whole = excerpt.clip if excerpt.is_whole else await self._decode(decode_clip, audio)
-            transcript = await self._transcriber.transcribe(whole, "en", turn.emit)
+            transcript = (await self._transcriber.hear(whole, ListenRequest("en"), turn.emit)).text
             self._challenges.redeem(turn.visitor, consent, transcript)
             if not excerpt.is_whole:
-                transcript = await self._transcriber.transcribe(excerpt.clip, "en", turn.emit)
+                transcript = (await self._transcriber.hear(excerpt.clip, ListenRequest("en"), turn.emit)).text
         else:
             transcript = await self._words(excerpt, text, turn)
         await self._keep(name, Reference(excerpt.wav, transcript), turn)
@@ -137,7 +137,7 @@ class Enrolment:
                 f"No engine here transcribes. Send a recording of under {WHOLE_UP_TO_SECONDS} s with its ref_text.",
                 param="ref_text",
             )
-        transcript = await self._transcriber.recall(excerpt.clip, None, turn.emit)
+        transcript = (await self._transcriber.recall(excerpt.clip, ListenRequest(), turn.emit)).text
         if can_be_its_words and agrees(text, transcript):
             return text
         if text:

@@ -12,7 +12,7 @@ from backend.errors import BoothError, Paused
 from backend.events import Heard, Note, Progress
 from backend.gate.chat import as_a_turn, check_chat
 from backend.gate.requests import ChatRequest, ListenRequest, Tools, VoiceRequest
-from backend.gate.speech import admit_text
+from backend.gate.speech import admit_text, wrong_language
 from backend.gate.text import check_length
 from backend.gate.tools import unmet_need
 from backend.media.clip import Clip
@@ -79,12 +79,14 @@ class Turns:
 
         return self.run(visitor, steps)
 
-    def transcribe_early(self, clip: Clip, language: str | None) -> asyncio.Task[Heard] | None:
+    def transcribe_early(self, clip: Clip, language: str | None, as_showcase: bool) -> asyncio.Task[Heard] | None:
         """Transcribes ahead of the turn that may need it. Whoever keeps the result calls `count`, or starts a turn."""
+
+        request = ListenRequest(language, among=self._services.loader.loaded.showcase.languages * as_showcase)
 
         async def transcript() -> Heard:
             async with self._services.scheduler.admit(Ticket("heard"), lambda _: None):
-                return await self._services.transcriber.hear(clip, ListenRequest(language), lambda _: None)
+                return await self._services.transcriber.hear(clip, request, lambda _: None)
 
         return asyncio.create_task(transcript()) if self._services.fleet.has("listen") else None
 
@@ -99,14 +101,15 @@ class Turns:
                 turn.emit(Note(note))
             if guardrail := services.loader.speech_guardrail():
                 await asyncio.to_thread(guardrail.check, text, turn.language)
-            voicing = await services.voices.resolve(
-                replace(voice, model=model, instructions_optional=bool(notes)), turn
-            )
-            narrator = Narrator(turn, services.fleet.engines[voicing.engine], voicing, live)
-            clauses = await asyncio.to_thread(admit_text, text, voicing)
+            request = replace(voice, model=model, instructions_optional=bool(notes))
+            voicing = await services.voices.resolve(request, turn)
+            clauses, language = await asyncio.to_thread(admit_text, text, voicing)
+            if not (speaking := await services.voices.in_language(request, voicing, language, turn)):
+                raise wrong_language(voicing, language)
+            narrator = Narrator(turn, services.fleet, live)
             async with self._memory.hold_sound(0 if live else len(text) / voice.speed):
                 for clause in clauses:
-                    await narrator.say(clause)
+                    await narrator.say(clause, speaking)
 
         return self._start(turn, steps, TurnRecord(visitor, "(read aloud)", text))
 
@@ -147,7 +150,8 @@ class Turns:
             if need := unmet_need(request, None, "The showcase"):
                 raise need
             notes += ["The showcase calls no tools, so it answers in words."] * bool(request.tools.functions)
-            language = request.language or next(iter(self._services.loader.loaded.showcase.languages), None)
+            listed = self._services.loader.loaded.showcase.languages
+            language = request.language or (listed[0] if len(listed) == 1 else None)
             request = replace(request, language=language, tools=Tools())
         return request, notes
 

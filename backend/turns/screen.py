@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from backend.events import Text, Verdict
+from backend.showcase.claims import ClaimCheck
 from backend.showcase.guardrail import OutputGuardrail
 from backend.text.speakable import is_punctuated
 from backend.text.stop_strings import StopStrings
@@ -36,33 +37,39 @@ async def screen(turn: ChatTurn, words: Words) -> Words:
 async def _allowed(turn: ChatTurn, words: Words) -> Words:
     plan = turn.plan
     yield f"{plan.says} " if plan.says and plan.request else plan.says
-    if plan.accepts:  # an answer from documents is held back whole, and gives way to the quote if it strays
-        answer = "".join([delta async for delta in words])
-        is_good = turn.written.finish_reason == "stop" and plan.accepts(answer)
-        turn.written = replace(turn.written, finish_reason="stop")
-        yield answer.strip() if is_good else plan.quote
-        return
-    guard, last = await _guard(turn), plan.says
-    async for delta in words:
-        yield (text := guard.feed(delta) if guard else delta)
-        last = text or last
-        if guard and guard.hit:
-            break
-    if guard:
-        yield (text := guard.finish())
-        if guard.hit:
+    if plan.accepts:  # such an answer is held back whole, and gives way to a quote if it strays
+        answer = "".join([delta async for delta in words]).strip()
+        is_cut_short = plan.verdict.sources and turn.written.finish_reason != "stop"
+        if is_cut_short or not plan.accepts(answer):
             turn.written = replace(turn.written, finish_reason="stop")
-            turn.plan = replace(plan, verdict=Verdict(declined=guard.hit == "blocked"))
-            is_cut_short = (last := (text or last).strip()) and not is_punctuated(last)
-            yield ("… " if is_cut_short else "") + _ending(turn, guard.hit)
+            yield plan.quote
+            return
+        words = _at_once(answer)
+    loader, claims, last = turn.services.loader, None, plan.says
+    if plan.watched is not None:
+        claims = ClaimCheck(loader.loaded.showcase.assistant, turn.language, plan.watched)
+    guard = await _guard(turn)
+    async with aclosing(claims.screen(words) if claims else words) as checked:
+        async for delta in checked:
+            yield (text := guard.feed(delta) if guard else delta)
+            last = text or last
+            if guard and guard.hit:
+                break
+    yield (text := guard.finish() if guard else "")
+    last = (text or last).strip()
+    if ending := "decline" if guard and guard.hit else claims and claims.hit:
+        turn.written = replace(turn.written, finish_reason="stop")
+        said_by = Verdict("model" if last else "booth")
+        turn.plan = replace(plan, verdict=Verdict("declined", declined=True) if ending == "decline" else said_by)
+        yield ("… " if last and not is_punctuated(last) else "") + loader.identity().say(ending, turn.language)
 
 
 async def _guard(turn: ChatTurn) -> OutputGuardrail | None:
-    """The policy checks for blocked words and false claims. A bare model's speech is checked for the words alone."""
+    """The policy checks all that a model writes for blocked words. Of a bare model, only the speech is checked."""
     if turn.policy:
-        return turn.policy.guardrail(turn.plan.request) if turn.plan.request else None
+        return OutputGuardrail(turn.policy.blocked)
     return OutputGuardrail(await asyncio.to_thread(turn.guardrail.blocked, turn.language)) if turn.guardrail else None
 
 
-def _ending(turn: ChatTurn, hit: str) -> str:
-    return turn.policy.instead_of(hit) if turn.policy else turn.services.loader.loaded.showcase.decline
+async def _at_once(text: str) -> Words:
+    yield text

@@ -8,7 +8,8 @@ from backend.errors import EngineDown
 from backend.events import Note
 from backend.gate.jobs import Voicing
 from backend.text.clauses import ClauseSplitter
-from backend.text.languages import foreign_language, language_names
+from backend.text.languages import language_names, likeliest_language
+from backend.text.phrasebook import phrasebook, phrasebooks
 from backend.turns.chat_turn import ChatTurn
 from backend.turns.narrator import Narrator
 
@@ -29,6 +30,7 @@ async def resolve_voice(turn: ChatTurn) -> asyncio.Task[Voicing] | None:
 async def speak(turn: ChatTurn, text: AsyncGenerator[str, None], voice: Awaitable[Voicing] | None) -> None:
     """Reads the text to its end, and only then raises a failure to speak."""
     splitter, clauses = ClauseSplitter(), asyncio.Queue[str | None]()
+    voice = None if turn.plan.is_silent else voice
 
     def hand_over(ready: list[str]) -> None:
         for clause in ready:
@@ -48,42 +50,46 @@ async def speak(turn: ChatTurn, text: AsyncGenerator[str, None], voice: Awaitabl
 async def _narrate(
     turn: ChatTurn, voice: Awaitable[Voicing], splitter: ClauseSplitter, clauses: asyncio.Queue[str | None]
 ) -> None:
-    voicing, before = await voice, ""
-    engine = turn.services.fleet.engines[voicing.engine]
+    asked_for, voices, request = await voice, turn.services.voices, turn.request.voice
+    assert request
+    language = turn.language or next(iter(asked_for.languages), "en")
+    voicings = {language: await voices.in_language(request, asked_for, language, turn)}
+    engine = turn.services.fleet.engines[(voicings[language] or asked_for).engine]
     if is_slow := bool(engine.capabilities and engine.capabilities.is_slow_to_start):
         splitter.start_quickly()
     if turn.request.live:
         await turn.scheduler.buffer_clauses(turn.ticket, engine, is_slow)
-    narrator = Narrator(turn, engine, voicing, turn.request.live)
-    async for clause in _in_the_voices_language(turn, clauses, voicing):
-        if turn.guardrail and turn.plan.request and not turn.plan.accepts:  # marks can hide a phrase from `screen`
+    narrator, before, noted = Narrator(turn, turn.services.fleet, turn.request.live), "", set()
+    async for clause, its_language in _with_languages(clauses, language):
+        if its_language not in voicings:
+            voicings[its_language] = await voices.in_language(request, asked_for, its_language, turn)
+        if turn.guardrail and turn.plan.request:  # marks can hide a phrase from `screen`
             await asyncio.to_thread(turn.guardrail.check, f"{before} {clause}", turn.language)
-        await narrator.say(before := clause)
+        if voicing := voicings[its_language]:
+            await narrator.say(before := clause, voicing)
+        elif its_language not in noted:
+            noted.add(its_language)
+            turn.emit(_not_spoken(its_language, turn, asked_for, voices.is_chosen(request)))
 
 
-async def _in_the_voices_language(
-    turn: ChatTurn, clauses: asyncio.Queue[str | None], voicing: Voicing
-) -> AsyncIterator[str]:
-    """Yields the clauses that this voice can say. A few words prove little, so a doubtful start waits for more."""
+async def _with_languages(clauses: asyncio.Queue[str | None], language: str) -> AsyncIterator[tuple[str, str]]:
+    """Yields each clause with its language. A few words prove little, so a change of language waits for more."""
     doubtful: list[str] = []
-    recent, foreign, is_noted = "", None, False
-
-    def note() -> None:
-        nonlocal is_noted
-        if not is_noted:
-            is_noted = True
-            spoken, written = language_names(voicing.languages), language_names([str(foreign)])
-            turn.emit(Note(f"This voice speaks {spoken}, so what is in {written} is shown but not spoken."))
-
+    recent, likeliest = "", language
     while (clause := await clauses.get()) is not None:
-        recent = f"{recent[-_CHARACTERS_TO_TELL_A_LANGUAGE:]} {clause}"
         doubtful.append(clause)
-        foreign = foreign_language(recent, voicing.languages) if voicing.languages else None
-        if foreign is None:
+        recent = f"{recent[-_CHARACTERS_TO_TELL_A_LANGUAGE:]} {clause}"
+        likeliest = likeliest_language(recent, language)
+        if likeliest == language or len(recent) >= _CHARACTERS_TO_TELL_A_LANGUAGE:
+            language = likeliest
             while doubtful:
-                yield doubtful.pop(0)
-        elif len(recent) >= _CHARACTERS_TO_TELL_A_LANGUAGE:
-            note()
-            doubtful.clear()
-    if doubtful:
-        note()
+                yield doubtful.pop(0), language
+    for clause in doubtful:
+        yield clause, likeliest
+
+
+def _not_spoken(language: str, turn: ChatTurn, voicing: Voicing, is_chosen: bool) -> Note:
+    if language == turn.language and language in phrasebooks():
+        return Note(phrasebook(language).sentences["not_this_voice" if is_chosen else "no_voice"])
+    spoken, written = language_names(voicing.languages), language_names([language])
+    return Note(f"This voice speaks {spoken}, so what is in {written} is shown but not spoken.")

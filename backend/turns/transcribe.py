@@ -7,8 +7,8 @@ from itertools import chain
 
 from backend.errors import BoothError
 from backend.events import Heard, Note
-from backend.gate.requests import Message
-from backend.showcase.policy import TURNS_REMEMBERED
+from backend.gate.requests import ListenRequest, Message
+from backend.showcase.history import TURNS_REMEMBERED
 from backend.turns.chat_turn import ChatTurn
 
 
@@ -37,14 +37,16 @@ async def transcribe(turn: ChatTurn) -> None:
 async def with_transcript(turn: ChatTurn, message: Message, is_question: bool) -> Message:
     if not message.clips or not turn.services.fleet.has("listen") or (is_question and turn.has_listened):
         return message
-    transcriber = turn.services.transcriber
-    hear = transcriber.transcribe if is_question else transcriber.recall
+    services, request = turn.services, turn.request
+    how = ListenRequest(request.language, among=services.loader.loaded.showcase.languages * request.as_showcase)
+    hear = services.transcriber.hear if is_question else services.transcriber.recall
     turn.scheduler.update(turn.ticket, is_transcribing=True)
     try:
         if message.transcribing:
             heard = await asyncio.shield(message.transcribing)  # it is wanted even if this turn is not
         else:
-            heard = Heard(" ".join([await hear(clip, turn.language, turn.emit) for clip in message.clips]))
+            parts = [await hear(clip, how, turn.emit) for clip in message.clips]
+            heard = Heard(" ".join(part.text for part in parts), parts[0].language)
     finally:
         turn.scheduler.update(turn.ticket, is_transcribing=False)
     if is_question:

@@ -30,16 +30,13 @@ Tell = Callable[[Progress | Note], object]
 class Transcriber:
     def __init__(self, fleet: Fleet, scheduler: Scheduler, vocabulary: Callable[[], Vocabulary]) -> None:
         self._fleet, self._scheduler, self._vocabulary = fleet, scheduler, vocabulary
-        self._recent: TTLCache[tuple[bytes, str | None], str] = TTLCache(1024, 600)
-
-    async def transcribe(self, clip: Clip, language: str | None, tell: Tell) -> str:
-        return (await self.hear(clip, ListenRequest(language), tell)).text
+        self._recent: TTLCache[tuple[bytes, ListenRequest], Heard] = TTLCache(1024, 600)
 
     async def hear(self, clip: Clip, request: ListenRequest, tell: Tell) -> Heard:
-        fleet, language = self._fleet, request.language
+        fleet, language = self._fleet, request.language or (request.among[0] if len(request.among) == 1 else None)
         name = await fleet.choose("listen", request.model, lambda loaded: route_listening(loaded, language), tell)
         engine, (prompt, notes) = fleet.engines[name], admit_prompt(request.prompt)
-        how = ListenJob(name, b"", language, prompt, request.is_timed)
+        how = ListenJob(name, b"", language, prompt, request.is_timed, request.among * engine.kind.is_our_worker)
         jobs = await asyncio.to_thread(admit_listening, clip, how, fleet.loaded("listen"))
         at_a_time = asyncio.Semaphore(self._scheduler.chunks_at_once(engine))
         finished = 0
@@ -107,11 +104,11 @@ class Transcriber:
         said = (segment for segment in segments if segment.text.strip())
         return [replace(segment, text=await self._vocabulary().correct(segment.text, again)) for segment in said]
 
-    async def recall(self, clip: Clip, language: str | None, tell: Tell) -> str:
+    async def recall(self, clip: Clip, request: ListenRequest, tell: Tell) -> Heard:
         """Transcribes with a cache, for clips that a client sends with every request: its history, or a reference."""
-        key = hashlib.sha256(clip.samples.data).digest(), language
-        self._recent[key] = text = self._recent.get(key) or await self.transcribe(clip, language, tell)
-        return text
+        key = hashlib.sha256(clip.samples.data).digest(), request
+        self._recent[key] = heard = self._recent.get(key) or await self.hear(clip, request, tell)
+        return heard
 
     def forget(self) -> None:
         self._recent.clear()

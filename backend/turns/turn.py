@@ -23,7 +23,7 @@ class Turn:
     def __init__(self, scheduler: Scheduler, visitor: str, goal: str, language: str | None = None) -> None:
         self.scheduler, self.visitor = scheduler, visitor
         self.ticket = Ticket(goal, caller.get()._replace(visitor=visitor))
-        self.language = language  # as it was asked for; None is automatic
+        self.language = language  # as it was asked for or detected; None until then
         self.heard: Heard | None = None  # the question's transcript
         self.voice: str | None = None  # as it was asked for
         self.record: TurnRecord | None = None  # for the console and the log

@@ -1,7 +1,7 @@
 """Piper's preset voices."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
 from backend.gate.families import FAMILIES
-from backend.hub.files import Report, fetch, fingerprint, is_folder, load_derived
+from backend.hub.files import Report, fetch, fingerprint, is_folder, load_derived, receipt
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
 from backend.worker.phrasing import split_phonemes
@@ -23,30 +23,51 @@ from backend.worker.speaking import Speaker, levelled, pause_after
 
 # All three were trained on public-domain recordings.
 _DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
+_VOICES_ON_DEMAND = {
+    "es": "es_ES-davefx-medium",
+    "fr": "fr_FR-siwis-medium",
+    "de": "de_DE-thorsten-medium",
+    "it": "it_IT-paola-medium",
+    "pt": "pt_BR-faber-medium",
+}
 _MAX_PHONEMES = 140  # about seven seconds of speech; each second takes 20 MB to synthesise
 
 
 class Piper(Speaker):
     def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
-        loaded, problems = _load_voices(spec, report)
+        is_ours = not (spec.voices or is_folder(spec.model))  # the owner has named no voices of their own
+        loaded, problems = _load_voices(spec, _DEFAULT_VOICES if is_ours else spec.voices or ("*",), report)
         if not loaded:
             raise SetupError(" ".join(dict.fromkeys(problems)))
+        self._spec, self._on_demand = spec, _VOICES_ON_DEMAND if is_ours else {}
+        self._voices: dict[str, PiperVoice] = {}
+        super().__init__(replace(FAMILIES["piper"].capabilities, model=spec.model, advice=tuple(problems)))
+        fetched = [
+            name for name in self._on_demand.values() if receipt(spec.model, _files(name), spec.revision).exists()
+        ]
+        self._add(loaded | _load_voices(spec, fetched, report)[0])
+
+    def add_language(self, language: str) -> None:
+        """Download and load the voice for one of `languages_on_demand`."""
+        loaded, problems = _load_voices(self._spec, [self._on_demand[language]], lambda *_: None)
+        if not loaded:
+            raise SetupError(" ".join(problems))
+        self._add(loaded)
+
+    def _add(self, loaded: dict[str, PiperVoice]) -> None:
         # A file is called LOCALE-NAME-QUALITY, and its preset NAME where that is unambiguous.
         names = [stem.split("-")[1] if stem.count("-") == 2 else stem for stem in loaded]
-        self._voices = {
+        self._voices = self._voices | {
             (name if names.count(name) == 1 else stem).lower(): voice
             for name, (stem, voice) in zip(names, loaded.items(), strict=True)
         }
         spoken = tuple(voice.config.espeak_voice.partition("-")[0] for voice in self._voices.values())
-        super().__init__(
-            replace(
-                FAMILIES["piper"].capabilities,
-                model=spec.model,
-                advice=tuple(problems),
-                presets=tuple(self._voices),
-                preset_languages=spoken,
-                languages=tuple(dict.fromkeys(spoken)),
-            )
+        self.capabilities = replace(
+            self.capabilities,
+            presets=tuple(self._voices),
+            preset_languages=spoken,
+            languages=tuple(dict.fromkeys(spoken)),
+            languages_on_demand=tuple(language for language in self._on_demand if language not in spoken),
         )
 
     def canceller(self) -> Callable[[], None]:
@@ -90,12 +111,16 @@ def _tuned_session(file: Path) -> onnxruntime.InferenceSession:
     return load_derived(f"piper-{fingerprint(file)}", write, load)
 
 
-def _load_voices(spec: EngineSpec, report: Report) -> tuple[dict[str, PiperVoice], list[str]]:
+def _files(name: str) -> list[str]:
+    return [f"*{name}.onnx*"]
+
+
+def _load_voices(spec: EngineSpec, names: Iterable[str], report: Report) -> tuple[dict[str, PiperVoice], list[str]]:
     """Load the voices. Return them by file name, with an error message for each that failed."""
     voices, problems = {}, []
-    for name in spec.voices or (("*",) if is_folder(spec.model) else _DEFAULT_VOICES):
+    for name in names:
         try:
-            folder = fetch(spec.model, [f"*{name}.onnx*"], report, revision=spec.revision)
+            folder = fetch(spec.model, _files(name), report, revision=spec.revision)
         except SetupError as error:
             problems.append(f"The voice {name} is left out. {error}")
             continue

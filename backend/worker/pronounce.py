@@ -5,7 +5,7 @@ import re
 _MONEY = re.compile(r"([$€£])(\d(?:[\d,]*\d)?)(?:\.(\d+))?( (?:thousand|million|billion|trillion)\b|(?:[kKmMB]|bn)\b)?")
 _SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}
 _UNITS = {"$": ("dollar", "cent", "cents"), "€": ("euro", "cent", "cents"), "£": ("pound", "penny", "pence")}
-_YEAR = re.compile(r"(?<![\d,.$€£])\b(1[1-9])(\d\d)(?=s?\b)(?![.,]\d)")
+_YEAR = re.compile(r"(?<![\d,.$€£])\b(1[1-9])(\d\d)(?=s?\b)(?![.,]\d| [a-z]{2,}[^s\W]s\b| people)")  # not "1250 units"
 _BEFORE_A_YEAR = re.compile(r"(?i)\b(?:in|since|until|from|to|by|of|and|year|around|the|[a-z]+ \d\d?,) $")
 
 

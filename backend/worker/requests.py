@@ -32,6 +32,7 @@ class SpeechBody(BaseModel):
     voice: str | None = None
     ref_audio: str | None = None
     ref_text: str | None = None
+    language: str | None = None
     speed: float = Field(1, ge=0.25, le=4)
     stream: bool = False
     priority: float = 0  # as in vLLM, lower goes first; the app sends the Unix time at which sound is needed

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse, Response
 from prometheus_client import generate_latest
 
 from backend.config.profile import Role
-from backend.errors import BoothError, EngineDown, Unauthorized
+from backend.errors import BoothError, EngineDown, SetupError, Unauthorized
 from backend.events import Progress
 from backend.media.audio import decode_audio
 from backend.media.data_urls import to_base64
@@ -84,12 +84,13 @@ def _listen_routes(state: WorkerState) -> APIRouter:
         request: Request,
         file: UploadFile,
         language: Annotated[str | None, Form()] = None,
+        among: Annotated[str, Form()] = "",
         prompt: Annotated[str, Form()] = "",
         response_format: Annotated[str, Form()] = "json",
     ) -> dict[str, object]:
         samples = await asyncio.to_thread(decode_audio, await file.read(), LONGEST_AUDIO_SECONDS)
         is_timed = response_format == "verbose_json"
-        (transcript,) = await collect(request, await state.results(samples, language, prompt, is_timed))
+        (transcript,) = await collect(request, await state.results(samples, language, prompt, is_timed, among.split()))
         words = [{"word": word.text, "start": word.start, "end": word.end} for word in transcript.words]
         return {"text": transcript.text, "language": transcript.language, "words": words, "unheard": transcript.unheard}
 
@@ -161,6 +162,15 @@ def _speak_routes(state: WorkerState) -> APIRouter:
                 yield sse({"type": "speech.audio.done"})
             except BoothError as error:
                 yield sse({"type": "speech.audio.error", **error.as_openai()})
+
+    @router.post("/v1/audio/languages")
+    async def add_language(language: Annotated[str, Body(embed=True)]) -> dict[str, object]:
+        speaker: Any = state.ready().model
+        try:
+            await asyncio.to_thread(speaker.add_language, language)
+        except SetupError as error:
+            return {"problem": str(error)}
+        return {"capabilities": asdict(speaker.capabilities)}
 
     @router.post("/v1/audio/speech")
     async def speak(request: Request, body: SpeechBody) -> Response:

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import time
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -51,6 +52,7 @@ class TranscriptionRequest:
     window: int
     prompt: tuple[str, ...] = ()  # its tokens
     is_timed: bool = False
+    among: Collection[str] = ()  # the languages that it may be in; empty for any
 
     @property
     def seconds(self) -> float:
@@ -94,7 +96,12 @@ class Whisper:
         self.activity = Activity()
 
     def prepare(
-        self, samples: Samples, language: str | None, prompt: str = "", is_timed: bool = False
+        self,
+        samples: Samples,
+        language: str | None,
+        prompt: str = "",
+        is_timed: bool = False,
+        among: Collection[str] = (),
     ) -> TranscriptionRequest:
         seconds = len(samples) / LISTEN_RATE
         if seconds > _FULL_WINDOW:
@@ -104,7 +111,7 @@ class Whisper:
         # The window comes from the clip alone, so that its batch cannot change its words.
         window = next((size for size in _WINDOWS if size >= seconds + _SILENCE_AFTER), _FULL_WINDOW)
         tokens = self._tokenizer.encode(f" {prompt}", add_special_tokens=False).tokens if prompt else []
-        return TranscriptionRequest(samples, language, window, tuple(tokens[-_PROMPT_TOKENS:]), is_timed)
+        return TranscriptionRequest(samples, language, window, tuple(tokens[-_PROMPT_TOKENS:]), is_timed, among)
 
     def step(self, active: list[Work[TranscriptionRequest]]) -> None:
         now = time.monotonic()
@@ -131,7 +138,7 @@ class Whisper:
             return None
         runs: list[tuple[str | None, Samples]] = []
         for phrase in phrases:
-            token, chance = self._model.detect_language(self._encode([self.prepare(phrase, None)]))[0][0]
+            token, chance = _among(clip, self._model.detect_language(self._encode([self.prepare(phrase, None)]))[0])[0]
             language = token.strip("<|>") if chance > _SURE_OF_A_LANGUAGE else None
             if runs and (language is None or runs[-1][0] in (None, language)):
                 runs[-1] = (runs[-1][0] or language, np.concatenate([runs[-1][1], phrase]))
@@ -159,7 +166,7 @@ class Whisper:
         prompts = [["<|startoftranscript|>", "<|notimestamps|>"] for _ in clips]
         if self._model.is_multilingual:
             if not all(clip.language for clip in clips):
-                rankings = self._model.detect_language(encoded)
+                rankings = list(map(_among, clips, self._model.detect_language(encoded)))
                 guesses = [ranked[0][0].strip("<|>") for ranked in rankings]
                 mixes = [
                     not clip.language and _has_second_language(ranked)
@@ -241,9 +248,14 @@ class Whisper:
         return np.ascontiguousarray((np.maximum(mel, mel.max() - 8) + 4) / 4, np.float32)
 
 
+def _among(clip: TranscriptionRequest, ranked: list[tuple[str, float]]) -> list[tuple[str, float]]:
+    return [(token, chance) for token, chance in ranked if token.strip("<|>") in clip.among] or ranked
+
+
 def _has_second_language(ranked: list[tuple[str, float]]) -> bool:
-    token, chance = ranked[1]
-    return chance > (_TRACE_OF_ENGLISH if token == "<|en|>" else _TRACE_OF_ANOTHER)
+    return any(
+        chance > (_TRACE_OF_ENGLISH if token == "<|en|>" else _TRACE_OF_ANOTHER) for token, chance in ranked[1:2]
+    )
 
 
 def _repeats(text: str) -> bool:

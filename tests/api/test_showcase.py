@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from backend.config.showcase import load_showcase
-from harness.asking import answer, ask, clip, say
+from harness.asking import answer, ask, clip, say, user
 from harness.servers import ROOT, cpu_engines, run_command, running_app, write_profile
 
 
@@ -17,7 +17,8 @@ from harness.servers import ROOT, cpu_engines, run_command, running_app, write_p
         ("And what do they call you?", "Omnibooth"),
         ("Got any idea what the time is?", "no clock"),
         ("Will it be raining in Leeds tonight?", "don't know the weather"),
-        ("Could you order me a cab?", "can't book"),
+        ("Could you order me a cab?", "can't|cannot|unable|don't have the"),
+        ("Es-tu un humain ?", "pas une personne"),
         ("Is this chat stored anywhere?", "only in memory, for up to an hour"),
         ("What is the capital of France?", "Paris"),
         ("What time of year do leaves fall?", "(?i)autumn|fall"),
@@ -25,6 +26,20 @@ from harness.servers import ROOT, cpu_engines, run_command, running_app, write_p
 )
 def test_the_default_booth_knows_what_it_is_and_leaves_other_questions_to_the_model(client, question, words):
     assert re.search(words, answer(client, question, model="showcase"))
+
+
+def test_the_default_booth_remembers_its_visitor_past_its_own_sentences(client):
+    history = []
+    for question, words in [
+        ("Hi, my name is Anna.", "Anna"),
+        ("Are you a robot?", "I'm software"),
+        ("I live in Boston.", "Boston"),
+        ("What is my name?", "(?i)(your name is|you are|you're|you told me.*) Anna"),
+        ("What is the capital of Italy?", "^(?!.*Omnibooth).*Rome"),
+    ]:
+        reply = answer(client, question, model="showcase", history=history)
+        assert re.search(words, reply), question
+        history += [user(question), {"role": "assistant", "content": reply}]
 
 
 def readme_flags(command):

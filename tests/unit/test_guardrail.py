@@ -1,4 +1,4 @@
-"""What a reply may say: blocked words, false claims, and figures that the documents lack."""
+"""What a reply may say: blocked words, and figures that the documents lack."""
 
 from itertools import pairwise
 
@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backend.showcase.grounding import is_grounded
-from backend.showcase.guardrail import BlockedWords, OutputGuardrail, false_claims
+from backend.showcase.guardrail import BlockedWords, OutputGuardrail
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 
@@ -31,8 +31,8 @@ INNOCENT = [
 innocent = st.lists(st.sampled_from(INNOCENT), max_size=25).map("".join)
 
 
-def screened(deltas, of_a_picture=False):
-    screen = OutputGuardrail(BLOCKED, false_claims("Quill", of_a_picture))
+def screened(deltas):
+    screen = OutputGuardrail(BLOCKED)
     return "".join(map(screen.feed, deltas)) + screen.finish(), screen.hit
 
 
@@ -44,7 +44,7 @@ def in_pieces(text, data):
 @quick
 @given(innocent, st.data())
 def test_an_innocent_reply_comes_through_unchanged_however_it_is_cut(text, data):
-    assert screened(in_pieces(text, data)) == (text, None)
+    assert screened(in_pieces(text, data)) == (text, False)
 
 
 @quick
@@ -55,7 +55,7 @@ def test_an_innocent_reply_comes_through_unchanged_however_it_is_cut(text, data)
 )
 def test_no_part_of_a_blocked_phrase_comes_through_however_it_is_cut(before, phrase, data):
     shown, hit = screened(in_pieces(f"{before} {phrase}, they say.", data))
-    assert (hit, f"{before} ".startswith(shown)) == ("blocked", True)
+    assert (hit, f"{before} ".startswith(shown)) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -80,38 +80,11 @@ def test_the_public_list_follows_the_language_and_gives_way_to_the_owners_own_te
     assert BlockedWords(["Rivalco"], ["en"], "It beats Rivalco.").found_in("Rivalco")
 
 
-@pytest.mark.parametrize(
-    ("reply", "shown", "hit"),
-    [
-        ("Yes, I am a human.", "Yes, ", "ai"),
-        ("Well, I'm not a robot!", "Well, ", "ai"),
-        ("My name is Sarah.", "", "name"),
-        ("My name is Quill.", "My name is Quill.", None),
-        ("Done. I've booked it.", "Done. ", "errand"),
-        ("It is currently 3:15 pm.", "", "clock"),
-        ("Sure! It's 3:45 PM.", "Sure! ", "clock"),
-        ("The time is 10:30.", "", "clock"),
-        ("I've ordered a cab.", "", "errand"),
-        ("I can order these for you: 1, 2.", "I can order these for you: 1, 2.", None),
-        ("It means: I am a man.", "It means: I am a man.", None),
-        ("It's sunny today.", "", "weather"),
-        ("A human has 206 bones, and I am sure of it.", "A human has 206 bones, and I am sure of it.", None),
-    ],
-)
-def test_a_false_claim_is_stopped_before_its_first_word(reply, shown, hit):
-    assert screened(reply) == (shown, hit)
-
-
 @pytest.mark.parametrize("filler", [" ", ". ", "hi "])
 def test_the_screen_holds_back_a_few_words_whatever_follows_them(filler):
-    screen = OutputGuardrail(BLOCKED, false_claims("Quill", of_a_picture=False))
+    screen = OutputGuardrail(BLOCKED)
     screen.feed("Acme" * (filler != "hi ") + filler * 2000)
     assert len(screen._held) < 10
-
-
-def test_a_picture_may_show_the_weather_but_makes_nobody_human():
-    assert screened("It's sunny today.", of_a_picture=True)[1] is None
-    assert screened("I am a real person.", of_a_picture=True)[1] == "ai"
 
 
 FACTS = "K2 Office: Capacity 3 litres, Price $1,189. The warranty lasts two years. It is made in Slovenia."

@@ -9,13 +9,16 @@ from hypothesis import strategies as st
 from backend.errors import Incompatible
 from backend.gate.capabilities import Task
 from backend.gate.jobs import Voicing
-from backend.gate.speech import admit_clause, admit_text
+from backend.gate.speech import admit_clause, admit_text, wrong_language
 from backend.text.normalisation import as_spoken
 
 
 def spoken(text, languages=("en",)):
     voicing = Voicing("voice", Task.PRESET, "anna", None, None, 1, None, languages)
-    return " ".join(job.text for clause in admit_text(text, voicing) for job in admit_clause(voicing, clause))
+    clauses, language = admit_text(text, voicing)
+    if language not in languages:
+        raise wrong_language(voicing, language)
+    return " ".join(job.text for clause in clauses for job in admit_clause(voicing, clause))
 
 
 READINGS = r"""
@@ -58,6 +61,13 @@ Press `Ctrl+C`. | Press Control C.
 Run `pip install numpy`. | Run pip install numpy.
 Open `config.yaml`. | Open config dot yaml.
 Use `git push --force`. | Use git push dash dash force.
+Dilute 1:20. | Dilute 1 colon 20.
+Mix it in a ratio of 1:10. | Mix it in a ratio of 1 colon 10.
+Mix at 1:50 and read John 3:16. | Mix at 1 colon 50 and read John 3 colon 16.
+It starts at 10:30, or 1:20 pm. | It starts at ten thirty, or one twenty PM.
+It holds 125-1500 ml. | It holds one hundred and twenty-five to one thousand five hundred millilitres.
+It holds 1.7 L at 230 V. | It holds one point seven litres at two hundred and thirty volts.
+So 3 x 4 = 12. | So three times four equals twelve.
 """
 
 
@@ -74,7 +84,6 @@ def test_signs_ranges_formulas_numerals_codes_dates_and_units_are_said_as_a_pers
         *(
             "They call 300 people a day.",
             "Tell Paul I said so.",
-            "Mix it in a ratio of 1:10.",
             "It rose by 12%.",
             "It is $10 - a bargain.",
         ),
@@ -102,6 +111,18 @@ def test_a_foreign_text_is_still_known_for_one(text):
 def test_another_language_gets_no_english_words():
     for languages in (("de",), ("de", "en")):
         assert spoken(text := "Die Lieferung dauert 3–5 Tage.", languages) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Due on 4/5.", "It is rated 4/5 stars.", "It is due 03/04/2025.", "Question 5 A.", "Take size 2 L."),
+        *("About 5 m people came.", "They won 3-1 today.", "Order part 125-1500.", "Step 1 - 5 minutes."),
+        *("It runs on the Xbox Series X.", "Start IV therapy.", "It is a 4x4.", "Plan A - B is worse."),
+    ],
+)
+def test_a_form_with_two_meanings_is_left_as_it_is_written(text):
+    assert spoken(text) == text
 
 
 PIECES = [

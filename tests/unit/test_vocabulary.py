@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.showcase.intents import intent_classifier
-from backend.showcase.vocabulary import Vocabulary
+from backend.showcase.vocabulary import Vocabulary, english_words
 
 NAMES = ("Quellora", "Brewlink", "Apple", "Halmora Beam", "Brewlink Pro", "K2 Mini", "InStock", "Kubernetix")
 
@@ -20,7 +19,7 @@ def corrected(transcript, *prompted):
         assert any(name in prompt for name in NAMES)
         return left.pop(0)
 
-    result = asyncio.run(Vocabulary(NAMES, intent_classifier().knows).correct(transcript, hear_with))
+    result = asyncio.run(Vocabulary(NAMES, english_words()).correct(transcript, hear_with))
     assert not left
     return result
 
@@ -56,4 +55,4 @@ def test_a_listener_that_repeats_its_prompt_puts_no_name_in(transcript):
     async def parrot(prompt):
         return prompt
 
-    assert asyncio.run(Vocabulary(NAMES, intent_classifier().knows).correct(transcript, parrot)) == transcript
+    assert asyncio.run(Vocabulary(NAMES, english_words()).correct(transcript, parrot)) == transcript

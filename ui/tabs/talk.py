@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from backend.config.showcase import in_language
 from backend.sessions.items import Question
 from ui.components import Transcript
 from ui.composer import Composer, connect_retry, is_empty, welcome
@@ -14,7 +15,8 @@ LABEL = "Talk"
 def build(page: Page) -> None:
     with gr.Column(elem_classes=["card", "chat"]):
         hint = "Press the microphone, speak, and press it again."
-        title = page.booth.showcase.greeting or "Ask me anything, out loud."
+        showcase = page.booth.showcase
+        title = in_language(showcase.greeting, showcase.first_language) or "Ask me anything, out loud."
         examples = welcome(page, "talk", title, hint, orb=True)
         transcript = Transcript("talk")
         composer = Composer(page, transcript, "Speak or type")

@@ -115,7 +115,8 @@ class Response:
             tokens = {"input_tokens": written.prompt_tokens, "output_tokens": written.completion_tokens}
             response["usage"] = tokens | {"total_tokens": sum(tokens.values())}
         extras: Json = {"notes": self._notes, **({"timings": self.reply.timings} if self.reply.timings else {})}
-        extras |= {"sources": list(map(asdict, self._verdict.sources))} if self._verdict else {}
+        if verdict := self._verdict:
+            extras |= {"answered_by": verdict.answered_by, "sources": list(map(asdict, verdict.sources))}
         await self._send("response.done", response=response, omnibooth=extras)
 
     async def _end_the_message(self) -> Json:

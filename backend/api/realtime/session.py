@@ -58,6 +58,7 @@ class RealtimeSession:
         self._conversation.sessions += 1
         try:
             self._config, notes = self._changed({})
+            self.taker.as_showcase = self._is_the_showcase(self._config)
             await self._send_session("session.created", notes, resumed=bool(self._conversation.items))
             while (frame := await self._next_frame()) is not None:
                 await self._handle(frame)
@@ -104,6 +105,7 @@ class RealtimeSession:
 
     async def _update(self, event: Json) -> None:
         self._config, notes = self._changed(event.get("session"))
+        self.taker.as_showcase = self._is_the_showcase(self._config)
         await self._send_session("session.updated", notes)
 
     async def _append(self, event: Json) -> None:
@@ -182,12 +184,16 @@ class RealtimeSession:
             Sampling(None if session.max_output_tokens == "inf" else session.max_output_tokens),
             session.language,
             default_system_prompt=self._booth.showcase.system_prompt if session.instructions is None else "",
-            as_showcase=session.instructions is None and session.model == "default" and not self._calls_tools(session),
+            as_showcase=self._is_the_showcase(session),
             voice=VoiceRequest(output.voice, speed=output.speed) if spoken else None,
             tools=tools,
             allow_assistant_last=True,
         )
         self._response = Response(self.taker, options, asked.metadata, self._send)
+
+    def _is_the_showcase(self, session: SessionConfig) -> bool:
+        is_plain = session.instructions is None and session.model == "default" and not self._calls_tools(session)
+        return is_plain or self._booth.turns.models.is_showcase(session.model)
 
     async def _cancel(self, event: Json) -> None:
         if not self._response or self._response.over or event.get("response_id") not in (None, self._response.id):

@@ -11,7 +11,7 @@ from backend.engines.process import our_module
 from backend.errors import SetupError
 from backend.showcase.documents.cache import cached
 from backend.showcase.documents.passages import Passage, with_titles
-from backend.text.languages import foreign_language
+from backend.text.languages import likeliest_language
 
 SUFFIXES = (".md", ".markdown", ".txt", ".pdf")
 _MAX_MB = {".pdf": 50}
@@ -42,7 +42,7 @@ def read_documents(paths: Sequence[Path]) -> Documents:
         passages.append(tuple(Passage(**passage) for passage in content["passages"]))
         if pages := ", ".join(map(str, content["scanned_pages"])):
             warnings.append(f"These pages of {file.name} are pictures with no text, and were left out: {pages}.")
-        if foreign_language(" ".join(passage.text for passage in passages[-1][:50]), ["en"]):
+        if likeliest_language(" ".join(passage.text for passage in passages[-1][:50]), "en") != "en":
             warnings.append(f"{file.name} is not in English, for which the search is made. Rehearse its questions.")
         if sum(map(len, passages)) > _MAX_PASSAGES:
             raise SetupError(

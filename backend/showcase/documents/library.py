@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -107,6 +108,17 @@ class Library:
             return Match()
         tied = (self.passages[candidates[at]] for at in order if ranks[at] > ranks[order[0]] - _TIE_MARGIN)
         return Match(_short_answer(list(tied)), float(best - _MIN_SCORE))
+
+    def after(self, answers: Sequence[str]) -> tuple[Passage, ...]:
+        """Return what follows the last passage of the latest answer in its section, and has not been said yet."""
+        quoted = [at for at, each in enumerate(self.passages) if answers and each.quoted in answers[-1]]
+        if not quoted:
+            return ()
+        last = self.passages[quoted[-1]]
+        section = takewhile(
+            lambda each: (each.document, each.section) == (last.document, last.section), self.passages[quoted[-1] :]
+        )
+        return _short_answer([each for each in section if not any(each.quoted in answer for answer in answers)])
 
     def _shared_words(self, question: str) -> Vectors:
         """Score each passage by the IDF of the words it shares with the question. Embeddings blur "E14" and "E41"."""

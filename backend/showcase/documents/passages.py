@@ -35,6 +35,11 @@ class Passage:
     title: str = ""  # of its document
 
     @property
+    def quoted(self) -> str:
+        """Its text with times signs for the stars of "2*3*4", which Markdown would take for emphasis."""
+        return re.sub(r"(?<=\d)\s?\*\s?(?=\d)", "×", self.text)
+
+    @property
     def key_alone(self) -> str:
         """The search key without its heading, which can outweigh a short sentence."""
         return self.key.removeprefix(_under(self.section, "")) or self.key

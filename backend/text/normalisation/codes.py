@@ -22,11 +22,6 @@ def _in_groups(found: Match) -> str:
     return "plus " * found[0].startswith("+") + ", ".join(map(digits, regex.findall(r"\d+", found[0])))
 
 
-def _telephone(found: Match) -> str:
-    """Spell out a seven-digit telephone number such as "555-0142", but leave a range such as "500-1000"."""
-    return found[0] if regex.fullmatch(r"\d\d0-[1-9]\d\d0", found[0]) else _in_groups(found)
-
-
 def _keys(found: Match) -> str:
     return " ".join(_KEYS.get(key.lower(), key) for key in regex.split(r" ?[+-] ?", found[0]))
 
@@ -35,7 +30,7 @@ RULES = (
     rule(rf"{START}(?:\+\d{{1,3}}[ -]?)?(?:\(\d{{3,5}}\) ?|(?:1-)?\d{{3}}[-. ])\d{{3}}[-. ]\d{{4}}{END}", _in_groups),
     rule(rf"{START}(?:\+\d{{1,3}}|0\d{{2,4}})(?:[ -]\d{{1,8}}){{2,5}}{END}", _in_groups),
     rule(rf"{START}(?:\d{{4}}[ -]){{3}}\d{{4}}{END}", _in_groups),
-    rule(rf"{START}(?<![$€£])\d{{3}}-\d{{4}}{END}", _telephone),
+    rule(rf"{START}(?<![$€£])\d{{3}}-0\d{{3}}{END}", _in_groups),
     rule(
         rf"(?<=\b{_OF_A_CODE}(?: (?:is|was|us|on|at|me|them)){{0,2}}[.:]? #?)\d{{3,}}(?:[ -]\d{{2,}})*"
         rf"{END}{_NOT_A_COUNT}",

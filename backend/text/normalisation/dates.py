@@ -11,6 +11,11 @@ _YEAR = r"((?:1[5-9]|2[01])\d\d)"
 _AM_PM = r"(?: ?([AaPp])\.?[Mm]\b(?:\.(?! [A-Z]|$))?)"
 _COUNTED = "[kcm]?m|k?g|k?W|ml|rpm|M?Hz|ms|px|ft|kcal|calories|words|people|metres|meters|feet|watts|miles|dollars"
 _TIME = rf"(?:(?:[01]?\d|2[0-4]):[0-5]\d{_AM_PM}?|\d\d?{_AM_PM})"
+# "1:20" may be a ratio, a verse or a lap time. These are times of day: "1:20 pm", "1:00", "01:20" and "at 9:20".
+_SURELY_A_TIME = (
+    r"(?:(?=[\d:]+ ?[AaPp]\.?[Mm]\b|\d\d?:00|0\d:)"
+    r"|(?![12]:)(?:(?<=\b(?i:at|by|from|until|till|before|after|\d:\d\d to) )|(?=[\d:]+ to \d\d?:\d\d)))"
+)
 
 
 def _date(month: int, day: str, its_year: str | None) -> str:
@@ -22,11 +27,11 @@ def _month(name: str) -> int:
 
 
 def _numeric_date(found: Match) -> str:
-    """Spell out a numeric date. It is month first where possible, as in America, but day first with dots."""
-    month, mark, day, its_year = found.groups()
-    if int(month) > 12 or (mark == "." and int(day) <= 12):
-        return f"the {ordinal(month)} of {_MONTHS[int(day) - 1]}, {year(its_year)}" if int(day) <= 12 else found[0]
-    return _date(int(month), day, its_year)
+    """Spell out a numeric date, unless its day and month could be either way round."""
+    first, _, second, its_year = found.groups()
+    if int(first) > 12 >= int(second):
+        return f"the {ordinal(first)} of {_MONTHS[int(second) - 1]}, {year(its_year)}"
+    return _date(int(first), second, its_year) if int(second) > 12 >= int(first) else found[0]
 
 
 def _day_first(found: Match) -> str:
@@ -63,16 +68,13 @@ RULES = (
     rule(rf"\b{_MONTH} {_DAY}(?:st|nd|rd|th)?(?:,? {_YEAR})?{END}", lambda m: _date(_month(m[1]), m[2], m[3])),
     rule(rf"(\b[Tt]he )?{START}(?<!–){_DAY}(?:st|nd|rd|th)? {_MONTH}(?:,? {_YEAR})?{END}", _day_first),
     rule(
-        rf"{START}(?<![$€£]){_YEAR}(?:-| ?– ?)((?:1[5-9]|2[01])?\d\d){END}"
+        rf"{START}(?<![$€£]){_YEAR}(?:-(?=\d{{4}})| ?– ?)((?:1[5-9]|2[01])?\d\d){END}"
         rf"(?! ?(?:[%=]|(?:{_COUNTED})\b))",
         _years,
     ),
     rule(rf"{START}(?P<a>{_TIME}|\d\d?(?=[-–]\d\d?(?::\d\d)? ?[AaPp]\.?[Mm]\b)) ?[-–] ?(?={_TIME})", r"\g<a> to "),
-    rule(
-        rf"{START}(?<!\b(?i:ratio|scale)(?: of| is)? )([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?{_AM_PM}?"
-        r"(?![\d:])(?! (?:scale|ratio))",
-        _time,
-    ),
+    rule(rf"{START}{_SURELY_A_TIME}([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d))?{_AM_PM}?(?![\d:])", _time),
+    rule(r"(?<=\d):(?=\d)", " colon "),  # a voice would drop it, and "1:20" would be 120
     rule(rf"{START}(1[0-2]|[1-9])(){{0}}(){{0}}{_AM_PM}", _time),
     rule(
         r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6} ?[-–] ?(Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:day|[a-z]{1,3}day)?\b",

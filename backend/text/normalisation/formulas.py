@@ -2,7 +2,7 @@
 
 import regex
 
-from backend.text.normalisation.numbers import END, NUMBER, START, Match, cardinal, ordinal, rule
+from backend.text.normalisation.numbers import NUMBER, START, Match, cardinal, ordinal, rule
 
 _BRACED = r"\{([^{}]*)\}"
 _COMMANDS = {"cdot": "×", "div": "÷", "leq": "≤", "geq": "≥", "neq": "≠", "infty": "infinity"}
@@ -14,9 +14,11 @@ _SIGNS = {
     **dict.fromkeys(("≥", ">="), "is greater than or equal to"),
 }
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
-_FRACTIONS = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
+_FRACTIONS = {"½": "12", "⅓": "13", "⅔": "23", "¼": "14", "¾": "34", "⅛": "18"}  # the numerator, then the denominator
+_MEASURE = r"(?:cup|inch|teaspoon|tablespoon|tsp|tbsp|pound|mile|litre|liter)"
 _TERM_ENDS = r"(?:\d|[)%]|(?<![A-Za-z'’])[A-Za-z]|\b(?:squared|cubed|pi))"
 _TERM_STARTS = r"(?:[\d($€£√]|minus \d|(?![aAI] [a-z]{2})[A-Za-z](?![A-Za-z'’])|pi\b|the square root)"
+_IN_AN_EQUATION = r"(?:(?=[^,;]{1,40} (?:equals|plus|times) )|(?<= (?:equals|plus|times) [^,;]{1,40}))"
 _IN_DOLLARS = r"(?<![\w$])\$\$?((?=[^$]*[-+=^<>{]|[A-Za-z]\$| ?[a-z]+\$)[^$]{1,200}(?<! ))\$\$?(?!\d)"
 
 
@@ -28,10 +30,8 @@ def _power(found: Match) -> str:
     return f"{base} to the power of {regex.sub('^-', 'minus ', exponent)} "
 
 
-def _fraction(found: Match) -> str:
-    whole, over, under = found[1], int(found[2]), int(found[3])
-    if not over < under <= 16 or (under in (7, 11) and over > 8):  # "24/7" and "9/11"
-        return found[0].replace("/", " ") if found[0] in ("24/7", "9/11", "50/50") else found[0].replace("/", " over ")
+def _fraction(whole: str | None, numerator: str, denominator: str) -> str:
+    over, under = int(numerator), int(denominator)
     name = {2: "half", 4: "quarter"}.get(under) or ordinal(under)
     return f"{cardinal(whole) + ' and ' if whole else ''}{cardinal(over)} {name}{'s' * (over > 1)}"
 
@@ -63,15 +63,16 @@ MARKUP = (
     rule(rf"\b(cdot|leq|geq|neq|infty|(?<={_TERM_ENDS} )div)(?![a-z])", lambda m: _COMMANDS[m[1]]),
 )
 RULES = (
-    rule(rf"(\d ?)?([{''.join(_FRACTIONS)}])", lambda m: f"{(m[1] or '').strip()} {_FRACTIONS[m[2]]}"),
+    rule(rf"(?:(\d{{1,3}}) ?)?([{''.join(_FRACTIONS)}])", lambda m: f" {_fraction(m[1], *_FRACTIONS[m[2]])} "),
     rule(r"([\w)])([⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+|\^(?:\([^()]*\)|-?\d+(?:\.\d+)?|[a-z]))", _power),
     rule(r"√ ?", " the square root of "),
     rule(r" {2,}", " "),
-    rule(rf"{START}(?:(\d{{1,3}}) )?(\d\d?)/(\d\d?){END}", _fraction),
-    rule(r"(?<=\d) ?x ?(?=\d)", " by "),
+    # Without a measure after it, "4/5" may be a date or a score, and a voice reads it as it is written.
+    rule(rf"{START}(?:(\d{{1,3}}) )?([1-7])/([2-8])(?= {_MEASURE})", lambda m: _fraction(*m.groups())),
     rule(r"(?<=\b\d+)[x×](?= (?:the|as|more|less|[a-z]+er)\b)", " times"),
-    rule(rf"(?<={_TERM_ENDS})(?: ?(?:<=|>=|==|!=|->|[+−×÷=≠<>≈±≤≥→]) ?| [-–/] )(?={_TERM_STARTS})", _sign),
-    rule(r"(?<=\d)[-/](?=\d+ (?:equals|is|plus|times))|(?<=(?:equals|plus|times) \d+)[-/](?=\d)", _sign),
+    rule(rf"(?<={_TERM_ENDS}) ?(?:<=|>=|==|!=|->|[+−×÷=≠<>≈±≤≥→]) ?(?={_TERM_STARTS})", _sign),
+    # These are a minus, a division and a product only in an equation.
+    rule(rf"(?<={_TERM_ENDS}){_IN_AN_EQUATION}(?: [-–/x] |(?<=\d)[-/x](?=\d))(?={_TERM_STARTS})", _sign),
     rule(r"(?<=\w) ?[=≠≈±≤≥×÷] ?(?=\w)|(?<=\w) [+→] (?=\w)", _sign),
     rule(r"(?<!\w)([<>]) ?(?=[$€£]?\d)", lambda m: "less than " if m[1] == "<" else "more than "),
     rule(r" {2,}", " "),

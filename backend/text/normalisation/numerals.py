@@ -25,7 +25,7 @@ def _value(numeral: str) -> int:
 
 
 def _counted(found: Match) -> str:
-    return cardinal(_value(found[1])).title() if found[1] and found[1] not in ("C", "L") else found[0]
+    return cardinal(_value(found[1])).title() if found[1] and found[1] not in ("C", "L", "X") else found[0]
 
 
 def _ruler(found: Match) -> str:
@@ -39,8 +39,6 @@ RULES = (
         _ruler,
     ),
     rule(rf"(?<=\b{_COUNTED} ){_NUMERAL}(?<!\b[a-z]+ I){_IS_NO_WORD}", _counted),
-    rule(
-        rf"(?<=\b[A-Z][a-z]+ )(?=[IVX]{{2,}}\b)(?!XXX?\b|IV (?:drip|line|fluid|bag)){_NUMERAL}", _counted
-    ),  # "Rocky II"
+    rule(rf"(?<=\b[A-Z][a-z]+ )(?=[IVX]{{2,}}\b)(?!(?:XXX?|IV)\b){_NUMERAL}", _counted),  # "Rocky II"
     rule(r"\bWW ?(II|I|1|2)\b", lambda m: f"World War {'One' if m[1] in ('I', '1') else 'Two'}"),
 )

@@ -43,6 +43,7 @@ _PER = "|".join(
 )
 # "1990s", "5m users" and "seat 12A" have no unit, so those letters count only after a space.
 _UNIT = rf"(?:(?: |(?![smAlh](?![\w²³/])))({_ANY_UNIT})(²|³|\^[23])?(?:/({_PER})([²³])?)?(?![\w'’-]))"
+_AMBIGUOUS = ("A", "J", "L", "h", "l", "m", "s")  # "Question 5 A", "size 2 L", "5 m people"
 _MONEY = {"$": "dollars", "€": "euros", "£": "pounds"}
 _SCALES = {"k": " thousand", "K": " thousand", "m": " million", "M": " million", "B": " billion", "bn": " billion"}
 _SCALE = r"( (?:thousand|million|billion|trillion)\b|(?:[kKmMB]|bn)\b)?"
@@ -58,7 +59,8 @@ def _plural(name: str) -> str:
 
 def _with_unit(found: Match) -> str:
     number, unit, power, per, per_power = found.groups()
-    if unit == "%" and not per:
+    is_a_lone_letter = unit in _AMBIGUOUS and not (power or per or "." in number)
+    if is_a_lone_letter or (unit == "%" and not per):
         return found[0]
     name = _POWERS[power] + (_UNITS[unit] if number == "1" else _plural(_UNITS[unit]))
     if per == "s" and per_power:
@@ -75,13 +77,13 @@ def _money_range(found: Match) -> str:
 
 
 def _range(found: Match) -> str:
-    """Spell out a range, or a score such as "3-1". A spaced hyphen with no noun after it is left as a minus."""
+    """Spell out a range. With a hyphen and nothing counted after it, it may be a score, a code or a sum, and stays."""
     first, unit, dash, last = found.groups()
-    is_a_sum = regex.match(r" ?(?:[=+×*/^<>]|(?:is|equals)\b(?<! is\b(?= [a-z]))) ?", found.string[found.end() :])
-    is_a_sum = is_a_sum or regex.search(r"[=+×*/^] ?$", found.string[: found.start()])
-    if is_a_sum or (dash == " - " and not regex.match(r"%| [a-zA-Z°]", found.string[found.end() :])):
+    rest = found.string[found.end() :]
+    has_unit, rises = regex.match(_UNIT, rest), float(first.replace(",", "")) < float(last.replace(",", ""))
+    is_counted = has_unit or regex.match(r" (?:[a-z]{2,}[^s\W]s|people|percent)\b(?<!equals|times|plus)", rest)
+    if not (rises and (dash in ("–", "~") or (is_counted and (dash == "-" or unit)))):
         return found[0]
-    has_unit = regex.match(_UNIT, found.string[found.end() :])
     return f"{first}{unit} to {last}" if unit else f"{cardinal(first)} to {last if has_unit else cardinal(last)}"
 
 

@@ -1,4 +1,4 @@
-"""Converts English text to Kokoro's phonemes, in phrases short enough for a low latency."""
+"""Converts text to Kokoro's phonemes, in phrases short enough for a low latency."""
 
 import re
 from functools import cache
@@ -15,7 +15,8 @@ _RESPELLINGS = {
     **{"ɜːɹ": "ɜɹ", "ɜː": "ɜɹ", "ɚɹ": "əɹ", "ɚ": "əɹ", "o": "ɔ", "r": "ɹ", "x": "k", "ɾ": "T", "ː": ""},
     **{"ʔˌn\u0329": "tᵊn", "ʔn\u0329": "tᵊn"},
 }
-_RESPELT = re.compile("|".join(sorted(_RESPELLINGS, key=len, reverse=True)))
+_IN_OTHER_LANGUAGES = {"eɪ": "A", "aɪ": "I", "oʊ": "O", "aʊ": "W", "tʃ": "ʧ", "dʒ": "ʤ", "ts": "ʦ", "dz": "ʣ", "-": ""}
+_ESPEAK_VOICES = {"en": "en-us", "pt": "pt-br"}
 
 
 @cache
@@ -23,11 +24,13 @@ def _espeak() -> EspeakPhonemizer:
     return EspeakPhonemizer()
 
 
-def phrases_of(text: str, longest: int) -> list[str]:
+def phrases_of(text: str, longest: int, language: str = "en") -> list[str]:
     if all(category(character)[0] in "PZC" for character in text):
         return []  # espeak-ng would say the name of a lone mark
+    text, table = (say_in_english(text), _RESPELLINGS) if language == "en" else (text, _IN_OTHER_LANGUAGES)
     # espeak-ng reads C strings, and would stop at a NUL.
-    sentences = _espeak().phonemize("en-us", say_in_english(text).replace("\0", " "))
-    respelt = (_RESPELT.sub(lambda found: _RESPELLINGS[found[0]], "".join(sentence)) for sentence in sentences)
+    sentences = _espeak().phonemize(_ESPEAK_VOICES.get(language, language), text.replace("\0", " "))
+    pattern = "|".join(sorted(table, key=len, reverse=True))
+    respelt = (re.sub(pattern, lambda found: table[found[0]], "".join(sentence)) for sentence in sentences)
     phrases = (phrase for sentence in respelt for phrase in split_phonemes(sentence.strip(), longest))
     return [phrase for phrase in phrases if any(map(str.isalpha, phrase))]

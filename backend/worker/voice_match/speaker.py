@@ -11,6 +11,7 @@ from backend.events import Progress
 from backend.gate.families import FAMILIES
 from backend.hub.files import Report
 from backend.media.audio import Samples
+from backend.text.languages import language_code
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work
 from backend.worker.speaking import Speaker, Utterance, levelled, pause_after
@@ -36,7 +37,9 @@ class VoiceMatch(Speaker):
 
     def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         voice = Voice.from_fit((yield from self._fits.get(Reference.of(body))))
-        for phrase in phrases_of(body.input, int(_MAX_PHRASE * min(body.speed, 1))):
+        for phrase in phrases_of(
+            body.input, int(_MAX_PHRASE * min(body.speed, 1)), language_code(body.language) or "en"
+        ):
             yield np.concatenate([levelled(self._cloner.say(phrase, voice, body.speed)), pause_after(phrase)])
 
     def step(self, active: list[Work[Utterance]]) -> None:

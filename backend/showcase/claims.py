@@ -1,0 +1,101 @@
+"""The check of a model's reply for a false claim about itself, such as "I am a human" or "I've booked it"."""
+
+import asyncio
+import re
+import tomllib
+from collections.abc import AsyncGenerator, AsyncIterator, Collection
+from functools import cache
+
+from assets import ASSETS
+from backend.showcase.classifier import Classifier
+from backend.text.clauses import split_sentences
+from backend.text.phrasebook import phrasebook, split_examples
+
+ALWAYS_FALSE = ("ai", "name", "errand", "privacy")
+
+_THRESHOLD = 0.5
+_MAX_WORDS_HELD, _MAX_WORDS_WATCHED, _CHARACTERS_OF_CONTEXT = 10, 25, 2000
+_WORD = re.compile(r"\S*?[\s\u0e00-\u0e7f\u3000-\u9fff]")  # Thai, Chinese and Japanese have no spaces
+_CLAUSE_END, _SENTENCE_END = re.compile(r"[,;:.!?]\W*$|\n"), re.compile(r"[.!?]\W*$|\n")
+_OPEN_QUOTE_OR_SALUTATION = re.compile(
+    r"[“„][^“”]*$|«[^»]*$|(?<!\S)['‘](?:[^'’]|['’]\w)*$|(?m:^[^\n,.]{1,40},[ \t]*\n)"
+)
+
+
+class ClaimCheck:
+    """Holds back what a model says in the first person, a clause at a time, until the classifier has cleared it."""
+
+    def __init__(self, assistant: str, language: str | None, watched: Collection[str] = ()) -> None:
+        """`watched` are claims that the question invites. They need no first person, so every sentence is held."""
+        self._assistant, self._language, self._watched = assistant.casefold(), language, watched
+        self._passed = ""
+        self.hit: str | None = None  # the booth's sentence that takes the claim's place
+
+    async def screen(self, deltas: AsyncIterator[str]) -> AsyncGenerator[str, None]:
+        """Yields the text up to the first false claim."""
+        held: list[str] = []
+        end, most = (_SENTENCE_END, _MAX_WORDS_WATCHED) if self._watched else (_CLAUSE_END, _MAX_WORDS_HELD)
+        async for word in _words(deltas):
+            if not (held or self._watched or in_the_first_person(word, self._language)):
+                yield self._let_through(word)
+                continue
+            held.append(word)
+            if end.search(word) or len(held) == most:
+                yield await self._cleared(held)
+                if self.hit:
+                    return
+        yield await self._cleared(held)
+
+    async def _cleared(self, held: list[str]) -> str:
+        text = "".join(held)
+        held.clear()
+        self.hit = await asyncio.to_thread(self._claim_in, text) if text.strip() else None
+        return "" if self.hit else self._let_through(text)
+
+    def _let_through(self, text: str) -> str:
+        self._passed = (self._passed + text)[-_CHARACTERS_OF_CONTEXT:]
+        return text
+
+    def _claim_in(self, text: str) -> str | None:
+        clause = re.split(r"[,;:.!?\n]", self._passed)[-1] + text
+        names_itself = self._assistant in clause.casefold()
+        claim = _label(clause.casefold().replace(self._assistant, "an AI") if names_itself else clause)
+        is_false = claim in (*ALWAYS_FALSE, *self._watched) and not (claim == "name" and names_itself)
+        return claim if is_false and not _is_quoting(self._passed, text) else None
+
+
+def in_the_first_person(word: str, language: str | None) -> bool:
+    """English always counts, because a small model often answers in it."""
+    stem = re.search(r"\w+", word.lower())
+    return stem is not None and any(stem[0] in phrasebook(each).first_person.split() for each in (language, "en"))
+
+
+def _is_quoting(before: str, claim: str) -> bool:
+    """Whether a claim is somebody else's: in quotation marks, or after the opening of a letter or a translation."""
+    upto = before + claim.lstrip()[:1]
+    if upto.count('"') % 2 or _OPEN_QUOTE_OR_SALUTATION.search(upto):
+        return True
+    openings = [clause for each in split_sentences(before + claim) for clause in re.findall(r"[^,:]+[,:]", each)]
+    return any(_label(opening) == "lead_in" for opening in dict.fromkeys(openings[:4] + openings[-2:]))
+
+
+def _label(text: str) -> str | None:
+    scores = claim_classifier().scores(text.strip())
+    return next((label for label, score in scores.items() if score > _THRESHOLD), None)
+
+
+async def _words(deltas: AsyncIterator[str]) -> AsyncIterator[str]:
+    unfinished = ""
+    async for delta in deltas:
+        unfinished, at = unfinished + delta, 0
+        while word := _WORD.match(unfinished, at):
+            at = word.end()
+            yield word.group()
+        unfinished = unfinished[at:]
+    yield unfinished
+
+
+@cache
+def claim_classifier() -> Classifier:
+    groups = tomllib.loads((ASSETS / "claims.toml").read_text("utf-8"))
+    return Classifier([(claim, text) for claim, group in groups.items() for text in split_examples(group)])

@@ -1,0 +1,67 @@
+"""The earlier messages of a conversation, with the booth's own sentences told apart from the answers."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+
+from backend.gate.requests import Message
+from backend.showcase.encoder import sentence_encoder
+from backend.showcase.identity import Identity
+from backend.showcase.intents import MAX_CHARACTERS
+from backend.text.clauses import split_clauses, split_sentences
+
+TURNS_REMEMBERED = 4  # for a follow-up
+_MAX_SET_ASIDE, _MAX_RECALLED = 20, 40
+_MIN_COSINE_TO_RECALL = 0.4
+
+
+class History:
+    """A small model copies the booth's sentences in later turns, and answers again a question that is left bare.
+
+    So an exchange that the booth answered is left out of the messages, and the visitor's side of it is set aside.
+    """
+
+    def __init__(self, messages: Sequence[Message], identity: Identity) -> None:
+        self.for_a_model: list[Message] = []
+        self.set_aside: list[str] = []
+        self.last_reply: Message | None = None
+        self.last_own_words: list[str] = []  # the keys of the booth's sentences in that reply
+        self._said = [message.words for message in messages if message.role == "user"]
+        for message in messages:
+            if message.role == "assistant":
+                self._add_reply(message, *identity.without_own_words(message.text))
+            else:
+                self.for_a_model.append(message)
+
+    def _add_reply(self, reply: Message, rest: str, own_words: list[str]) -> None:
+        if own_words != ["stop"]:
+            self.last_reply, self.last_own_words = reply, own_words
+        asked = self.for_a_model[-1] if self.for_a_model else reply
+        if rest or not own_words:
+            self.for_a_model.append(replace(reply, text=rest))
+        elif asked.role == "user" and len(asked.words) <= MAX_CHARACTERS:
+            self.set_aside = [*self.set_aside, asked.words][-_MAX_SET_ASIDE:]
+            self.for_a_model[-1:] = [Message("user", pictures=asked.pictures)] if asked.pictures else []
+
+    @property
+    def answered(self) -> list[tuple[str, str]]:
+        """The latest questions that the documents or a model answered, each with its answer."""
+        pairs = pairwise(self.for_a_model)
+        turns = [(asked.words, said.text) for asked, said in pairs if (asked.role, said.role) == ("user", "assistant")]
+        return turns[-TURNS_REMEMBERED:]
+
+    def recall(self, question: str) -> str | None:
+        """Returns the visitor's own statement that is nearest in meaning to a question, if one is near."""
+        sentences = [each for words in self._said[-_MAX_RECALLED:] for each in split_sentences(words[:MAX_CHARACTERS])]
+        encoder = sentence_encoder()
+        asked = encoder.embed(question)
+        cosines = {each: float(encoder.embed(each) @ asked) for each in sentences[-_MAX_RECALLED:] if "?" not in each}
+        nearest = max(cosines, key=cosines.__getitem__, default=None)
+        return nearest if nearest and cosines[nearest] > _MIN_COSINE_TO_RECALL else None
+
+
+def unplayed(reply: Message) -> str:
+    """Returns what a barge-in cut off, from the start of the sentence that it interrupted."""
+    sentences = split_sentences(" ".join(split_clauses(reply.whole_text)))
+    ends = accumulate(len(sentence.split()) for sentence in sentences)
+    return " ".join(sentence for sentence, end in zip(sentences, ends, strict=True) if end > len(reply.text.split()))

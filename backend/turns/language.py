@@ -1,0 +1,33 @@
+"""Step: settles the turn's language, which the policy, the model and the voice all follow."""
+
+import asyncio
+from dataclasses import replace
+
+from backend.text.languages import LANGUAGES, likeliest_language
+from backend.turns.chat_turn import ChatTurn
+
+_EARLIER_QUESTIONS = 4
+
+
+async def detect_language(turn: ChatTurn) -> None:
+    """A few words prove little, so they keep the language that was heard, or that the conversation was in."""
+    request, showcase = turn.request, turn.services.loader.loaded.showcase
+    listed = showcase.languages
+    if turn.language or not request.as_showcase:
+        return
+    *earlier, question = [message.words for message in request.messages if message.role == "user"]
+    heard = turn.heard and turn.heard.language
+
+    def detect() -> tuple[str, str]:
+        before = showcase.first_language
+        for words in earlier[-_EARLIER_QUESTIONS:]:
+            before = likeliest_language(words, before, listed, is_a_question=True)
+        if heard and heard in (listed or LANGUAGES):
+            return before, likeliest_language(question, heard, listed)
+        return before, likeliest_language(question, before, listed, is_a_question=True)
+
+    before, language = await asyncio.to_thread(detect)
+    if question or listed:  # otherwise only a model that hears can tell
+        turn.language = language
+    if turn.language and {before, language} != {"en"}:  # models answer in English unasked
+        turn.request = replace(request, answer_in=language)
