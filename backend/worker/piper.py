@@ -30,6 +30,7 @@ _VOICES_ON_DEMAND = {
     "it": "it_IT-paola-medium",
     "pt": "pt_BR-faber-medium",
 }
+_FEW_PHONEMES = 25  # with no space before so short a phrase, John can babble for seconds: "Engine."
 _MAX_PHONEMES = 140  # about seven seconds of speech; each second takes 20 MB to synthesise
 
 
@@ -84,7 +85,8 @@ class Piper(Speaker):
         longest = int(_MAX_PHONEMES * min(body.speed, 1))
         phrases = [phrase for sentence in voice.phonemize(text) for phrase in _phrases(sentence, longest)]
         for number, phrase in enumerate(phrases, 1):
-            samples = np.asarray(voice.phoneme_ids_to_audio(voice.phonemes_to_ids(phrase), options))
+            ids = voice.phonemes_to_ids([" ", *phrase] if len(phrase) < _FEW_PHONEMES else phrase)
+            samples = np.asarray(voice.phoneme_ids_to_audio(ids, options))
             sound = levelled(resample(samples, voice.config.sample_rate, SPEAK_RATE))
             yield np.concatenate([sound, pause_after(text)]) if number == len(phrases) else sound
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from backend.config.showcase import load_showcase
-from harness.asking import answer, ask, clip, say, user
+from harness.asking import answer, as_wav, ask, ask_aloud, clip, say, transcribe, user
 from harness.servers import ROOT, cpu_engines, run_command, running_app, write_profile
 
 
@@ -73,3 +73,11 @@ def test_the_readmes_showcase_hears_its_brand_and_answers_from_its_sheet(tmp_pat
             for each in load_showcase(ROOT / "examples/bike/showcase.toml").examples
         )
         assert "110 km" in first and "stand C7" in second
+
+
+@pytest.mark.slow
+def test_a_question_in_spanish_is_heard_and_answered_aloud_in_spanish(client):
+    question = say(client, "Dime la verdad: ¿estoy hablando con una persona real?", language="es")
+    turn = ask_aloud(client, clip(question), model="showcase")
+    assert "no una persona" in turn.text and turn.notes == []
+    assert "inteligencia artificial" in transcribe(client, as_wav(turn.pcm)).lower()

@@ -1,13 +1,21 @@
-"""A short text can have thousands of phonemes, and Piper's memory must not grow with them."""
+"""Piper: its memory on long texts, lone words, and the voices that it fetches on demand."""
 
+import json
+
+import httpx
+import openai
 import psutil
 import pytest
 import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backend.config.profile import load_profile
+from backend.hub.files import fetch
 from backend.worker.piper import _phrases
 from harness.asking import say
+from harness.servers import cpu_engines, running_app, wait_until, write_profile
+from tests.hubs import hub_with
 
 
 @settings(derandomize=True, database=None, deadline=None)
@@ -26,3 +34,36 @@ def test_a_long_number_and_slow_speech_are_read_whole_in_bounded_memory(cpu_app,
         (tmp_path / "said.wav").write_bytes(say(client, text, voice, speed=speed))
         assert soundfile.info(tmp_path / "said.wav").duration > 20
     assert piper.memory_info().rss - before < 200 * 2**20
+
+
+@pytest.mark.parametrize("heading", ["Engine", "Energy", "Error codes"])
+def test_a_lone_heading_is_said_once(client, heading):
+    assert len(say(client, f"## {heading}\n", "john", "pcm")) / 48_000 < 1.9  # babbling, it took 2 to 6 s
+
+
+@pytest.mark.slow
+def test_a_voice_is_fetched_only_when_its_language_is_listed_or_first_needed(tmp_path):
+    """The Hub stands in, and serves an English voice's weights under each name."""
+    spec = load_profile("cpu").engines["piper"]
+    folder = fetch(spec.model, ["*en_US-john-medium.onnx*"], lambda *_: None, revision=spec.revision)
+    weights, files = next(folder.rglob("en_US-john-medium.onnx")), {}
+    for name in ("en_US-john-medium", "es_ES-davefx-medium", "de_DE-thorsten-medium", "it_IT-paola-medium"):
+        config = json.loads(weights.with_suffix(".onnx.json").read_bytes()) | {"espeak": {"voice": name[:2]}}
+        (tmp_path / name).write_text(json.dumps(config))
+        files |= {f"{name}.onnx": weights, f"{name}.onnx.json": tmp_path / name}
+    (showcase := tmp_path / "show.toml").write_text('languages = ["en", "de"]')
+    profile = write_profile(tmp_path, **cpu_engines("piper"))
+    with (
+        hub_with(tmp_path / "hub", spec.model, files) as (variables, downloads),
+        running_app(profile, tmp_path / "data", "--showcase", showcase, env=variables) as app,
+    ):
+
+        def voices():
+            return httpx.get(f"{app.url}/v1/audio/voices").text
+
+        wait_until(lambda: "thorsten" in voices())
+        assert "davefx" not in str(downloads)
+        assert say(app.client(), "Buenos días, el tren de Madrid sale a las nueve de la mañana.")
+        assert "davefx" in voices() and "paola" not in str(downloads)
+        with pytest.raises(openai.BadRequestError, match="looks like French"):
+            say(app.client(), "Nous allons à la gare la semaine prochaine, avec les enfants.")
