@@ -7,12 +7,12 @@ from itertools import accumulate, pairwise
 from backend.gate.requests import Message
 from backend.showcase.encoder import sentence_encoder
 from backend.showcase.identity import Identity
-from backend.showcase.intents import MAX_CHARACTERS
+from backend.showcase.intents import MAX_CHARACTERS, understand
 from backend.text.clauses import split_clauses, split_sentences
 
 TURNS_REMEMBERED = 4  # for a follow-up
-_MAX_SET_ASIDE, _MAX_RECALLED = 20, 40
-_MIN_COSINE_TO_RECALL = 0.4
+_MAX_SET_ASIDE, _MAX_RECALLED = 20, 20
+_SURE_COSINE, _REMARKS_IN_DOUBT = 0.5, 3
 
 
 class History:
@@ -50,14 +50,16 @@ class History:
         turns = [(asked.words, said.text) for asked, said in pairs if (asked.role, said.role) == ("user", "assistant")]
         return turns[-TURNS_REMEMBERED:]
 
-    def recall(self, question: str) -> str | None:
-        """Returns the visitor's own statement that is nearest in meaning to a question, if one is near."""
-        sentences = [each for words in self._said[-_MAX_RECALLED:] for each in split_sentences(words[:MAX_CHARACTERS])]
+    def recall(self, question: str) -> str:
+        """Returns the visitor's remark that a question asks about or, where that is unclear, the nearest few."""
+        said = [each for words in self._said[-_MAX_RECALLED:] for each in understand(words)]
+        remarks = [each.text for each in said if each.asks_nothing and len(each.text.split()) > 2]
         encoder = sentence_encoder()
         asked = encoder.embed(question)
-        cosines = {each: float(encoder.embed(each) @ asked) for each in sentences[-_MAX_RECALLED:] if "?" not in each}
-        nearest = max(cosines, key=cosines.__getitem__, default=None)
-        return nearest if nearest and cosines[nearest] > _MIN_COSINE_TO_RECALL else None
+        cosines = {each: float(encoder.embed(each) @ asked) for each in remarks if len(each) <= MAX_CHARACTERS}
+        ranked = sorted(cosines, key=lambda each: -cosines[each])
+        nearest = ranked[: 1 if ranked and cosines[ranked[0]] > _SURE_COSINE else _REMARKS_IN_DOUBT]
+        return " ".join(each for each in cosines if each in nearest)
 
 
 def unplayed(reply: Message) -> str:

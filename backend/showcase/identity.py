@@ -10,11 +10,8 @@ from backend.engines.engine import Engine
 from backend.showcase.intents import ABOUT_ITSELF, SMALL_TALK
 from backend.text.phrasebook import phrasebook, phrasebooks
 
-# Told "Your name is Quill", a small model gives that name when a visitor asks for their own.
-_FACTS = (
-    "Facts about the assistant: it is an AI called {name}, with no clock or internet."
-    ' Its privacy notice says: "{privacy}"'
-)
+# Terse, because whole sentences about itself make SmolLM2-360M repeat itself and give its name as the visitor's.
+_FACTS = "(About you: {name}, an AI, no clock, chats {kept}.)"
 
 
 @dataclass(frozen=True)
@@ -38,9 +35,12 @@ class Identity:
         keys = self._what_is_kept() if key == "privacy" else self._abilities() if key == "abilities" else [key]
         return " ".join(sentences[each].format(**values) for each in keys)
 
-    def facts(self) -> str:
-        """Returns the same truths for a model's prompt."""
-        return _FACTS.format(name=self.showcase.assistant, privacy=self.say("privacy", "en"))
+    def facts(self, in_full: bool) -> str:
+        """Returns the same truths for a model's prompt. `in_full` adds the whole account of what is kept."""
+        showcase = self.showcase
+        in_memory = "kept until the visitor leaves" if showcase.booth_mode else "kept for an hour"
+        facts = _FACTS.format(name=showcase.assistant, kept="saved in a log" if showcase.keep_log else in_memory)
+        return f'{facts}\nYour privacy notice: "{self.say("privacy", "en")}"' if in_full else facts
 
     def without_own_words(self, reply: str) -> tuple[str, list[str]]:
         """Takes the booth's own sentences out of an earlier reply. Returns the rest, and the keys of those found."""

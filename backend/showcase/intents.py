@@ -41,7 +41,7 @@ def understand(words: str, has_picture: bool = False) -> list[Sentence]:
     for text in [words] if is_long else filter(None, texts):
         scores = intent_classifier().scores(text[:MAX_CHARACTERS], has_picture)
         suspected = frozenset(intent for intent, score in scores.items() if score > _SUSPECTED)
-        for intent in (*ABOUT_ITSELF, *MOVES, *SMALL_TALK):
+        for intent in (*ABOUT_ITSELF, *MOVES, *SMALL_TALK, "recall"):
             if is_long or scores[intent] < _THRESHOLD:
                 del scores[intent]
         best = max(scores, key=scores.__getitem__)

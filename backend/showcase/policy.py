@@ -145,11 +145,12 @@ class Policy:
         if says:  # the model would answer that part again
             set_aside = [*set_aside, newest.words]
             newest = replace(newest, text=" ".join(each.text for each in sentences), clips=(), transcript=None)
-        facts = [self.identity.facts(), *(f'Earlier the user said: "{words}"' for words in dict.fromkeys(set_aside))]
+        suspected = {intent for each in sentences for intent in each.suspected} | {*history.last_own_words}
+        facts = [self.identity.facts(in_full="privacy" in suspected)]
+        facts += [f'Earlier the user said: "{words}"' for words in dict.fromkeys(set_aside)]
         request = self._prompted(replace(self.request, messages=(*history.for_a_model, newest)), "\n".join(facts))
         if not self.has_classifier or any(each.intent == "writing" for each in sentences):  # its "I" is somebody else
             return Plan(says, Verdict("model"), request)
-        suspected = {intent for each in sentences for intent in each.suspected} | {*history.last_own_words}
         watched = frozenset(suspected & {*ALWAYS_FALSE, *(() if self._has_picture else CANNOT_KNOW)})
         return Plan(says, Verdict("model"), request, watched=watched)
 
@@ -169,7 +170,7 @@ class Policy:
         if "system_prompt" in showcase.model_fields_set:  # the owner's own goes even to a model that prefers none
             messages = (Message("system", showcase.system_prompt), *request.messages)
             return replace(request, messages=messages, default_system_prompt=facts)
-        return replace(request, default_system_prompt=f"{facts}\n{showcase.system_prompt}".strip())
+        return replace(request, default_system_prompt=f"{showcase.system_prompt} {facts}".strip())
 
     def _unless_blocked(self, plan: Plan) -> Plan:
         return (

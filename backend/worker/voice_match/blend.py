@@ -26,6 +26,12 @@ class Blender:
     def pack(self, weights: Samples) -> Samples:
         return np.hstack([np.tensordot(weight, half, 1) for weight, half in zip(weights, self._halves, strict=True)])
 
+    def native(self, language: str, log_pitch: float) -> tuple[Samples, float]:
+        """Return the pack of a language's preset that is nearest in pitch, and its own log pitch."""
+        natives = [at for at, name in enumerate(PRESETS) if name[0] == language[0] and "santa" not in name]
+        nearest = min(natives, key=lambda at: abs(self._log_pitches[at] - log_pitch))
+        return np.hstack([half[nearest] for half in self._halves]), float(self._log_pitches[nearest])
+
     def _timbre_weights(self, embedding: Samples) -> Samples:
         """Fit by ridge regression. Weights may be negative, to reach a voice that lies outside the presets."""
         average = self._embeddings.mean(axis=0)

@@ -37,9 +37,9 @@ class VoiceMatch(Speaker):
 
     def speak(self, body: SpeechBody) -> Iterator[Samples | Progress]:
         voice = Voice.from_fit((yield from self._fits.get(Reference.of(body))))
-        for phrase in phrases_of(
-            body.input, int(_MAX_PHRASE * min(body.speed, 1)), language_code(body.language) or "en"
-        ):
+        if (language := language_code(body.language) or "en") != "en":
+            voice = self._cloner.in_language(voice, language)
+        for phrase in phrases_of(body.input, int(_MAX_PHRASE * min(body.speed, 1)), language):
             yield np.concatenate([levelled(self._cloner.say(phrase, voice, body.speed)), pause_after(phrase)])
 
     def step(self, active: list[Work[Utterance]]) -> None:

@@ -25,6 +25,7 @@ _FRAME_RATE = LISTEN_RATE // HOP
 _FITTING_PHRASE = 64  # phonemes in one step of learning, for which other requests have to wait
 _MAX_PHONEMES_PER_SECOND = 45  # twice what a fast talker manages
 _PACE_RANGE = (0.9, 1.15)
+_OWN_TIMBRE = 0.25
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,13 @@ class VoiceCloner:
     def say(self, phonemes: str, voice: Voice, speed: float) -> Samples:
         sound, pitch = self._synthesise(phonemes, voice.style, speed)
         return filtered(sound, voice.correction.changes(_frames_of(sound, pitch)))
+
+    def in_language(self, voice: Voice, language: str) -> Voice:
+        """Give a voice a native's rhythm and most of their timbre. With its own, its English accent hides the words."""
+        style = voice.style
+        native, pitch = self._blender.native(language, style.target_pitch.middle)
+        pack = native + (style.pack - native) * np.repeat(np.array([_OWN_TIMBRE, 0], np.float32), native.shape[-1] // 2)
+        return replace(voice, style=replace(style, pack=pack, source_pitch=style.source_pitch._replace(middle=pitch)))
 
     def learn(self, reference: Reference) -> Fitting:
         yield Progress("Listening to the recording", 0)
