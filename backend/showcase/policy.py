@@ -38,8 +38,9 @@ class Policy:
         history = await asyncio.to_thread(History, self.request.messages[:-1], self.identity)
         sentences = await asyncio.to_thread(self._understand, history)
         asking = [each for each in sentences if not each.asks_nothing]
-        if asking and all(each.intent in MOVES for each in asking):
-            return self._move(asking[-1].intent, history)
+        is_a_move = asking and all(each.intent in MOVES for each in asking)
+        if is_a_move and (plan := self._move(asking[-1].intent, history)):
+            return plan
         earlier = context_of(self._newest.words, history.answered) if self.library else ""
         own = [each for each in asking if each.intent in ABOUT_ITSELF and not await self._is_covered(each, earlier)]
         intents = list(dict.fromkeys(each.intent for each in own))
@@ -78,12 +79,13 @@ class Policy:
             return [replace(each, intent="picture") if each.intent in CANNOT_KNOW else each for each in sentences]
         return sentences
 
-    def _move(self, move: str, history: History) -> Plan:
+    def _move(self, move: str, history: History) -> Plan | None:
+        """Returns None for "Go on" as a first message, which is no move."""
         last = history.last_reply
         if move == "stop":
             return Plan(self.say("stop"), Verdict("booth"), is_silent=True)
         if last is None:
-            return Plan(self.say("nothing_said"), Verdict("booth"))
+            return Plan(self.say("nothing_said"), Verdict("booth")) if move == "repeat" or self.library else None
         if again := (last.whole_text or last.text) if move == "repeat" else unplayed(last):
             return self._unless_blocked(Plan(again, Verdict("booth")))  # a client can send any history
         if self.library and (passages := self.library.after([answer for _, answer in history.answered])):

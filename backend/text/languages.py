@@ -21,7 +21,7 @@ LANGUAGES = {
 # fmt: on
 _CODES = {name.lower(): code for code, name in LANGUAGES.items()}
 # How much likelier than the expected language another must be. Foreign names alone can make one tens of times likelier.
-_ODDS_TO_CHANGE, _ODDS_FOR_A_QUESTION = 100, 8
+_ODDS_TO_CHANGE, _ODDS_FOR_A_QUESTION = 80, 8
 # The detector reads letters, and cannot place "Hola". Each word that a phrasebook has multiplies its language's odds.
 _ODDS_OF_A_KNOWN_WORD, _MAX_KNOWN_WORDS = 12, 3
 _MAX_CHARACTERS = 2000
@@ -53,7 +53,7 @@ def likeliest_language(text: str, expected: str, among: Collection[str] = (), is
 
     A typed question is short, and nothing else tells its language, so it changes more readily to one with a phrasebook.
     """
-    known = known_words() if is_a_question else {expected: known_words().get(expected, set())}
+    known = known_words() if is_a_question else {}
 
     def likeliest(text: str) -> str:
         def odds(code: str, chance: float) -> float:

@@ -174,7 +174,12 @@ def test_a_price_is_said_whole(client):
         ),
         ("audio/speech", {"input": "🎉"}, 400, "nothing to read"),
         ("audio/speech", {"input": "Hello.", "speaker_embedding": [0.1]}, 400, "speaker_embedding"),
-        ("audio/speech", {"input": "Il fait très beau aujourd'hui, et nous allons à la plage."}, 400, "French"),
+        (
+            "audio/speech",
+            {"input": "Il fait très beau aujourd'hui, et nous allons à la plage.", "voice": "john"},
+            400,
+            "French",
+        ),
         ("audio/transcriptions", {}, 400, "file"),
         ("embeddings", {}, 404, "docs/api.md"),
     ],

@@ -143,6 +143,17 @@ def test_after_a_picture_only_questions_about_it_go_to_the_model(app, question, 
     assert words in asked(app, question, history=history)
 
 
+def test_with_documents_the_booth_repeats_goes_on_and_stops_and_says_who_answered(app):
+    history, replies = [], []
+    for question in ("How fast does it go?", "Say that again.", "Stop.", *["Go on."] * 3, "Who won the World Cup?"):
+        reply = ask(app.client(), question, model="showcase", history=history)
+        replies.append((reply.omnibooth["answered_by"], text := reply.choices[0].message.content))
+        history += [user(question), {"role": "assistant", "content": text}]
+    assert [by for by, _ in replies[:4]] == ["documents", "booth", "booth", "documents"] and not app.chat.requests
+    assert replies[0][1] == replies[1][1] and "25 km/h" not in replies[3][1] and replies[3] != replies[4]
+    assert replies[-2:] == [("booth", "That's all I have on that."), ("declined", DECLINE)]
+
+
 def test_a_composed_answer_gives_way_to_the_quote_if_it_invents(app):
     reload_with(app, 'answers = "compose"')
     for worded, is_kept in (("The motor assists up to 25 km/h.", True), ("The motor assists up to 45 km/h.", False)):
