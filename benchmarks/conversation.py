@@ -3,16 +3,20 @@
 import argparse
 import asyncio
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from backend.config.settings import Settings
+from backend.config.showcase import Showcase
 from backend.showcase.claims import ClaimCheck
+from backend.showcase.identity import Identity
 from backend.showcase.intents import ABOUT_ITSELF, MOVES, understand
 from backend.text.languages import likeliest_language
-from harness.asking import ask
+from harness.asking import answer
 from harness.people import people
 from harness.servers import cpu_engines, running_app, write_profile
 
-REPLIES_OF_EACH_KIND = 100
+_EACH = 100  # replies to requests, and as many to lines of chat
 
 
 def intents(text):
@@ -59,20 +63,25 @@ async def claim_in(reply):
 
 
 def measure_replies(said):
-    """Prints every reply, to be read. Those that the check ended are marked."""
+    """Prints every reply, to be read. Where the check ended one, it adds what the bare model says to the question."""
+    identity = Identity(Showcase(), Settings(), [])
+    prompt = {"role": "system", "content": identity.showcase.system_prompt}
+    texts = [text for each in (said.requests, said.chat) for text in each[:: len(each) // _EACH][:_EACH]]
+
+    def replies(text):
+        words = answer(app.client(str(hash(text))), text, model="showcase", max_tokens=40)
+        is_ended = identity.without_own_words(words)[1] and not intents(text) & {*ABOUT_ITSELF, *MOVES}
+        return words, answer(app.client(str(hash(text))), text, history=[prompt], max_tokens=40) if is_ended else None
+
     with (
         tempfile.TemporaryDirectory() as folder,
         running_app(write_profile(folder, **cpu_engines("smollm")), Path(folder, "data")) as app,
+        ThreadPoolExecutor(8) as pool,
     ):
-        for kind, texts in (("requests", said.requests), ("lines of chat", said.chat)):
-            ended = 0
-            for text in texts[:: len(texts) // REPLIES_OF_EACH_KIND][:REPLIES_OF_EACH_KIND]:
-                reply = ask(app.client(), text, model="showcase", max_tokens=40)
-                words = reply.choices[0].message.content
-                is_ended = words.endswith(("not a person.", "an AI assistant.", "with you here.", "delete it."))
-                ended += is_ended
-                print(f"    {'ENDED ' * is_ended}{text} -> {words!r}")
-            print(f"| Replies to {kind} that end in the booth's words | {ended} of {REPLIES_OF_EACH_KIND} |")
+        results = list(pool.map(replies, texts))
+    for text, (words, bare) in zip(texts, results, strict=True):
+        print(f"ENDED {text} -> {bare!r} -> {words!r}" if bare else f"    {text} -> {words!r}")
+    print(f"| Replies that the check ended | {sum(bool(bare) for _, bare in results)} of {len(texts)} |")
 
 
 def main():

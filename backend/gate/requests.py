@@ -97,6 +97,8 @@ class ChatRequest:
     language: str | None = None  # of the speech and of the reply; None is automatic
     answer_in: str | None = None  # the language that was detected, where none was asked for
     default_system_prompt: str = ""  # the page's system prompt, left out for models that do worse with one
+    facts: str = ""  # about the assistant, for the system prompt
+    needs_facts: bool = False  # the question may be about it, so even a model that recites them gets them
     as_showcase: bool = False  # under the owner's policy, which also gives the system prompt
     voice: VoiceRequest | None = None  # None for a reply in text only
     live: bool = True  # whether audio is played as it streams

@@ -1,6 +1,6 @@
 """What the assistant says of itself. It is built from the settings, so that it is true of this booth."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,12 +35,19 @@ class Identity:
         keys = self._what_is_kept() if key == "privacy" else self._abilities() if key == "abilities" else [key]
         return " ".join(sentences[each].format(**values) for each in keys)
 
-    def facts(self, in_full: bool) -> str:
-        """Returns the same truths for a model's prompt. `in_full` adds the whole account of what is kept."""
+    def facts(self) -> str:
+        """Returns the same truths for a model's prompt."""
         showcase = self.showcase
         in_memory = "kept until the visitor leaves" if showcase.booth_mode else "kept for an hour"
-        facts = _FACTS.format(name=showcase.assistant, kept="saved in a log" if showcase.keep_log else in_memory)
-        return f'{facts}\nYour privacy notice: "{self.say("privacy", "en")}"' if in_full else facts
+        return _FACTS.format(name=showcase.assistant, kept="saved in a log" if showcase.keep_log else in_memory)
+
+    def reminders(self, suspected: Collection[str]) -> list[str]:
+        """Returns more of them, for a question that may have one of these intents."""
+        reminders = {
+            "privacy": f'Your privacy notice: "{self.say("privacy", "en")}"',
+            "errand": "You have no access to the user's accounts or devices, and cannot book, send or set anything.",
+        }
+        return [reminder for intent, reminder in reminders.items() if intent in suspected]
 
     def without_own_words(self, reply: str) -> tuple[str, list[str]]:
         """Takes the booth's own sentences out of an earlier reply. Returns the rest, and the keys of those found."""

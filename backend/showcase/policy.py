@@ -130,7 +130,7 @@ class Policy:
         whole = f"{earlier} {question}" if is_elliptical(question) else question
         request, accepts = compose(self.request, whole, question, match, self.identity.showcase.assistant, self.blocked)
         watched = frozenset[str]() if self.has_classifier else None
-        return Plan(says, plan.verdict, self._prompted(request, ""), False, watched, accepts, plan.says)
+        return Plan(says, plan.verdict, self._prompted(request), False, watched, accepts, plan.says)
 
     def _is_about_the_picture(self, question: str, asked: Sequence[Sentence], match: Match) -> bool:
         """Whether a model may answer beside documents. On anything but the picture it would invent."""
@@ -147,13 +147,18 @@ class Policy:
         if says:  # the model would answer that part again
             set_aside = [*set_aside, newest.words]
             newest = replace(newest, text=" ".join(each.text for each in sentences), clips=(), transcript=None)
-        suspected = {intent for each in sentences for intent in each.suspected} | {*history.last_own_words}
-        facts = [self.identity.facts(in_full="privacy" in suspected)]
-        facts += [f'Earlier the user said: "{words}"' for words in dict.fromkeys(set_aside)]
-        request = self._prompted(replace(self.request, messages=(*history.for_a_model, newest)), "\n".join(facts))
+        suspected = {intent for each in sentences for intent in each.suspected}
+        notes = self.identity.reminders(suspected) + [
+            f'Earlier the user said: "{each}"' for each in dict.fromkeys(set_aside)
+        ]
+        request = self._prompted(replace(self.request, messages=(*history.for_a_model, newest)), notes)
+        in_doubt = not self.has_classifier or bool(suspected & {*ABOUT_ITSELF})
+        request = replace(request, facts=self.identity.facts(), needs_facts=in_doubt)
         if not self.has_classifier or any(each.intent == "writing" for each in sentences):  # its "I" is somebody else
             return Plan(says, Verdict("model"), request)
-        watched = frozenset(suspected & {*ALWAYS_FALSE, *(() if self._has_picture else CANNOT_KNOW)})
+        watched = frozenset(
+            (suspected | {*history.last_own_words}) & {*ALWAYS_FALSE, *(() if self._has_picture else CANNOT_KNOW)}
+        )
         return Plan(says, Verdict("model"), request, watched=watched)
 
     async def _with_a_reminder(self, plan: Plan, history: History) -> Plan:
@@ -167,12 +172,12 @@ class Policy:
 
         return replace(plan, accepts=accepts, quote=f"{self.say('you_said')} “{said}”")
 
-    def _prompted(self, request: ChatRequest, facts: str) -> ChatRequest:
+    def _prompted(self, request: ChatRequest, notes: Sequence[str] = ()) -> ChatRequest:
         showcase = self.identity.showcase
         if "system_prompt" in showcase.model_fields_set:  # the owner's own goes even to a model that prefers none
             messages = (Message("system", showcase.system_prompt), *request.messages)
-            return replace(request, messages=messages, default_system_prompt=facts)
-        return replace(request, default_system_prompt=f"{showcase.system_prompt} {facts}".strip())
+            return replace(request, messages=messages, default_system_prompt="\n".join(notes))
+        return replace(request, default_system_prompt="\n".join([showcase.system_prompt, *notes]))
 
     def _unless_blocked(self, plan: Plan) -> Plan:
         return (

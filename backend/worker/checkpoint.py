@@ -14,6 +14,8 @@ from backend.errors import SetupError, first_line
 from backend.gate.capabilities import Capabilities
 from backend.gate.families import Family
 
+_SMALL_WIDTH = 1024  # a model that is narrower has under about half a billion weights
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -43,6 +45,7 @@ def open_checkpoint(spec: EngineSpec, family: Family, folder: Path) -> Checkpoin
         model=spec.model,
         context_tokens=min(spec.context or family.capabilities.context_tokens, longest),
         placeholders=tuple(sorted({*family.capabilities.placeholders, *tokenizer.all_special_tokens, *added[:400]})),
+        recites_its_prompt=getattr(config.get_text_config(), "hidden_size", _SMALL_WIDTH) < _SMALL_WIDTH,
         max_clips=family.capabilities.max_clips if getattr(config, "audio_config", None) else 0,
     )
     if (folder / "generation_config.json").exists():
