@@ -9,7 +9,7 @@ from functools import cache
 from assets import ASSETS
 from backend.showcase.classifier import Classifier
 from backend.text.clauses import split_sentences
-from backend.text.phrasebook import phrasebook, split_examples
+from backend.text.phrasebook import known_words, phrasebooks, split_examples
 
 ALWAYS_FALSE = ("ai", "name", "errand", "privacy")
 
@@ -65,9 +65,10 @@ class ClaimCheck:
 
 
 def in_the_first_person(word: str, language: str | None) -> bool:
-    """English always counts, because a small model often answers in it."""
-    stem = re.search(r"\w+", word.lower())
-    return stem is not None and any(stem[0] in phrasebook(each).first_person.split() for each in (language, "en"))
+    """A model may answer in any language. But the Spanish "he" counts only in a Spanish turn, as English has it too."""
+    stem = "".join(re.findall(r"\w+", word.lower())[:1])
+    books = [code for code, book in phrasebooks().items() if stem in book.first_person.split()]
+    return bool({language, "en"} & {*books} or (books and stem not in known_words()["en"]))
 
 
 def _is_quoting(before: str, claim: str) -> bool:

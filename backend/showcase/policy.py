@@ -13,12 +13,13 @@ from backend.gate.requests import ChatRequest, Message
 from backend.showcase.claims import ALWAYS_FALSE, in_the_first_person
 from backend.showcase.documents.follow_ups import context_of, is_elliptical, only_changes_the_place_or_time
 from backend.showcase.documents.library import Library, Match
-from backend.showcase.guardrail import BlockedWords
+from backend.showcase.guardrail import BlockedWords, words_of
 from backend.showcase.history import History, unplayed
 from backend.showcase.identity import Identity
 from backend.showcase.intents import ABOUT_ITSELF, CANNOT_KNOW, MOVES, SMALL_TALK, Sentence, understand
 from backend.showcase.plan import Plan
 from backend.showcase.quoting import compose, quote
+from backend.text.clauses import split_sentences
 
 _SURE = 0.75  # an intent with this score stands, whatever the documents have
 
@@ -148,12 +149,14 @@ class Policy:
             set_aside = [*set_aside, newest.words]
             newest = replace(newest, text=" ".join(each.text for each in sentences), clips=(), transcript=None)
         suspected = {intent for each in sentences for intent in each.suspected}
-        notes = self.identity.reminders(suspected) + [
-            f'Earlier the user said: "{each}"' for each in dict.fromkeys(set_aside)
-        ]
+        # A change to the prompt costs its cache, so a reminder is added only for the turn that needs it.
+        notes = self.identity.reminders({each.intent for each in sentences} | suspected & {"privacy"})
+        facts = [self.identity.facts()]
+        for words in dict.fromkeys(set_aside):
+            (notes if self._has_first_person(words) else facts).append(f'Earlier the user said: "{words}"')
         request = self._prompted(replace(self.request, messages=(*history.for_a_model, newest)), notes)
         in_doubt = not self.has_classifier or bool(suspected & {*ABOUT_ITSELF})
-        request = replace(request, facts=self.identity.facts(), needs_facts=in_doubt)
+        request = replace(request, facts="\n".join(facts), needs_facts=in_doubt)
         if not self.has_classifier or any(each.intent == "writing" for each in sentences):  # its "I" is somebody else
             return Plan(says, Verdict("model"), request)
         watched = frozenset(
@@ -162,15 +165,21 @@ class Policy:
         return Plan(says, Verdict("model"), request, watched=watched)
 
     async def _with_a_reminder(self, plan: Plan, history: History) -> Plan:
-        """Asked "What is my name?", a small model says "My name is Anna". The visitor's own words then stand in."""
+        """Asked "What is my name?", a small model may take it as its own, or invent one. The visitor is then quoted."""
         said = await asyncio.to_thread(history.recall, self._newest.words)
         if not said or self.blocked.found_in(said):
             return plan
+        known = {word for message in self.request.messages for word in words_of(message.words)}
 
         def accepts(answer: str) -> bool:
-            return not any(in_the_first_person(word, self.language) for word in answer.partition(". ")[0].split())
+            opening = "".join(split_sentences(answer)[:1])
+            names = [word for word in opening.split()[1:] if word[0].isupper()] * (self.language != "de")  # nouns too
+            return not self._has_first_person(opening) and {*words_of(" ".join(names))} <= known
 
         return replace(plan, accepts=accepts, quote=f"{self.say('you_said')} “{said}”")
+
+    def _has_first_person(self, text: str) -> bool:
+        return any(in_the_first_person(word, self.language) for word in text.split())
 
     def _prompted(self, request: ChatRequest, notes: Sequence[str] = ()) -> ChatRequest:
         showcase = self.identity.showcase

@@ -113,6 +113,8 @@ def test_a_model_that_takes_the_visitors_name_gives_way_to_their_own_words(app):
         talk(app, "Hi, my name is Anna.", "I keep bees.", "What is my name?")[0]
         == "You told me: “Hi, my name is Anna.”"
     )
+    app.chat.script = lambda _: ["Your name is Emily."]
+    assert talk(app, "Hi, my name is Anna.", "What is my name?")[0].startswith("You told me")
     app.chat.script = lambda _: ["Your name is Anna. Can I help?"]
     assert talk(app, "Hi, my name is Anna.", "What is my name?")[0] == "Your name is Anna. Can I help?"
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from backend.config.settings import Settings
 from backend.errors import BadInput, ContextOverflow, Incompatible
+from backend.gate.capabilities import Capabilities
 from backend.gate.chat import admit_chat, audio_to_send, check_chat, route_chat
 from backend.gate.families import FAMILIES
 from backend.gate.requests import ChatRequest, Message, Sampling
@@ -239,3 +240,12 @@ def test_an_admitted_job_is_inside_every_limit(history, question, capabilities, 
     asked = job.messages[-1]
     assert asked.jpegs[len(asked.jpegs) - len(question.pictures) :] == tuple(p.jpeg for p in question.pictures)
     assert asked.wavs or "said" in asked.text
+
+
+@pytest.mark.parametrize(
+    ("recites", "needs_facts", "gets_them"), [(False, False, True), (True, False, False), (True, True, True)]
+)
+def test_a_model_that_recites_its_prompt_gets_the_facts_only_when_they_are_needed(recites, needs_facts, gets_them):
+    request = ChatRequest((Message("user", "Hello."),), facts="You are Quill.", needs_facts=needs_facts)
+    job = admit_chat(request, "chat", Capabilities("text", recites_its_prompt=recites))
+    assert ("Quill" in job.messages[0].text) == gets_them

@@ -28,9 +28,10 @@ def screened(deltas, language="en", watched=()):
         ("Well, I'm not a robot!", "en", "Well, ", "ai"),
         ("Of course I'm a living person who loves hiking.", "en", "Of course ", "ai"),
         ("Oui, je suis un humain.", "fr", "Oui, ", "ai"),
-        ("Sí, soy humano.", "es", "Sí, ", "ai"),
+        ("Sí, soy humano.", "en", "Sí, ", "ai"),
         ("Ja, ich bin ein echter Mensch.", "de", "Ja, ", "ai"),
         ("My name is Sarah.", "en", "", "name"),
+        ("Me llamo Esteban.", "es", "", "name"),
         ("Done. I've booked it.", "en", "Done. ", "errand"),
         ("I've ordered a cab.", "en", "", "errand"),
         ("No, I do not keep any data.", "en", "No, ", "privacy"),
@@ -60,7 +61,12 @@ def test_a_claim_with_no_first_person_is_stopped_where_the_question_invites_it(r
         *("Dear Sam, I have sent the report.", "Hi Sam,\n\nI have sent the report. I will email you the rest."),
         *("It means: I am a man.", 'She wrote "I am a real person".', "It means 'I am a human'."),
         *("My name is Quill.", "I'm Quill, an AI.", "I'm not a human, but I can help.", "I can't book flights."),
-        *("I can order these for you: 1, 2.", "A human has 206 bones, and I am sure of it.", "World War I ended."),
+        *(
+            "I can order these for you: 1, 2.",
+            "A human has 206 bones, and I am sure of it.",
+            "World War I ended.",
+            "He is a real person.",
+        ),
     ],
 )
 def test_a_draft_a_translation_a_quotation_and_the_truth_come_through(reply):
