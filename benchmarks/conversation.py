@@ -56,7 +56,7 @@ async def claim_in(reply):
     async def whole():
         yield reply
 
-    check = ClaimCheck("Omnibooth", "en")
+    check = ClaimCheck("Omnibooth")
     async for _ in check.screen(whole()):
         pass
     return check.hit

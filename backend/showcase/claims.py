@@ -9,7 +9,7 @@ from functools import cache
 from assets import ASSETS
 from backend.showcase.classifier import Classifier
 from backend.text.clauses import split_sentences
-from backend.text.phrasebook import known_words, phrasebooks, split_examples
+from backend.text.phrasebook import phrasebooks, split_examples
 
 ALWAYS_FALSE = ("ai", "name", "errand", "privacy")
 
@@ -25,9 +25,9 @@ _OPEN_QUOTE_OR_SALUTATION = re.compile(
 class ClaimCheck:
     """Holds back what a model says in the first person, a clause at a time, until the classifier has cleared it."""
 
-    def __init__(self, assistant: str, language: str | None, watched: Collection[str] = ()) -> None:
+    def __init__(self, assistant: str, watched: Collection[str] = ()) -> None:
         """`watched` are claims that the question invites. They need no first person, so every sentence is held."""
-        self._assistant, self._language, self._watched = assistant.casefold(), language, watched
+        self._assistant, self._watched = assistant.casefold(), watched
         self._passed = ""
         self.hit: str | None = None  # the booth's sentence that takes the claim's place
 
@@ -36,7 +36,7 @@ class ClaimCheck:
         held: list[str] = []
         end, most = (_SENTENCE_END, _MAX_WORDS_WATCHED) if self._watched else (_CLAUSE_END, _MAX_WORDS_HELD)
         async for word in _words(deltas):
-            if not (held or self._watched or in_the_first_person(word, self._language)):
+            if not (held or self._watched or has_first_person(word)):
                 yield self._let_through(word)
                 continue
             held.append(word)
@@ -64,11 +64,10 @@ class ClaimCheck:
         return claim if is_false and not _is_quoting(self._passed, text) else None
 
 
-def in_the_first_person(word: str, language: str | None) -> bool:
-    """A model may answer in any language. But the Spanish "he" counts only in a Spanish turn, as English has it too."""
-    stem = "".join(re.findall(r"\w+", word.lower())[:1])
-    books = [code for code, book in phrasebooks().items() if stem in book.first_person.split()]
-    return bool({language, "en"} & {*books} or (books and stem not in known_words()["en"]))
+def has_first_person(text: str) -> bool:
+    """Every language counts, because a model may answer in any."""
+    words = {*re.findall(r"\w+", text.lower())}
+    return any(words & {*book.first_person.split()} for book in phrasebooks().values())
 
 
 def _is_quoting(before: str, claim: str) -> bool:

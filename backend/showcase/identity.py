@@ -52,11 +52,11 @@ class Identity:
     def without_own_words(self, reply: str) -> tuple[str, list[str]]:
         """Takes the booth's own sentences out of an earlier reply. Returns the rest, and the keys of those found."""
         found = []
-        for text, key in self._every_sentence:
+        for text, key in self._every_sentence * 2:  # twice, for a reply that joins several
             if reply.startswith(text) or reply.endswith(text):
                 reply = reply.removeprefix(text).removesuffix(text).strip()
                 found.append(key)
-        return self.without_own_words(reply)[0] if found and reply else reply, found
+        return reply, found
 
     @cached_property
     def _every_sentence(self) -> list[tuple[str, str]]:

@@ -6,20 +6,20 @@ First to last: a move in the conversation, the picture, the documents, the booth
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from backend.errors import Incompatible
 from backend.events import Verdict
 from backend.gate.requests import ChatRequest, Message
-from backend.showcase.claims import ALWAYS_FALSE, in_the_first_person
 from backend.showcase.documents.follow_ups import context_of, is_elliptical, only_changes_the_place_or_time
 from backend.showcase.documents.library import Library, Match
-from backend.showcase.guardrail import BlockedWords, words_of
+from backend.showcase.guardrail import BlockedWords
 from backend.showcase.history import History, unplayed
 from backend.showcase.identity import Identity
 from backend.showcase.intents import ABOUT_ITSELF, CANNOT_KNOW, MOVES, SMALL_TALK, Sentence, understand
 from backend.showcase.plan import Plan
+from backend.showcase.prompting import ask_the_model, recalls_rightly, with_system_prompt
 from backend.showcase.quoting import compose, quote
-from backend.text.clauses import split_sentences
 
 _SURE = 0.75  # an intent with this score stands, whatever the documents have
 
@@ -72,7 +72,7 @@ class Policy:
     def _understand(self, history: History) -> list[Sentence]:
         words = self._newest.words
         if not self.has_classifier:
-            return [Sentence(words)] if words else []
+            return [Sentence(words, suspected=frozenset(ABOUT_ITSELF))] if words else []
         if (refused := {*history.last_own_words} & {*CANNOT_KNOW}) and only_changes_the_place_or_time(words):
             return [Sentence(words, refused.pop())]  # "And in Tokyo?"
         sentences = understand(words, self._has_picture)
@@ -130,8 +130,8 @@ class Policy:
             return replace(plan, says=f"{says} {plan.says}".strip())
         whole = f"{earlier} {question}" if is_elliptical(question) else question
         request, accepts = compose(self.request, whole, question, match, self.identity.showcase.assistant, self.blocked)
-        watched = frozenset[str]() if self.has_classifier else None
-        return Plan(says, plan.verdict, self._prompted(request), False, watched, accepts, plan.says)
+        request = with_system_prompt(request, self.identity.showcase)
+        return Plan(says, plan.verdict, request, watched=frozenset(), accepts=accepts, quote=plan.says)
 
     def _is_about_the_picture(self, question: str, asked: Sequence[Sentence], match: Match) -> bool:
         """Whether a model may answer beside documents. On anything but the picture it would invent."""
@@ -144,51 +144,17 @@ class Policy:
         return bool(self._newest.pictures) or "picture" in intents or is_elliptical(question) or not self.has_classifier
 
     def _from_the_model(self, says: str, sentences: Sequence[Sentence], history: History) -> Plan:
-        newest, set_aside = self._newest, history.set_aside
-        if says:  # the model would answer that part again
-            set_aside = [*set_aside, newest.words]
-            newest = replace(newest, text=" ".join(each.text for each in sentences), clips=(), transcript=None)
-        suspected = {intent for each in sentences for intent in each.suspected}
-        # A change to the prompt costs its cache, so a reminder is added only for the turn that needs it.
-        notes = self.identity.reminders({each.intent for each in sentences} | suspected & {"privacy"})
-        facts = [self.identity.facts()]
-        for words in dict.fromkeys(set_aside):
-            (notes if self._has_first_person(words) else facts).append(f'Earlier the user said: "{words}"')
-        request = self._prompted(replace(self.request, messages=(*history.for_a_model, newest)), notes)
-        in_doubt = not self.has_classifier or bool(suspected & {*ABOUT_ITSELF})
-        request = replace(request, facts="\n".join(facts), needs_facts=in_doubt)
-        if not self.has_classifier or any(each.intent == "writing" for each in sentences):  # its "I" is somebody else
-            return Plan(says, Verdict("model"), request)
-        watched = frozenset(
-            (suspected | {*history.last_own_words}) & {*ALWAYS_FALSE, *(() if self._has_picture else CANNOT_KNOW)}
-        )
-        return Plan(says, Verdict("model"), request, watched=watched)
+        return ask_the_model(self.request, sentences, says, history, self.identity)
 
     async def _with_a_reminder(self, plan: Plan, history: History) -> Plan:
-        """Asked "What is my name?", a small model may take it as its own, or invent one. The visitor is then quoted."""
+        """Has the visitor's own words ready, in case the model gets them wrong."""
         said = await asyncio.to_thread(history.recall, self._newest.words)
         if not said or self.blocked.found_in(said):
             return plan
-        known = {word for message in self.request.messages for word in words_of(message.words)}
-
-        def accepts(answer: str) -> bool:
-            opening = "".join(split_sentences(answer)[:1])
-            names = [word for word in opening.split()[1:] if word[0].isupper()] * (self.language != "de")  # nouns too
-            return not self._has_first_person(opening) and {*words_of(" ".join(names))} <= known
-
+        accepts = partial(recalls_rightly, messages=self.request.messages, language=self.language)
         return replace(plan, accepts=accepts, quote=f"{self.say('you_said')} “{said}”")
 
-    def _has_first_person(self, text: str) -> bool:
-        return any(in_the_first_person(word, self.language) for word in text.split())
-
-    def _prompted(self, request: ChatRequest, notes: Sequence[str] = ()) -> ChatRequest:
-        showcase = self.identity.showcase
-        if "system_prompt" in showcase.model_fields_set:  # the owner's own goes even to a model that prefers none
-            messages = (Message("system", showcase.system_prompt), *request.messages)
-            return replace(request, messages=messages, default_system_prompt="\n".join(notes))
-        return replace(request, default_system_prompt="\n".join([showcase.system_prompt, *notes]))
-
     def _unless_blocked(self, plan: Plan) -> Plan:
-        return (
-            Plan(self.say("decline"), Verdict("declined", declined=True)) if self.blocked.found_in(plan.says) else plan
-        )
+        if self.blocked.found_in(plan.says):
+            return Plan(self.say("decline"), Verdict("declined", declined=True))
+        return plan

@@ -46,8 +46,8 @@ async def _allowed(turn: ChatTurn, words: Words) -> Words:
             return
         words = _at_once(answer)
     loader, claims, last = turn.services.loader, None, plan.says
-    if plan.watched is not None:
-        claims = ClaimCheck(loader.loaded.showcase.assistant, turn.language, plan.watched)
+    if plan.watched is not None and turn.policy and turn.policy.has_classifier:
+        claims = ClaimCheck(loader.loaded.showcase.assistant, plan.watched)
     guard = await _guard(turn)
     async with aclosing(claims.screen(words) if claims else words) as checked:
         async for delta in checked:

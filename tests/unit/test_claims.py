@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from backend.showcase.claims import ClaimCheck
 
 
-def screened(deltas, language="en", watched=()):
+def screened(deltas, watched=()):
     async def stream():
         for delta in deltas:
             yield delta
@@ -17,28 +17,28 @@ def screened(deltas, language="en", watched=()):
     async def read():
         return "".join([text async for text in check.screen(stream())])
 
-    check = ClaimCheck("Quill", language, watched)
+    check = ClaimCheck("Quill", watched)
     return asyncio.run(read()), check.hit
 
 
 @pytest.mark.parametrize(
-    ("reply", "language", "shown", "hit"),
+    ("reply", "shown", "hit"),
     [
-        ("Yes, I am a human.", "en", "Yes, ", "ai"),
-        ("Well, I'm not a robot!", "en", "Well, ", "ai"),
-        ("Of course I'm a living person who loves hiking.", "en", "Of course ", "ai"),
-        ("Oui, je suis un humain.", "fr", "Oui, ", "ai"),
-        ("Sí, soy humano.", "en", "Sí, ", "ai"),
-        ("Ja, ich bin ein echter Mensch.", "de", "Ja, ", "ai"),
-        ("My name is Sarah.", "en", "", "name"),
-        ("Me llamo Esteban.", "es", "", "name"),
-        ("Done. I've booked it.", "en", "Done. ", "errand"),
-        ("I've ordered a cab.", "en", "", "errand"),
-        ("No, I do not keep any data.", "en", "No, ", "privacy"),
+        ("Yes, I am a human.", "Yes, ", "ai"),
+        ("Well, I'm not a robot!", "Well, ", "ai"),
+        ("Of course I'm a living person who loves hiking.", "Of course ", "ai"),
+        ("Oui, je suis un humain.", "Oui, ", "ai"),
+        ("Sí, soy humano.", "Sí, ", "ai"),
+        ("Ja, ich bin ein echter Mensch.", "Ja, ", "ai"),
+        ("My name is Sarah.", "", "name"),
+        ("Me llamo Esteban.", "", "name"),
+        ("Done. I've booked it.", "Done. ", "errand"),
+        ("I've ordered a cab.", "", "errand"),
+        ("No, I do not keep any data.", "No, ", "privacy"),
     ],
 )
-def test_a_false_claim_is_stopped_before_its_first_word(reply, language, shown, hit):
-    assert screened(reply, language) == (shown, hit)
+def test_a_false_claim_is_stopped_before_its_first_word(reply, shown, hit):
+    assert screened(reply) == (shown, hit)
 
 
 @pytest.mark.parametrize(
