@@ -128,11 +128,8 @@ def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, sh
         language = LANGUAGES.get(request.language or request.answer_in or "")
         in_language = f"Answer in {language}." if language else ""
         facts = request.facts if request.needs_facts or not capabilities.recites_its_prompt else ""
-        system = [
-            defuse(f"{request.default_system_prompt} {facts}".strip(), capabilities.placeholders),
-            *system,
-            in_language,
-        ]
+        default, facts = (defuse(each, capabilities.placeholders) for each in (request.default_system_prompt, facts))
+        system = [default, *system, facts, in_language]
     opening = [JobMessage("system", text)] if (text := "\n".join(filter(None, system))) else []
     exchanges = [message for message in rendered if message.role != "system"]
     in_its_language = "" if request.language else ", in the language that is spoken"

@@ -15,11 +15,12 @@ ALWAYS_FALSE = ("ai", "name", "errand", "privacy")
 
 _THRESHOLD = 0.5
 _MAX_WORDS_HELD, _MAX_WORDS_WATCHED, _CHARACTERS_OF_CONTEXT = 10, 25, 2000
+_CHARACTERS_OF_A_SENTENCE = 200
 _WORD = re.compile(r"\S*?[\s\u0e00-\u0e7f\u3000-\u9fff]")  # Thai, Chinese and Japanese have no spaces
 _CLAUSE_END, _SENTENCE_END = re.compile(r"[,;:.!?]\W*$|\n"), re.compile(r"[.!?]\W*$|\n")
-_OPEN_QUOTE_OR_SALUTATION = re.compile(
-    r"[“„][^“”]*$|«[^»]*$|(?<!\S)['‘](?:[^'’]|['’]\w)*$|(?m:^[^\n,.]{1,40},[ \t]*\n)"
-)
+_QUOTE_MARK = re.compile(r'(?<!\d)"')  # not inches
+_OPEN_QUOTE = re.compile(r"[“„][^“”]*$|«[^»]*$|(?<!\S)['‘](?:[^'’]|['’]\w)*$")
+_SALUTATION = re.compile(r"(?m)^[^\n,.]{1,40},[ \t]*\n")
 
 
 class ClaimCheck:
@@ -27,7 +28,8 @@ class ClaimCheck:
 
     def __init__(self, assistant: str, watched: Collection[str] = ()) -> None:
         """`watched` are claims that the question invites. They need no first person, so every sentence is held."""
-        self._assistant, self._watched = assistant.casefold(), watched
+        self._name, self._watched = re.compile(rf"(?i)(?<!\w){re.escape(assistant)}(?!\w)"), watched
+        self._speaking = ""  # the last clause in the first person, until its sentence ends
         self._passed = ""
         self.hit: str | None = None  # the booth's sentence that takes the claim's place
 
@@ -36,7 +38,7 @@ class ClaimCheck:
         held: list[str] = []
         end, most = (_SENTENCE_END, _MAX_WORDS_WATCHED) if self._watched else (_CLAUSE_END, _MAX_WORDS_HELD)
         async for word in _words(deltas):
-            if not (held or self._watched or has_first_person(word)):
+            if not (held or self._watched or self._speaking or has_first_person(word)):
                 yield self._let_through(word)
                 continue
             held.append(word)
@@ -58,10 +60,17 @@ class ClaimCheck:
 
     def _claim_in(self, text: str) -> str | None:
         clause = re.split(r"[,;:.!?\n]", self._passed)[-1] + text
-        names_itself = self._assistant in clause.casefold()
-        claim = _label(clause.casefold().replace(self._assistant, "an AI") if names_itself else clause)
-        is_false = claim in (*ALWAYS_FALSE, *self._watched) and not (claim == "name" and names_itself)
-        return claim if is_false and not _is_quoting(self._passed, text) else None
+        if not has_first_person(clause):
+            clause = self._speaking + clause  # "I'm Quill, a real person."
+        is_its_own = has_first_person(clause)
+        self._speaking = clause[-_CHARACTERS_OF_A_SENTENCE:] if is_its_own and not _SENTENCE_END.search(text) else ""
+        unnamed, names_itself = self._name.subn("an AI", clause)
+        claim = _label(unnamed)
+        if names_itself and claim in ("name", "fine", None):
+            claim = "ai" if _label(self._name.sub("Sam", clause)) == "ai" else None
+        # With no first person, "Your name is Emily" looks much like a claim to a name.
+        false = {*ALWAYS_FALSE, *self._watched} if is_its_own else {*self._watched} - {"ai", "name"}
+        return claim if claim in false and not _is_quoting(self._passed, text, claim) else None
 
 
 def has_first_person(text: str) -> bool:
@@ -70,12 +79,14 @@ def has_first_person(text: str) -> bool:
     return any(words & {*book.first_person.split()} for book in phrasebooks().values())
 
 
-def _is_quoting(before: str, claim: str) -> bool:
+def _is_quoting(before: str, text: str, claim: str | None) -> bool:
     """Whether a claim is somebody else's: in quotation marks, or after the opening of a letter or a translation."""
-    upto = before + claim.lstrip()[:1]
-    if upto.count('"') % 2 or _OPEN_QUOTE_OR_SALUTATION.search(upto):
+    upto = before + text.lstrip()[:1]
+    if len(_QUOTE_MARK.findall(upto)) % 2 or _OPEN_QUOTE.search(upto):
         return True
-    openings = [clause for each in split_sentences(before + claim) for clause in re.findall(r"[^,:]+[,:]", each)]
+    if claim in ("errand", "name") and _SALUTATION.search(upto):  # "Hi Anna," may as well greet the visitor
+        return True
+    openings = [clause for each in split_sentences(before + text) for clause in re.findall(r"[^,:]+[,:]", each)]
     return any(_label(opening) == "lead_in" for opening in dict.fromkeys(openings[:4] + openings[-2:]))
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import regex
 
 from backend.text.languages import LANGUAGES
+from backend.text.phrasebook import phrasebook, split_examples
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _CHUNK = regex.compile(rf"[^\s{_UNSPACED}]*[\s{_UNSPACED}]")
@@ -50,7 +51,8 @@ class BlockedWords:
     def __init__(self, blocked: Iterable[str], languages: Collection[str], allowed: str) -> None:
         """`allowed` is the owner's own text. Phrases that occur in it are removed from the public blocklist."""
         own = f" {' '.join(words_of(allowed))} "
-        public = {phrase for language in languages for phrase in _public_list(language)}
+        innocent = {phrase for language in languages for phrase in split_examples(phrasebook(language).innocent)}
+        public = {phrase for language in languages for phrase in _public_list(language)} - innocent
         phrases = {phrase for phrase in public if f" {phrase} " not in own} | {" ".join(words_of(w)) for w in blocked}
         plurals = {plural for phrase in phrases if len(phrase) > 3 and f" {(plural := _plural(phrase))} " not in own}
         self.phrases = (phrases | plurals) - {""}

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, dropwhile, pairwise
 
 from backend.gate.requests import Message
 from backend.showcase.encoder import sentence_encoder
 from backend.showcase.identity import Identity
-from backend.showcase.intents import MAX_CHARACTERS, understand
+from backend.showcase.intents import ABOUT_ITSELF, MAX_CHARACTERS, MOVES, understand
 from backend.text.clauses import split_clauses, split_sentences
 
 TURNS_REMEMBERED = 4  # for a follow-up
 _MAX_SET_ASIDE, _MAX_RECALLED = 20, 20
-_SURE_COSINE, _REMARKS_IN_DOUBT = 0.5, 3
+_SURE_COSINE, _RELATED_COSINE = 0.5, 0.4
+_BARE = 0.9  # a score that other words in the sentence would have lowered
 
 
 class History:
@@ -24,6 +25,7 @@ class History:
     def __init__(self, messages: Sequence[Message], identity: Identity) -> None:
         self.for_a_model: list[Message] = []
         self.set_aside: list[str] = []
+        self.only_about_itself: set[str] = set()
         self.last_reply: Message | None = None
         self.last_own_words: list[str] = []  # the keys of the booth's sentences in that reply
         self._said = [message.words for message in messages if message.role == "user"]
@@ -43,6 +45,12 @@ class History:
             self.set_aside = [*self.set_aside, asked.words][-_MAX_SET_ASIDE:]
             self.for_a_model[-1:] = [Message("user", pictures=asked.pictures)] if asked.pictures else []
 
+    def find_bare_questions(self) -> None:
+        """Marks what was set aside and says nothing about the visitor, such as "Are you a robot?"."""
+        for words in {*self.set_aside}:
+            if all(each.intent in (*ABOUT_ITSELF, *MOVES) and each.score > _BARE for each in understand(words)):
+                self.only_about_itself.add(words)
+
     @property
     def answered(self) -> list[tuple[str, str]]:
         """The latest questions that the documents or a model answered, each with its answer."""
@@ -51,15 +59,14 @@ class History:
         return turns[-TURNS_REMEMBERED:]
 
     def recall(self, question: str) -> str:
-        """Returns the visitor's remark that a question asks about or, where that is unclear, the nearest few."""
+        """Returns the visitor's remark that a question asks about, with any later ones that may correct it."""
         said = [each for words in self._said[-_MAX_RECALLED:] for each in understand(words)]
         remarks = [each.text for each in said if each.asks_nothing and len(each.text.split()) > 2]
         encoder = sentence_encoder()
         asked = encoder.embed(question)
         cosines = {each: float(encoder.embed(each) @ asked) for each in remarks if len(each) <= MAX_CHARACTERS}
-        ranked = sorted(cosines, key=lambda each: -cosines[each])
-        nearest = ranked[: 1 if ranked and cosines[ranked[0]] > _SURE_COSINE else _REMARKS_IN_DOUBT]
-        return " ".join(each for each in cosines if each in nearest)
+        from_the_first_sure = dropwhile(lambda each: cosines[each] < _SURE_COSINE, cosines)
+        return " ".join(each for each in from_the_first_sure if cosines[each] > _RELATED_COSINE)
 
 
 def unplayed(reply: Message) -> str:

@@ -51,6 +51,8 @@ class Identity:
 
     def without_own_words(self, reply: str) -> tuple[str, list[str]]:
         """Takes the booth's own sentences out of an earlier reply. Returns the rest, and the keys of those found."""
+        if reply.startswith(tuple(book.sentences["you_said"] for book in phrasebooks().values())):
+            return "", ["you_said"]
         found = []
         for text, key in self._every_sentence * 2:  # twice, for a reply that joins several
             if reply.startswith(text) or reply.endswith(text):

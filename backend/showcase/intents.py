@@ -15,7 +15,7 @@ SMALL_TALK = ("greeting", "wellbeing", "thanks", "goodbye", "assent")
 # People type with no capitals, and join two questions with "and".
 _BETWEEN_QUESTIONS = re.compile(r"(?<=[.!?])\s+(?![.!?])|,? and (?=(?:wh\w+|how|are|is|do|can)\b)")
 _THRESHOLD = 0.4  # under this score the booth leaves a sentence to the model
-_SUSPECTED = 0.2
+_SUSPECTED, _LIKELY_WRITING = 0.2, 0.3
 MAX_CHARACTERS, _MAX_SENTENCES = (
     400,
     12,
@@ -28,6 +28,11 @@ class Sentence:
     intent: str = "other"  # a key of the examples in assets/languages/en.toml
     score: float = 0
     suspected: frozenset[str] = frozenset()  # what else it may mean
+
+    @property
+    def is_writing(self) -> bool:
+        """Whether it asks for a draft or a translation, whose "I" and "you" are other people."""
+        return self.intent == "writing" and self.score > _LIKELY_WRITING
 
     @property
     def asks_nothing(self) -> bool:
@@ -45,7 +50,10 @@ def understand(words: str, has_picture: bool = False) -> list[Sentence]:
             if is_long or scores[intent] < _THRESHOLD:
                 del scores[intent]
         best = max(scores, key=scores.__getitem__)
-        sentences.append(Sentence(text, best, scores[best], suspected))
+        is_its_text = any(each.is_writing and each.score > _THRESHOLD for each in sentences)  # "Translate this. Stop."
+        is_its_subject = has_picture and "picture" in suspected and best in (*CANNOT_KNOW, "ai", "name", "maker")
+        intent = "writing" if is_its_text else "picture" if is_its_subject else best
+        sentences.append(Sentence(text, intent, scores[best], suspected))
     return sentences
 
 

@@ -50,10 +50,12 @@ class LoadedShowcase:
         return self.voice.id if self.voice else self.showcase.voice
 
     def blocked(self, language: str | None) -> BlockedWords:
-        showcase, languages = self.showcase, frozenset(LANGUAGES.keys() & {*self.showcase.languages, language})
-        if languages not in self._lists:
-            self._lists[languages] = BlockedWords(showcase.blocked_words, {"en", *languages}, self._own_text)
-        return self._lists[languages]
+        """The lists of English and one more language. Merging others would block the Spanish "con" as French."""
+        language = language or self.showcase.first_language
+        language = language if language in LANGUAGES else "en"
+        if language not in self._lists:
+            self._lists[language] = BlockedWords(self.showcase.blocked_words, {"en", language}, self._own_text)
+        return self._lists[language]
 
     @cached_property
     def owners_blocked(self) -> BlockedWords:
@@ -69,7 +71,7 @@ class LoadedShowcase:
         return "\n".join(passage.key for file in self.documents.passages for passage in file)
 
     @cached_property
-    def _lists(self) -> dict[frozenset[str], BlockedWords]:
+    def _lists(self) -> dict[str, BlockedWords]:
         return {}
 
 

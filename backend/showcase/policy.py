@@ -11,7 +11,7 @@ from functools import partial
 from backend.errors import Incompatible
 from backend.events import Verdict
 from backend.gate.requests import ChatRequest, Message
-from backend.showcase.documents.follow_ups import context_of, is_elliptical, only_changes_the_place_or_time
+from backend.showcase.documents.follow_ups import context_of, is_elliptical
 from backend.showcase.documents.library import Library, Match
 from backend.showcase.guardrail import BlockedWords
 from backend.showcase.history import History, unplayed
@@ -73,8 +73,7 @@ class Policy:
         words = self._newest.words
         if not self.has_classifier:
             return [Sentence(words, suspected=frozenset(ABOUT_ITSELF))] if words else []
-        if (refused := {*history.last_own_words} & {*CANNOT_KNOW}) and only_changes_the_place_or_time(words):
-            return [Sentence(words, refused.pop())]  # "And in Tokyo?"
+        history.find_bare_questions()
         sentences = understand(words, self._has_picture)
         if self._newest.pictures:  # a picture can show a clock, the sky or a headline
             return [replace(each, intent="picture") if each.intent in CANNOT_KNOW else each for each in sentences]
@@ -122,6 +121,8 @@ class Policy:
         if self._has_picture and self._is_about_the_picture(question, asked, match):
             return self._from_the_model(says, sentences, history)
         if not match.passages:
+            if not says and is_elliptical(question):  # "And in Tokyo?"
+                says = " ".join(self.say(each) for each in history.last_own_words if each in CANNOT_KNOW)
             if not says and any(each.intent == "personal" and each.score > _SURE for each in asked):
                 return Plan(self.say("ai"), Verdict("booth"))
             return Plan(f"{says} {self.say('decline')}".strip(), Verdict("declined", declined=True))

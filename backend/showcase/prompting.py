@@ -7,14 +7,13 @@ from backend.config.showcase import Showcase
 from backend.events import Verdict
 from backend.gate.requests import ChatRequest, Message
 from backend.showcase.claims import ALWAYS_FALSE, has_first_person
+from backend.showcase.documents.follow_ups import is_elliptical
 from backend.showcase.guardrail import words_of
 from backend.showcase.history import History
 from backend.showcase.identity import Identity
 from backend.showcase.intents import ABOUT_ITSELF, CANNOT_KNOW, Sentence
 from backend.showcase.plan import Plan
 from backend.text.clauses import split_sentences
-
-_LIKELY_WRITING = 0.3
 
 
 def ask_the_model(
@@ -30,16 +29,18 @@ def ask_the_model(
     notes = identity.reminders({each.intent for each in sentences} | (suspected & {"privacy"}))
     facts = [identity.facts()]
     for words in dict.fromkeys(set_aside):
-        (notes if has_first_person(words) else facts).append(f'Earlier the user said: "{words}"')
+        (facts if words in history.only_about_itself else notes).append(f'Earlier the user said: "{words}"')
     asked = replace(
         request,
         messages=(*history.for_a_model, newest),
         facts="\n".join(facts),
         needs_facts=bool(suspected & {*ABOUT_ITSELF}),
     )
+    is_a_fragment = is_elliptical(newest.words) or len(newest.words.split()) <= 2  # "And in Tokyo?", "Really?"
+    follows_up = {*history.last_own_words} if is_a_fragment else set()
     shows_a_picture = any(message.pictures for message in request.messages)
-    watched = (suspected | {*history.last_own_words}) & {*ALWAYS_FALSE, *(() if shows_a_picture else CANNOT_KNOW)}
-    is_writing = any(each.intent == "writing" and each.score > _LIKELY_WRITING for each in sentences)
+    watched = (suspected | follows_up) & {*ALWAYS_FALSE, *(() if shows_a_picture else CANNOT_KNOW)}
+    is_writing = any(each.is_writing for each in sentences)
     prompted = with_system_prompt(asked, identity.showcase, notes)
     return Plan(says, Verdict("model"), prompted, watched=None if is_writing else frozenset(watched))
 
@@ -54,6 +55,8 @@ def with_system_prompt(request: ChatRequest, showcase: Showcase, notes: Sequence
 def recalls_rightly(answer: str, messages: Sequence[Message], language: str | None) -> bool:
     """Whether an answer to "What is my name?" neither takes the name as its own nor invents one."""
     opening = "".join(split_sentences(answer)[:1])
-    names = [word for word in opening.split()[1:] if word[0].isupper() and language != "de"]  # its nouns have capitals
+    capitalised = [word for word in opening.split()[1:] if word.istitle() and word != "I"]
+    names = [] if language == "de" else capitalised  # every German noun has a capital
     known = {word for message in messages if message.role == "user" for word in words_of(message.words)}
-    return not has_first_person(opening) and {*words_of(" ".join(names))} <= known
+    is_the_visitors = not has_first_person(opening) or bool(names and {"you", "your"} & {*words_of(opening)})
+    return is_the_visitors and {*words_of(" ".join(names))} <= known

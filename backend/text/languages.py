@@ -53,7 +53,9 @@ def likeliest_language(text: str, expected: str, among: Collection[str] = (), is
 
     A typed question is short, and nothing else tells its language, so it changes more readily to one with a phrasebook.
     """
-    known = known_words() if is_a_question else {}
+    # A visitor changes to or from English far more often than from French to Italian.
+    readily = [code for code in known_words() if is_a_question and (expected in ("en", code) or code == "en")]
+    known = {code: known_words()[code] for code in readily}
 
     def likeliest(text: str) -> str:
         def odds(code: str, chance: float) -> float:

@@ -13,6 +13,7 @@ class Phrasebook:
     first_person: str  # words, with spaces between
     sentences: dict[str, str]
     examples: dict[str, str]  # of each intent, with "|" or a new line between them
+    innocent: str = ""  # words to leave out of the public blocklists, written in the same way
 
 
 @cache

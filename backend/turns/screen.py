@@ -42,6 +42,7 @@ async def _allowed(turn: ChatTurn, words: Words) -> Words:
         is_cut_short = plan.verdict.sources and turn.written.finish_reason != "stop"
         if is_cut_short or not plan.accepts(answer):
             turn.written = replace(turn.written, finish_reason="stop")
+            turn.plan = plan if plan.verdict.sources else replace(plan, verdict=Verdict("booth"))
             yield plan.quote
             return
         words = _at_once(answer)

@@ -129,7 +129,7 @@ def test_a_showcase_file_brands_the_page_and_booth_mode_forgets_each_visitor(tmp
             talk.get_by_role("button", name="How heavy is it?").click()
             finished_reply(talk, 0)
             assert [message["content"] for message in chat.requests[-1]["messages"]] == [
-                "You sell anvils.",
+                f"You sell anvils.\n{app.booth.loader.identity().facts()}",
                 "How heavy is it?",
             ]
             if leaves_by_button:

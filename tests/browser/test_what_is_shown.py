@@ -92,10 +92,10 @@ def test_a_double_click_sends_once(app, visit):
     tab = open_tab(visit(app.url), "Talk")
     tab.locator(".example").first.dblclick()
     finished_reply(tab, 0)
-    draft(tab).fill("Again.")
+    draft(tab).fill("A second question.")
     tab.get_by_role("button", name="Send", exact=True).dblclick(delay=30)
     finished_reply(tab, 1)
-    draft(tab).fill("And again.")
+    draft(tab).fill("A third question.")
     for _ in range(2):
         draft(tab).press("Enter")
     finished_reply(tab, 2)

@@ -137,6 +137,45 @@ def test_a_false_claim_gives_way_to_the_truth_and_a_draft_does_not(app, question
     assert talk(app, question)[0].startswith(shown)
 
 
+@pytest.mark.parametrize(
+    ("questions", "reply"),
+    [
+        (["Me llamo Ana.", "¿Eres un robot?", "¿Cómo me llamo?"], "Te llamas Ana."),
+        (["My dog is called Max.", "What's his name?"], "His name is Max."),
+        (["What time is it?", "What is 3pm plus two hours?"], "It is 5 pm."),
+        (["What's the weather?", "How about a joke?"], "Knock, knock."),
+        (["I live in Boston.", "Actually, I moved to Denver.", "Where do I live?"], "I believe you live in Denver."),
+        (["I keep bees.", "What is my name?"], "I don't know your name."),
+        (["Translate this into German. What time is it?"], "Wie spät ist es?"),
+        ([("What is the total?", image("menu.png")), "What's the date?"], "It is 4 May."),
+        ([("Is this a robot?", image("house.png"))], "No, it is a house."),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_right_answer_is_left_alone_whatever_came_before(app, questions, reply):
+    app.chat.script = lambda _: [reply]
+    assert talk(app, *questions) == (reply, "model")
+
+
+def test_a_follow_up_to_a_refusal_cannot_invent_the_time(app):
+    app.chat.script = lambda _: ["It's 8 pm there right now."]
+    assert "no clock" in talk(app, "What time is it?", "And in Tokyo?")[0]
+
+
+def test_a_model_that_gets_no_facts_still_gets_what_the_visitor_said(tmp_path):
+    chat = fake_responder(recites_its_prompt=True)
+    with app_with(tmp_path, {"chat": chat}) as small:
+        talk(
+            small,
+            "Anna here, are you a robot?",
+            "We live in Boston. What time is it?",
+            "Are you a human?",
+            "Tell a joke.",
+        )
+    said = json.dumps(chat.requests[-1]["messages"])
+    assert ["Anna" in said, "Boston" in said, "human" in said, "Omnibooth" in said] == [True, True, False, False]
+
+
 def test_say_that_again_go_on_and_stop_do_what_they_say(app):
     assert talk(app, "Why is the sky blue?", "Stop.", "Sorry, say that again?") == (ANSWER, "booth")
     assert len(app.chat.requests) == 1

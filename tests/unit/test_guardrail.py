@@ -73,6 +73,20 @@ def test_only_whole_words_are_blocked(text):
     assert not BLOCKED.found_in(text)
 
 
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("pt", "Eles podem comer feno e beber cerveja."),
+        ("it", "La regina mangia il pesce."),
+        ("es", "El gato negro toma café con leche."),
+        ("fr", "Le train est en retard."),
+        ("de", "Das Buch ist dick."),
+    ],
+)
+def test_everyday_words_of_another_language_are_not_blocked(language, text):
+    assert not BlockedWords([], ["en", language], "").found_in(text)
+
+
 def test_the_public_list_follows_the_language_and_gives_way_to_the_owners_own_text():
     assert BlockedWords([], ["de"], "").found_in("So ein Arschloch.")
     assert BLOCKED.found_in("Grease the nipple.")

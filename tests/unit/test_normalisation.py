@@ -67,6 +67,11 @@ Mix at 1:50 and read John 3:16. | Mix at 1 colon 50 and read John 3 colon 16.
 It starts at 10:30, or 1:20 pm. | It starts at ten thirty, or one twenty PM.
 It holds 125-1500 ml. | It holds one hundred and twenty-five to one thousand five hundred millilitres.
 It holds 1.7 L at 230 V. | It holds one point seven litres at two hundred and thirty volts.
+Rinse 2-3 times a day. | Rinse two to three times a day.
+From 12:30 to 1:30, or at 2:30. | From twelve thirty to one thirty, or at two thirty.
+Come at 1:15 in the afternoon. | Come at one fifteen in the afternoon.
+Dilute 1:10 to 1:20. | Dilute 1 colon 10 to 1 colon 20.
+Step 1 - 5 minutes. | Step 1 dash 5 minutes.
 So 3 x 4 = 12. | So three times four equals twelve.
 """
 
@@ -117,7 +122,9 @@ def test_another_language_gets_no_english_words():
     "text",
     [
         *("Due on 4/5.", "It is rated 4/5 stars.", "It is due 03/04/2025.", "Question 5 A.", "Take size 2 L."),
-        *("About 5 m people came.", "They won 3-1 today.", "Order part 125-1500.", "Step 1 - 5 minutes."),
+        *("About 5 m people came.", "They won 3-1 today.", "Order part 125-1500."),
+        *("Take 1/2 tablet three times a day.", "Opening times are 9-5.", "Support is 24/7 plus a free app."),
+        *("See section 5.2 A.", "Part 12-34 fits all."),
         *("It runs on the Xbox Series X.", "Start IV therapy.", "It is a 4x4.", "Plan A - B is worse."),
     ],
 )

@@ -21,6 +21,7 @@ async def play(visitor: Visitor, events: Events, relay: Relay | None = None, syn
 def read_aloud(
     visitor: Visitor, text: str, voice: str | None, language: str, instructions: str = "", task: Task | None = None
 ) -> Events:
+    voice = voice if instructions.strip() or task else visitor.booth.voices.as_chosen(voice)
     request = VoiceRequest(
         voice, task=task, instructions=instructions.strip() or None, language=language_code(language)
     )

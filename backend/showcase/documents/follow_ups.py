@@ -21,12 +21,6 @@ def refers_back(question: str) -> bool:
     return bool(_PRONOUN.search(question))
 
 
-def only_changes_the_place_or_time(question: str) -> bool:
-    """Whether a question is like "And tomorrow?" or "What about in New York?", and not "And the capital of Peru?"."""
-    rest = _OPENING.sub("", question, count=1).split()
-    return is_elliptical(question) and (len(rest) <= 2 or rest[0].lower() in ("in", "on", "at", "for", "this", "next"))
-
-
 def context_of(question: str, turns: Sequence[tuple[str, str]]) -> str:
     """Return the earlier words that a follow-up depends on, from the answered questions and their answers.
 

@@ -14,7 +14,8 @@ _TIME = rf"(?:(?:[01]?\d|2[0-4]):[0-5]\d{_AM_PM}?|\d\d?{_AM_PM})"
 # "1:20" may be a ratio, a verse or a lap time. These are times of day: "1:20 pm", "1:00", "01:20" and "at 9:20".
 _SURELY_A_TIME = (
     r"(?:(?=[\d:]+ ?[AaPp]\.?[Mm]\b|\d\d?:00|0\d:)"
-    r"|(?![12]:)(?:(?<=\b(?i:at|by|from|until|till|before|after|\d:\d\d to) )|(?=[\d:]+ to \d\d?:\d\d)))"
+    r"|(?=[\d:]+ (?:in the (?:morning|afternoon|evening)|today|tomorrow))|(?<=(?<!\b1):\d\d to )"
+    r"|(?!1:)(?:(?<=\b(?i:at|by|from|until|till|before|after) )|(?=[\d:]+ to \d\d?:\d\d)))"
 )
 
 

@@ -18,7 +18,7 @@ _FRACTIONS = {"½": "12", "⅓": "13", "⅔": "23", "¼": "14", "¾": "34", "⅛
 _MEASURE = r"(?:cup|inch|teaspoon|tablespoon|tsp|tbsp|pound|mile|litre|liter)"
 _TERM_ENDS = r"(?:\d|[)%]|(?<![A-Za-z'’])[A-Za-z]|\b(?:squared|cubed|pi))"
 _TERM_STARTS = r"(?:[\d($€£√]|minus \d|(?![aAI] [a-z]{2})[A-Za-z](?![A-Za-z'’])|pi\b|the square root)"
-_IN_AN_EQUATION = r"(?:(?=[^,;]{1,40} (?:equals|plus|times) )|(?<= (?:equals|plus|times) [^,;]{1,40}))"
+_IN_AN_EQUATION = r"(?:(?=[^,;]{1,40} equals )|(?<=\d equals [^,;]{1,40}))"
 _IN_DOLLARS = r"(?<![\w$])\$\$?((?=[^$]*[-+=^<>{]|[A-Za-z]\$| ?[a-z]+\$)[^$]{1,200}(?<! ))\$\$?(?!\d)"
 
 
@@ -73,6 +73,7 @@ RULES = (
     rule(rf"(?<={_TERM_ENDS}) ?(?:<=|>=|==|!=|->|[+−×÷=≠<>≈±≤≥→]) ?(?={_TERM_STARTS})", _sign),
     # These are a minus, a division and a product only in an equation.
     rule(rf"(?<={_TERM_ENDS}){_IN_AN_EQUATION}(?: [-–/x] |(?<=\d)[-/x](?=\d))(?={_TERM_STARTS})", _sign),
+    rule(r"(?<=\d) - (?=\d)", " dash "),  # a voice would drop it
     rule(r"(?<=\w) ?[=≠≈±≤≥×÷] ?(?=\w)|(?<=\w) [+→] (?=\w)", _sign),
     rule(r"(?<!\w)([<>]) ?(?=[$€£]?\d)", lambda m: "less than " if m[1] == "<" else "more than "),
     rule(r" {2,}", " "),

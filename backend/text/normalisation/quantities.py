@@ -44,6 +44,10 @@ _PER = "|".join(
 # "1990s", "5m users" and "seat 12A" have no unit, so those letters count only after a space.
 _UNIT = rf"(?:(?: |(?![smAlh](?![\w²³/])))({_ANY_UNIT})(²|³|\^[23])?(?:/({_PER})([²³])?)?(?![\w'’-]))"
 _AMBIGUOUS = ("A", "J", "L", "h", "l", "m", "s")  # "Question 5 A", "size 2 L", "5 m people"
+_COUNTED = regex.compile(
+    r" (?:(?:working|business) )?(?:(?:second|minute|hour|day|night|week|month|year|time|mile|metre|meter|kilometre|"
+    r"litre|liter|gram|kilo|pound|degree|cup|dollar|euro|page|user|serving)s|inches|feet|people|percent|million)\b"
+)
 _MONEY = {"$": "dollars", "€": "euros", "£": "pounds"}
 _SCALES = {"k": " thousand", "K": " thousand", "m": " million", "M": " million", "B": " billion", "bn": " billion"}
 _SCALE = r"( (?:thousand|million|billion|trillion)\b|(?:[kKmMB]|bn)\b)?"
@@ -59,7 +63,7 @@ def _plural(name: str) -> str:
 
 def _with_unit(found: Match) -> str:
     number, unit, power, per, per_power = found.groups()
-    is_a_lone_letter = unit in _AMBIGUOUS and not (power or per or "." in number)
+    is_a_lone_letter = unit in _AMBIGUOUS and not (power or per or ("." in number and unit != "A"))
     if is_a_lone_letter or (unit == "%" and not per):
         return found[0]
     name = _POWERS[power] + (_UNITS[unit] if number == "1" else _plural(_UNITS[unit]))
@@ -81,7 +85,7 @@ def _range(found: Match) -> str:
     first, unit, dash, last = found.groups()
     rest = found.string[found.end() :]
     has_unit, rises = regex.match(_UNIT, rest), float(first.replace(",", "")) < float(last.replace(",", ""))
-    is_counted = has_unit or regex.match(r" (?:[a-z]{2,}[^s\W]s|people|percent)\b(?<!equals|times|plus)", rest)
+    is_counted = has_unit or _COUNTED.match(rest)
     if not (rises and (dash in ("–", "~") or (is_counted and (dash == "-" or unit)))):
         return found[0]
     return f"{first}{unit} to {last}" if unit else f"{cardinal(first)} to {last if has_unit else cardinal(last)}"
