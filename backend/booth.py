@@ -29,6 +29,7 @@ from backend.text.languages import identifier
 from backend.turns.chat_turn import Services
 from backend.turns.decoding import MediaDecoder
 from backend.turns.enrolment import Enrolment
+from backend.turns.picture_reader import PictureReader
 from backend.turns.runner import Turns
 from backend.turns.transcriber import Transcriber
 from backend.turns.voice_resolver import VoiceResolver
@@ -54,22 +55,29 @@ class Booth:
         self.monitor, self.metrics = Monitor(self.log, bool(settings.operator_key)), Metrics(fleet, self.scheduler)
 
         self._transcriber = Transcriber(fleet, self.scheduler, self.loader.vocabulary)
+        self.reader = PictureReader(fleet)
         self.voice_store = VoiceStore(settings)
         self.enrolment = Enrolment(settings, fleet, self._transcriber, self.voice_store, self.decoder.sound)
         self.voices = VoiceResolver(fleet, self.voice_store, self.enrolment, self.loader)
 
         self.presence = Presence(showcase.idle_seconds if showcase.booth_mode else None)
-        services = Services(self.scheduler, fleet, self.loader, self._transcriber, self.voices)
+        services = Services(self.scheduler, fleet, self.loader, self._transcriber, self.reader, self.voices)
         self.turns = Turns(settings, services, self.memory, self.monitor, self.metrics, self.presence.check_not_erased)
         self.media = MediaStore(self.memory, self.decoder, self.presence)
         self.conversations = ConversationStore(self.memory, self.media)
         self.visitors = Visitors(self.presence, self.turns, self.conversations, self.voice_store, self.log)
-        self.visitors.caches = [self.media.erase, self.monitor.erase, lambda _: self._transcriber.forget()]
+        self.visitors.caches = [self.media.erase, self.monitor.erase, self._forget_what_was_read]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with self.fleet.running():
-            chores = (self.loader.run(), self.visitors.run_clock(), self._sweep(), self._log_warnings())
+            chores = (
+                self.loader.run(),
+                self.reader.run(),
+                self.visitors.run_clock(),
+                self._sweep(),
+                self._log_warnings(),
+            )
             tasks = [asyncio.create_task(chore) for chore in chores]
             try:
                 yield
@@ -110,6 +118,11 @@ class Booth:
             await self.voices.fetch_listed()
         self.presence.idle_seconds = self.showcase.idle_seconds if self.showcase.booth_mode else None
 
+    def _forget_what_was_read(self, _: str | None) -> None:
+        """These two caches go by content, and cannot tell whose an entry is."""
+        self._transcriber.forget()
+        self.reader.forget()
+
     async def _log_warnings(self) -> None:
         await self.voices.fetch_listed()
         for warning in await asyncio.to_thread(self.warnings):
@@ -119,7 +132,7 @@ class Booth:
         """Removes what has expired, in memory and on disk."""
         await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply
         while True:
-            for store in (self.memory, self._transcriber, self.monitor):
+            for store in (self.memory, self._transcriber, self.reader, self.monitor):
                 store.expire()
             try:
                 shared = filter(None, [self.loader.loaded.voice, *bundled_voices().values()])

@@ -5,6 +5,8 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
+from backend.media.pictures import Picture
+from backend.media.reading import Corners
 from backend.media.segments import Segment
 
 Result = TypeVar("Result")
@@ -77,6 +79,14 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Marks:
+    """Where in a picture the words stand that the answer came from."""
+
+    picture: Picture
+    boxes: tuple[Corners, ...]
+
+
+@dataclass(frozen=True)
 class Written:
     """The text is complete. Its sound may still be coming."""
 
@@ -103,7 +113,7 @@ class Timings:
     seconds: dict[str, float]
 
 
-Event = Progress | Heard | Text | CallDelta | Sound | Note | Verdict | Written | Enrolled | Timings
+Event = Progress | Heard | Text | CallDelta | Sound | Note | Verdict | Marks | Written | Enrolled | Timings
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from assets import ASSETS
 from backend.booth import Booth
+from backend.config.profile import HELPER_ROLES
 from backend.scheduling.tasks import cancel
 from ui.console import mount_console
 from ui.files import Files
@@ -94,6 +95,6 @@ class _RunningPage:
         """It changes with anything that would make an open page's events mean something else."""
         files = sorted(file for folder in _FOLDERS for file in folder.rglob("*.*") if file.suffix != ".pyc")
         booth, settings = self._booth, self._booth.settings
-        roles = [engine.role for engine in booth.engines() if engine.role != "retrieve"]
+        roles = [engine.role for engine in booth.engines() if engine.role not in HELPER_ROLES]
         facts = (booth.showcase.as_the_page_shows_it(), roles, settings.public, settings.consent_mode)
         return hashlib.sha256(b"".join(file.read_bytes() for file in files) + repr(facts).encode()).hexdigest()[:16]

@@ -1,6 +1,7 @@
 """The page's HTML, from the templates in assets/templates. Text from visitors, models and owners stays text."""
 
 import re
+from collections.abc import Sequence
 
 import jinja2
 from markdown_it import MarkdownIt
@@ -9,6 +10,7 @@ from markdown_it.rules_block import StateBlock, paragraph
 from assets import ASSETS
 from backend.config.profile import ROLE_LABELS
 from backend.gate.identify import licence_credits
+from backend.sessions.items import Marked
 
 # A model's words get no markup of their own, and cannot make the browser fetch or follow anything.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
@@ -38,6 +40,19 @@ def stages(seconds: dict[str, float]) -> list[tuple[str, float]]:
     return [(label, spent) for label, spent in found if spent >= 0.05]
 
 
+def close_up(marked: Marked) -> tuple[float, float, float, float]:
+    """The left, top, width and height of the part of a picture to show around its marks, as fractions of it."""
+
+    def around(edges: Sequence[float], least: float) -> tuple[float, float]:
+        size = min(1, max(least, max(edges) - min(edges) + least / 2))
+        return min(max(0, (max(edges) + min(edges) - size) / 2), 1 - size), size
+
+    xs, ys = zip(*(corner for box in marked.boxes for corner in box), strict=True)
+    left, width = around(xs, 0.4)
+    top, height = around(ys, 0.22 * width * marked.width / marked.height)
+    return left, top, width, height
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(ASSETS / "templates"),
     autoescape=True,
@@ -45,7 +60,12 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals |= {"stages": stages, "role_labels": ROLE_LABELS, "licence_credits": licence_credits}
+_TEMPLATES.globals |= {
+    "stages": stages,
+    "close_up": close_up,
+    "role_labels": ROLE_LABELS,
+    "licence_credits": licence_credits,
+}
 _TEMPLATES.filters |= {
     "markdown": _MARKDOWN.render,
     "leaf": lambda path: path.split("/")[-1],

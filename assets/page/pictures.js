@@ -1,6 +1,6 @@
 // Pictures that wait to be sent, or the one that a conversation is about, with a camera to take it.
 
-import { Component } from "./component.js";
+import { Component, parse } from "./component.js";
 import { composer } from "./composer.js";
 import { conversations, updates } from "./connection.js";
 import { closeDevice, openDevice } from "./devices.js";
@@ -117,5 +117,15 @@ export class Pictures extends Component {
     }
     this.find(".unsent").hidden = !ids.some(isWaitingToUpload);
     showPictures(this.root);
+    if (this.config.subjectOf) this.#mark(ids[0] === subject);
+  }
+
+  /** Lays the newest reply's marks over the picture on show. */
+  #mark(isShown) {
+    const { order = [], items = {} } = conversations[this.config.subjectOf] ?? {};
+    const html = items[order.at(-1) ?? ""]?.html ?? "";
+    const marks = isShown && html.includes("<svg") && parse(html).querySelector(".marks");
+    this.root.querySelector(".marks")?.remove();
+    if (marks) this.find(".picture-frame").append(marks);
   }
 }

@@ -5,6 +5,7 @@ from fastapi.responses import JSONResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from backend.booth import Booth
+from backend.config.profile import HELPER_ROLES
 from backend.config.settings import Settings
 from backend.engines.readings import EngineState
 
@@ -29,7 +30,7 @@ def status_routes(booth: Booth) -> APIRouter:
 
     @router.get("/v1/models")
     async def models() -> dict[str, object]:
-        described = [_describe(engine) for engine in booth.engines() if engine.role != "retrieve"]
+        described = [_describe(engine) for engine in booth.engines() if engine.role not in HELPER_ROLES]
         described.sort(key=lambda model: model["role"] != "respond")  # a client may chat with the first
         if booth.turns.models.is_showcase("showcase") and (
             first := next((d for d in described if d["role"] == "respond"), None)

@@ -10,15 +10,26 @@ from assets import ASSETS
 from backend.config.toml_files import Strict, read_toml
 from backend.errors import SetupError
 
-Role = Literal["listen", "respond", "speak", "retrieve"]  # "retrieve" searches documents; no profile names it
+Role = Literal["listen", "respond", "speak", "retrieve", "read"]
 Kind = Literal["embedded", "vllm", "vllm-omni", "llama.cpp", "remote"]
 Variant = Literal["Base", "CustomVoice", "VoiceDesign"]
 
-ROLE_LABELS: dict[Role, str] = {"listen": "Listens", "respond": "Answers", "speak": "Speaks", "retrieve": "Looks up"}
+# The booth adds these engines when it needs them, to search documents and to read pictures. No profile names them.
+HELPER_ROLES: tuple[Role, ...] = ("retrieve", "read")
+ROLE_LABELS: dict[Role, str] = {
+    "listen": "Listens",
+    "respond": "Answers",
+    "speak": "Speaks",
+    "retrieve": "Looks up",
+    "read": "Reads",
+}
 
 # For each kind of engine: the roles it can have, and its kind-specific keys. The classes are in engines/kinds.
 _KINDS: dict[Kind, tuple[set[Role], set[str]]] = {
-    "embedded": ({"listen", "respond", "speak", "retrieve"}, {"device", "int8", "voices", "fallback", "voice_packs"}),
+    "embedded": (
+        {"listen", "respond", "speak", *HELPER_ROLES},
+        {"device", "int8", "voices", "fallback", "voice_packs"},
+    ),
     "vllm": ({"listen", "respond"}, {"args", "memory_gb"}),
     "vllm-omni": ({"speak"}, {"args", "memory_gb"}),
     "llama.cpp": ({"respond"}, {"args", "fallback"}),

@@ -15,9 +15,10 @@ from backend.engines.answers import CallReader, read_transcript
 from backend.engines.wire import chat_body, omni_speech_body, openai_speech_body
 from backend.errors import BadInput, ContextOverflow, EngineFailed
 from backend.events import CallDelta, Progress, Text, Written
-from backend.gate.jobs import ChatJob, ListenJob, RetrievalJob, SpeechJob
+from backend.gate.jobs import ChatJob, ListenJob, ReadJob, RetrievalJob, SpeechJob
 from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.output import to_pcm
+from backend.media.reading import Reading
 from backend.media.segments import Transcription
 
 # Long, because a busy engine may queue a request for minutes. The watchdog catches a frozen or hung one.
@@ -139,6 +140,12 @@ class EngineClient:
             results = [each[key] for each in json.loads(await response.aread())["data"]]
         self.answers += 1
         yield results
+
+    async def read(self, job: ReadJob) -> AsyncGenerator[Reading, None]:
+        async with self._post("/v1/ocr", content=job.jpeg) as response:
+            reading = Reading.from_json(json.loads(await response.aread()))
+        self.answers += 1
+        yield reading
 
     async def chat(self, job: ChatJob, user: tuple[int, ...] = ()) -> AsyncGenerator[Text | CallDelta | Written, None]:
         finish_reason, calls = None, CallReader()

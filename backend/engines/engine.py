@@ -24,7 +24,13 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 State = Literal["waiting", "loading", "ready", "restarting", "down", "failed"]
 
-_SERVICE = {"listen": "speech recognition", "respond": "answering", "speak": "speech", "retrieve": "search"}
+_SERVICE = {
+    "listen": "speech recognition",
+    "respond": "answering",
+    "speak": "speech",
+    "retrieve": "search",
+    "read": "OCR",
+}
 _BEST_FIRST: tuple[State, ...] = ("ready", "loading", "restarting", "waiting", "down", "failed")
 _QUARANTINE_SECONDS = 300
 _QUEUE_OF_A_WORKER = 16

@@ -11,7 +11,7 @@ from backend.config.profile import Role
 from backend.engines.client import EngineClient, ServerError
 from backend.errors import BoothError, SetupError
 from backend.gate.capabilities import Capabilities, Task
-from backend.gate.jobs import ChatJob, JobMessage, ListenJob, Reference, RetrievalJob, SpeechJob, Voicing
+from backend.gate.jobs import ChatJob, JobMessage, ListenJob, ReadJob, Reference, RetrievalJob, SpeechJob, Voicing
 from backend.gate.requests import Sampling, Tools
 from backend.media.audio import LISTEN_RATE, decode_audio
 from backend.media.output import PCM_BYTES_PER_SECOND, to_wav
@@ -35,6 +35,8 @@ async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, 
     elif role == "retrieve":
         failure = await _failure_of(client, client.retrieve(RetrievalJob((TEXT,))))
         failure = failure or await _failure_of(client, client.retrieve(RetrievalJob((TEXT,), TEXT)))
+    elif role == "read":
+        failure = await _failure_of(client, client.read(ReadJob(PICTURE)))
     elif role == "speak":
         failure = await _failure_of(client, _speech(client, capabilities, reference))
     else:

@@ -24,7 +24,7 @@ def chat_body(job: ChatJob) -> dict[str, Any]:
             "parallel_tool_calls": job.tools.in_parallel,
         }
     return {
-        "messages": [each for message in job.messages for each in _messages(message)],
+        "messages": [each for message in job.messages for each in _messages(message, job.glanced_at)],
         "stream": True,
         "stream_options": {"include_usage": True},
         **{name: value for name, value in options.items() if value is not None},
@@ -35,15 +35,15 @@ def call_json(call_id: str, name: str, arguments: str) -> dict[str, Any]:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def _messages(message: JobMessage) -> Iterator[dict[str, Any]]:
-    yield {"role": message.role, "content": _content(message)}
+def _messages(message: JobMessage, glanced_at: frozenset[bytes]) -> Iterator[dict[str, Any]]:
+    yield {"role": message.role, "content": _content(message, glanced_at)}
     for step in message.steps:
         calls = [call_json(call.id, call.name, call.arguments) for call in step.calls]
         yield {"role": "assistant", "content": step.text, "tool_calls": calls}
         yield from ({"role": "tool", "tool_call_id": call.id, "content": call.result} for call in step.calls)
 
 
-def _content(message: JobMessage) -> str | list[dict[str, Any]]:
+def _content(message: JobMessage, glanced_at: frozenset[bytes]) -> str | list[dict[str, Any]]:
     if not (message.jpegs or message.wavs):
         return message.text
     # Pictures, text, then audio: the order that Gemma 4's model card asks for, and the usual one for other families.
@@ -51,7 +51,8 @@ def _content(message: JobMessage) -> str | list[dict[str, Any]]:
     parts: list[dict[str, Any]] = []
     for jpeg, caption in zip_longest(message.jpegs, message.captions):
         parts += [{"type": "text", "text": caption}] if caption else []
-        parts.append({"type": "image_url", "image_url": {"url": to_data_url(jpeg, "image/jpeg")}})
+        detail = {"detail": "low"} if jpeg in glanced_at else {}
+        parts.append({"type": "image_url", "image_url": {"url": to_data_url(jpeg, "image/jpeg"), **detail}})
     return [
         *parts,
         *([{"type": "text", "text": message.text}] if message.text else []),

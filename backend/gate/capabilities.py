@@ -30,6 +30,7 @@ class Capabilities:
     repeats_a_bare_clip: bool = False  # given a clip with no text, it transcribes instead of answering
     max_pictures: int = 0
     picture_tokens: int = 0
+    needs_ocr: bool = False  # it misreads print, so it is given a picture's text and its figures are checked
     max_clips: int = 0
     shortest_clip_seconds: float = 0.5
     longest_clip_seconds: float = 30

@@ -159,7 +159,8 @@ def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, sh
     max_tokens = min(wanted, capacity - sum(_tokens(message, capabilities) for message in kept))
     sampling = replace(request.sampling, max_tokens=max_tokens)
     response_format = request.response_format and defused(request.response_format, capabilities)
-    return ChatJob(engine, (*opening, *kept, question), sampling, tuple(dict.fromkeys(notes)), tools, response_format)
+    messages = (*opening, *kept, question)
+    return ChatJob(engine, messages, sampling, tuple(dict.fromkeys(notes)), tools, response_format, request.glanced_at)
 
 
 def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list[str]) -> list[JobMessage]:
@@ -204,6 +205,8 @@ def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list
         steps = admit_steps(message.steps, capabilities)
         if not capabilities.takes_tools:
             text, steps = "\n".join(filter(None, [text, in_words(steps)])), ()
+        if message.picture_text and (shown or not message.pictures):
+            text = f"{message.picture_text}\n\n{text or _DESCRIBE}"
         text = defuse(text, capabilities.placeholders)
         rendered.append(JobMessage(message.role, text, tuple(jpegs), wavs, tuple(before_each), steps))
     return rendered[::-1]

@@ -112,6 +112,7 @@ _ROWS = [
             takes_system_prompt=False,
             max_pictures=4,
             picture_tokens=350,
+            needs_ocr=True,
         ),
         ("idefics3", "smolvlm"),
         ("smolvlm", "smolvlm2"),

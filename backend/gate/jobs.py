@@ -24,6 +24,11 @@ class RetrievalJob:
 
 
 @dataclass(frozen=True)
+class ReadJob:
+    jpeg: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
 class JobMessage:
     role: Author
     text: str
@@ -41,6 +46,7 @@ class ChatJob:
     notes: tuple[str, ...] = ()  # whatever the gate left out or replaced, for the visitor to read
     tools: Tools = Tools()  # noqa: RUF009 (it is frozen)
     response_format: Json | None = None
+    glanced_at: frozenset[bytes] = field(default=frozenset(), repr=False)  # the JPEGs that need only low detail
 
 
 @dataclass(frozen=True)
@@ -79,4 +85,4 @@ class SpeechJob:
     longest_seconds: float  # audio longer than this is a runaway generation
 
 
-Job = ListenJob | ChatJob | SpeechJob | RetrievalJob
+Job = ListenJob | ChatJob | SpeechJob | RetrievalJob | ReadJob

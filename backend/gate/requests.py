@@ -46,6 +46,7 @@ class Message:
     transcript: str | None = None  # of its clips
     transcribing: Future[Heard] | None = None  # a transcription that was started before the turn
     picture_offsets: tuple[int, ...] = ()  # of each picture in the text, where text stands between them
+    picture_text: str = ""  # what OCR read, for the model to have before the words
     calls: tuple[ToolCall, ...] = ()  # in an assistant message
     call_id: str = ""  # in a tool message: the call that it answers
     steps: tuple[Step, ...] = ()  # in a user message: the tool calls and results folded into it
@@ -105,4 +106,6 @@ class ChatRequest:
     affinity: str = ""  # the same for every turn of a conversation
     tools: Tools = Tools()
     response_format: Json | None = None  # as OpenAI has it
+    glanced_at: frozenset[bytes] = frozenset()  # the JPEGs that need only low detail
+    text_will_do: bool = False  # a model that cannot see may answer from the text in the pictures
     allow_assistant_last: bool = False  # the last message may be the assistant's, with no new question

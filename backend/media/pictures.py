@@ -25,7 +25,7 @@ _UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)  # Pill
 _BYTES_PER_PIXEL = {"PNG": 5, "BMP": 5, "WEBP": 16}  # peak memory of each format's decoder
 _PIXELS_PER_STRIP = 2**21
 _MAX_PAGES, _MAX_FRAMES, _MAX_ANIMATION_PIXELS = 4, 50, 100_000_000
-_LONG_EDGE, _LONG_ASPECT_RATIO = 3000, 3  # models see about 1,000 pixels of the longer edge
+_MOST_SHRINKING, _LONG_ASPECT_RATIO = 2, 3
 # The box of AVIF and HEIF, and PNG's chunk, that names the PQ or the HLG transfer curve.
 _IS_HDR = re.compile(rb"(?:colrnclx\0.\0|cICP.)[\x10\x12]", re.DOTALL)
 _HEADER_BYTES = 2**14
@@ -68,7 +68,7 @@ def picture_decoding_bytes(data: bytes, max_megapixels: float) -> int:
 def decode_picture(data: bytes, max_megapixels: float) -> Picture:
     with _opened(data) as opened:
         notes, is_animated = [], getattr(opened, "is_animated", False)
-        longer, shorter = max(opened.size), min(opened.size)
+        size = opened.size
         image, more_pages = _current_frame(opened, max_megapixels), list[bytes]()
         if is_animated and opened.format in ("GIF", "PNG", "WEBP", "AVIF"):
             image = _first_frame_with_content(opened, image, max_megapixels)
@@ -77,7 +77,7 @@ def decode_picture(data: bytes, max_megapixels: float) -> Picture:
             more_pages, notes = _more_pages(opened, max_megapixels)
         elif is_animated and opened.format == "HEIF":
             notes.append("This file holds several pictures. Only the main one was looked at.")
-    if longer > _LONG_EDGE and longer > _LONG_ASPECT_RATIO * shorter:
+    if max(image.size) < max(size) / _MOST_SHRINKING and max(size) > _LONG_ASPECT_RATIO * min(size):
         notes.append("This picture is too long for small writing in it to be read. Crop it to the part that matters.")
     if _IS_HDR.search(data, 0, _HEADER_BYTES):
         notes.append("This is an HDR picture, so its colours look washed out here. For true ones, export it as a JPEG.")

@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 
 from backend.errors import as_booth_error
-from backend.events import Event, Heard, Note
+from backend.events import Event, Heard, Marks, Note
 from backend.gate.requests import Message, ToolCall
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
-from backend.sessions.items import Item, Outcome, Question, Reply, new_id
+from backend.sessions.items import Item, Marked, Outcome, Question, Reply, new_id
 from backend.sessions.media import MediaStore, gone
 from backend.turns.turn import Events
 
@@ -206,6 +206,8 @@ class Conversation:
                 async for event in events:
                     if isinstance(event, Heard) and question:
                         question.transcript, question.version = event.text, question.version + 1
+                    if isinstance(event, Marks):
+                        reply.marked = self._marked(event)
                     if not self._was_said(event):
                         reply.record(event)
                     self.changed(reply)
@@ -219,6 +221,11 @@ class Conversation:
             raise
         finally:
             self.changed(reply)
+
+    def _marked(self, marks: Marks) -> Marked | None:
+        picture = marks.picture
+        ids = (each for each in self.media_ids() if self._media.find(self.visitor, each) is picture)
+        return next((Marked(each, picture.width, picture.height, marks.boxes) for each in ids), None)
 
     def _was_said(self, event: Event) -> bool:
         """Whether this is a lasting note that an earlier reply already shows."""

@@ -11,6 +11,7 @@ from backend.errors import BoothError
 from backend.events import Event, Heard, Note, Progress, Sound, Text, Timings, Verdict, Written
 from backend.gate.requests import Author
 from backend.media.output import PCM_BYTES_PER_SECOND
+from backend.media.reading import Corners
 
 Outcome = Literal["running", "done", "cancelled", "failed"]
 
@@ -43,6 +44,16 @@ class Question:
         return _size(self.text, self.transcript, self.id, self.call_id, self.function, *self.picture_ids)
 
 
+@dataclass(frozen=True)
+class Marked:
+    """The words in a picture that a reply came from."""
+
+    picture_id: str
+    width: int
+    height: int
+    boxes: tuple[Corners, ...]
+
+
 @dataclass
 class _Clause:
     text: str
@@ -68,6 +79,7 @@ class Reply:
     progress: Progress | None = None
     notes: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # their labels
+    marked: Marked | None = None
     error: BoothError | None = None
     written: Written | None = None
     timings: dict[str, float] = field(default_factory=dict)
@@ -87,7 +99,8 @@ class Reply:
             *self.notes,
             *self.sources,
         )
-        return _size(*texts, *(clause.text for clause in self._clauses)) + 8 * len(self.sound)
+        marks = _BYTES_AN_ITEM * len(self.marked.boxes) if self.marked else 0
+        return _size(*texts, *(clause.text for clause in self._clauses)) + 8 * len(self.sound) + marks
 
     @property
     def remembered_text(self) -> str:

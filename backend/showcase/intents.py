@@ -41,7 +41,7 @@ class Sentence:
 
 def understand(words: str, has_picture: bool = False) -> list[Sentence]:
     """Classifies each sentence. Only with a picture in the conversation can one be about a picture."""
-    texts, sentences = _BETWEEN_QUESTIONS.split(words), []
+    texts, sentences = _BETWEEN_QUESTIONS.split(words), list[Sentence]()
     is_long = len(words) > MAX_CHARACTERS or len(texts) > _MAX_SENTENCES
     for text in [words] if is_long else filter(None, texts):
         scores = intent_classifier().scores(text[:MAX_CHARACTERS], has_picture)

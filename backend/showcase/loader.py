@@ -22,6 +22,8 @@ from backend.showcase.documents.library import ENGINE, Library, index, vectors_e
 from backend.showcase.guardrail import BlockedWords
 from backend.showcase.identity import Identity
 from backend.showcase.intents import intent_classifier
+from backend.showcase.pictures.answers import ReadPictures
+from backend.showcase.pictures.questions import picture_classifier
 from backend.showcase.policy import Policy
 from backend.showcase.speech_guardrail import SpeechGuardrail
 from backend.showcase.vocabulary import Vocabulary, english_words
@@ -32,6 +34,7 @@ from backend.voices.voice import Voice
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_TRIES = 60
+_LOADED_AT_START = (intent_classifier, claim_classifier, picture_classifier, english_words)
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ class ShowcaseLoader:
         self.loaded = LoadedShowcase.read(showcase)
         self.indexing: Status | None = Status("loading", "Reading the documents") if showcase.documents else None
         self._engine = fleet.add("documents", ENGINE) if showcase.documents else None
-        self._has_classifier = False
+        self.has_classifier = False
         self._classifier_failure: str | None = None
         self._reloading = asyncio.Lock()
 
@@ -89,7 +92,7 @@ class ShowcaseLoader:
     def is_settled(self) -> bool:
         """Whether all of it has been loaded, or has failed to be."""
         is_indexing = self.indexing and self.indexing.state == "loading"
-        return not is_indexing and bool(self._has_classifier or self._classifier_failure)
+        return not is_indexing and bool(self.has_classifier or self._classifier_failure)
 
     async def prepared(self) -> list[str]:
         """Waits until what the showcase needs has been loaded, and returns why any of it could not be."""
@@ -103,7 +106,7 @@ class ShowcaseLoader:
         return Identity(self.loaded.showcase, self._settings, list(self._fleet.engines.values()))
 
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.loaded.showcase.vocabulary, english_words() if self._has_classifier else bool)
+        return Vocabulary(self.loaded.showcase.vocabulary, english_words() if self.has_classifier else bool)
 
     def speech_guardrail(self) -> SpeechGuardrail | None:
         """No booth speaks the owner's blocked words, and one that strangers can reach keeps to the public lists too."""
@@ -117,7 +120,13 @@ class ShowcaseLoader:
     async def run(self) -> None:
         await asyncio.gather(self._load_classifier(), self._index_at_start())
 
-    async def policy(self, request: ChatRequest, language: str | None, tell: Callable[[Progress], object]) -> Policy:
+    async def policy(
+        self,
+        request: ChatRequest,
+        language: str | None,
+        pictures: ReadPictures | None,
+        tell: Callable[[Progress], object],
+    ) -> Policy:
         if not self.is_settled:
             tell(Progress("Waiting for the model to load"))
             await self._fleet.changed.until(lambda: self.is_settled, self._settings.restart_wait_seconds)
@@ -127,7 +136,7 @@ class ShowcaseLoader:
             raise EngineDown("The booth is still reading its documents. Try again when it is ready.")
         loaded, identity = self.loaded, self.identity()
         blocked = await asyncio.to_thread(loaded.blocked, language)
-        return Policy(identity, loaded.library, blocked, self._has_classifier, request, language)
+        return Policy(identity, loaded.library, blocked, self.has_classifier, request, language, pictures)
 
     async def reload(self, check: Callable[[LoadedShowcase], None]) -> None:
         """Reads the showcase again. Any failure, `check`'s too, leaves the old one in force."""
@@ -167,16 +176,16 @@ class ShowcaseLoader:
         prune(documents.files, {*documents.cache_entries, *map(vectors_entry, documents.passages)})
 
     async def _load_classifier(self) -> None:
-        while not self._has_classifier:
+        while not self.has_classifier:
             try:
-                await _in_the_background(lambda: (intent_classifier(), claim_classifier(), english_words()))
-                self._has_classifier, self._classifier_failure = True, None
+                await _in_the_background(lambda: [load() for load in _LOADED_AT_START])
+                self.has_classifier, self._classifier_failure = True, None
             except Exception as error:  # the booth goes on without it
                 if not self._classifier_failure:
                     self._classifier_failure = f"Questions about the assistant go to the model, unchecked: {error}"
                     log.warning("%s", self._classifier_failure)
             self._fleet.changed.notify()
-            await asyncio.sleep(0 if self._has_classifier else _SECONDS_BETWEEN_TRIES)
+            await asyncio.sleep(0 if self.has_classifier else _SECONDS_BETWEEN_TRIES)
 
 
 async def _indexed(loaded: LoadedShowcase, engine: Engine, report: Callable[[float], None]) -> LoadedShowcase:

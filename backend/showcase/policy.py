@@ -17,9 +17,12 @@ from backend.showcase.guardrail import BlockedWords
 from backend.showcase.history import History, unplayed
 from backend.showcase.identity import Identity
 from backend.showcase.intents import ABOUT_ITSELF, CANNOT_KNOW, MOVES, SMALL_TALK, Sentence, understand
+from backend.showcase.pictures.answers import ReadPictures
+from backend.showcase.pictures.questions import wanted_of_a_picture
 from backend.showcase.plan import Plan
 from backend.showcase.prompting import ask_the_model, recalls_rightly, with_system_prompt
 from backend.showcase.quoting import compose, quote
+from backend.text.phrasebook import phrasebook
 
 _SURE = 0.75  # an intent with this score stands, whatever the documents have
 
@@ -34,6 +37,7 @@ class Policy:
     has_classifier: bool
     request: ChatRequest
     language: str | None
+    pictures: ReadPictures | None  # their text, if the model that sees them needs it
 
     async def plan(self) -> Plan:
         history = await asyncio.to_thread(History, self.request.messages[:-1], self.identity)
@@ -53,6 +57,8 @@ class Policy:
         if courtesy := self._courtesy(sentences):
             return Plan(self.say(courtesy), Verdict("booth"))
         rest = [each for each in sentences if each not in own]
+        if self._has_picture and not self.library and [each.intent for each in asking] != ["recall"]:
+            return await self._from_the_picture(says, rest, history)
         if self.library:
             return await self._from_documents(self.library, says, rest, earlier, history)
         plan = self._from_the_model(says, rest, history)
@@ -119,7 +125,7 @@ class Policy:
         question = " ".join(each.text for each in asked)
         match = await library.search(question, earlier) if question else Match()
         if self._has_picture and self._is_about_the_picture(question, asked, match):
-            return self._from_the_model(says, sentences, history)
+            return await self._from_the_picture(says, sentences, history)
         if not match.passages:
             if not says and is_elliptical(question):  # "And in Tokyo?"
                 says = " ".join(self.say(each) for each in history.last_own_words if each in CANNOT_KNOW)
@@ -136,13 +142,30 @@ class Policy:
 
     def _is_about_the_picture(self, question: str, asked: Sequence[Sentence], match: Match) -> bool:
         """Whether a model may answer beside documents. On anything but the picture it would invent."""
-        if not asked or any(each.intent == "picture" and each.score > _SURE for each in asked):
+        if not asked:
             return True
         is_named = any(name.lower() in question.lower() for name in self.identity.showcase.vocabulary)
-        intents = {each.intent for each in asked}
-        if match.is_strong or "product" in intents or (is_named and "picture" not in intents):
+        if not self.has_classifier:
+            return not (match.passages or is_named)
+        if all(each.intent == "picture" and each.score > _SURE for each in asked):
+            return True
+        if match.is_strong or is_named or any(each.intent == "product" for each in asked):
             return False
-        return bool(self._newest.pictures) or "picture" in intents or is_elliptical(question) or not self.has_classifier
+        is_in_its_text = self.pictures and self.pictures.mention_the_question and not match.passages
+        return bool(is_in_its_text) or all(
+            each.intent == "picture" and "product" not in each.suspected for each in asked
+        )
+
+    async def _from_the_picture(self, says: str, sentences: Sequence[Sentence], history: History) -> Plan:
+        pictures, question = self.pictures, " ".join(each.text for each in sentences if not each.asks_nothing)
+        if pictures and (own := await asyncio.to_thread(pictures.own_answer, phrasebook(self.language).sentences)):
+            return self._unless_blocked(replace(own, says=f"{says} {own.says}".strip()))
+        plan = self._from_the_model(says, sentences, history)
+        if not self.has_classifier or await asyncio.to_thread(wanted_of_a_picture, question) != "face":
+            return plan
+        if pictures and pictures.text:
+            return replace(plan, accepts=pictures.has_its_names, quote=self.say("no_faces"))
+        return Plan(f"{says} {self.say('no_faces')}".strip(), Verdict("booth", declined=True))
 
     def _from_the_model(self, says: str, sentences: Sequence[Sentence], history: History) -> Plan:
         return ask_the_model(self.request, sentences, says, history, self.identity)

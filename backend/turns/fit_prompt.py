@@ -22,6 +22,8 @@ async def fit_prompt(turn: ChatTurn) -> Prompts:
     if turn.plan.request is None:
         return []
     request, fleet = turn.plan.request, turn.services.fleet
+    if turn.pictures:
+        request = await asyncio.to_thread(turn.pictures.for_the_model, request)
     name = await fleet.choose("respond", request.model, lambda loaded: route_chat(loaded, request), turn.emit)
     turn.engine, capabilities = fleet.engines[name], fleet.loaded("respond")[name]
     by_default = request.model in (None, "", "default") and not any(each.pictures for each in request.messages)

@@ -11,17 +11,21 @@ from backend.showcase.guardrail import OutputGuardrail
 from backend.text.speakable import is_punctuated
 from backend.text.stop_strings import StopStrings
 from backend.turns.chat_turn import ChatTurn
+from backend.turns.picture_check import checked_against_the_picture
 
 Words = AsyncGenerator[str, None]
 
 
 async def screen(turn: ChatTurn, words: Words) -> Words:
     """Shows and yields the text that may be seen, up to the request's first stop string."""
-    stops = StopStrings(turn.request.sampling.stop)
+    stops, said = StopStrings(turn.request.sampling.stop), []
+    if turn.pictures and turn.plan.request:
+        words = checked_against_the_picture(turn, turn.pictures, words)
     async with aclosing(words), aclosing(_allowed(turn, words)) as allowed:
         async for delta in allowed:
             if text := stops.feed(delta):
                 turn.emit(Text(text))
+                said.append(text)
                 yield text
             if stops.hit:
                 turn.written = replace(turn.written, finish_reason="stop")
@@ -29,6 +33,9 @@ async def screen(turn: ChatTurn, words: Words) -> Words:
     if text := stops.finish():
         turn.emit(Text(text))
         yield text
+    if turn.pictures and not (turn.plan.verdict.declined or turn.plan.verdict.sources):
+        for marks in await asyncio.to_thread(turn.pictures.marks, "".join(said)):
+            turn.emit(marks)
     if turn.policy or turn.plan.verdict.declined:
         turn.emit(turn.plan.verdict)
     turn.emit(turn.written)

@@ -19,6 +19,10 @@ def load_model(spec: EngineSpec, fits_dir: Path, report: Report) -> Model:
         return _load_stt(spec, report)
     if spec.role == "respond":
         return _load_chat(spec, report)
+    if spec.role == "read":
+        from backend.worker.reader import Reader
+
+        return Reader()
     if spec.role == "retrieve":
         from backend.worker.retriever import Retriever
 

@@ -41,10 +41,11 @@ class SpeechBody(BaseModel):
 @dataclass(frozen=True)
 class EncodedPicture:
     data: bytes
+    is_low_detail: bool = False  # OpenAI's "detail": one tile is enough
 
     @property
     def digest(self) -> bytes:
-        return hashlib.sha256(self.data).digest()
+        return hashlib.sha256(self.data + bytes([self.is_low_detail])).digest()
 
     def open(self) -> Image.Image:
         return Image.open(io.BytesIO(self.data)).convert("RGB")
@@ -72,7 +73,8 @@ def read_prompt(body: ChatBody, max_pictures: int, max_clips: int) -> Prompt:
         given: list[Any] = [{"type": "text", "text": content}] if isinstance(content, str) else content
         for part in given:
             if part["type"] == "image_url":
-                prompt.pictures.append(EncodedPicture(from_data_url(part["image_url"]["url"], "image_url")))
+                url, detail = part["image_url"]["url"], part["image_url"].get("detail")
+                prompt.pictures.append(EncodedPicture(from_data_url(url, "image_url"), detail == "low"))
                 parts.append({"type": "image"})
             elif part["type"] == "input_audio":
                 audio = from_base64(part["input_audio"]["data"], "input_audio")

@@ -72,7 +72,7 @@ def create_worker_app(state: WorkerState, role: Role, api_key: str) -> FastAPI:
         }
 
     routes = {"listen": _listen_routes, "respond": _respond_routes, "speak": _speak_routes, "retrieve": _search_routes}
-    app.include_router(routes[role](state))
+    app.include_router({**routes, "read": _read_routes}[role](state))
     return app
 
 
@@ -109,6 +109,17 @@ def _search_routes(state: WorkerState) -> APIRouter:
     async def score(request: Request, text_1: Annotated[str, Body()], text_2: list[str]) -> Response:
         (scores,) = await collect(request, await state.results(text_2, text_1))
         return JSONResponse({"data": [{"score": each} for each in scores]})
+
+    return router
+
+
+def _read_routes(state: WorkerState) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/v1/ocr")
+    async def read(request: Request) -> Response:
+        (reading,) = await collect(request, await state.results(await request.body()))
+        return JSONResponse(reading)
 
     return router
 

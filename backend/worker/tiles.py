@@ -5,19 +5,13 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 from cachetools import TTLCache
-from PIL import Image
 
 from backend.worker.checkpoint import Checkpoint
 from backend.worker.llama import Floats
 from backend.worker.prefix_cache import TTL_SECONDS
 from backend.worker.requests import EncodedPicture
 from backend.worker.vision import VisionTower
-
-_TILE_EDGE = 512
-_PAPER_SHARE = 0.35  # of pixels in one shade: measured under 0.33 in photos, and from 0.4 in documents
-_SHARP_LEVELS, _SHARP_SHARE = 32, 0.008
 
 
 @dataclass(eq=False)
@@ -47,17 +41,6 @@ class TiledPicture:
     tiles: list[Tile]
 
 
-def has_fine_detail(image: Image.Image) -> bool:
-    """Whether a picture needs several tiles: it is mostly paper or screen, or has edges that one tile would blur."""
-    grey = image.convert("L")
-    grey.thumbnail((2 * _TILE_EDGE, 2 * _TILE_EDGE))
-    small, levels = grey.copy(), np.asarray(grey, np.int16)
-    small.thumbnail((_TILE_EDGE, _TILE_EDGE))
-    one_shade = np.convolve(grey.histogram(), np.ones(16)).max() / levels.size
-    blurred = np.abs(levels - np.asarray(small.resize(grey.size), np.int16)) > _SHARP_LEVELS
-    return bool(one_shade > _PAPER_SHARE or blurred.mean() > _SHARP_SHARE)
-
-
 class Tiler:
     def __init__(self, checkpoint: Checkpoint, tower: VisionTower) -> None:
         self._checkpoint, self._tower = checkpoint, tower
@@ -73,8 +56,8 @@ class Tiler:
         if found is None:
             cut = self._checkpoint.processor(
                 text="<image>",
-                images=[image := picture.open()],
-                do_image_splitting=has_fine_detail(image),
+                images=[picture.open()],
+                do_image_splitting=not picture.is_low_detail,
                 add_special_tokens=False,
                 return_tensors="np",
                 **self._checkpoint.family.processor_options,

@@ -7,6 +7,7 @@ import soundfile
 from playwright.sync_api import expect
 
 from backend.media.output import SYNTHETIC_TAG
+from harness.prints import CARD, RECEIPT, photo_of
 from harness.samples import example, picture, picture_bytes, speech
 from tests.browser.chromium import feed_microphone
 from tests.browser.steps import (
@@ -81,3 +82,28 @@ def test_a_conversation_belongs_to_one_visitor(cpu_app, visit):
         type_and_send(tab, "What is my dog called?")
     expect(finished_reply(first, 1)).to_contain_text("Zanzibar")
     expect(finished_reply(second, 0)).not_to_contain_text("Zanzibar")
+
+
+def test_a_receipt_is_read_and_the_words_of_the_answer_are_marked_on_it(cpu_app, visit):
+    tab = open_tab(visit(cpu_app.url), "Pictures")
+    upload_picture(tab, as_file("receipt.jpg", photo_of(RECEIPT, turned=6)))
+    type_and_send(tab, "What is the total?")
+    expect(finished_reply(tab, 0)).to_contain_text("8.25")
+    expect(tab.locator(".close-up img")).to_be_visible()
+    expect(marks := tab.locator(".picture-frame .marks polygon")).to_have_count(2)
+    total = marks.first.bounding_box()
+    type_and_send(tab, "How much is the rye loaf?")
+    expect(finished_reply(tab, 1)).to_contain_text("3.80")
+    assert marks.first.bounding_box()["y"] < total["y"] - total["height"]
+
+    upload_picture(tab, example("house.png"))
+    expect(marks).to_have_count(0)
+
+
+def test_compare_gives_a_model_that_cannot_see_the_text_of_a_picture(cpu_app, visit):
+    tab = open_tab(visit(cpu_app.url), "Compare")
+    upload_picture(tab, as_file("card.jpg", photo_of(CARD)))
+    type_and_send(tab, "Which company does she work for?")
+    for side in (0, 1):
+        expect(finished_reply(tab, side).locator(".words")).to_contain_text("Brightwell")
+    expect(finished_reply(tab, 0)).to_contain_text("This model cannot see")

@@ -1,5 +1,6 @@
 """The Compare tab: one question, two responders, side by side."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +13,8 @@ from backend.gate.chat import check_picture_count
 from backend.gate.text import check_length
 from backend.sessions.conversation import Conversation
 from backend.sessions.items import Question, Reply
+from backend.showcase.pictures.answers import has_text
+from backend.showcase.pictures.excerpts import PictureText
 from ui.components import Transcript
 from ui.composer import Composer, is_empty, welcome
 from ui.layout import Page, picker
@@ -40,10 +43,12 @@ def build(page: Page) -> None:
         composer.start_over_button()
 
     async def offer_models(left: str, right: str) -> Any:
-        """Lists the responders, which a fallback can change. By default the right one is one that sees."""
+        """Lists the responders, which a fallback can change. By default as many sides as possible see."""
         offered = _responders(booth)
-        first, *others = names = [name for _, name in offered]
-        defaults = (first, next((name for name in others if _sees(booth, name)), [*others, first][0]))
+        names = [name for _, name in offered]
+        seeing = [name for name in names if _sees(booth, name)]
+        in_order = dict.fromkeys([*seeing, *names] if len(seeing) > 1 else [names[0], *seeing, *names])
+        defaults = [*in_order, names[0]][:2]
         chosen = [name if name in names else default for name, default in zip((left, right), defaults, strict=True)]
         return [gr.update(choices=offered, value=name) for name in chosen]
 
@@ -81,14 +86,17 @@ async def _ask(visitor: Visitor, question: Question, language: str, *models: str
     await taker.add(question)
     for model, label in zip(models, labels, strict=True):
         reply = Reply(page=visitor.page, label=label)
-        if question.picture_ids and _sees(booth, model) is False:
+        is_blind = bool(question.picture_ids) and _sees(booth, model) is False
+        if is_blind and await _has_text(visitor, question):
+            reply.notes.append("This model cannot see, so it is given the text that was read in the picture.")
+        elif is_blind:
             others = [label for label, name in _responders(booth) if _sees(booth, name) and name not in models]
             reply.notes.append("This model cannot see pictures, so it sits this one out.")
             reply.notes += [f"Choose {others[0]} above, and press Send."] if others else []
             conversation.add_finished(reply, "done")
             continue
         try:
-            taker.respond(replace(options, model=model), reply, second_opinion=is_second)
+            taker.respond(replace(options, model=model, text_will_do=is_blind), reply, second_opinion=is_second)
         except BoothError as error:
             reply.error = error
             conversation.add_finished(reply, "failed")
@@ -96,6 +104,17 @@ async def _ask(visitor: Visitor, question: Question, language: str, *models: str
             assert reply.task
             reply.task.add_done_callback(partial(_credit, booth, conversation, reply))
             is_second = True
+
+
+async def _has_text(visitor: Visitor, question: Question) -> bool:
+    booth = visitor.booth
+    if not any(each.needs_ocr for each in booth.fleet.loaded("respond").values()):
+        return False
+    with suppress(BoothError):  # the other side says why
+        pictures = [booth.media.picture(visitor.token, each) for each in question.picture_ids]
+        readings = [await booth.reader.read(each) for each in pictures]
+        return any(has_text(each) and not PictureText(each).is_a_chart for each in readings)
+    return False
 
 
 def _credit(booth: Booth, conversation: Conversation, reply: Reply, _: object) -> None:

@@ -7,6 +7,7 @@ from assets import ASSETS
 from backend.booth import Booth
 from backend.commands.doctor.findings import Findings
 from backend.commands.doctor.turns import VISITOR, run_turn
+from backend.config.profile import HELPER_ROLES
 from backend.config.showcase import Showcase
 from backend.engines.engine import Engine
 from backend.errors import BadInput, SetupError
@@ -40,7 +41,7 @@ async def check_engine(findings: Findings, booth: Booth, engine: Engine, is_repl
             where = replica.client.url if engine.spec.urls else f"see {booth.settings.data_dir / 'logs'}"
             instead = " Its fallback answers instead." if is_replaced else ""
             (findings.warn if instead else findings.fail)(subject, f"{replica.status.for_the_owner}{instead} ({where})")
-    if engine.status.state == "ready" and engine.capabilities and engine.spec.role != "retrieve":
+    if engine.status.state == "ready" and engine.capabilities and engine.spec.role not in HELPER_ROLES:
         check = {"listen": _check_listener, "respond": _check_responder, "speak": _check_speaker}[engine.spec.role]
         with findings.checking(subject):
             await check(findings, subject, booth, engine.name, engine.capabilities)

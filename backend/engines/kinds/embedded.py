@@ -13,8 +13,8 @@ class Embedded(LocalKind):
     is_our_worker = True
 
     def bytes_to_download(self) -> int:
-        # The voices are small, and are not checkpoints.
-        return 0 if self.spec.role == "speak" else super().bytes_to_download()
+        # The voices are small, and are not checkpoints. The OCR models come with their package.
+        return 0 if self.spec.role in ("speak", "read") else super().bytes_to_download()
 
     def command(self, port: int) -> Command:
         spec, fits_dir = self.spec.model_dump_json(exclude_unset=True), str(self.host.settings.fits_dir)

@@ -1,0 +1,1 @@
+"""Questions about pictures: what of their text a model is given, and what the booth answers or checks itself."""
