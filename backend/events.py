@@ -73,7 +73,7 @@ class Source:
 class Verdict:
     """What the owner's policy made of the question."""
 
-    answered_by: Literal["documents", "booth", "model", "declined"] = "model"
+    answered_by: Literal["faq", "documents", "booth", "model", "declined"] = "model"
     sources: tuple[Source, ...] = ()
     declined: bool = False  # the visitor got no answer, even if the booth said why
 

@@ -58,7 +58,7 @@ def measure_documents(folder, answers):
                 marks[question.expected != MUST_DECLINE].append(right := question.is_met_by(answer, DECLINE in answer))
                 seconds.append(1000 * took)
                 cited = " ".join(f"{source['section']} {source['text']}" for source in extras["sources"])
-                worded += (is_worded := bool(cited) and "“" not in answer)
+                worded += (is_worded := bool(cited) and answers == "compose" and answer[-40:] not in cited)
                 invented += bool({*re.findall(r"\d+", answer)} - {*re.findall(r"\d+", cited)})
                 if not right or is_worded:
                     print(f"    {'' if right else 'MISS '}{question.text} -> {answer}")

@@ -17,7 +17,7 @@ from backend.config.showcase import load_showcase
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, SetupError
 from backend.gate.requests import ChatRequest, Message
-from backend.showcase.documents.text_files import read_text
+from backend.text.files import decode_text
 from backend.voices.catalogue import default_reference
 
 MUST_DECLINE = "-"
@@ -69,7 +69,7 @@ def read_questions(file: Path) -> list[Question]:
     try:
         if file.stat().st_size > _LARGEST_FILE:
             raise SetupError("it is over 1 MB. Split it")
-        text = read_text(file)
+        text = decode_text(file.read_bytes())
         heading = text.lstrip().partition("\n")[0]
         if file.suffix.lower() in (".csv", ".tsv") or heading.lower().startswith("question\t"):
             delimiter = max(

@@ -116,10 +116,10 @@ def _write_showcase(assets: Path, showcase: Showcase) -> None:
     if voice := _voice_file(showcase):
         keys["voice"] = Path(shutil.copy(voice, assets / "showcase-voice.json")).name
     if showcase.documents:
-        keys["documents"] = ["documents"]
+        keys["documents"] = []
         for number, document in enumerate(find_files(showcase.documents)[0]):  # two may have one name
             (folder := assets / "documents" / f"{number:03}").mkdir(parents=True)
-            shutil.copy(document, folder)
+            keys["documents"].append(Path(shutil.copy(document, folder)).relative_to(assets).as_posix())
     (assets / "showcase.toml").write_text(tomlkit.dumps(keys), "utf-8")
 
 

@@ -107,6 +107,11 @@ def in_language(wording: dict[str, str] | None, language: str | None) -> str | N
     return wording.get(language or "en", wording.get("*")) if wording else None
 
 
+def in_some_language(wording: dict[str, str], language: str | None) -> str:
+    """Return the owner's words for a language, or else their first."""
+    return in_language(wording, language) or next(iter(wording.values()))
+
+
 def is_voice_file(voice: str) -> bool:
     return voice.lower().endswith(".json")
 
@@ -120,6 +125,13 @@ Language = Annotated[str, AfterValidator(_to_language_code)]
 _LanguageOrAny = Annotated[str, AfterValidator(lambda key: key if key == "*" else _to_language_code(key))]
 # One sentence for every language, or a table with one for each.
 Wording = Annotated[dict[_LanguageOrAny, Sentence], BeforeValidator(_as_a_table), Field(min_length=1)]
+Paragraph = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+LongWording = Annotated[dict[_LanguageOrAny, Paragraph], BeforeValidator(_as_a_table), Field(min_length=1)]
+
+
+class Faq(Strict):
+    questions: tuple[Sentence, ...] = Field(min_length=1, max_length=20)
+    answer: LongWording
 
 
 class Example(Strict):
@@ -160,6 +172,8 @@ class Showcase(Strict):
     voice: Annotated[Sentence, AfterValidator(_a_name_or_a_file)] | None = None
     languages: tuple[Language, ...] = ()
     documents: tuple[FileOrFolder, ...] = ()
+    pitch: LongWording | None = None
+    faq: tuple[Faq, ...] = Field((), max_length=500)
     answers: Literal["quote", "compose"] = "quote"
     decline: Wording | None = None
     vocabulary: tuple[Words, ...] = Field((), max_length=100)
@@ -183,6 +197,8 @@ class Showcase(Strict):
             "name",
             "voice",
             "documents",
+            "pitch",
+            "faq",
             "answers",
             "decline",
             "vocabulary",

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from backend.errors import SetupError
+from backend.text.files import decode_text
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -26,14 +27,12 @@ class Strict(BaseModel):
 
 def read_toml(path: Path, schema: type[Schema]) -> Schema:
     try:
-        raw = path.read_bytes()
-        # Windows editors add a byte-order mark, and PowerShell writes UTF-16.
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = decode_text(path.read_bytes())
         return schema.model_validate(tomllib.loads(text), context=path.parent)
     except OSError as error:
         raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except SetupError as error:
+        raise SetupError(f"{path} cannot be read: {error}.") from error
     except tomllib.TOMLDecodeError as error:
         lines = text.rstrip().split("\n")
         at = re.search(r"line (\d+), column (\d+)", str(error))

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from backend.hub.bert import MULTILINGUAL_ENCODER, Vector
 from backend.hub.files import load_derived
-from backend.showcase.encoder import REVISION, Vector, sentence_encoder
+from backend.showcase.encoder import embed_sentence
 
 # An embedding hardly tells "my name" from "your name", or "I am" from "I am not". The words do.
 _SHARE_OF_WORDS, _WORD_BUCKETS = 0.3, 1024
@@ -21,7 +22,7 @@ _SHARPNESS, _RIDGE = 2.0, 0.05
 class Classifier:
     def __init__(self, examples: Sequence[tuple[str, str]], optional: str = "") -> None:
         """Learns from (label, sentence) pairs. The `optional` label can be ruled out for a sentence."""
-        self._encoder, self._labels = sentence_encoder(), list(dict.fromkeys(label for label, _ in examples))
+        self._labels = list(dict.fromkeys(label for label, _ in examples))
         labels = np.array([label for label, _ in examples])
 
         def fit(folder: Path) -> None:
@@ -32,8 +33,9 @@ class Classifier:
                 weights[at, used] = np.linalg.solve(gram[np.ix_(used, used)], labels[used, None] == self._labels)
             np.savez(folder / "fit.npz", features=features, weights=weights)
 
-        recipe = (REVISION, _SHARE_OF_WORDS, _WORD_BUCKETS, _SHARPNESS, _RIDGE, examples, optional)
+        recipe = (MULTILINGUAL_ENCODER.revision, _SHARE_OF_WORDS, _WORD_BUCKETS, _SHARPNESS, _RIDGE, examples, optional)
         name = f"classifier-{hashlib.sha256(ascii(recipe).encode()).hexdigest()[:16]}"
+        embed_sentence("")  # loads the encoder now, which a cached fit would leave to the first question
         self._fit = load_derived(name, fit, lambda folder: dict(np.load(folder / "fit.npz")))
 
     def scores(self, sentence: str, with_optional: bool = False) -> dict[str, float]:
@@ -48,7 +50,7 @@ class Classifier:
             sign, bucket = divmod(zlib.crc32(gram.encode()) % (2 * _WORD_BUCKETS), _WORD_BUCKETS)
             hashed[bucket] += 2 * sign - 1
         hashed *= _SHARE_OF_WORDS**0.5 / max(float(np.linalg.norm(hashed)), 1)
-        return np.concatenate([self._encoder.embed(sentence) * (1 - _SHARE_OF_WORDS) ** 0.5, hashed])
+        return np.concatenate([embed_sentence(sentence) * (1 - _SHARE_OF_WORDS) ** 0.5, hashed])
 
 
 def _kernel(cosines: NDArray[np.float32]) -> NDArray[np.float32]:

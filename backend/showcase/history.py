@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import accumulate, dropwhile, pairwise
 
 from backend.gate.requests import Message
-from backend.showcase.encoder import sentence_encoder
+from backend.showcase.encoder import embed_sentence
 from backend.showcase.identity import Identity
-from backend.showcase.intents import ABOUT_ITSELF, MAX_CHARACTERS, MOVES, understand
+from backend.showcase.intents import ABOUT_ITSELF, MAX_CHARACTERS, MOVES, is_a_yes, understand
 from backend.text.clauses import split_clauses, split_sentences
 
 TURNS_REMEMBERED = 4  # for a follow-up
@@ -52,19 +52,30 @@ class History:
                 self.only_about_itself.add(words)
 
     @property
-    def answered(self) -> list[tuple[str, str]]:
-        """The latest questions that the documents or a model answered, each with its answer."""
+    def turns(self) -> list[tuple[str, str]]:
+        """The questions that the documents or a model answered, each with its answer."""
         pairs = pairwise(self.for_a_model)
-        turns = [(asked.words, said.text) for asked, said in pairs if (asked.role, said.role) == ("user", "assistant")]
-        return turns[-TURNS_REMEMBERED:]
+        return [(asked.words, said.text) for asked, said in pairs if (asked.role, said.role) == ("user", "assistant")]
+
+    @property
+    def answered(self) -> list[tuple[str, str]]:
+        return self.turns[-TURNS_REMEMBERED:]
+
+    def since_the_last_question(self) -> list[tuple[str, str]]:
+        """The last turn that asked something new, and those after it that only said "go on" or "again"."""
+        turns = self.turns[-_MAX_SET_ASIDE:]
+        for at in reversed(range(len(turns))):
+            asked = turns[at][0]
+            if not (is_a_yes(asked) or all(each.intent in MOVES or each.asks_nothing for each in understand(asked))):
+                return turns[at:]
+        return []
 
     def recall(self, question: str) -> str:
         """Returns the visitor's remark that a question asks about, with any later ones that may correct it."""
         said = [each for words in self._said[-_MAX_RECALLED:] for each in understand(words)]
         remarks = [each.text for each in said if each.asks_nothing and len(each.text.split()) > 2]
-        encoder = sentence_encoder()
-        asked = encoder.embed(question)
-        cosines = {each: float(encoder.embed(each) @ asked) for each in remarks if len(each) <= MAX_CHARACTERS}
+        asked = embed_sentence(question)
+        cosines = {each: float(embed_sentence(each) @ asked) for each in remarks if len(each) <= MAX_CHARACTERS}
         from_the_first_sure = dropwhile(lambda each: cosines[each] < _SURE_COSINE, cosines)
         return " ".join(each for each in from_the_first_sure if cosines[each] > _RELATED_COSINE)
 

@@ -63,7 +63,7 @@ class Identity:
     @cached_property
     def _every_sentence(self) -> list[tuple[str, str]]:
         keys = [*ABOUT_ITSELF, *SMALL_TALK, "errand", "stop", "nothing_said", "nothing_more", "decline"]
-        keys += ["no_text", "no_faces", "unreadable"]
+        keys += ["no_text", "no_faces", "unreadable", "more", "not_the_rest"]
         said = {self.say(key, language): key for key in keys for language in {*phrasebooks(), *self.showcase.languages}}
         return sorted(said.items(), key=lambda each: -len(each[0]))
 

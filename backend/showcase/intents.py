@@ -14,6 +14,7 @@ SMALL_TALK = ("greeting", "wellbeing", "thanks", "goodbye", "assent")
 
 # People type with no capitals, and join two questions with "and".
 _BETWEEN_QUESTIONS = re.compile(r"(?<=[.!?])\s+(?![.!?])|,? and (?=(?:wh\w+|how|are|is|do|can)\b)")
+_YES = re.compile(r"(?i)(?:\W*(?:yes|yeah|yep|sure|ok|okay|please|s[ií]|oui|ja|sim|bitte|por favor))+\W*")
 _THRESHOLD = 0.4  # under this score the booth leaves a sentence to the model
 _SUSPECTED, _LIKELY_WRITING = 0.2, 0.3
 MAX_CHARACTERS, _MAX_SENTENCES = (
@@ -55,6 +56,10 @@ def understand(words: str, has_picture: bool = False) -> list[Sentence]:
         intent = "writing" if is_its_text else "picture" if is_its_subject else best
         sentences.append(Sentence(text, intent, scores[best], suspected))
     return sentences
+
+
+def is_a_yes(words: str) -> bool:
+    return len(words) < 40 and bool(_YES.fullmatch(words))
 
 
 @cache

@@ -9,7 +9,7 @@ from functools import cached_property
 from threading import Thread
 
 from backend.config.settings import Settings
-from backend.config.showcase import Showcase, load_showcase
+from backend.config.showcase import Showcase, in_some_language, load_showcase
 from backend.engines.engine import Engine, Status
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, EngineDown, SetupError
@@ -18,7 +18,9 @@ from backend.gate.requests import ChatRequest
 from backend.showcase.claims import claim_classifier
 from backend.showcase.documents.cache import prune
 from backend.showcase.documents.files import Documents, read_documents
-from backend.showcase.documents.library import ENGINE, Library, index, vectors_entry
+from backend.showcase.documents.index import ENGINE, index, vectors_entry
+from backend.showcase.documents.library import Library
+from backend.showcase.faq import Faqs
 from backend.showcase.guardrail import BlockedWords
 from backend.showcase.identity import Identity
 from backend.showcase.intents import intent_classifier
@@ -28,6 +30,7 @@ from backend.showcase.policy import Policy
 from backend.showcase.speech_guardrail import SpeechGuardrail
 from backend.showcase.vocabulary import Vocabulary, english_words
 from backend.text.languages import LANGUAGES
+from backend.text.terms import terms_of
 from backend.voices.catalogue import showcase_voice
 from backend.voices.voice import Voice
 
@@ -65,9 +68,31 @@ class LoadedShowcase:
         """The owner's own words, without the public lists."""
         return BlockedWords(self.showcase.blocked_words, (), self._own_text)
 
+    @cached_property
+    def own_names(self) -> set[str]:
+        """The terms of the titles, and of the first words of the pitch, which say what the product is."""
+        first = [each for file in self.documents.passages[:1] for each in file[:1]]
+        pitch = (
+            in_some_language(self.showcase.pitch, "en")
+            if self.showcase.pitch
+            else "".join(each.own for each in first if not each.grid)
+        )
+        names = [self.showcase.title, *(each.title for each in first), *pitch.split()[:8]]
+        return terms_of(" ".join(names))
+
+    @cached_property
+    def faqs(self) -> Faqs:
+        rows = (each for file in self.documents.passages for each in file)
+        things = " ".join(each.grid.things[each.thing] for each in rows if each.grid and each.thing is not None)
+        return Faqs(self.showcase.faq, self.own_names, terms_of(things))
+
     @property
     def _own_text(self) -> str:
-        return "\n".join([self.showcase.title, self.showcase.assistant, *self.showcase.vocabulary, self.text])
+        showcase = self.showcase
+        answers = (
+            text for each in (showcase.pitch or {}, *(entry.answer for entry in showcase.faq)) for text in each.values()
+        )
+        return "\n".join([showcase.title, showcase.assistant, *showcase.vocabulary, *answers, self.text])
 
     @cached_property
     def text(self) -> str:
@@ -136,7 +161,17 @@ class ShowcaseLoader:
             raise EngineDown("The booth is still reading its documents. Try again when it is ready.")
         loaded, identity = self.loaded, self.identity()
         blocked = await asyncio.to_thread(loaded.blocked, language)
-        return Policy(identity, loaded.library, blocked, self.has_classifier, request, language, pictures)
+        return Policy(
+            identity,
+            loaded.library,
+            loaded.faqs,
+            loaded.own_names,
+            blocked,
+            self.has_classifier,
+            request,
+            language,
+            pictures,
+        )
 
     async def reload(self, check: Callable[[LoadedShowcase], None]) -> None:
         """Reads the showcase again. Any failure, `check`'s too, leaves the old one in force."""

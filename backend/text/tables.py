@@ -3,14 +3,25 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
+from itertools import groupby
 
-from backend.text.terms import FIGURE, WORDS, stem, terms_of, value_of, words_in
+from backend.text.terms import FIGURE, WORDS, stem, terms_asked, terms_of, value_of, words_in
 
 _YES, _NO = re.compile(r"(?i)yes|[✓✔✅☑●•]\W*"), re.compile(r"(?i)no|[-–—✗✘❌✕×☐]\W*")
 _UNIT_IN_LABEL = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]{1,8})[)\]]")
-_HOW_MUCH = re.compile(r"(?i)\bhow much (?:is|are|for|would|will)\b|^\W*how much\W*$")
-_GENERIC_LABELS = frozenset(("value", "values", "detail", "details", "description", "specification", "answer"))
+_GENERIC_LABELS = frozenset(
+    ("", *"value values detail details description specification spec feature answer meaning".split())
+)
+_NUMBERS_THE_ROWS = re.compile(r"(?i)|#|no\.?|id|item|ref|sku|code|pos\.?|rank")
+_PRICE = re.compile(r"[$€£¥] ?\d|\d ?[$€£¥]")
+_FIGURE_AND_UNIT = re.compile(rf"({FIGURE.pattern}) ?([A-Za-z]*?)s?(?![A-Za-z])")
+_UNITS: dict[str, tuple[str, int]] = {
+    unit: (kind, size) for kind, sizes in WORDS["units"].items() for unit, size in sizes.items()
+}
+_BETWEEN_NAMES = re.compile(r"(?i)\b(?:and|or|than|versus|vs)\b")
+_MEASURES = terms_of(" ".join(measure["labels"] for measure in WORDS["measures"]))
 
 Place = tuple[int, int]  # of a cell: its thing, and its attribute
 
@@ -24,16 +35,40 @@ class Grid:
     cells: tuple[tuple[str, ...], ...]  # for each thing
     kind: str = ""  # what the things are, from the table's corner
     is_turned: bool = False  # the things head the columns
+    names_at: int = 0  # the column that names the rows, or -1 for cards, which have none
 
     @classmethod
-    def of(cls, header: Sequence[str], rows: Sequence[Sequence[str]], names_at: int = 0) -> "Grid":
-        """An attribute's cells are alike, as "17 kg" and "21 kg" are, which shows which way round a table is."""
-        names, labels = tuple(row[names_at] for row in rows), (*header[:names_at], *header[names_at + 1 :])
-        cells = tuple((*row[:names_at], *row[names_at + 1 :]) for row in rows)
-        columns = tuple(zip(*cells, strict=True))
+    def of(cls, header: Sequence[str], rows: Sequence[Sequence[str]], about: str = "") -> "Grid":
+        """An attribute's cells are alike, as "17 kg" and "21 kg" are, which shows which way round a table is.
+
+        A list of one thing's facts has no names, so it takes that of what it is `about`.
+        """
+        if (
+            all(header)
+            and any(all(map(_PRICE.search, row)) for row in rows)
+            and not _MEASURES & terms_of(" ".join(header))
+            and _likeness(list(zip(*rows, strict=True)) if len(rows) > 1 else rows) < 1
+        ):
+            labels = tuple("Price" * all(map(_PRICE.search, row)) for row in rows)
+            return cls(tuple(header), labels, tuple(zip(*rows, strict=True)), is_turned=True, names_at=-1)  # cards
+        wordy = [len({cell for cell in column if re.search(r"[^\W\d]{3}", cell)}) for column in zip(*rows, strict=True)]
+        at = (
+            wordy.index(max(wordy))
+            if len(header) > 2 and _NUMBERS_THE_ROWS.fullmatch(header[0]) and not wordy[0]
+            else 0
+        )
+        names, labels = tuple(row[at] for row in rows), (*header[:at], *header[at + 1 :])
+        cells = tuple((*row[:at], *row[at + 1 :]) for row in rows)
+        columns, is_generic = tuple(zip(*cells, strict=True)), labels[0].lower() in _GENERIC_LABELS
+        if (
+            len(labels) == 1
+            and ((is_generic and header[0].lower() in _GENERIC_LABELS) or _MEASURES & terms_of(" ".join(names)))
+            and not _MEASURES & terms_of(labels[0])
+        ):
+            return cls((about if is_generic else labels[0],), names, columns, is_turned=True)
         if all(labels) and len(labels) > 1 and len(names) > 1 and _likeness(cells) > _likeness(columns):
-            return cls(labels, names, columns, is_turned=True)
-        return cls(names, labels, cells, header[names_at])
+            return cls(labels, names, columns, is_turned=True, names_at=at)
+        return cls(names, labels, cells, header[at], names_at=at)
 
     def name(self, thing: int) -> str:
         name = self.things[thing].rstrip(":")
@@ -63,6 +98,12 @@ class Grid:
         return " ".join(sentences)
 
     @cached_property
+    def label_terms(self) -> list[list[set[str]]]:
+        """Of each thing, and of each attribute without its unit."""
+        attributes = [unit[1] if (unit := _UNIT_IN_LABEL.fullmatch(each)) else each for each in self.attributes]
+        return [[terms_of(label) for label in labels] for labels in (self.things, attributes)]
+
+    @cached_property
     def terms(self) -> set[str]:
         return terms_of(" ".join([self.kind, *self.things, *self.attributes]))
 
@@ -90,44 +131,46 @@ class Lookup:
             attributes = [each for each in attributes if len({grid.cells[thing][each] for thing in things}) > 1]
         return [(thing, each) for thing in self._winners or things for each in attributes if grid.cells[thing][each]]
 
-    def answer(self, sentences: Mapping[str, str]) -> str:
-        """Words the cells, with the phrasebook's `sentences`."""
+    def answer(self, sentences: Mapping[str, str]) -> list[str]:
+        """Words the cells, a sentence for each thing, with the phrasebook's `sentences`."""
         grid, places = self.grid, self.places
         if self._winners:
             names, what = ", ".join(grid.name(thing) for thing, _ in places), grid.label(places[0][1])
             wording = sentences["highest" if self.direction > 0 else "lowest"]
-            return wording.format(
-                which=names[:1].upper() + names[1:],
-                what=what if what.isupper() else what.lower(),
-                value=grid.value(*places[0]),
-            )
+            what, value = what if what.isupper() else what.lower(), grid.value(*places[0])
+            return [wording.format(which=names[:1].upper() + names[1:], what=what, value=value)]
         if len(places) == 1 and (value := grid.value(*places[0])) in ("yes", "no"):
-            return f"{sentences[value]} {grid.say(places)}"
-        return grid.say(places)
+            return [f"{sentences[value]} {grid.say(places)}"]
+        return [grid.say(list(own)) for _, own in groupby(places, lambda place: place[0])]
 
     @cached_property
     def _winners(self) -> list[int]:
-        """Empty unless the cells are single figures in one unit, because "2 years" is more than "18 months"."""
+        """Empty unless the cells are single figures in units that can be compared."""
         things = self.things if len(self.things) > 1 else range(len(self.grid.things))
         if not self.direction or len(self.attributes) != 1 or len(self.things) == 1 or len(things) < 2:
             return []
         cells = [self.grid.cells[thing][self.attributes[0]] for thing in things]
-        if len(set(map(_shape, cells))) > 1 or any(len(FIGURE.findall(cell)) != 1 for cell in cells):
+        if any(len(FIGURE.findall(cell)) != 1 for cell in cells) or len(set(map(_shape, cells))) > 1:
             return []
-        values = [self.direction * value_of(FIGURE.findall(cell)[0]) for cell in cells]
-        values = [-value if re.match(r"[-−]\d", cell) else value for value, cell in zip(values, cells, strict=True)]
+        values = [self.direction * _amount(cell) for cell in cells]
         return [thing for thing, value in zip(things, values, strict=True) if value == max(values)]
 
 
 def look_up(question: str, grid: Grid) -> Lookup:
-    words, asked = {*words_in(question)}, terms_of(question)
-    asked |= {"pric"} if _HOW_MUCH.search(question) else set()
+    words, asked = {*words_in(question)}, terms_asked(question)
     direction, explained = _direction(words, WORDS), {*WORDS["most"].split(), *WORDS["least"].split()}
-    things, attributes = named(asked, grid.things), named(asked, grid.attributes)
+    parts = [terms_of(part) for part in _BETWEEN_NAMES.split(question)]  # "Pro and Pro Max" names two
+    things = sorted({thing for part in parts for thing in _named(part, grid.label_terms[0])}) if len(parts) < 6 else []
+    things, attributes = things or _named(asked, grid.label_terms[0]), _named(asked, grid.label_terms[1])
+    if not things:  # "Is it free?" is not about "Fitted for free"
+        attributes = [each for each in attributes if grid.label_terms[1][each] <= asked]
     for measure in WORDS["measures"]:
         own = " ".join(measure.get(key, "") for key in ("asked", "most", "least"))
-        labelled = [at for at, label in enumerate(grid.attributes) if terms_of(label) & terms_of(measure["labels"])]
-        if asked & terms_of(own) and labelled:
+        if not asked & terms_of(own):
+            continue
+        labels = terms_of(measure["labels"])
+        labelled = [at for at, label in enumerate(grid.label_terms[1]) if label & labels]
+        if labelled:
             is_generic = not asked & terms_of(own) - terms_of(" ".join(explained))  # "biggest range" is no size
             if not (attributes and (is_generic or {*attributes} & {*labelled})):
                 attributes = sorted({*attributes, *labelled})
@@ -137,15 +180,16 @@ def look_up(question: str, grid: Grid) -> Lookup:
     return Lookup(grid, tuple(things), tuple(attributes), direction, bool(words & comparing), frozenset(unexplained))
 
 
-def named(asked: set[str], labels: Sequence[str]) -> list[int]:
+def _named(asked: set[str], labels: Sequence[set[str]]) -> list[int]:
     """Returns the labels that these terms name. "Ford Torino" names one Ford, and a word in every label names none."""
-    terms = [terms_of(re.sub(r"(?<=.)[(\[].{1,8}[)\]]$", "", label)) for label in labels]
-    common = set.intersection(*terms) if len(terms) > 1 else set()
-    own = [each - common for each in terms]
-    hits = [each & asked if 2 * len(each & asked) >= min(len(each), 4) else set() for each in own]
-    whole = [hit for hit, each in zip(hits, own, strict=True) if hit == each]  # "Pro" is not "Pro Max"
-    found = [at for at, hit in enumerate(hits) if hit and (hit == own[at] or hit not in whole)]
-    found = [at for at in found if not any(hits[at] < hits[other] for other in found)]
+    common = set.intersection(*labels) if len(labels) > 1 else set()
+    own = [each - common for each in labels]
+    hits = {
+        at: frozenset(hit) for at, each in enumerate(own) if (hit := each & asked) and 2 * len(hit) >= min(len(each), 4)
+    }
+    whole, distinct = {hit for at, hit in hits.items() if hit == own[at]}, {*hits.values()}  # "Pro" is not "Pro Max"
+    widest = {hit for hit in distinct if not any(hit < other for other in distinct)}
+    found = [at for at, hit in hits.items() if hit in widest and (hit == own[at] or hit not in whole)]
     return found or [at for at, each in enumerate(own) if not each and common and common <= asked]
 
 
@@ -156,7 +200,14 @@ def _direction(words: set[str], lists: Mapping[str, str]) -> int:
 def _shape(cell: str) -> str:
     if _YES.fullmatch(cell) or _NO.fullmatch(cell):
         return "tick"
-    return FIGURE.sub("0", cell).lstrip("-−").removesuffix("s") if FIGURE.search(cell) else "words"
+    if not FIGURE.search(cell):
+        return "words"
+    return _FIGURE_AND_UNIT.sub(lambda found: f"0 {_UNITS.get(found[2].lower(), [found[2]])[0]}", cell).lstrip("-−")
+
+
+def _amount(cell: str) -> Decimal:
+    ((figure, unit),) = _FIGURE_AND_UNIT.findall(cell)
+    return value_of(figure) * _UNITS.get(unit.lower(), ("", 1))[1] * (-1 if re.match(r"[-−]\d", cell) else 1)
 
 
 def _likeness(lines: Sequence[Sequence[str]]) -> float:

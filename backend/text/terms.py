@@ -10,6 +10,7 @@ from assets import ASSETS
 WORDS: dict[str, Any] = tomllib.loads((ASSETS / "words.toml").read_text("utf-8"))
 FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 
+_HOW_MUCH = re.compile(r"(?i)\bhow much (?:is|are|for|would|will)\b|^\W*how much\W*$")
 _FUNCTION_WORDS = frozenset(WORDS["function"].split())
 
 
@@ -23,8 +24,14 @@ def terms_of(text: str) -> set[str]:
     return {stem(word) for word in words_in(text) if word not in _FUNCTION_WORDS}
 
 
+def terms_asked(question: str) -> set[str]:
+    """A question's terms, with the price that "How much is it?" means."""
+    return terms_of(question) | terms_of("price" if _HOW_MUCH.search(question) else "")
+
+
 def stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(?:ing|ed|es|(?<!s)s|e)$", "", word) if word.isalpha() else word
+    word = WORDS["same"].get(word, word)
+    return re.sub(r"(?<=\w{3})(?:ing|e?ed|e?es|(?<!s)s|e?e)$", "", word) if word.isalpha() else word
 
 
 def value_of(figure: str) -> Decimal:

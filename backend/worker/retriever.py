@@ -1,40 +1,38 @@
-"""The retrieval models: two embedders, and an extractive QA reader that scores a text as an answer to a question."""
+"""The models that search documents: a multilingual embedder, and two rerankers that read a question with a passage."""
 
-import math
-from pathlib import Path
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import numpy as np
 import torch
-from transformers import AutoModel, AutoModelForQuestionAnswering, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.gate.capabilities import Capabilities
 from backend.gate.jobs import RetrievalJob
+from backend.hub.bert import MULTILINGUAL_ENCODER, Bert, BertModel
 from backend.hub.files import Report, fetch_checkpoint
 from backend.worker.activity import Activity
-from backend.worker.int8 import quantise_linears
 from backend.worker.runner import Work, run_isolating_failures
 
-# The two embedders miss different paraphrases, so a third of the cosine comes from the second.
-_SECOND_EMBEDDER, _SECOND_REVISION = (
-    "sentence-transformers/all-MiniLM-L12-v2",
-    "a50ef00143b4d5391434df20ae11632588ac25be",
-)
-_SHARES = (2 / 3, 1 / 3)
-_READER, _READER_REVISION = "deepset/tinyroberta-squad2", "12b287c9df677e28b07f0a023850dba68c997dbf"
-_TOKENIZING = {"padding": True, "truncation": True, "return_tensors": "pt"}
-_MAX_EMBEDDER_TOKENS, _MAX_READER_TOKENS = 384, 96
-_MAX_TEXTS_ON_ONE_THREAD = 2
+# This one is quick and goes by words, so it picks the finalists. The spec's is slow, and knows a paraphrase.
+FIRST_RERANKER = BertModel("cross-encoder/ms-marco-MiniLM-L12-v2", "7b0235231ca2674cb8ca8f022859a6eba2b1c968")
+_ITS_SHARE, _FINALISTS, _NO_FINALIST = 0.2, 4, -100.0
+_MAX_PIECES = 128
 
 
 class Retriever:
     def __init__(self, spec: EngineSpec, report: Report) -> None:
-        embedders = ((spec.model, spec.revision), (_SECOND_EMBEDDER, _SECOND_REVISION))
-        self._embedders = [_load(AutoModel, fetch_checkpoint(name, report, revision)) for name, revision in embedders]
-        self._reader = _load(AutoModelForQuestionAnswering, fetch_checkpoint(_READER, report, _READER_REVISION))
-        self.capabilities = Capabilities("sentence-transformers", model=spec.model, languages=("en",))
-        self.activity = Activity()
+        self._embedder, self._first = (
+            Bert(each, _MAX_PIECES, report) for each in (MULTILINGUAL_ENCODER, FIRST_RERANKER)
+        )
+        folder = fetch_checkpoint(spec.model, report, spec.revision)
+        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        self._reranker = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
+        torch.set_num_threads(min(4, usable_cores()))
+        self._threads = ThreadPoolExecutor(min(8, usable_cores()))
+        self.capabilities, self.activity = Capabilities("reranker", model=spec.model), Activity()
 
     def prepare(self, texts: list[str], query: str | None = None) -> RetrievalJob:
         return RetrievalJob(tuple(texts), query)
@@ -43,36 +41,21 @@ class Retriever:
         if active:
             run_isolating_failures(active[:1], self._run)
 
-    @torch.inference_mode()
+    def answer(self, job: RetrievalJob) -> list[object]:
+        if job.query is None:
+            return [vector.tolist() for vector in self._threads.map(self._embedder.embed, job.texts)]
+        first = np.array(list(self._threads.map(partial(self._first.score, job.query), job.texts)))
+        finalists = np.argsort(np.arange(len(first)) - first)[:_FINALISTS]  # the texts come nearest first
+        pairs = [job.query] * len(finalists), [job.texts[at] for at in finalists]
+        with torch.inference_mode():
+            inputs = self._tokenizer(*pairs, max_length=_MAX_PIECES, padding=True, truncation=True, return_tensors="pt")
+            logits = self._reranker(**inputs).logits[:, 0].numpy()
+        scores = np.full(len(first), _NO_FINALIST)
+        scores[finalists] = logits + _ITS_SHARE * first[finalists]
+        return list(scores.tolist())
+
     def _run(self, batch: list[Work[RetrievalJob]]) -> None:
         (work,) = batch
-        texts, query = list(work.request.texts), work.request.query
-        # A question's matrices are so small that more threads only wait for each other, above all under load.
-        torch.set_num_threads(usable_cores() if len(texts) > _MAX_TEXTS_ON_ONE_THREAD else 1)
-        with self.activity.batch([len(text) for text in texts], "characters"):
-            result = self._embed(texts) if query is None else self._read(query, texts)
-        work.emit(result.tolist())
+        with self.activity.batch([len(text) for text in work.request.texts], "characters"):
+            work.emit(self.answer(work.request))
         work.finish()
-
-    def _embed(self, texts: list[str]) -> torch.Tensor:
-        parts = []
-        for (tokenizer, model), share in zip(self._embedders, _SHARES, strict=True):
-            inputs = tokenizer(texts, max_length=_MAX_EMBEDDER_TOKENS, **_TOKENIZING)
-            summed = (model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
-            parts.append(math.sqrt(share) * torch.nn.functional.normalize(summed))
-        return torch.cat(parts, dim=1)
-
-    def _read(self, query: str, texts: list[str]) -> torch.Tensor:
-        """Score each text: the logits of its best answer span, minus those of "no answer" (the first token)."""
-        tokenizer, model = self._reader
-        inputs = tokenizer([query] * len(texts), texts, max_length=_MAX_READER_TOKENS, **_TOKENIZING)
-        outside = torch.tensor([[part != 1 for part in inputs.sequence_ids(at)] for at in range(len(texts))])
-        output = model(**inputs)
-        ends = torch.stack([output.start_logits, output.end_logits])
-        return (ends.masked_fill(outside, -100).amax(dim=2) - ends[..., 0]).sum(dim=0)
-
-
-def _load(kind: Any, folder: Path) -> tuple[Any, Any]:
-    model = kind.from_pretrained(folder).eval()
-    quantise_linears(model.base_model.encoder)
-    return AutoTokenizer.from_pretrained(folder), model

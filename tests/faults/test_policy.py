@@ -19,6 +19,9 @@ from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fa
 
 BIKE = ROOT / "examples" / "bike"
 DECLINE = "I don't have that here. Please ask our team."
+PITCH = (
+    "The Tolvane Ridgeway is an electric bike for commuting. There are three models, and you can ride one here today."
+)
 OPERATOR = {"Authorization": "Bearer backstage"}
 
 
@@ -67,7 +70,7 @@ def asked(app, *parts, visitor="a-visitor", **options):
 def test_the_page_realtime_and_the_showcase_model_give_the_same_quote_and_source(app):
     reply = ask(app.client(), clip("colour.flac"), model="showcase")
     quote, (source,) = reply.choices[0].message.content, reply.omnibooth["sources"]
-    assert quote == "Here is what I have: “The motor assists up to 25 km/h.”"
+    assert quote == "The motor assists up to 25 km/h."
     assert (reply.omnibooth["heard"], source["document"], source["section"]) == (
         "How fast does it go?",
         "facts.md",
@@ -154,13 +157,109 @@ def test_with_documents_the_booth_repeats_goes_on_and_stops_and_says_who_answere
     assert replies[-2:] == [("booth", "That's all I have on that."), ("declined", DECLINE)]
 
 
+@pytest.mark.parametrize(
+    ("question", "reply", "by"),
+    [
+        ("Tell me about the bike.", PITCH, "faq"),
+        ("What is this?", PITCH, "faq"),
+        (
+            "How much is it?",
+            "Ridgeway City: Price €1,890. Ridgeway Tour: Price €2,450. Ridgeway Cargo: Price €3,790.",
+            None,
+        ),
+        ("How heavy is the Tour?", "Ridgeway Tour: Weight 21 kg.", None),
+        ("Which has the longest range?", "Ridgeway Tour has the highest range: 110 km.", None),
+        ("What models do you have?", "Ridgeway City, Ridgeway Tour, Ridgeway Cargo.", None),
+        ("Is it waterproof?", "It is sealed against rain, but must not be cleaned with a pressure washer.", None),
+        ("What is the warranty on this?", "The frame is guaranteed for ten years, and the battery for two.", None),
+        ("How much is the basket?", "Front basket: Price €45.00.", None),
+        ("How can I get in touch?", "Our team is at the desk on your left, all day.", "faq"),
+        (
+            "How heavy is the City and how fast does it go?",
+            "Ridgeway City: Weight 17 kg. The motor assists up to 25 km/h.",
+            None,
+        ),
+        (
+            "How do I order? Who won the World Cup?",
+            f"You can order here at the stand, or in our online shop. {DECLINE}",
+            "faq",
+        ),
+    ],
+)
+def test_a_newcomer_gets_the_whole_answer_and_no_more(app, question, reply, by):
+    given = ask(app.client(), question, model="showcase")
+    assert (given.choices[0].message.content, given.omnibooth["answered_by"]) == (reply, by or "documents")
+
+
+def conversation(app, *questions):
+    history = []
+    for question in questions:
+        history += [user(question), {"role": "assistant", "content": asked(app, question, history=history)}]
+    return [each["content"] for each in history[1::2]]
+
+
+def test_a_long_answer_offers_its_rest_and_the_pitch_goes_on_into_the_documents(app):
+    steps = [f"Loosen bolt {at} with the long key, and lay it on a clean cloth." for at in range(1, 13)]
+    text = "# Ridgeway\n\nIt is a bike for the town and the hills.\n\n## How do I take the wheel off?\n\n"
+    app.showcase.with_name("facts.md").write_text(text + "".join(f"1. {step}\n" for step in steps))
+    reload_with(app)
+    first, second, third = conversation(app, "How do I remove the wheel?", "Yes please", "Go on")
+    assert first.endswith(" There is more. Shall I go on?") and 60 < len(first.split()) < 100
+    assert f"{first.removesuffix(' There is more. Shall I go on?')} {second}" == " ".join(steps)
+    assert third == "That's all I have on that."
+    assert conversation(app, "Give me the pitch", "Tell me more") == [
+        PITCH,
+        "Ridgeway: It is a bike for the town and the hills.",
+    ]
+
+
+def test_an_unknown_code_is_declined_and_a_question_in_spanish_finds_its_passage(app):
+    codes = "| Code | Meaning |\n|-|-|\n| E41 | Flat battery |\n| E14 | Hot motor |\n\n"
+    app.showcase.with_name("facts.md").write_text(f"{codes}The battery charges in four hours.\n\nWe deliver to Spain.")
+    app.showcase.write_text(f'documents = ["facts.md"]\nlanguages = ["en", "es"]\ndecline = "{DECLINE}"')
+    console(app, "reload_showcase")
+    assert [asked(app, each) for each in ("What is E 41?", "What does E 99 mean?")] == ["E41: Flat battery.", DECLINE]
+    assert asked(app, "¿Cuánto tarda en cargarse la batería?") == "The battery charges in four hours."
+    assert asked(app, "¿Quién ganó el mundial de fútbol?") == DECLINE
+
+
+def test_the_owners_answer_is_not_given_for_another_model_or_measure(app):
+    faq = '[[faq]]\nquestions = ["How much is the Tour?"]\nanswer = "It is half price today."'
+    app.showcase.write_text(f'documents = ["facts.md"]\n{faq}')
+    console(app, "reload_showcase")
+    replies = [
+        asked(app, each) for each in ("What does the tour cost?", "How much is the City?", "How heavy is the Tour?")
+    ]
+    assert replies == ["It is half price today.", "Ridgeway City: Price €1,890.", "Ridgeway Tour: Weight 21 kg."]
+
+
+@pytest.mark.parametrize(
+    ("question", "words"),
+    [
+        ("How much does this bike cost?", "€1,890"),
+        ("What is the warranty on this?", "ten years"),
+        ("Does this have suspension?", DECLINE),
+        ("Who is this?", "I don't name people"),
+    ],
+)
+def test_a_picture_is_no_way_round_the_documents(app, question, words):
+    assert words in asked(app, question, image("house.png")) and not app.chat.requests
+
+
+def test_an_edit_embeds_only_what_changed(app):
+    client = app.fleet.engines["documents"].replicas[0].client
+    with app.showcase.with_name("facts.md").open("a") as facts:
+        facts.write("\nThe bell is brass.\n")
+    before = client.answers
+    reload_with(app)
+    assert client.answers == before + 1  # all of it would take three requests
+
+
 def test_a_composed_answer_gives_way_to_the_quote_if_it_invents(app):
     reload_with(app, 'answers = "compose"')
-    for worded, is_kept in (("The motor assists up to 25 km/h.", True), ("The motor assists up to 45 km/h.", False)):
+    for worded, is_kept in (("It assists up to 25 km/h.", True), ("The motor assists up to 45 km/h.", False)):
         app.chat.script = lambda _, worded=worded: [worded]
-        assert asked(app, "How fast does the motor go?") == (
-            worded if is_kept else "Here is what I have: “The motor assists up to 25 km/h.”"
-        )
+        assert asked(app, "How fast does the motor go?") == (worded if is_kept else "The motor assists up to 25 km/h.")
     assert (asked(app, "Who won the World Cup?"), len(app.chat.requests)) == (DECLINE, 2)
 
 

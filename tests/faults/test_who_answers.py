@@ -68,7 +68,7 @@ def prompt(app, role=None):
             "Soy profesora y vivo en Madrid.",
         ),
         ("What is the date on it?", image("menu.png")),
-        ("Who is this?", image("house.png")),
+        ("Who made this?", image("house.png")),
     ],
     ids=lambda question: str(question)[:30],
 )

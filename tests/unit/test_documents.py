@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from backend.errors import SetupError
-from backend.showcase.documents import pdf
 from backend.showcase.documents.__main__ import read
 from backend.showcase.documents.files import find_files, read_documents
-from backend.showcase.documents.markdown import markdown_blocks
+from backend.showcase.documents.formats import pdf
+from backend.showcase.documents.formats.markdown import markdown_blocks
 from backend.showcase.documents.passages import LONGEST_PASSAGE, cut_passages
 from harness.documents import RULED, save_as_pdf
 from tests.programs import chromium
@@ -40,16 +40,26 @@ SAID = [
     "The body is steel, so it stays cool.",
     "Mini: Capacity 0.8 litres, Price €79.",
     "Office: Capacity 3 litres, Price €189.",
-    "Can I see one today? Yes. Demonstrations start every hour.",
+    "Can I see one today? Yes.",
+    "Demonstrations start every hour.",
 ]
 
 
+def _is_said_whole(passage):
+    """A table is searched by its columns too, which repeat its rows."""
+    return passage.attribute is None or len(passage.grid.things) == 1
+
+
 def said(file):
-    return list(dict.fromkeys(passage["text"] for passage in read(file)["passages"]))
+    return list(dict.fromkeys(passage.text for passage in read(file).passages if _is_said_whole(passage)))
 
 
 def cut(markdown):
-    return list(dict.fromkeys(passage.text for passage in cut_passages(markdown_blocks(markdown), "sheet.md")))
+    return list(
+        dict.fromkeys(
+            passage.text for passage in cut_passages(markdown_blocks(markdown), "sheet.md") if _is_said_whole(passage)
+        )
+    )
 
 
 @pytest.fixture(scope="module")
@@ -69,9 +79,7 @@ def test_a_sheet_gives_the_same_passages_however_it_was_saved(tmp_path, encoding
 def test_a_pdf_gives_the_passages_of_its_source_with_their_page(tmp_path, browser, style):
     save_as_pdf(browser, SHEET, file := tmp_path / "sheet.pdf", style)
     assert said(file) == SAID
-    assert {(each["section"], each["page"]) for each in read(file)["passages"] if "€" in each["text"]} == {
-        ("Prices", 1)
-    }
+    assert {(each.section, each.page) for each in read(file).passages if "€" in each.text} == {("Prices", 1)}
 
 
 def test_a_pdfs_columns_and_page_breaks_cut_no_sentence_and_its_running_heads_are_left_out(tmp_path, browser):
@@ -80,7 +88,7 @@ def test_a_pdfs_columns_and_page_breaks_cut_no_sentence_and_its_running_heads_ar
     ]
     save_as_pdf(browser, " ".join(sentences), file := tmp_path / "long.pdf", "p { columns: 2 }")
     assert said(file) == sentences
-    assert read(file)["passages"][-1]["page"] > 2
+    assert read(file).passages[-1].page > 2
 
 
 @pytest.mark.parametrize(
@@ -98,7 +106,7 @@ def test_a_pdfs_columns_and_page_breaks_cut_no_sentence_and_its_running_heads_ar
         ),
         ("It costs ~~$99~~ $79. <!-- Our cost is $20. -->", ["It costs $79."]),
         ("---\ntitle: Draft\n---\nSee [the shop](https://example.com).", ["See the shop."]),
-        ("| Plan | API |\n|---|---|\n| Team | ✓ |\n| Solo | ✗ |", ["Team: API yes.", "Solo: API no."]),
+        ("| Plan | API |\n|---|---|\n| Team | ✓ |\n| Solo | ✗ |", ["Team: API: yes.", "Solo: API: no."]),
     ],
 )
 def test_each_passage_can_be_said_by_itself(text, passages):
@@ -199,7 +207,9 @@ def test_what_cannot_be_used_is_refused_by_name(tmp_path):
     (tmp_path / "broken.pdf").write_bytes(b"%PDF-1.7 and no more")
     (tmp_path / "huge.md").write_text("word " * 500_000)
     (tmp_path / "sheet.docx").touch()
-    reasons = {"scan.pdf": "scan.*OCR", "broken.pdf": "damaged", "huge.md": "limit is 2", "sheet.docx": "Export it"}
+    (tmp_path / "sheet.doc").touch()
+    reasons = {"scan.pdf": "no text", "broken.pdf": "damaged", "huge.md": "limit is 2", "sheet.doc": "Export it"}
+    reasons |= {"sheet.docx": "damaged.*Word"}
     for name, reason in reasons.items():
         with pytest.raises(SetupError, match=f"{name}.*{reason}"):
             read_documents([tmp_path / name])
@@ -213,8 +223,17 @@ def test_a_pdf_past_the_limit_of_pages_is_refused_before_it_is_read(tmp_path):
 
 
 def test_a_folder_gives_its_documents_and_names_what_is_left_out(tmp_path):
-    for name in ("a.MD", "faq/b.txt", "faq/prices.xlsx", ".DS_Store", "~$a.md", "__MACOSX/._a.MD", "Thumbs.db"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+    for name in (
+        "a.MD",
+        "faq/b.txt",
+        "faq/prices.ods",
+        "faq/page_files/c.html",
+        ".DS_Store",
+        "~$a.md",
+        "__MACOSX/._a.MD",
+        "Thumbs.db",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     files, (warning,) = find_files([tmp_path, tmp_path / "a.MD"])
-    assert ([file.name for file in files], "prices.xlsx was left out" in warning) == (["a.MD", "b.txt"], True)
+    assert ([file.name for file in files], "prices.ods was left out" in warning) == (["a.MD", "b.txt"], True)

@@ -28,6 +28,11 @@ def cached(name: str, document: Path, build: Callable[[Path], None]) -> Path:
     return folder
 
 
+def entries_of(document: Path) -> list[Path]:
+    """Returns the entries of embeddings that were last used for a document, whichever version it then had."""
+    return [each for each in derived_folder("any").parent.glob("vectors-*") if _source(each) == document.absolute()]
+
+
 def prune(documents: Collection[Path], in_use: Collection[str]) -> None:
     """Removes the entries of earlier versions of these documents, and of any document that is gone."""
     current, root = {document.absolute() for document in documents}, derived_folder("document").parent

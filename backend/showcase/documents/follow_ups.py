@@ -1,15 +1,17 @@
-"""Detects follow-up questions, which depend on an earlier one, with word patterns for English."""
+"""Tells the kinds of question apart by their English words: a follow-up, or one that a single fact answers."""
 
 import re
-from collections.abc import Sequence
 
 _OPENING = re.compile(r"(?i)\W*(?:(?:ok(?:ay)?|so|well)\W+)?(?:and|or|what about|how about|same for)\b")
 _VERB = re.compile(r"(?i)\b(?:is|are|was|do|does|did|can|could|will|would|has|have|should|tell)\b|'s\b")
 _PRONOUN = re.compile(r"(?i)\b(?:it|its|that|this|they|them|those|one|ones)\b")
-_ANOTHER = re.compile(
-    r"(?i)\b(?:ones?|others?|models?|versions?|sizes?|plans?|rest|(?:bigg|larg|small|cheap|dear|light|heavi)e(?:r|st))\b"
+_ANOTHER = re.compile(r"(?i)\b(?:ones?|others?|rest)\b")
+_ONLY_A_NOUN = re.compile(r"(?i)\W*(?:the|for|in|with|on)\b")
+_WANTS_A_FACT = re.compile(
+    r"(?i)\W*(?:and |so )?(?:how (?!do|does|to|can|could|should|is|are|would|will|i\b)|when|who|"
+    r"what(?:'?s| is| are) (?:the|its|your) (?!differen|steps|procedure|best way|way|purpose|use|meaning|function)|"
+    r"(?:is|are|does|do|will|has)\b)|.*\b(?:cost|price|weigh)"
 )
-_ONLY_A_NOUN = re.compile(r"(?i)\W*(?:the|for|in|with)\b")
 
 
 def is_elliptical(question: str) -> bool:
@@ -17,26 +19,20 @@ def is_elliptical(question: str) -> bool:
     return bool(_OPENING.match(question) or _ONLY_A_NOUN.match(question)) and not _VERB.search(question)
 
 
-def refers_back(question: str) -> bool:
-    return bool(_PRONOUN.search(question))
+def follows_up(question: str) -> bool:
+    return is_elliptical(question) or bool(_PRONOUN.search(question))
 
 
-def context_of(question: str, turns: Sequence[tuple[str, str]]) -> str:
-    """Return the earlier words that a follow-up depends on, from the answered questions and their answers.
-
-    "How heavy is it?" passes its subject on. "And the big one?" changes it, and only its answer says to what.
-    """
-    if not turns:
-        return ""
-    naming = [turn for turn in turns if is_elliptical(turn[0]) or not refers_back(turn[0])]
-    subject, answer = (naming or turns)[-1]
-    topic = turns[-1][0] if is_elliptical(question) and turns[-1][0] != subject else ""
-    return " ".join(filter(None, [subject, answer if is_elliptical(subject) else "", topic]))
+def means_another(question: str) -> bool:
+    return is_elliptical(question) and bool(_ANOTHER.search(question))
 
 
-def with_subject(question: str, name: str) -> str:
-    return _PRONOUN.sub(lambda _: f"the {name}", question, count=1)
+def wants_a_fact(question: str) -> bool:
+    """Whether one sentence can answer it, where "How do I…?" wants steps and "What is…?" a paragraph."""
+    return bool(_WANTS_A_FACT.match(question))
 
 
-def means_another_row(question: str) -> bool:
-    return bool(_ANOTHER.search(question))
+def is_a_question(sentence: str) -> bool:
+    return sentence.rstrip().endswith("?") or bool(
+        re.match(r"(?i)\W*(?:wh\w+|how|is|are|do|does|can|will)\b", sentence)
+    )

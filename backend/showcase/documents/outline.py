@@ -25,14 +25,19 @@ class Section:
     def name(self) -> str:
         return ": ".join(self.headings)
 
+    @property
+    def question(self) -> str:
+        return self.headings[-1] if self.headings and self.headings[-1].endswith("?") else ""
+
 
 def title_of(blocks: Sequence[Block]) -> Heading | None:
-    headings = [block for block in blocks if isinstance(block, Heading)]
-    return headings[0] if headings and all(other.level > headings[0].level for other in headings[1:]) else None
+    headings = [block for block in blocks if isinstance(block, Heading) and block.text]
+    is_above_all = headings and all(other.level > headings[0].level for other in headings[1:])
+    return headings[0] if is_above_all and not headings[0].text.endswith("?") else None
 
 
 def in_sections(blocks: Sequence[Block]) -> Iterator[tuple[Block, Section]]:
-    """Yield each non-heading block with its section. A heading that asks or states something becomes a paragraph."""
+    """Yield each non-heading block with its section. A heading that states something becomes a paragraph."""
     title, above = title_of(blocks), list[Heading]()
     counts = Counter(block.text for block in blocks if isinstance(block, Heading))
 
@@ -43,7 +48,8 @@ def in_sections(blocks: Sequence[Block]) -> Iterator[tuple[Block, Section]]:
         needed = (
             name
             for name, heading in zip(names, headings, strict=True)
-            if is_one_of_many or DENIES.search(name) or (heading is not title and re.search(r"\d", name))
+            if not name.endswith("?")
+            and (is_one_of_many or DENIES.search(name) or (heading is not title and re.search(r"\d", name)))
         )
         return Section(names, ": ".join(needed))
 
@@ -56,14 +62,14 @@ def in_sections(blocks: Sequence[Block]) -> Iterator[tuple[Block, Section]]:
             yield Paragraph(text, block.page), section()
             continue
         above = [each for each in above if each.level < block.level]
-        if text.endswith("?") or _states_something(text, block.level, following):
+        if text and not text.endswith("?") and _states_something(text, block.level, following):
             yield Paragraph(text, block.page), section()
-        if text and not text.endswith("?"):
+        if text:
             above.append(block)
 
 
 def _states_something(heading: str, level: int, following: Block | None) -> bool:
-    if _HAS_A_FIGURE.search(heading) or following is None:
+    if _HAS_A_FIGURE.search(heading) or following is None or (heading.isupper() and len(heading.split()) > 3):
         return True
     if not isinstance(following, Heading) or following.text.endswith("?"):
         return False

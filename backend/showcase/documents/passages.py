@@ -1,224 +1,197 @@
-"""Cuts a document's blocks into passages: the sentences, rows, steps and FAQ pairs that can stand as an answer."""
+"""Cuts a document's blocks into passages: the sentences, short lists and lines of tables that are searched."""
 
 import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 from backend.showcase.documents.blocks import Block, Items, Paragraph, Table
 from backend.showcase.documents.outline import DENIES, Section, in_sections, title_of
+from backend.showcase.documents.questions import with_questions_as_headings
 from backend.text.clauses import split_sentences
 from backend.text.speakable import is_punctuated
+from backend.text.tables import Grid
 
 LONGEST_PASSAGE = 600
-_MAX_FAQ_ANSWER, _MAX_QUESTION, _MAX_LEAD = 300, 200, 200
-_QUESTION_MARK = re.compile(r"^(?:Q\d*|Question(?: \d+)?|\d{1,2})[:.)]\s+")
-_ANSWER_MARK = re.compile(r"^(?:A\d*|Answer)[:.]\s+")
+_MAX_LEAD = 200
 _POINTS_FORWARD = re.compile(r"(?i)\b(?:following|follows|these|below)\b")
-_REFERS_BACK = re.compile(r"(?:This|That|These|Those|They|Then|Otherwise|But|However|So)\b")
-_GOES_ON = re.compile(rf"{_REFERS_BACK.pattern}|Its?\b")
-_GENERIC_HEADERS = frozenset(("", "value", "values", "detail", "details", "description", "specification", "answer"))
-_TICKS = str.maketrans(dict.fromkeys("✓✔✅☑", "yes") | dict.fromkeys("✗✘❌✕", "no"))
-
-Found = Iterator[tuple[str, str]]  # what is said, and what is searched
+NEEDS_A_SUBJECT = re.compile(r"(?:This|That|These|Those|They|Then|Otherwise|But|However|So|Its?)\b")
+_NEEDS_ITS_QUESTION = re.compile(r"(?i)(yes|no|not|only|never|sure|absolutely|of course)\b")
+# These make sense only on the page: a link's words, and the number of a page.
+_FOR_THE_EYE = re.compile(
+    r"(?i)(?:(?:read|learn|see|find out) more|click|tap)(?: about [\w ]{1,40})?"
+    r"(?: here)?(?: (?:to|for) [\w ]{1,40})?\W*"
+    r"|(?:see|try) (?:it )?(?:here|now)\W*|back to top\W*|page \d+(?: of \d+)?"
+)
 
 
 @dataclass(frozen=True)
 class Passage:
-    text: str  # what is said
-    key: str  # what is searched
+    own: str  # its words
+    lead: str  # what must be said before them: a heading, a question or the line that leads into a list
     document: str
     section: str = ""
     page: int | None = None
-    table: int | None = None  # the same for the rows of one table
+    run: int = 0  # the same for the sentences of one paragraph, list item or list of steps
+    is_a_step: bool = False
     title: str = ""  # of its document
+    grid: Grid | None = None
+    thing: int | None = None  # a passage of a table is one thing's cells, or one attribute's
+    attribute: int | None = None
 
     @property
-    def quoted(self) -> str:
-        """Its text with times signs for the stars of "2*3*4", which Markdown would take for emphasis."""
-        return re.sub(r"(?<=\d)\s?\*\s?(?=\d)", "×", self.text)
+    def text(self) -> str:
+        """What is said, if it is said alone."""
+        return f"{self.lead} {self.own}".strip()
 
     @property
-    def key_alone(self) -> str:
-        """The search key without its heading, which can outweigh a short sentence."""
-        return self.key.removeprefix(_under(self.section, "")) or self.key
+    def heading(self) -> str:
+        return self.section.rpartition(": ")[2] if self.section != self.title else ""
+
+    @property
+    def key(self) -> str:
+        """What is searched. The title would make every passage seem to be about the question."""
+        if self.section == self.title:
+            return self.text.removeprefix(f"{self.title}: ")
+        return _with_heading(self.section, self.text)
 
 
 def cut_passages(blocks: Sequence[Block], document: str) -> list[Passage]:
     passages: list[Passage] = []
-    placed, title = list(in_sections(blocks)), getattr(title_of(blocks), "text", "")
-    question = lead = ""
-    for number, (block, section) in enumerate(placed):
-        following, its_section = placed[number + 1] if number + 1 < len(placed) else (None, None)
-        if its_section != section:
-            following = None
-        block, next_question, next_lead = _without_opener(block, following)
-        if isinstance(block, Table):
-            found = _rows(block, lead, question or section.name)
-        elif isinstance(block, Items):
-            found = _items(block, lead or question, section.name)
-        else:
-            found = _paragraph(block.text, question, lead, section.name)
-        table, is_empty = number if isinstance(block, Table) else None, True
-        for text, key in found:
-            is_first = table is None and "?" not in key and not (passages and passages[-1].section == section.name)
-            if re.search(r"\w", text):
-                is_empty, whole = False, _with_heading(_heading_for(text, section, is_first), _ended(text))
-                for part in textwrap.wrap(whole, LONGEST_PASSAGE):
-                    searched = key if len(whole) < LONGEST_PASSAGE else part
-                    passages.append(Passage(part, searched, document, section.name, block.page, table, title))
-        question, lead = next_question or (question if is_empty and following else ""), next_lead
+    placed, runs, lead = list(in_sections(with_questions_as_headings(blocks))), count(), ""
+    title = getattr(title_of(blocks), "text", "")
+    for (block, section), (following, its_section) in zip(placed, [*placed[1:], (None, None)], strict=False):
+        block, next_lead = _without_lead(block, following if its_section == section else None)
+        blank = Passage("", lead, document, section.name, block.page, title=title)
+        if isinstance(block, Table) and (grid := _grid(block, section)):
+            passages += _lines_of(grid, replace(blank, lead=_with_heading(section.qualifier, lead), run=next(runs)))
+            block = Paragraph("")
+        for its_lead, sentences in _runs(block, lead):
+            run, are_steps = next(runs), isinstance(block, Items) and block.numbered
+            for sentence in sentences:
+                is_first = not (passages and passages[-1].section == section.name)
+                heading = _heading_for(f"{its_lead} {sentence}".strip(), section, is_first, len(sentences))
+                said_first = _with_heading(heading, its_lead, sentence)[: LONGEST_PASSAGE // 2]
+                passages += [
+                    replace(blank, own=part, lead=said_first, run=run, is_a_step=are_steps)
+                    for part in textwrap.wrap(_ended(sentence), LONGEST_PASSAGE - len(said_first) - 1)
+                ]
+        lead = next_lead
     return _lookalikes_with_their_headings(passages)
 
 
 def with_titles(files: Sequence[Sequence[Passage]]) -> tuple[tuple[Passage, ...], ...]:
-    """Prefix passages with their document's title where documents share headings, as product sheets do."""
+    """Leads passages with their document's title where documents share headings, as product sheets do."""
     sheets = Counter(name for name, _ in {(each.section, each.title) for file in files for each in file if each.title})
-
-    def titled(passage: Passage) -> Passage:
-        if sheets[passage.section] < 2:
-            return passage
-        text, key = (_with_heading(passage.title, each) for each in (passage.text, passage.key))
-        return replace(passage, text=text, key=key)
-
-    return tuple(tuple(map(titled, file)) for file in files)
+    return tuple(
+        tuple(_led_by(each.title, each) if sheets[each.section] > 1 else each for each in file) for file in files
+    )
 
 
-def _without_opener(block: Block, following: Block | None) -> tuple[Block, str, str]:
-    """Split a trailing question or lead-in off a block, for the next block. Return (block, question, lead)."""
-    if isinstance(block, Table) or following is None:
-        return block, "", ""
-    if isinstance(block, Items):
-        question, answer = _split_question(block.items[-1])
-        return (replace(block, items=block.items[:-1]), question, "") if question and not answer else (block, "", "")
+def _without_lead(block: Block, following: Block | None) -> tuple[Block, str]:
+    """Splits off a paragraph's last sentence, if that leads into the next block."""
+    if not isinstance(block, Paragraph) or following is None:
+        return block, ""
     before, _, line = block.text.rpartition("\n")
-    question, answer = _split_question(line)
-    if question and not answer:
-        return replace(block, text=before), question, ""
     *sentences, last = split_sentences(line) or [""]
     leads_a_list = not isinstance(following, Paragraph) and (
         _POINTS_FORWARD.search(last) or (not is_punctuated(last) and not re.search(r": \S", last))
     )
     is_bare_denial = DENIES.search(last) and not is_punctuated(last) and len(last.split()) <= 3
-    if len(last) > _MAX_LEAD or question or not (last.endswith(":") or leads_a_list or is_bare_denial):
-        return block, "", ""
-    return replace(block, text=f"{before}\n{' '.join(sentences)}"), "", last if is_punctuated(last) else f"{last}:"
+    if not 0 < len(last) <= _MAX_LEAD or not (last.endswith(":") or leads_a_list or is_bare_denial):
+        return block, ""
+    return replace(block, text=f"{before}\n{' '.join(sentences)}"), last if is_punctuated(last) else f"{last}:"
 
 
-def _split_question(line: str) -> tuple[str, str]:
-    """Split a line into its opening question, or "", and the rest."""
-    bare = _QUESTION_MARK.sub("", line)
-    if bare.endswith("?") and len(bare) <= _MAX_QUESTION:
-        return bare, ""
-    first, *rest = split_sentences(bare) or [""]
-    return (first, " ".join(rest)) if first.endswith("?") and len(first) <= _MAX_QUESTION else ("", line)
-
-
-def _paragraph(text: str, question: str, lead: str, section: str) -> Found:
-    sentences: list[str] = []
-    lines = text.strip().split("\n")
-    for at, line in enumerate(lines, 1):
-        asked, line = _split_question(line)
-        if asked:
-            yield from _sentences(sentences, question, lead, section)
-            question, lead, sentences = asked, "", []
-        sentences += split_sentences(_ANSWER_MARK.sub("", line))
-        if line.endswith(":") and at < len(lines) and sentences and not question:  # a list with no bullets
-            yield from _sentences(sentences[:-1], question, lead, section)
-            lead, sentences = sentences[-1], []
-    yield from _sentences(sentences, question, lead, section)
-
-
-def _sentences(sentences: list[str], question: str, lead: str, section: str) -> Found:
-    """Yield a passage for each sentence. It is searched alone, but said with any neighbour that it depends on."""
-    if question and sentences:
-        lengths = (len(" ".join(sentences[: n + 1])) for n in range(min(len(sentences), _MAX_FAQ_ANSWER)))
-        count = max(1, sum(length <= _MAX_FAQ_ANSWER for length in lengths))
-        answer = " ".join(filter(None, [lead, *map(_ended, sentences[:count])]))
-        # A bare "Yes" would seem to answer whatever the visitor asked.
-        needs_question = re.match(r"(?i)(yes|no|not|only|never|sure|absolutely|of course)\b", answer)
-        said = f"{question} {answer}" if needs_question or len(answer.split()) < 10 else answer
-        yield said, f"{question} {answer}"
-        if count > 1:
-            yield from ((said, sentence) for sentence in sentences[:count] if len(sentence.split()) > 3)
-        sentences, section = sentences[count:], question
-    for at, sentence in enumerate(sentences):
-        start = at - 1 if at and _REFERS_BACK.match(sentence) else at
-        end = at + 2 if at + 1 < len(sentences) and _GOES_ON.match(sentences[at + 1]) else at + 1
-        said = " ".join(map(_ended, sentences[start:end])) if end - start > 1 else sentence
-        yield f"{lead} {said}".strip(), _under(section, f"{lead} {sentence}".strip())  # "Never:" changes its meaning
-
-
-def _items(block: Items, lead: str, section: str) -> Found:
-    items = [item for item in block.items if item]
-    are_words = all(len(item.split()) <= 4 and not re.search(r"[:.]", item) for item in items)
-    if items and (block.numbered or are_words) and not any("?" in item for item in items):
-        whole = ", ".join(items) if are_words else " ".join(_ended(" ".join(item.split())) for item in items)
-        if len(whole := f"{lead or (section and section + ':')} {whole}".strip()) < LONGEST_PASSAGE:
-            yield whole, _under(section, whole) if lead else whole
-            yield from ((whole, _under(lead or section, item)) for item in items if not are_words)
-            return
-    question = ""
-    for item in items:
-        yield from _paragraph(item, question, lead, section)
-        asked, answer = _split_question(item)
-        question = "" if answer else asked  # which the next item answers
-
-
-def _rows(table: Table, lead: str, section: str) -> Found:
-    header = table.rows[0] if table.has_header else [""] * len(table.rows[0])
-    kind, *labels = ["" if name.lower() in _GENERIC_HEADERS else name for name in header]
-    rows = [row for row in table.rows[table.has_header :] if any(row)]
-    if not rows or not labels:
-        items = tuple(row[0] for row in rows) or tuple(header)
-        yield from _items(Items(items, False), f"{lead} {kind + ':' if kind and rows else ''}".strip(), section)
+def _runs(block: Block, lead: str) -> Iterator[tuple[str, list[str]]]:
+    """Yields the sentences that belong together, each time with their lead."""
+    if isinstance(block, Table):  # of one column, or one row
+        cells = tuple(cell for row in block.rows for cell in row if cell)
+        is_named = len(block.rows) > 1 and block.has_header
+        block, lead = Items(cells[is_named:], False), f"{lead} {cells[0]}:".strip() if is_named else lead
+    if isinstance(block, Items):
+        items = [item for item in block.items if item]
+        if all(len(item.split()) <= 4 and not re.search(r"[:.]", item) for item in items):
+            yield lead, [", ".join(items)] * bool(items)
+        elif block.numbered:
+            yield lead, [sentence for item in items for sentence in _sentences(" ".join(item.split()))]
+        else:
+            yield from (run for item in items for run in _runs(Paragraph(item), lead))
         return
-    subject = group = ""
-    for (first, *cells), following in zip(rows, [*rows[1:], ()], strict=True):
+    lines = block.text.strip().split("\n")
+    for at, line in enumerate(lines, 1):
+        sentences = _sentences(line)
+        is_a_lead = line.endswith(":") and at < len(lines) and sentences  # of a list with no bullets
+        yield lead, sentences[:-1] if is_a_lead else sentences
+        lead = sentences[-1] if is_a_lead else lead
+
+
+def _sentences(text: str) -> list[str]:
+    text = re.sub(r"(?<=\d)\s?\*\s?(?=\d)", "×", text)  # the page would take the stars of "2*3*4" for emphasis
+    text = re.sub(r"(?:^| )- \d{1,3} -(?: |$)", " ", text)  # a page's number
+    return [each for each in split_sentences(text) if re.search(r"\w", each) and not _FOR_THE_EYE.fullmatch(each)]
+
+
+def _grid(table: Table, section: Section) -> Grid | None:
+    header, rows = table.rows[0] if table.has_header else ("",) * len(table.rows[0]), table.rows[table.has_header :]
+    named: list[tuple[str, ...]] = []
+    group = name = ""
+    for (first, *cells), following in zip(rows, [*rows[1:], ()], strict=False):
         if not any(cells) and any(following[1:]):  # a row that heads those below it
-            group = f"{first.rstrip(':')}:"
-            continue
-        subject = first or subject  # a merged cell
-        if subject.endswith("?"):
-            yield from _paragraph(" ".join(cells), subject, "", section)
-            continue
-        needs_kind = DENIES.search(kind) or not re.search(r"[^\W\d]{3}|[A-Z]", subject)  # a bare "3" is 3 of what?
-        name = " ".join(filter(None, [lead, group, kind if needs_kind else "", subject.rstrip(":")]))
-        pairs = [(label, cell.translate(_TICKS).rstrip(".")) for label, cell in zip(labels, cells, strict=False)]
-        values = ", ".join(f"{label} {cell}".strip() for label, cell in pairs if cell)
-        text = f"{name}: {values}" if values else name
-        # "Weight: 92 kg" does not say of what.
-        yield text if any(labels) else _under(section, text), _under(section, text)
+            group = f"{first.rstrip(':')}: "
+        elif any(cells):
+            name = first or name  # a merged cell
+            named.append((group + name, *cells))
+    about = "" if section.question else "".join(section.headings[-1:])
+    return Grid.of(header, named, about) if named and len(header) > 1 else None
 
 
-def _heading_for(text: str, section: Section, is_first: bool) -> str:
-    """Return the heading to say before a passage: its whole section for a fragment or a dependent first sentence."""
-    words = re.findall(r"\w{4,}", section.headings[-1].lower()) if section.headings else []
-    adds_to_it = sum(word not in text.lower() for word in words) >= 3
-    if is_first and (adds_to_it or _GOES_ON.match(text)):
+def _lines_of(grid: Grid, blank: Passage) -> Iterator[Passage]:
+    """A table is searched along both its rows and its columns."""
+    things, attributes = range(len(grid.things)), range(len(grid.attributes))
+    for thing in things if len(things) > 1 or not grid.is_turned else ():
+        if own := grid.say([(thing, each) for each in attributes]):
+            yield replace(blank, own=own, grid=grid, thing=thing)
+    for attribute in attributes if len(things) > 1 or grid.is_turned else ():
+        if (grid.label(attribute) or len(things) == 1) and (
+            own := grid.say([(each, attribute) for each in things[:3]])
+        ):
+            yield replace(blank, own=own, grid=grid, attribute=attribute)
+
+
+def _heading_for(text: str, section: Section, is_first: bool, sentences: int) -> str:
+    """Returns the heading to say before a passage: its whole section for a fragment or a dependent first sentence."""
+    if section.question:  # a bare "Yes" would seem to answer whatever the visitor asked
+        is_bare = is_first and (_NEEDS_ITS_QUESTION.match(text) or (sentences == 1 and len(text.split()) < 6))
+        return _with_heading(section.qualifier, section.question) if is_bare else section.qualifier
+    if is_first and NEEDS_A_SUBJECT.match(text):
         return section.name
-    return section.name if not is_punctuated(text) and ":" not in text else section.qualifier
+    is_a_fragment = not is_punctuated(text) and (":" not in text or re.search(r": (yes|no)$", text))
+    return section.name if is_a_fragment else section.qualifier
 
 
 def _lookalikes_with_their_headings(passages: list[Passage]) -> list[Passage]:
-    """Add headings to passages of different sections that differ only in figures, such as "Includes 5 seats"."""
+    """Adds headings to passages of different sections that differ only in figures, such as "Includes 5 seats"."""
     shapes, sections = [re.sub(r"\d[\d.,]*", "0", passage.text) for passage in passages], defaultdict(set)
+    texts = defaultdict(set)
     for shape, passage in zip(shapes, passages, strict=True):
         sections[shape].add(passage.section)
+        texts[shape].add(passage.text)
     return [
-        replace(passage, text=_with_heading(passage.section, passage.text)) if len(sections[shape]) > 1 else passage
+        _led_by(passage.section, passage) if len(sections[shape]) > 1 and len(texts[shape]) > 1 else passage
         for shape, passage in zip(shapes, passages, strict=True)
     ]
 
 
-def _with_heading(heading: str, text: str) -> str:
-    is_needless = not heading or re.search(rf"(?i)(?<!\w){re.escape(heading)}(?!\w)", text)
-    return text if is_needless else f"{heading}{'' if is_punctuated(heading) else ':'} {text}"
+def _led_by(heading: str, passage: Passage) -> Passage:
+    return replace(passage, lead=_with_heading(heading, passage.lead, passage.own))
 
 
-def _under(section: str, text: str) -> str:
-    return f"{_ended(section)} {text}" if section else text
+def _with_heading(heading: str, text: str, following: str = "") -> str:
+    is_needless = not heading or re.search(rf"(?i)(?<!\w){re.escape(heading)}(?!\w)", f"{text} {following}")
+    return text if is_needless else f"{heading}{'' if is_punctuated(heading) else ':'} {text}".strip()
 
 
 def _ended(text: str) -> str:

@@ -50,7 +50,7 @@ class ReadPictures:
                 is_plain = len(found.unexplained) <= 1 and found.attributes and (found.things or found.direction)
                 if is_plain and 0 < len(found.places) <= _MAX_CELLS:
                     self._marks = _marks(picture, [each for place in found.places for each in table.phrases(*place)])
-                    return Plan(found.answer(sentences), Verdict("booth"))
+                    return Plan(" ".join(found.answer(sentences)), Verdict("booth"))
         return None
 
     def for_the_model(self, request: ChatRequest) -> ChatRequest:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from backend.media.columns import find_tables, in_columns, is_a_header
 from backend.media.reading import Line, Phrase, Reading, text_of
 from backend.text.tables import Grid
 from backend.text.terms import FIGURE, terms_of, value_of
@@ -23,13 +24,14 @@ _DATE = re.compile(
 class PictureTable:
     grid: Grid
     lines: tuple[Line, ...]  # the header, and each row
-    names_at: int
 
     def phrases(self, thing: int, attribute: int) -> list[Phrase]:
         """A cell, and the name that it belongs to."""
         row, column = (attribute, thing) if self.grid.is_turned else (thing, attribute)
-        cells = _in_columns(self.lines[row + 1], self.lines[0])
-        return [*cells[self.names_at], *cells[column + (column >= self.names_at)]]
+        cells = in_columns(self.lines[row + 1], self.lines[0])
+        if self.grid.names_at < 0:
+            return list(cells[column])
+        return [*cells[self.grid.names_at], *cells[column + (column >= self.grid.names_at)]]
 
 
 class PictureText:
@@ -40,7 +42,7 @@ class PictureText:
         header: Line = ()
         headers = {line: table.lines[0] for table in self.tables for line in table.lines[1:]}
         for at, line in enumerate(reading.lines):
-            header = headers.get(line) or (line if _is_a_header(line, 3) else header)
+            header = headers.get(line) or (line if is_a_header(line, 3) else header)
             has_amounts = len(line) > 2 and sum(bool(re.search(r"\d[.,]\d", each.text)) for each in line) > 1
             if header and len(line) > 2 and (has_amounts or line in headers):
                 self.lines.append(_under(header, line))
@@ -98,44 +100,11 @@ def _labelled(line: Line) -> str:
 
 
 def _under(header: Line, line: Line) -> str:
-    cells = zip(header, _in_columns(line, header), strict=True)
-    return ", ".join(f"{label.text.rstrip(': ')}: {text_of(tuple(cell))}".lstrip(": ") for label, cell in cells if cell)
-
-
-def _is_a_header(line: Line, columns: int) -> bool:
-    return len(line) >= columns and not any(re.search(r"\d[.,]\d|^\W*\d{1,3}\W*$|:$", each.text) for each in line)
-
-
-def _in_columns(line: Line, header: Line) -> list[list[Phrase]]:
-    cells: list[list[Phrase]] = [[] for _ in header]
-    for phrase in line:
-        shared = [min(phrase.right, each.right) - max(phrase.left, each.left) for each in header]
-        cells[shared.index(max(shared))].append(phrase)
-    return cells
+    cells = zip(header, in_columns(line, header), strict=True)
+    return ", ".join(f"{label.text.rstrip(': ')}: {text_of(cell)}".lstrip(": ") for label, cell in cells if cell)
 
 
 def _tables(lines: tuple[Line, ...]) -> Iterator[PictureTable]:
-    """Finds each header that has at least two rows under it whose cells line up with it."""
-    at = 0
-    while at < len(lines):
-        header, end = lines[at], at + 1
-        if _is_a_header(header, 2) and end < len(lines):
-            if (first := lines[end][0]).right <= header[0].left:  # the corner is empty
-                header = (first._replace(text="", corners=()), *header)
-            while end < len(lines) and _fits(lines[end], header):
-                end += 1
-        if end - at < 3 or len(header) < 3:
-            at += 1
-            continue
-        rows = [[text_of(tuple(cell)) for cell in _in_columns(line, header)] for line in lines[at + 1 : end]]
-        wordy = [len({cell for cell in column if re.search(r"[^\W\d]{2}", cell)}) for column in zip(*rows, strict=True)]
-        names_at = 0 if 2 * wordy[0] > len(rows) else wordy.index(max(wordy))
-        yield PictureTable(
-            Grid.of([each.text for each in header], rows, names_at), (header, *lines[at + 1 : end]), names_at
-        )
-        at = end
-
-
-def _fits(line: Line, header: Line) -> bool:
-    straddles = any(sum(phrase.shares_width(each) > 0.3 for each in header) > 1 for phrase in line)
-    return not straddles and sum(map(bool, _in_columns(line, header))) > max(1, 0.6 * len(header))
+    for table in find_tables(lines):
+        header, *rows = [[text_of(cell) for cell in in_columns(line, table[0])] for line in table]
+        yield PictureTable(Grid.of(header, rows), table)

@@ -1,0 +1,65 @@
+"""Lookups in a table, whichever way round it is laid out."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from backend.text.phrasebook import phrasebook
+from backend.text.tables import Grid, look_up
+from backend.text.terms import value_of
+
+ROWS = [
+    ("Plan", "Price", "Storage", "Weight (kg)", "Recording"),
+    ("Pro", "$1,200", "900 GB", "2.5", "✓"),
+    ("Pro Max", "$950", "1 TB", "12", "—"),
+    ("Teams", "$30", "5 GB", "12", "✓"),
+]
+
+
+def answer(question, rows):
+    return " ".join(look_up(question, Grid.of(rows[0], rows[1:])).answer(phrasebook("en").sentences))
+
+
+@pytest.mark.parametrize("rows", [ROWS, list(zip(*ROWS, strict=True))], ids=["things in rows", "things in columns"])
+@pytest.mark.parametrize(
+    ("question", "said"),
+    [
+        ("How heavy is the Pro?", "Pro: Weight 2.5 kg."),
+        ("How much is the Pro Max?", "Pro Max: Price $950."),
+        ("How much is it?", "Pro: Price $1,200. Pro Max: Price $950. Teams: Price $30."),
+        ("Which has the most storage?", "Pro Max has the highest storage: 1 TB."),
+        ("Which has the biggest storage?", "Pro Max has the highest storage: 1 TB."),
+        ("Which is the cheapest?", "Teams has the lowest price: $30."),
+        ("Which is the most expensive?", "Pro has the highest price: $1,200."),
+        ("Which is heaviest?", "Pro Max, Teams has the highest weight: 12 kg."),
+        ("Does Pro Max have recording?", "No. Pro Max: Recording: no."),
+        (
+            "What is the difference between Pro Max and Teams?",
+            "Pro Max: Price $950, Storage 1 TB, Recording: no. Teams: Price $30, Storage 5 GB, Recording: yes.",
+        ),
+        ("Compare the price of Pro and Pro Max", "Pro: Price $1,200. Pro Max: Price $950."),
+    ],
+)
+def test_a_lookup(rows, question, said):
+    assert answer(question, rows) == said
+
+
+def test_no_winner_is_named_among_figures_that_cannot_be_compared():
+    rows = [("Model", "Price"), ("Mini", "$5 a month"), ("Max", "$40 a year")]
+    assert answer("Which is cheapest?", rows) == "Mini: Price $5 a month. Max: Price $40 a year."
+
+
+@pytest.mark.parametrize(("figure", "value"), [("1,890", 1890), ("1.890,50", 1890.5), ("75,00", 75), ("0.125", 0.125)])
+def test_a_figure_in_either_convention(figure, value):
+    assert value_of(figure) == value
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.integers(1, 10**6), min_size=2, max_size=8, unique=True), st.booleans())
+def test_the_winner_is_the_largest(prices, is_turned):
+    rows = [
+        ("Model", "Price", "Cover"),
+        *((f"Kettle {chr(66 + at)}x", f"€{each:,}", "2 years") for at, each in enumerate(prices)),
+    ]
+    said = answer("Which has the highest price?", list(zip(*rows, strict=True)) if is_turned else rows)
+    assert said == f"{rows[1 + prices.index(max(prices))][0]} has the highest price: €{max(prices):,}."
