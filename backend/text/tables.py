@@ -14,7 +14,7 @@ _UNIT_IN_LABEL = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]{1,8})[)\]]")
 _GENERIC_LABELS = frozenset(
     ("", *"value values detail details description specification spec feature answer meaning".split())
 )
-_NUMBERS_THE_ROWS = re.compile(r"(?i)|#|no\.?|id|item|ref|sku|code|pos\.?|rank")
+_NAMES_THE_ROWS = re.compile(r"(?i)(?:\w+ )?name|product|item|model|article|part")
 _PRICE = re.compile(r"[$€£¥] ?\d|\d ?[$€£¥]")
 _FIGURE_AND_UNIT = re.compile(rf"({FIGURE.pattern}) ?([A-Za-z]*?)s?(?![A-Za-z])")
 _UNITS: dict[str, tuple[str, int]] = {
@@ -51,12 +51,7 @@ class Grid:
         ):
             labels = tuple("Price" * all(map(_PRICE.search, row)) for row in rows)
             return cls(tuple(header), labels, tuple(zip(*rows, strict=True)), is_turned=True, names_at=-1)  # cards
-        wordy = [len({cell for cell in column if re.search(r"[^\W\d]{3}", cell)}) for column in zip(*rows, strict=True)]
-        at = (
-            wordy.index(max(wordy))
-            if len(header) > 2 and _NUMBERS_THE_ROWS.fullmatch(header[0]) and not wordy[0]
-            else 0
-        )
+        at = _column_of_names(header, rows)
         names, labels = tuple(row[at] for row in rows), (*header[:at], *header[at + 1 :])
         cells = tuple((*row[:at], *row[at + 1 :]) for row in rows)
         columns, is_generic = tuple(zip(*cells, strict=True)), labels[0].lower() in _GENERIC_LABELS
@@ -191,6 +186,20 @@ def _named(asked: set[str], labels: Sequence[set[str]]) -> list[int]:
     widest = {hit for hit in distinct if not any(hit < other for other in distinct)}
     found = [at for at, hit in hits.items() if hit in widest and (hit == own[at] or hit not in whole)]
     return found or [at for at, each in enumerate(own) if not each and common and common <= asked]
+
+
+def _column_of_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
+    """The first, unless that only numbers the rows and another is headed "Name" or the like."""
+    if len(header) < 3 or any(re.search(r"[^\W\d]{4}", row[0]) for row in rows):
+        return 0
+    return next(
+        (
+            at
+            for at, label in enumerate(header)
+            if _NAMES_THE_ROWS.fullmatch(label) and re.search(r"[^\W\d]{3}", rows[0][at])
+        ),
+        0,
+    )
 
 
 def _direction(words: set[str], lists: Mapping[str, str]) -> int:

@@ -22,8 +22,8 @@ Retrieve = Callable[[RetrievalJob], Awaitable[Vectors]]
 
 # docs/accuracy.md says on which questions these were chosen.
 THRESHOLD = -1.3  # of a passage's score: the reranker's, and small terms for what that overlooks
-_COSINE, _HEADING_COSINE, _TERMS_FOUND = 2, 4.5, 1.5
-_CHANCE, _FEW_PASSAGES = 0.6, 50  # among many passages, one scores well by chance
+_COSINE, _HEADING_COSINE, _TERMS_FOUND = 2, 4.5, 2.5
+_CHANCE, _FEW_PASSAGES = 1.1, 300  # among many passages, one scores well by chance
 _UNRELATED = 0.15  # a heading's cosine counts from here
 _STRONG, _TIE = THRESHOLD + 4, 1.5
 _FOREIGN_THRESHOLD = 0.42  # of the cosine alone, because the rerankers read only English
@@ -44,6 +44,8 @@ class Library:
         self._vectors = np.array([vectors[each.key] for each in passages])
         self._headings = {each.heading: vectors[each.heading] for each in passages if each.heading}
         self._is_english = np.array([languages.get(each.document, "en") == "en" for each in passages])
+        distinct = len({re.sub(r"\d+", "0", each.own) for each in passages})  # data sheets repeat each other
+        self._by_chance = _CHANCE * math.log(max(1, distinct / _FEW_PASSAGES))
         self._tables = TableSearch(passages)
         self._having: defaultdict[str, list[int]] = defaultdict(list)
         for at, passage in enumerate(passages):
@@ -95,8 +97,8 @@ class Library:
             scores = await self._retrieve(RetrievalJob(keys, question)) + _COSINE * cosines[candidates]
             headings = [(asked * self._headings.get(self.passages[at].heading, 0)).sum() for at in candidates]
             scores += _HEADING_COSINE * np.maximum(0, np.array(headings) - _UNRELATED)
-            scores -= _CHANCE * math.log(max(1, len(self.passages) / _FEW_PASSAGES))
-            scores += _TERMS_FOUND * np.array([len(terms & terms_of(key)) / max(1, len(terms)) for key in keys])
+            scores -= self._by_chance
+            scores += _TERMS_FOUND * np.array([len(terms & terms_of(key)) / max(1, len(terms)) for key in keys]) ** 2
         else:
             scores = THRESHOLD + 10 * (nearness[candidates] - _FOREIGN_THRESHOLD)
         order = np.argsort(-scores - leaning[candidates] * (scores > THRESHOLD))

@@ -1,5 +1,6 @@
 """Answers from the documents' tables, and carries a thing or an attribute over from the turns before."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from backend.text.tables import Lookup, look_up
 from backend.text.terms import WORDS, terms_of, words_in
 
 _NAMES_A_SENTENCE = 8
+_CODE = re.compile(r"[A-Z]{1,3}[ -]?\d+")  # "The screen shows E41" is about that row, whatever else it says
 _ORDINALS = {word: at for at, word in enumerate(WORDS["ordinals"].split())} | {"last": -1}
 _ANY_PRODUCT = terms_of(f"{WORDS['product']} {' '.join(_ORDINALS)} each every other rest")
 
@@ -29,7 +31,11 @@ class TableSearch:
             is_named = lookup.attributes or (lookup.things and len(lookup.grid.things) > 1)
             if not is_named and _asks_what_there_is(question, asked, lookup):
                 return _names(table, lookup)
-            if is_named and lookup.places and not lookup.unexplained - around - _ANY_PRODUCT:
+            by_its_code = len(lookup.things) == 1 and _CODE.fullmatch(lookup.grid.things[lookup.things[0]])
+            is_all_there = not lookup.unexplained - around - _ANY_PRODUCT or (
+                by_its_code and len(lookup.grid.attributes) < 3
+            )
+            if is_named and lookup.places and is_all_there:
                 was_just_said = follows_up(question) and any(table.section in answer for _, answer in turns[-1:])
                 fit = 2 * (bool(lookup.things) + bool(lookup.attributes) + len(asked & around)) + bool(
                     table.section and was_just_said
