@@ -1,7 +1,7 @@
 """Answers a question from a table, whichever way round it is laid out: a cell, a line, a winner or a difference."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -14,13 +14,14 @@ _UNIT_IN_LABEL = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]{1,8})[)\]]")
 _GENERIC_LABELS = frozenset(
     ("", *"value values detail details description specification spec feature answer meaning".split())
 )
-_NAMES_THE_ROWS = re.compile(r"(?i)(?:\w+ )?name|product|item|model|article|part")
+_NAMES_THE_ROWS = re.compile(r"(?i)(?:\w+ )?name|product|item|model|article|part|description")
 _PRICE = re.compile(r"[$€£¥] ?\d|\d ?[$€£¥]")
 _FIGURE_AND_UNIT = re.compile(rf"({FIGURE.pattern}) ?([A-Za-z]*?)s?(?![A-Za-z])")
 _UNITS: dict[str, tuple[str, int]] = {
     unit: (kind, size) for kind, sizes in WORDS["units"].items() for unit, size in sizes.items()
 }
 _BETWEEN_NAMES = re.compile(r"(?i)\b(?:and|or|than|versus|vs)\b")
+_A_TOTAL = re.compile(r"(?i)(?:grand |sub-?)?totals?:?|sum|all|overall|average|mean")
 _MEASURES = terms_of(" ".join(measure["labels"] for measure in WORDS["measures"]))
 
 Place = tuple[int, int]  # of a cell: its thing, and its attribute
@@ -116,6 +117,8 @@ class Lookup:
     attributes: tuple[int, ...]
     direction: int  # 1 for the highest, -1 for the lowest
     compares: bool
+    may_be_reversed: bool  # "gluten free" and "without milk" turn a cell's yes into a no
+    rank: int  # 1 for "the second cheapest"
     unexplained: frozenset[str]  # its terms that the table does not account for
 
     @property
@@ -134,18 +137,22 @@ class Lookup:
             wording = sentences["highest" if self.direction > 0 else "lowest"]
             what, value = what if what.isupper() else what.lower(), grid.value(*places[0])
             return [wording.format(which=names[:1].upper() + names[1:], what=what, value=value)]
-        if len(places) == 1 and (value := grid.value(*places[0])) in ("yes", "no"):
+        if len(places) == 1 and not self.may_be_reversed and (value := grid.value(*places[0])) in ("yes", "no"):
             return [f"{sentences[value]} {grid.say(places)}"]
         return [grid.say(list(own)) for _, own in groupby(places, lambda place: place[0])]
 
     @cached_property
     def _winners(self) -> list[int]:
         """Empty unless the cells are single figures in units that can be compared."""
-        things = self.things if len(self.things) > 1 else range(len(self.grid.things))
+        grid = self.grid
+        every = [at for at, name in enumerate(grid.things) if not _A_TOTAL.fullmatch(name)]
+        things = self.things if len(self.things) > 1 else every
         if not self.direction or len(self.attributes) != 1 or len(self.things) == 1 or len(things) < 2:
             return []
-        cells = [self.grid.cells[thing][self.attributes[0]] for thing in things]
-        if any(len(FIGURE.findall(cell)) != 1 for cell in cells) or len(set(map(_shape, cells))) > 1:
+        cells = [grid.cells[thing][self.attributes[0]] for thing in things]
+        if any(len(FIGURE.findall(cell)) != 1 for cell in cells) or len(set(map(_shape, cells))) > 1 or self.rank:
+            return []
+        if len({len(part) == 3 for cell in cells for part in re.findall(r"\.(\d+)", cell)}) > 1:  # 1.250 beside 2.1
             return []
         values = [self.direction * _amount(cell) for cell in cells]
         return [thing for thing, value in zip(things, values, strict=True) if value == max(values)]
@@ -164,15 +171,25 @@ def look_up(question: str, grid: Grid) -> Lookup:
         if not asked & terms_of(own):
             continue
         labels = terms_of(measure["labels"])
-        labelled = [at for at, label in enumerate(grid.label_terms[1]) if label & labels]
+        # "Max load weight" is not the weight, though "Retail price" and "Net weight" are what they say.
+        known = asked | labels | terms_of(WORDS["plain_qualifiers"])
+        labelled = [at for at, label in enumerate(grid.label_terms[1]) if label & labels and label <= known]
+        if "price" in measure["labels"] and not (labelled or attributes):  # "Monthly" and "Yearly" hold prices too
+            labelled = [at for at, cell in enumerate(grid.cells[0]) if _PRICE.search(cell)]
         if labelled:
             is_generic = not asked & terms_of(own) - terms_of(" ".join(explained))  # "biggest range" is no size
             if not (attributes and (is_generic or {*attributes} & {*labelled})):
                 attributes = sorted({*attributes, *labelled})
+            direction *= -1 if words & {*WORDS["for_less"].split()} else 1  # "the most quiet"
             direction, explained = _direction(words, measure) or direction, explained | {*own.split()}
-    comparing = {*WORDS["difference"].split()}
+    if "than" in words and len(things) == 1:  # "Which is cheaper than the Storm?" needs them all
+        things, direction = [], 0
+    comparing, ordinals = {*WORDS["difference"].split()}, WORDS["ordinals"].split()
     unexplained = asked - grid.terms - {*map(stem, explained | comparing)}
-    return Lookup(grid, tuple(things), tuple(attributes), direction, bool(words & comparing), frozenset(unexplained))
+    reversing = words & {*WORDS["reversing"].split()} - {*words_in(" ".join((*grid.attributes, *grid.things)))}
+    rank = next((at for at, word in enumerate(ordinals) if word in words), 0) * bool(direction)
+    found = (tuple(things), tuple(attributes), direction, bool(words & comparing), bool(reversing), rank)
+    return Lookup(grid, *found, frozenset(unexplained))
 
 
 def _named(asked: set[str], labels: Sequence[set[str]]) -> list[int]:
@@ -189,8 +206,8 @@ def _named(asked: set[str], labels: Sequence[set[str]]) -> list[int]:
 
 
 def _column_of_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
-    """The first, unless that only numbers the rows and another is headed "Name" or the like."""
-    if len(header) < 3 or any(re.search(r"[^\W\d]{4}", row[0]) for row in rows):
+    """The first, unless that only numbers or groups the rows and another is headed "Name" or the like."""
+    if len(header) < 3 or _NAMES_THE_ROWS.fullmatch(header[0]) or (_are_names(row[0] for row in rows)):
         return 0
     return next(
         (
@@ -200,6 +217,11 @@ def _column_of_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> in
         ),
         0,
     )
+
+
+def _are_names(cells: Iterable[str]) -> bool:
+    names = list(cells)
+    return len({*names}) == len(names) and any(re.search(r"[^\W\d]{4}", name) for name in names)
 
 
 def _direction(words: set[str], lists: Mapping[str, str]) -> int:
@@ -220,5 +242,5 @@ def _amount(cell: str) -> Decimal:
 
 
 def _likeness(lines: Sequence[Sequence[str]]) -> float:
-    pairs = [_shape(line[0]) == _shape(cell) for line in lines for cell in line[1:]]
+    pairs = [_shape(line[0]) == _shape(cell) != "words" for line in lines for cell in line[1:]]
     return sum(pairs) / len(pairs)

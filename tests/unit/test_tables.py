@@ -44,6 +44,15 @@ def test_a_lookup(rows, question, said):
     assert answer(question, rows) == said
 
 
+def test_a_table_of_words_stays_as_it_is_laid_out():
+    rows = [
+        ("Code", "Meaning", "Cure"),
+        ("E11", "Low pressure", "Fill to 1.5 bar"),
+        ("E41", "No link", "Check the cable"),
+    ]
+    assert answer("What is E 41?", rows) == "E41: No link, Cure Check the cable."
+
+
 def test_no_winner_is_named_among_figures_that_cannot_be_compared():
     rows = [("Model", "Price"), ("Mini", "$5 a month"), ("Max", "$40 a year")]
     assert answer("Which is cheapest?", rows) == "Mini: Price $5 a month. Max: Price $40 a year."
@@ -63,3 +72,27 @@ def test_the_winner_is_the_largest(prices, is_turned):
     ]
     said = answer("Which has the highest price?", list(zip(*rows, strict=True)) if is_turned else rows)
     assert said == f"{rows[1 + prices.index(max(prices))][0]} has the highest price: €{max(prices):,}."
+
+
+@pytest.mark.parametrize(
+    ("question", "said"),
+    [
+        ("Which is the most quiet?", "Gale has the lowest noise: 72 dB."),
+        ("Which has the highest sales?", "Gale has the highest sales: 70."),
+        ("Is the Gale gluten free?", "Gale: Gluten: yes."),
+        ("Which is quieter than the Breeze?", "Breeze: Noise 78 dB. Gale: Noise 72 dB."),
+        ("Which is the second quietest?", "Breeze: Noise 78 dB. Gale: Noise 72 dB."),
+    ],
+)
+def test_a_question_that_turns_its_words_round_gets_nothing_false(question, said):
+    rows = [
+        ("Model", "Noise", "Sales", "Gluten"),
+        ("Breeze", "78 dB", "50", "–"),
+        ("Gale", "72 dB", "70", "✓"),
+        ("Total", "", "120", ""),
+    ]
+    assert answer(question, rows) == said
+
+
+def test_a_label_that_only_mentions_a_measure_is_not_that_measure():
+    assert look_up("How heavy is it?", Grid.of(("Model", "Max load weight"), [("Zipp", "120 kg")])).attributes == ()

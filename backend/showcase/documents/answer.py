@@ -15,6 +15,8 @@ class Match:
     passages: tuple[Passage, ...] = ()  # the whole answer; none where the documents do not cover the question
     further: tuple[Passage, ...] = ()  # what "Tell me more" goes on with
     is_strong: bool = False  # they answer it squarely
+    is_close: bool = False  # to being declined
+    runner_up: Passage | None = None  # the best passage that is not in the answer
 
 
 def first_part(passages: Sequence[Passage]) -> tuple[Passage, ...]:

@@ -85,6 +85,13 @@ def table_of(
     while rows and len(used) > 1 and not any(rows[0][1:]):
         title, has_header = rows.pop(0)[0], None
         yield Paragraph(title if title[-1] in ".!?:" or not rows else f"{title}:", page)
+    if (
+        len(used) == 4
+        and len(rows) > 1
+        and all(_are_pairs(row) for row in rows)
+        and any(re.search(r"\d", c) for c in rows[0][1::2])
+    ):
+        rows, has_header = [*(row[:2] for row in rows), *(row[2:] for row in rows if row[2])], False
     if len(rows) > 2 and _is_half_a_header(*rows[:2]):
         groups = [next(filter(None, rows[0][at::-1]), "") for at in range(len(used))]
         rows[:2] = [[" ".join(dict.fromkeys(filter(None, pair))) for pair in zip(groups, rows[1], strict=True)]]
@@ -103,6 +110,11 @@ def seems_to_have_a_header(rows: tuple[tuple[str, ...], ...]) -> bool:
     are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in rows[0][1:])
     is_data = any("0" in cell and cell == below for cell, below in zip(first, second, strict=False))
     return are_years or not is_data or not rows[0][0]
+
+
+def _are_pairs(row: list[str]) -> bool:
+    """Whether it is a label, its value, a label and its value."""
+    return not re.search(r"\d", row[0] + row[2]) and len(row[2]) != 1 and row[2].lower() not in ("yes", "no")
 
 
 def _is_half_a_header(first: list[str], second: list[str]) -> bool:

@@ -29,8 +29,9 @@ def cached(name: str, document: Path, build: Callable[[Path], None]) -> Path:
 
 
 def entries_of(document: Path) -> list[Path]:
-    """Returns the entries of embeddings that were last used for a document, whichever version it then had."""
-    return [each for each in derived_folder("any").parent.glob("vectors-*") if _source(each) == document.absolute()]
+    """Returns the entries of embeddings that were last used for a document of this name, in any version."""
+    entries = derived_folder("any").parent.glob("vectors-*")
+    return [each for each in entries if (_source(each) or Path()).name == document.name]
 
 
 def prune(documents: Collection[Path], in_use: Collection[str]) -> None:

@@ -30,15 +30,9 @@ class Documents:
     left_out: tuple[str, ...] = ()  # a warning for each file of another kind
     files: tuple[Path, ...] = ()
     cache_entries: tuple[str, ...] = ()  # of each file
+    sizes: tuple[int, ...] = ()  # in bytes
     warnings_by_file: dict[Path, tuple[str, ...]] = field(default_factory=dict)
     languages: dict[str, str] = field(default_factory=dict)  # by file name
-
-    @property
-    def warnings(self) -> list[str]:
-        return [
-            *self.left_out,
-            *(f"{file.name}: {each}" for file, own in self.warnings_by_file.items() for each in own),
-        ]
 
 
 def read_documents(paths: Sequence[Path]) -> Documents:
@@ -58,7 +52,15 @@ def read_documents(paths: Sequence[Path]) -> Documents:
                 f"With {file}, the documents have over {_MAX_PASSAGES:,} sentences and rows, which is the limit. "
                 "Keep the parts that visitors ask about."
             )
-    return Documents(with_titles(passages), tuple(left_out), tuple(files), tuple(entries), warnings, languages)
+    return Documents(
+        with_titles(passages),
+        tuple(left_out),
+        tuple(files),
+        tuple(entries),
+        tuple(file.stat().st_size for file in files),
+        warnings,
+        languages,
+    )
 
 
 def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:

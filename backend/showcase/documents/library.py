@@ -25,7 +25,7 @@ THRESHOLD = -1.3  # of a passage's score: the reranker's, and small terms for wh
 _COSINE, _HEADING_COSINE, _TERMS_FOUND = 2, 4.5, 2.5
 _CHANCE, _FEW_PASSAGES = 1.1, 300  # among many passages, one scores well by chance
 _UNRELATED = 0.15  # a heading's cosine counts from here
-_STRONG, _TIE = THRESHOLD + 4, 1.5
+_CLOSE, _STRONG, _TIE = THRESHOLD + 1, THRESHOLD + 4, 1.5
 _FOREIGN_THRESHOLD = 0.42  # of the cosine alone, because the rerankers read only English
 _CANDIDATES, _MAX_QUESTION_CHARACTERS = 10, 400
 _RARE_WORD, _SAME_SECTION = 0.1, 1.5
@@ -59,19 +59,22 @@ class Library:
             return Match()
         if cells := self._tables.find(question, turns, sentences):
             return Match(cells, is_strong=True)
-        (best, score), *others = await self._ranked(question, turns if follows_up(question) else (), language)
+        ranked = await self._ranked(question, turns if follows_up(question) else (), language)
+        (best, score), *others = ranked
         if score < THRESHOLD:
-            return Match()
+            return Match(runner_up=self.passages[best])
+        answer, further = [best], tuple[Passage, ...]()
         if self.passages[best].grid:
-            return Match(self._tables.narrow(self.passages[best], question, turns, sentences), (), score > _STRONG)
-        answer, section = self._extent(best, question), self._around(best, "section")
-        further = tuple(self.passages[at] for at in section if at > answer[-1])
-        if others and others[0][1] > max(THRESHOLD - 0.5, score - _TIE):
-            second = [at for at in self._sentence(others[0][0]) if at not in answer and not self.passages[at].grid]
-            answer += second if self._words([*answer, *second]) <= WORDS_AT_A_TIME else []
-        return Match(
-            tuple({self.passages[at].text: self.passages[at] for at in answer}.values()), further, score > _STRONG
-        )
+            said = self._tables.narrow(self.passages[best], question, turns, sentences)
+        else:
+            answer = self._extent(best, question)
+            further = tuple(self.passages[at] for at in self._around(best, "section") if at > answer[-1])
+            if others and others[0][1] > max(THRESHOLD - 0.5, score - _TIE):
+                second = [at for at in self._sentence(others[0][0]) if at not in answer and not self.passages[at].grid]
+                answer += second if self._words([*answer, *second]) <= WORDS_AT_A_TIME else []
+            said = tuple({self.passages[at].text: self.passages[at] for at in answer}.values())
+        runner_up = next((self.passages[at] for at, _ in ranked if at not in answer), None)
+        return Match(said, further, score > _STRONG, score < _CLOSE, runner_up)
 
     def opening(self) -> Match:
         """Returns the first paragraph of the first document, and what follows it."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from backend.showcase.documents.blocks import Block, Paragraph, texts_of, with_text_changed
+from backend.showcase.documents.blocks import Block, Items, Paragraph, texts_of, with_text_changed
 
 _DIGITS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
 _MARK = r"[⁰¹²³⁴-⁹]+(?:,[⁰¹²³⁴-⁹]+)*|[†‡]|(?<!\*)\*{1,3}(?![\w*]| ?\d)"
@@ -30,6 +30,8 @@ def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
         blocks = [
             replace(each, text=apart.sub("\n", each.text)) if isinstance(each, Paragraph) else each for each in blocks
         ]
+    if "*" in wanted and not any(re.search(r"(?m)^\*(?!\*)", text) for block in blocks for text in texts_of(block)):
+        blocks = _with_the_starred_note(blocks)
     notes: list[tuple[int, str, str]] = []  # its block, mark and text
     for at, block in enumerate(blocks):
         for found in filter(None, map(_NOTE.fullmatch, block.text.split("\n") if isinstance(block, Paragraph) else ())):
@@ -59,3 +61,13 @@ def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
 
     changed = [with_text_changed(block, lambda text, at=at: reworded(text, at)) for at, block in enumerate(blocks)]  # type: ignore[misc]
     return [with_text_changed(block, without_notes) if isinstance(block, Paragraph) else block for block in changed]
+
+
+def _with_the_starred_note(blocks: Sequence[Block]) -> list[Block]:
+    """A note that starts with "* " has been taken for a list of one item."""
+    lone = [
+        at for at, each in enumerate(blocks) if isinstance(each, Items) and len(each.items) == 1 and not each.numbered
+    ]
+    return [
+        Paragraph(f"* {next(texts_of(each))}", each.page) if at in lone[-1:] else each for at, each in enumerate(blocks)
+    ]

@@ -5,7 +5,7 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, groupby, product
 
 from backend.showcase.documents.blocks import Block, Items, Paragraph, Table
 from backend.showcase.documents.outline import DENIES, Section, in_sections, title_of
@@ -13,9 +13,10 @@ from backend.showcase.documents.questions import with_questions_as_headings
 from backend.text.clauses import split_sentences
 from backend.text.speakable import is_punctuated
 from backend.text.tables import Grid
+from backend.text.terms import terms_of
 
 LONGEST_PASSAGE = 600
-_MAX_LEAD = 200
+_MAX_LEAD, _MAX_COMPARED = 200, 12
 _POINTS_FORWARD = re.compile(r"(?i)\b(?:following|follows|these|below)\b")
 NEEDS_A_SUBJECT = re.compile(r"(?:This|That|These|Those|They|Then|Otherwise|But|However|So|Its?)\b")
 _NEEDS_ITS_QUESTION = re.compile(r"(?i)(yes|no|not|only|never|sure|absolutely|of course)\b")
@@ -45,6 +46,11 @@ class Passage:
     def text(self) -> str:
         """What is said, if it is said alone."""
         return f"{self.lead} {self.own}".strip()
+
+    @property
+    def repeats_its_table(self) -> bool:
+        """Whether it is a column of a table whose rows are passages too."""
+        return self.grid is not None and self.attribute is not None and len(self.grid.things) > 1
 
     @property
     def heading(self) -> str:
@@ -79,7 +85,7 @@ def cut_passages(blocks: Sequence[Block], document: str) -> list[Passage]:
                     for part in textwrap.wrap(_ended(sentence), LONGEST_PASSAGE - len(said_first) - 1)
                 ]
         lead = next_lead
-    return _lookalikes_with_their_headings(passages)
+    return _lookalikes_with_their_headings(_rivals_with_their_headings(passages))
 
 
 def with_titles(files: Sequence[Sequence[Passage]]) -> tuple[tuple[Passage, ...], ...]:
@@ -139,7 +145,7 @@ def _grid(table: Table, section: Section) -> Grid | None:
     named: list[tuple[str, ...]] = []
     group = name = ""
     for (first, *cells), following in zip(rows, [*rows[1:], ()], strict=False):
-        if not any(cells) and any(following[1:]):  # a row that heads those below it
+        if not any(cells) and any(following[1:]) and not any(rows[0][1:]):  # a row that heads those below it
             group = f"{first.rstrip(':')}: "
         elif any(cells):
             name = first or name  # a merged cell
@@ -170,6 +176,28 @@ def _heading_for(text: str, section: Section, is_first: bool, sentences: int) ->
         return section.name
     is_a_fragment = not is_punctuated(text) and (":" not in text or re.search(r": (yes|no)$", text))
     return section.name if is_a_fragment else section.qualifier
+
+
+def _rivals_with_their_headings(passages: list[Passage]) -> list[Passage]:
+    """Adds headings where neighbouring sections speak of the same things, as those of two products or columns do."""
+    sections = [list(each) for _, each in groupby(passages, lambda passage: passage.section)]
+    terms = [
+        [terms_of(re.sub(r"\d", "", each.own)) for each in section[:_MAX_COMPARED] if not each.grid]
+        for section in sections
+    ]
+
+    def are_rivals(first: int, second: int) -> bool:
+        pairs = product(terms[first], terms[second])
+        is_prose = all(sections[at][0].heading and not sections[at][0].section.endswith("?") for at in (first, second))
+        is_short = max(len(sections[first]), len(sections[second])) <= _MAX_COMPARED
+        return is_prose and is_short and any(len(a & b) >= max(2, 0.5 * len(a | b)) for a, b in pairs)
+
+    rivals = {at for first in range(len(sections) - 1) if are_rivals(first, first + 1) for at in (first, first + 1)}
+    return [
+        _led_by(each.heading, each) if at in rivals and not each.grid else each
+        for at, section in enumerate(sections)
+        for each in section
+    ]
 
 
 def _lookalikes_with_their_headings(passages: list[Passage]) -> list[Passage]:

@@ -92,7 +92,13 @@ def _in_context(question: str, turns: Turns, table: Passage) -> Lookup:
         things = tuple(each for each in range(len(grid.things)) if each not in last.things)
         lookup = replace(lookup, unexplained=frozenset(lookup.unexplained if len(lookup.unexplained) > 1 else ()))
     elif attributes and not things:
-        things = next((each.things for each in earlier if each.things), ())
+        # "It" is the last thing that was named, which may be one that this table lacks.
+        naming = (
+            each
+            for each, (asked, _) in zip(earlier, reversed(turns), strict=True)
+            if each.things or not follows_up(asked)
+        )
+        things = next((each.things for each in naming), ())
         things = things if not lookup.direction or (things == last.things and len(things) > 1) else ()
     if things and not attributes and (is_elliptical(question) or {"that", "this", "it"} & {*words_in(question)}):
         attributes = last.attributes

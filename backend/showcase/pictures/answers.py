@@ -47,7 +47,9 @@ class ReadPictures:
         for picture, text in self._newest.items():
             for table in text.tables:
                 found = look_up(self._question, table.grid)
-                is_plain = len(found.unexplained) <= 1 and found.attributes and (found.things or found.direction)
+                # "Which car…?" may call the things what the table does not. What was paid is not a unit's price.
+                is_known = len(found.unexplained) <= bool(found.direction) and "pay" not in terms_of(self._question)
+                is_plain = is_known and found.attributes and (found.things or found.direction)
                 if is_plain and 0 < len(found.places) <= _MAX_CELLS:
                     self._marks = _marks(picture, [each for place in found.places for each in table.phrases(*place)])
                     return Plan(" ".join(found.answer(sentences)), Verdict("booth"))

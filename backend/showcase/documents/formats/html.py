@@ -1,7 +1,8 @@
 """Turns HTML into blocks. Markdown, Word, PowerPoint and a PDF's text all come this way."""
 
 import re
-from collections.abc import Iterator
+import string
+from collections.abc import Iterable, Iterator
 
 from bs4 import BeautifulSoup, Tag
 from bs4.element import NavigableString, PageElement
@@ -27,6 +28,15 @@ _MAX_JOINED_ITEM, _MAX_SPAN, _MAX_BOLD_HEADING = 100, 64, 80
 def parse_html(html: str) -> BeautifulSoup:
     """Parses it, and leaves only what a reader sees and may believe. Struck-out words are no longer true."""
     soup = BeautifulSoup(html, "lxml")
+    for icon in soup.select("td :is(img, svg, i, span):is([alt], [aria-label], [title])"):  # a tick that is drawn
+        if not icon.get_text().strip() or icon.name == "svg":
+            icon.replace_with(str(icon.get("aria-label") or icon.get("alt") or icon.get("title") or ""))
+    for opener in soup.find_all(["button", "summary"]):  # an accordion shows its answer at a click
+        answer = soup.find(id=opener.get("aria-controls") or "?") or opener.find_next_sibling()
+        if opener.get_text().strip().endswith("?"):
+            opener.name = "p"
+            if answer:
+                answer.attrs.clear()
     for tag in [*soup.select(_UNSEEN), *soup.find_all(style=_UNSEEN_STYLE)]:
         tag.extract()
     for box in soup.select("input[type=checkbox]"):
@@ -77,7 +87,7 @@ def _block(tag: Tag, page: int | None) -> Iterator[Block]:
 
 
 def _paragraphs(run: list[PageElement], page: int | None) -> Iterator[Block]:
-    text = "".join(map(_text, run))
+    text = _joined(run)
     bold = "".join(_text(each) for each in run if isinstance(each, Tag) and each.name in ("b", "strong"))
     if bold.strip() == (line := text.strip()) and re.fullmatch(rf".{{1,{_MAX_BOLD_HEADING}}}[^.:!\n]", line):
         yield Heading(" ".join(line.split()), 6, page)
@@ -128,8 +138,19 @@ def _one_line(node: PageElement | None) -> str:
     return " ".join(_text(node).split())
 
 
+def _joined(nodes: Iterable[PageElement]) -> str:
+    """Digits from two elements are not one figure. Two of them after a price are its pence."""
+    parts: list[str] = []
+    for text in filter(None, map(_text, nodes)):
+        if parts and parts[-1][-1] in string.digits and text[0] in string.digits:
+            are_pence = re.fullmatch(r"\d\d", text.strip()) and re.search(r"[$€£][\d,]+$", "".join(parts[-3:]))
+            text = text.translate(RAISED) if are_pence else f": {text}"
+        parts.append(text)
+    return "".join(parts)
+
+
 def _text(node: PageElement | None) -> str:
     if isinstance(node, Tag):
-        text = "".join(map(_text, node.children))
+        text = _joined(node.children)
         return "\n" if node.name == "br" else f" {text} " if node.name in _BLOCKS else text
     return str(node).replace("\xa0", " ") if type(node) is NavigableString else ""  # a comment is of a subclass

@@ -27,10 +27,13 @@ def with_drawn_tables(blocks: list[Block], words: list[TextItem], page: Any) -> 
     ruled = [cells for cells in ruled if len(cells) > 1 and len(cells[0]) > 1 and all(map(any, cells))]
     drawn = [list(table_of(cells, page=page.page_number)) for cells in ruled]
     in_a_table = _words([each for each in blocks if isinstance(each, Table)])
-    for lines in find_tables(in_lines(phrases)):
+    for lines in find_tables(in_lines(phrases), 2):
         cells = [[text_of(cell) for cell in in_columns(line, lines[0])] for line in lines]
         is_terse = all(len(cell.split()) <= _WORDS_OF_A_CARDS_LINE for row in cells for cell in row)
         own = _count(" ".join(map(" ".join, cells)))
+        is_terse &= len(cells[0]) > 2 or any(
+            all(re.search("[$€£]", cell) for cell in row) for row in cells
+        )  # two cards
         if is_terse and 2 * (own & in_a_table).total() < own.total():
             drawn.append(list(table_of(cells, page=page.page_number)))
     return list(_replaced(blocks, drawn))

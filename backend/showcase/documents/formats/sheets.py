@@ -14,7 +14,7 @@ from openpyxl.cell.rich_text import CellRichText
 from openpyxl.utils.datetime import to_excel
 
 from backend.errors import SetupError
-from backend.showcase.documents.blocks import Block, Heading, Paragraph, table_of
+from backend.showcase.documents.blocks import Block, Heading, Paragraph, seems_to_have_a_header, table_of
 from backend.showcase.documents.formats.html import RAISED
 from backend.showcase.documents.formats.scans import Scans
 from backend.text.files import delimited_rows
@@ -79,6 +79,7 @@ def _formatted(number: float, code: str) -> str:
     code = re.sub(
         r"\[\$([^\]-]*)[^\]]*\]", lambda found: f'"{found[1]}"' if found[1] else "", _PLAIN_DATES.get(code, code)
     )
+    code = re.sub(r'"[^"]*"|\\?([£€¥])', lambda found: f'"{found[1]}"' if found[1] else found[0], code)
     plain = f"{number:.15g}"
     if code in ("General", "@") or "?/" in code:
         return plain
@@ -94,6 +95,7 @@ def _formatted(number: float, code: str) -> str:
 def _tables(rows: Sequence[Sequence[str]]) -> Iterator[Block]:
     """Empty rows and columns part a sheet's tables. One that only spaces a table's rows does not."""
     header: Sequence[str] = ()
+    last: Sequence[str] = ()
     for is_filled, group in groupby(rows, any):
         band = list(group)
         if not is_filled:
@@ -102,20 +104,27 @@ def _tables(rows: Sequence[Sequence[str]]) -> Iterator[Block]:
         while band and len({*filter(None, band[-1])}) == 1 and len(next(filter(None, band[-1])).split()) > 3:
             notes.insert(0, Paragraph(next(filter(None, band.pop()))))
         first = next((row for row in band if len({*filter(None, row)}) > 1), ())
-        if (
-            header
-            and any(re.match(r"\W?\d", cell) for cell in first[1:])
-            and list(map(bool, first)) == list(map(bool, header))
-        ):
+        goes_on = header and first is band[0] and list(map(bool, first)) == list(map(bool, header)) if band else False
+        if goes_on and _forms(first) == _forms(last) != "":
             band = [header, *band]
         elif first:
-            header = () if any(re.match(r"\W?\d", cell) for cell in first[1:]) else first
+            header = (
+                first
+                if seems_to_have_a_header(tuple(tuple(filter(None, row)) for row in band[band.index(first) :]))
+                else ()
+            )
+        last = band[-1] if band else last
         for part in _side_by_side(band):
             if len({cell for row in part for cell in row if cell}) == 1 and not notes:
                 yield Heading(next(cell for row in part for cell in row if cell), 3)
             else:
                 yield from table_of(part)
         yield from notes
+
+
+def _forms(row: Sequence[str]) -> str:
+    """The form of its first figure, such as "£0"."""
+    return next((re.sub(r"\d[\d.,]*", "0", cell) for cell in row[1:] if re.search(r"\d", cell)), "")
 
 
 def _side_by_side(band: list[Sequence[str]]) -> list[list[Sequence[str]]]:

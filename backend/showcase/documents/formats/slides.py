@@ -1,5 +1,6 @@
 """Reads a PowerPoint deck. Speaker notes, comments, hidden slides and shapes beside the slide are left out."""
 
+import re
 from collections.abc import Iterator
 from html import escape
 from itertools import groupby
@@ -41,7 +42,14 @@ def _shapes(shapes: list[Any], scans: Scans, page: int) -> Iterator[Block]:
     """Reads boxes that stand side by side one after the other, each under its first line if that is a name."""
     wanted = [each for each in shapes if not each.has_text_frame or _text(each)]
     for band in _cut(wanted):
-        for column in (columns := _apart(band, "left", "width")):
+        columns, rows = (
+            _apart(band, "left", "width"),
+            [sorted(each, key=lambda s: s.left or 0) for each in _apart(band, "top", "height")],
+        )
+        if len(columns) > 1 and len(rows) > 1 and all(map(_text, band)) and _is_a_list(rows, len(columns)):
+            yield from table_of([list(map(_text, row)) for row in rows], page=page)
+            continue
+        for column in columns:
             blocks = [block for shape in sorted(column, key=_place) for block in _unless_unreadable(shape, scans, page)]
             name, _, rest = getattr(blocks[0], "text", "").partition("\n") if blocks else ("", "", "")
             if len(columns) > 1 and len(blocks) > 1 and not rest and 0 < len(name.split()) < 5 and name[0].isalpha():
@@ -49,6 +57,13 @@ def _shapes(shapes: list[Any], scans: Scans, page: int) -> Iterator[Block]:
             elif len(columns) > 1 and blocks:
                 yield Heading("", 3, page)
             yield from blocks
+
+
+def _is_a_list(rows: list[list[Any]], columns: int) -> bool:
+    """Whether boxes are read across, as names with their prices are. Cards have their figures in every column."""
+    has_figures = [[bool(re.search(r"\d", _text(each))) for each in row] for row in rows]
+    is_whole = all(len(row) == columns for row in rows)
+    return is_whole and sum(row[-1] and not row[0] for row in has_figures) > len(rows) / 2
 
 
 def _cut(shapes: list[Any]) -> list[list[Any]]:
