@@ -51,6 +51,8 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     commands.add_parser("download", parents=[flags], help="fetch all that the profile needs to run with no network")
     rehearse = commands.add_parser("rehearse", parents=[flags], help="put a file of questions to the showcase")
     rehearse.add_argument("questions", metavar="FILE", type=Path, help="text, CSV or TSV; an answer column scores them")
+    watermark = commands.add_parser("watermark", help="say whether a recording has the watermark of cloned speech")
+    watermark.add_argument("file", metavar="FILE", type=Path)
     space = commands.add_parser("space", parents=[flags], help="publish as a Hugging Face Space")
     space.add_argument("name", metavar="OWNER/NAME")
     space.add_argument("--gpu", action="store_true", help="a Docker Space for a GPU, not a Gradio Space for a CPU")
@@ -65,14 +67,14 @@ def _serve(settings: Settings) -> None:
     from backend.booth import Booth
     from backend.commands.auto_profile import choose_profile
     from backend.config.hardware import find_card
-    from backend.config.showcase import load_showcase
     from backend.engines.fleet import Fleet
+    from backend.showcase.edits import owners_showcase
     from backend.voices.catalogue import default_reference
 
     check_certificate(settings)
     check_data_dir(settings)
     claim_data_dir(settings)
-    port, showcase, card = take_port(settings), load_showcase(settings.showcase), find_card()
+    port, showcase, card = take_port(settings), owners_showcase(settings), find_card()
     profile = choose_profile(settings, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")
     booth = Booth(settings, Fleet(profile, settings, card, default_reference()), showcase)
@@ -94,6 +96,10 @@ def _run(flags: dict[str, Any]) -> bool:
         from backend.commands.doctor import doctor
 
         return asyncio.run(doctor(settings, **own_flags))
+    if command == "watermark":
+        from backend.commands.watermark import check_watermark
+
+        return check_watermark(**own_flags)
     if command == "download":
         from backend.commands.download import download
 

@@ -14,7 +14,8 @@ from backend.console.monitor import Monitor
 from backend.console.question_log import QuestionLog
 from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, state_of
-from backend.errors import SetupError
+from backend.errors import BoothError, SetupError
+from backend.gate.capabilities import Task
 from backend.scheduling.memory import MemoryBudget
 from backend.scheduling.scheduler import Scheduler
 from backend.scheduling.tasks import cancel
@@ -24,7 +25,8 @@ from backend.sessions.presence import Presence
 from backend.sessions.store import ConversationStore
 from backend.sessions.turn_taker import TurnTaker
 from backend.sessions.visitors import Visitors
-from backend.showcase.loader import LoadedShowcase, ShowcaseLoader
+from backend.showcase.editor import Editor
+from backend.showcase.loader import Edit, LoadedShowcase, ShowcaseLoader
 from backend.text.languages import identifier
 from backend.turns.chat_turn import Services
 from backend.turns.decoding import MediaDecoder
@@ -33,6 +35,7 @@ from backend.turns.picture_reader import PictureReader
 from backend.turns.runner import Turns
 from backend.turns.transcriber import Transcriber
 from backend.turns.voice_resolver import VoiceResolver
+from backend.turns.watermark import load_watermarker
 from backend.voices.catalogue import bundled_voices
 from backend.voices.store import VoiceStore
 
@@ -45,6 +48,7 @@ class Booth:
     def __init__(self, settings: Settings, fleet: Fleet, showcase: Showcase) -> None:
         self.settings, self.fleet = settings, fleet
         self.loader = ShowcaseLoader(settings, fleet, showcase)
+        self.editor = Editor(self.loader, self.reload_showcase)
         self.scheduler = Scheduler(settings.max_turns, settings.max_waiting, usable_cores())
         self.memory = MemoryBudget(settings)
         self.decoder = MediaDecoder(settings, self.memory)
@@ -78,7 +82,7 @@ class Booth:
                 self._sweep(),
                 self._log_warnings(),
             )
-            tasks = [asyncio.create_task(chore) for chore in chores]
+            tasks = [asyncio.create_task(chore) for chore in (*chores, self._load_watermarker())]
             try:
                 yield
             finally:
@@ -106,14 +110,18 @@ class Booth:
         about_voices = [self.voices.missing_voice(self.loader.loaded), self.voices.unspoken_languages()]
         return [*self.loader.warnings(), *filter(None, about_voices)]
 
-    async def reload_showcase(self) -> None:
+    async def reload_showcase(self, edit: Edit | None = None) -> None:
+        await asyncio.shield(self._reload(edit))  # a client that leaves must not stop it halfway
+
+    async def _reload(self, edit: Edit | None) -> None:
         def check(loaded: LoadedShowcase) -> None:
             if missing := self.voices.missing_voice(loaded):
                 raise SetupError(missing)
             if loaded.showcase.keep_log:
                 self.log.open()
 
-        await self.loader.reload(check)
+        await self.loader.reload(check, edit)
+        await self._expire_the_log()
         if not self.fleet.is_loading("speak"):
             await self.voices.fetch_listed()
         self.presence.idle_seconds = self.showcase.idle_seconds if self.showcase.booth_mode else None
@@ -122,6 +130,23 @@ class Booth:
         """These two caches go by content, and cannot tell whose an entry is."""
         self._transcriber.forget()
         self.reader.forget()
+
+    async def _expire_the_log(self) -> None:
+        try:
+            if self.showcase.log_days:
+                await self.log.erase_older_than(self.showcase.log_days)
+        except BoothError:
+            log.exception("The log's old rows could not be deleted")
+
+    async def _load_watermarker(self) -> None:
+        """Its first conversion takes seconds, which the first cloned voice should not wait for."""
+        await self.fleet.changed.until(
+            lambda: any(each.task == Task.CLONE for each in self.fleet.loaded("speak").values())
+        )
+        try:
+            await asyncio.to_thread(load_watermarker)
+        except BoothError as error:
+            log.warning("%s %s", error.message, error.advice)
 
     async def _log_warnings(self) -> None:
         await self.voices.fetch_listed()
@@ -134,6 +159,7 @@ class Booth:
         while True:
             for store in (self.memory, self._transcriber, self.reader, self.monitor):
                 store.expire()
+            await self._expire_the_log()
             try:
                 shared = filter(None, [self.loader.loaded.voice, *bundled_voices().values()])
                 await asyncio.to_thread(self.voice_store.sweep, shared)

@@ -76,6 +76,8 @@ class Verdict:
     answered_by: Literal["faq", "documents", "booth", "model", "declined"] = "model"
     sources: tuple[Source, ...] = ()
     declined: bool = False  # the visitor got no answer, even if the booth said why
+    is_close: bool = False  # the documents only just answered it
+    runner_up: Source | None = None  # the next best passage, for the owner
 
 
 @dataclass(frozen=True)

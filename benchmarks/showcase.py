@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from backend.commands.rehearse import MUST_DECLINE, read_questions
+from backend.showcase.question_files import MUST_DECLINE, read_questions
 from harness.documents import DOCUMENTS, write_manual
 from harness.samples import SHARED
 from harness.servers import ROOT, cpu_engines, running_app, write_profile

@@ -19,13 +19,13 @@ from backend.api import create_api
 from backend.booth import Booth
 from backend.config.profile import EngineSpec, Profile
 from backend.config.settings import Settings
-from backend.config.showcase import load_showcase
 from backend.engines import warm_up
 from backend.engines.fleet import Fleet
 from backend.gate.capabilities import Task
 from backend.gate.families import FAMILIES
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
+from backend.showcase.edits import owners_showcase
 from backend.voices.catalogue import default_reference
 from backend.wire.http import EventStream, sse
 from harness.servers import free_port, wait_until
@@ -148,7 +148,7 @@ def app_with(data_dir, engines, page=False, specs=None, ready=True, port=None, *
     specs = specs or {name: engine.spec() for name, engine in engines.items()}
     chosen = Settings(data_dir=data_dir, port=port, **settings)
     fleet = Fleet(Profile("fake", specs), chosen, None, default_reference())
-    booth = Booth(chosen, fleet, load_showcase(chosen.showcase))
+    booth = Booth(chosen, fleet, owners_showcase(chosen))
     app = create_api(booth)
     if page:
         from ui import mount_page

@@ -84,8 +84,8 @@ def _page(booth: Booth, files: Files, build: str) -> Page:
                     if getattr(module, "is_possible", bool)(booth):
                         with gr.Tab(module.LABEL, id=name, elem_id=name, render_children=True) as each_tab[name]:
                             module.build(page)
-            if showcase.keep_log:
-                _log_notice(page)
+            if showcase.keep_log or showcase.privacy_url:
+                _privacy_notice(page)
         page.connect(tab_bar, each_tab)
         with gr.Column(visible=False), numbering_events_from(blocks, 0):  # so a client outlives a new build
             add_endpoints(page)
@@ -95,11 +95,14 @@ def _page(booth: Booth, files: Files, build: str) -> Page:
     return page
 
 
-def _log_notice(page: Page) -> None:
+def _privacy_notice(page: Page) -> None:
+    showcase = page.booth.showcase
     with gr.Row(elem_classes="log-notice"):
-        gr.Markdown("This booth keeps a log of questions and answers, as text only.", elem_classes="hint")
-        erase = button("Erase mine", "trash", "quiet")
-    page.erase_on(confirmed(erase, "Erase your questions, conversations and voices? This cannot be undone.", "Erase"))
+        gr.HTML(html_template=as_literal(render("privacy", showcase=showcase)), apply_default_css=False, min_width=0)
+        erase = button("Erase mine", "trash", "quiet") if showcase.keep_log else None
+    if erase:
+        question = "Erase your questions, conversations and voices? This cannot be undone."
+        page.erase_on(confirmed(erase, question, "Erase"))
 
 
 def _header(booth: Booth, files: Files, blocks: gr.Blocks) -> Page:

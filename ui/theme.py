@@ -40,7 +40,7 @@ def theme() -> gr.themes.Base:
 
 def showcase_css(showcase: Showcase) -> str:
     """The accent, the icons, and the examples' pictures."""
-    rules = [_accent_css(showcase.accent)]
+    rules = [accent_css(showcase.accent)]
     for icon in sorted((ASSETS / "icons").glob("*.svg")):  # inline, so that one first shown offline is not blank
         rules.append(f'.icon-{icon.stem} {{ --icon: url("data:image/svg+xml,{quote(icon.read_text().strip())}"); }}')
     for index in (index for index, example in enumerate(showcase.examples) if example.picture):
@@ -48,9 +48,13 @@ def showcase_css(showcase: Showcase) -> str:
     return "\n".join(rules)
 
 
-def _accent_css(accent: str) -> str:
-    """The accent, and whichever of black and white can be read on it."""
+def accent_css(accent: str) -> str:
+    return f":root {{ --accent: {accent}; --on-accent: {on_accent(accent)}; }}"
+
+
+def on_accent(accent: str) -> str:
+    """Whichever of black and white can be read on it."""
     digits = accent[1:] if len(accent) == 7 else "".join(2 * digit for digit in accent[1:])
     channels = [(value / 255) ** 2.2 for value in bytes.fromhex(digits)]
     luminance = sum(weight * channel for weight, channel in zip((0.2126, 0.7152, 0.0722), channels, strict=True))
-    return f":root {{ --accent: {accent}; --on-accent: {'#000' if luminance > 0.18 else '#fff'}; }}"
+    return "#000" if luminance > 0.18 else "#fff"

@@ -36,11 +36,11 @@
 
   const signOut = () => fetch("login", { method: "DELETE" }).finally(showLogin);
 
-  const exportLog = async () => {
-    const response = await fetch("log.csv");
+  const download = async (path, name) => {
+    const response = await fetch(path);
     if (!response.ok) return alert((await response.json()).error.message);
     const href = URL.createObjectURL(await response.blob());
-    Object.assign(document.createElement("a"), { href, download: "omnibooth-log.csv" }).click();
+    Object.assign(document.createElement("a"), { href, download: name }).click();
   };
 
   if (form) {
@@ -49,7 +49,7 @@
       signIn();
     });
   } else {
-    Object.assign(window, { fetch: fetchSignedIn, signOut, exportLog });
+    Object.assign(window, { fetch: fetchSignedIn, signOut, download });
     for (const kind of ["pointerdown", "keydown", "wheel"]) addEventListener(kind, () => (wasTouched = true), true);
     if (!sessionStorage.getItem(TOKEN)) showLogin();
   }

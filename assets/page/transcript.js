@@ -24,6 +24,12 @@ export class Transcript extends Component {
     this.gradio.trigger("retry", { id: button.dataset.id });
   }
 
+  async mark(button) {
+    const helpful = button.getAttribute("aria-pressed") === "true" ? null : button.dataset.helpful === "true";
+    const body = JSON.stringify({ reply: button.dataset.id, helpful });
+    await request(`page/${this.config.conversation}/mark`, { method: "POST", body });
+  }
+
   async replay(button) {
     replay(await this.#fetchSound(button));
   }

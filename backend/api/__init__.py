@@ -9,6 +9,7 @@ from backend.api.access import Access
 from backend.api.chat import chat_routes
 from backend.api.console_login import ConsoleLogins
 from backend.api.limits import Limits
+from backend.api.owner import owner_routes
 from backend.api.plumbing import explain_errors
 from backend.api.realtime import realtime_routes
 from backend.api.speech import speech_routes
@@ -35,7 +36,8 @@ def create_api(booth: Booth) -> FastAPI:
 
     logins = ConsoleLogins(booth.settings)
     app.include_router(logins.routes())
+    app.include_router(owner_routes(booth))
     explain_errors(app)
     app.add_middleware(Limits, booth=booth)
-    app.add_middleware(Access, settings=booth.settings, logins=logins)
+    app.add_middleware(Access, booth=booth, logins=logins)
     return app

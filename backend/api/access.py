@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backend.api.console_login import CONSOLE, LOGIN, ConsoleLogins, login_page
 from backend.api.plumbing import bearer_token, refusal
-from backend.config.settings import Settings
+from backend.booth import Booth
 from backend.errors import BoothError, Forbidden, NotFound, Unauthorized
 
 # The Gradio routes that are allowed. Others follow links or keep history. ui/files.py guards the file routes.
@@ -33,8 +33,8 @@ _PRIVATE_ENDINGS = (".localhost", ".local", ".test", ".internal", ".home.arpa")
 
 
 class Access:
-    def __init__(self, app: ASGIApp, settings: Settings, logins: ConsoleLogins) -> None:
-        self._app, self._settings, self._logins = app, settings, logins
+    def __init__(self, app: ASGIApp, booth: Booth, logins: ConsoleLogins) -> None:
+        self._app, self._settings, self._loader, self._logins = app, booth.settings, booth.loader, logins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -53,7 +53,8 @@ class Access:
                 headers["X-Content-Type-Options"] = "nosniff"
                 if _is_console(request) and "/assets/" not in scope["path"]:
                     headers["Cache-Control"] = "no-store"  # or Back would show it after a sign-out
-                sites = "" if _is_console(request) else self._settings.frame_ancestors
+                listed = f"{self._settings.frame_ancestors} {self._loader.edits.frame_sites}".strip()
+                sites = "" if _is_console(request) else listed
                 # With no list, a public booth may be embedded anywhere, as every Space is.
                 if sites or _is_console(request) or not self._settings.public:
                     headers.append("Content-Security-Policy", f"frame-ancestors 'self' {sites}".strip())

@@ -27,7 +27,7 @@ _COOKIE, _MOST_LOGINS = "omnibooth-console", 100
 # What a browser loads before our script can add the token. None of it has the booth's data.
 _EMPTY_PAGE = re.compile(
     CONSOLE + r"(/(config|theme\.css|manifest\.json|favicon\.ico|(assets|static|svelte)/.+"
-    r"|gradio_api/(info|app_id|heartbeat/[\w-]+))?)?"
+    r"|gradio_api/(info|app_id|upload_progress|heartbeat/[\w-]+))?)?"
 )
 
 

@@ -9,9 +9,9 @@ from backend.booth import Booth
 from backend.commands.auto_profile import choose_profile
 from backend.config.hardware import find_card
 from backend.config.settings import Settings
-from backend.config.showcase import load_showcase
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
+from backend.showcase.edits import owners_showcase
 from backend.voices.catalogue import default_reference
 
 _SECONDS_BETWEEN_REPORTS = 5
@@ -23,7 +23,7 @@ async def download(settings: Settings) -> bool:
     profile = choose_profile(settings, card := find_card())
     local = {name: spec for name, spec in profile.engines.items() if spec.kind != "remote"}
     fleet = Fleet(replace(profile, engines=local), settings, card, default_reference())
-    booth = Booth(settings, fleet, load_showcase(settings.showcase))
+    booth = Booth(settings, fleet, owners_showcase(settings))
     async with booth.running():
         await until_settled(fleet)
         if not fleet.is_loading("speak"):

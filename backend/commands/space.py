@@ -6,18 +6,20 @@ import shutil
 import tempfile
 from http import HTTPStatus
 from pathlib import Path
+from urllib.parse import quote
 
-import tomlkit
 from huggingface_hub import HfApi, errors, get_token
 
 from assets import ASSETS
 from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
 from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, load_profile
 from backend.config.settings import Settings
-from backend.config.showcase import Showcase, is_voice_file, load_showcase
+from backend.config.showcase import Showcase, in_some_language
 from backend.errors import SetupError, first_line
 from backend.gate.identify import licence_credits
 from backend.showcase.documents.files import find_files
+from backend.showcase.edits import owners_showcase
+from backend.showcase.export import voice_file, write_showcase
 from backend.showcase.loader import LoadedShowcase
 
 _CPU_TORCH = "https://download.pytorch.org/whl/cpu/torch/"
@@ -38,7 +40,7 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII):
         raise SetupError(f'"{name}" cannot name a Space. Write it as OWNER/NAME.')
     chosen = settings.profile if settings.profile != "auto" else "gpu" if gpu else "cpu"
-    profile, showcase = load_profile(chosen), load_showcase(settings.showcase)
+    profile, showcase = load_profile(chosen), owners_showcase(settings)
     LoadedShowcase.read(showcase)  # a document or a voice that cannot be used is better refused here than there
     if not gpu and any(spec.runs_on_vllm for spec in profile.engines.values()):
         raise SetupError(f'The profile "{profile.name}" needs a GPU. Add --gpu.')
@@ -77,7 +79,7 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
 
 def _exposure(settings: Settings, showcase: Showcase) -> str:
     files = [showcase.logo, *(file for example in showcase.examples for file in (example.audio, example.picture))]
-    files += [*find_files(showcase.documents)[0], _voice_file(showcase)]
+    files += [*find_files(showcase.documents)[0], voice_file(showcase)]
     theirs = dict.fromkeys(file.name for file in files if file and not file.is_relative_to(ASSETS))
     despite = ", even though the booth is locked" if settings.locked else ""
     return (
@@ -98,33 +100,9 @@ def _write_files(folder: Path, profile: Profile, showcase: Showcase, gpu: bool) 
             shutil.copy(file, folder)
     else:  # the Hub installs this file first. PyPI's torch would bring 2.7 GB of CUDA
         (folder / "pre-requirements.txt").write_text(f"--find-links {_CPU_TORCH}\ntorch=={_pin('torch')}\n")
-    _write_showcase(folder / "assets", showcase)
+    for warning in write_showcase(folder / "assets", showcase):  # which takes the place of the built-in one
+        print(warning)
     (folder / "README.md").write_text(_front_page(profile, showcase, gpu), "utf-8")
-
-
-def _write_showcase(assets: Path, showcase: Showcase) -> None:
-    """The owner's showcase becomes the Space's own, with its files beside it."""
-    keys = showcase.model_dump(mode="json", exclude_none=True, exclude_unset=True)
-    for number, table in enumerate([keys, *keys["examples"]]):
-        for key in table.keys() & {"logo", "audio", "picture"}:
-            source = Path(table[key])
-            if source.is_relative_to(ASSETS):
-                table[key] = source.relative_to(ASSETS).as_posix()
-            else:
-                table[key] = f"examples/{key}-{number}{source.suffix}"
-                shutil.copy(source, assets / table[key])
-    if voice := _voice_file(showcase):
-        keys["voice"] = Path(shutil.copy(voice, assets / "showcase-voice.json")).name
-    if showcase.documents:
-        keys["documents"] = []
-        for number, document in enumerate(find_files(showcase.documents)[0]):  # two may have one name
-            (folder := assets / "documents" / f"{number:03}").mkdir(parents=True)
-            keys["documents"].append(Path(shutil.copy(document, folder)).relative_to(assets).as_posix())
-    (assets / "showcase.toml").write_text(tomlkit.dumps(keys), "utf-8")
-
-
-def _voice_file(showcase: Showcase) -> Path | None:
-    return Path(showcase.voice) if showcase.voice and is_voice_file(showcase.voice) else None
 
 
 def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
@@ -143,16 +121,30 @@ def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
         for name, spec in profile.engines.items()
     ]
     offers = [f"- {_OFFERS[tab]}" for tab in dict.fromkeys(showcase.tabs) if tab in _OFFERS]
-    paragraphs = [
-        "\n".join(["---", *lines, "---"]),
-        f"# {_as_text(showcase.title)}",
-        _as_text(showcase.tagline),
+    about_the_models = [
         "A live demo of open speech and vision models, made with Omnibooth. Its answers and voices are an AI's.",
         "\n".join(offers),
         "\n".join(["| Job | Model |", "|---|---|", *rows]),
+    ]
+    paragraphs = [
+        "\n".join(["---", *lines, "---"]),
+        f"# {_as_text(showcase.title)}",
+        _as_text(showcase.tagline) if "tagline" in showcase.model_fields_set or not showcase.documents else "",
+        *(_about_the_product(showcase) if showcase.documents or showcase.pitch else about_the_models),
         *licence_credits(spec.model for spec in profile.engines.values()),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _about_the_product(showcase: Showcase) -> list[str]:
+    pitch = in_some_language(showcase.pitch, showcase.first_language) if showcase.pitch else ""
+    questions = [f"- {_as_text(each.label)}" for each in showcase.examples if not each.picture]
+    return [
+        _as_text(pitch),
+        f"Ask {_as_text(showcase.assistant)} about it, aloud or in writing. It is an AI, and can make mistakes.",
+        "\n".join(questions),
+        f"[Privacy](<{quote(showcase.privacy_url, safe=':/?#&=%')}>)" if showcase.privacy_url else "",
+    ]
 
 
 def _pin(package: str) -> str:

@@ -16,6 +16,15 @@ def on_a_space() -> bool:
     return "SPACE_ID" in os.environ
 
 
+def checked_sites(sites: str) -> str:
+    """Return a list of sites as a Content-Security-Policy has it."""
+    listed = [site.removesuffix("/") for site in sites.replace(",", " ").split()]
+    for site in listed:
+        if not re.fullmatch(r"(https?://)?(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?", site):
+            raise ValueError(f'"{site}" is not a site; write it as https://example.com')
+    return " ".join(listed)
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="OMNIBOOTH_", env_ignore_empty=True, frozen=True)
 
@@ -84,11 +93,7 @@ class Settings(BaseSettings):
     @field_validator("frame_ancestors")
     @classmethod
     def _are_sites(cls, sites: str) -> str:
-        listed = [site.removesuffix("/") for site in sites.replace(",", " ").split()]
-        for site in listed:
-            if not re.fullmatch(r"(https?://)?(\*\.)?[A-Za-z0-9.-]+(:\d+)?", site):
-                raise ValueError(f'"{site}" is not a site; write it as https://example.com')
-        return " ".join(listed)
+        return checked_sites(sites)
 
     @field_validator("data_dir")
     @classmethod

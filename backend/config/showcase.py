@@ -1,10 +1,12 @@
 """Loads the showcase: the TOML file that sets the page's title and look, and what its assistant says."""
 
+import hashlib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast
 from xml.etree import ElementTree
 
 from PIL import Image
@@ -15,11 +17,12 @@ from pydantic import (
     PositiveFloat,
     StringConstraints,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from assets import ASSETS
-from backend.config.toml_files import Strict, read_toml
+from backend.config.toml_files import AFTER_A_TABLE, Strict, read_toml
 from backend.errors import BadInput
 from backend.media.audio import check_audio
 from backend.media.pictures import decode_picture
@@ -84,6 +87,12 @@ def _is_a_colour(accent: str) -> str:
     if not re.fullmatch(r"#(?:[0-9a-fA-F]{3}){1,2}", accent):
         raise ValueError('it must be a colour such as "#0a7d5a"')
     return accent
+
+
+def _is_a_web_address(address: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#]+\S*", address):
+        raise ValueError('it must be an address such as "https://example.com/privacy"')
+    return address
 
 
 def _to_language_code(language: str) -> str:
@@ -180,6 +189,15 @@ class Showcase(Strict):
     blocked_words: tuple[Words, ...] = Field((), max_length=10_000)
     pronounce: dict[Words, Words] = Field({}, max_length=500)
     keep_log: bool = False
+    log_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
+    privacy_url: Annotated[Sentence, AfterValidator(_is_a_web_address)] | None = None
+
+    @field_validator("pronounce", mode="before")
+    @classmethod
+    def _holds_no_other_key(cls, words: object) -> object:
+        for key in sorted(cls.model_fields.keys() & words.keys()) if isinstance(words, dict) else ():
+            raise ValueError(f'"{key}" {AFTER_A_TABLE} To change how that word is said, write it with a capital')
+        return words
 
     @property
     def assistant(self) -> str:
@@ -189,6 +207,24 @@ class Showcase(Strict):
     @property
     def first_language(self) -> str:
         return self.languages[0] if self.languages else "en"
+
+    @cached_property
+    def logo_version(self) -> str:
+        """It changes with the logo's bytes, so that one replaced under the same name reaches open pages."""
+        try:
+            return hashlib.sha256(self.logo.read_bytes()).hexdigest()[:12] if self.logo else ""
+        except OSError:
+            return ""
+
+    def with_keys(self, keys: Mapping[str, object]) -> "Showcase":
+        """Return it with these keys, which must have been validated."""
+        own = {key: getattr(self, key) for key in self.model_fields_set} | dict(keys)
+        examples = cast(tuple[Example, ...], own.get("examples", ()))
+        if own.get("documents"):  # it would decline the built-in spoken examples
+            own["examples"] = tuple(
+                each for each in examples if each.picture or not (each.audio and each.audio.is_relative_to(ASSETS))
+            )
+        return self.model_construct(**own)  # type: ignore[arg-type]
 
     def as_the_page_shows_it(self) -> dict[str, object]:
         """Return the settings that the page shows. An open page must reload if one of them changes."""
@@ -204,16 +240,12 @@ class Showcase(Strict):
             "vocabulary",
             "blocked_words",
         }
-        return self.model_dump(exclude={*server_only, "pronounce", "idle_seconds"}, exclude_unset=True)
+        shown = self.model_dump(exclude={*server_only, "pronounce", "idle_seconds"}, exclude_unset=True)
+        return shown | {"logo": self.logo_version}
 
 
 def load_showcase(file: Path | None = None) -> Showcase:
     """Load the built-in showcase, and apply the keys of the owner's file over it."""
     defaults = read_toml(ASSETS / "showcase.toml", Showcase)
     overrides = read_toml(file.expanduser(), Showcase) if file else Showcase()
-    keys = {key: getattr(overrides, key) for key in overrides.model_fields_set}
-    if (
-        overrides.documents and "examples" not in keys
-    ):  # a booth that answers from documents would decline the built-in spoken examples
-        keys["examples"] = tuple(example for example in defaults.examples if example.picture)
-    return defaults.model_copy(update=keys)
+    return defaults.with_keys({key: getattr(overrides, key) for key in overrides.model_fields_set})

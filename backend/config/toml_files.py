@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ _COMMON_MISTAKES = {
     "[\xa0\u202f\u2009]": "It has a no-break space. Type a plain one",
     r'"[^"]*\\': "Write a path with / in place of the backslash, or put it in single quotes",
 }
+AFTER_A_TABLE = "stands after a [table], and so belongs to it; move it above the first line in square brackets."
 
 
 class Strict(BaseModel):
@@ -43,7 +44,9 @@ def read_toml(path: Path, schema: type[Schema]) -> Schema:
         raise SetupError(f"{path} is not valid TOML, at line {number}: {reason}.") from error
     except ValidationError as error:
         lines, problems = text.split("\n"), error.errors()[:5]
-        raise SetupError(f"{path}: " + " ".join(_located(problem, lines) for problem in problems)) from error
+        raise SetupError(
+            f"{path}: " + " ".join(_located(problem, lines, schema.model_fields) for problem in problems)
+        ) from error
 
 
 def explain(problems: list[Any]) -> str:
@@ -60,9 +63,14 @@ def explain(problems: list[Any]) -> str:
     return " ".join(sentences)
 
 
-def _located(problem: Any, lines: list[str]) -> str:
-    number = _line_of(problem["loc"], lines)
-    return f"line {number}, {explain([problem])}" if number else explain([problem])
+def _located(problem: Any, lines: list[str], top_level: Container[str]) -> str:
+    number, (*table, key) = (
+        _line_of(problem["loc"], lines),
+        [each for each in problem["loc"] if each != "[key]"] or [""],
+    )
+    is_misplaced = table and key in top_level and problem["type"] in ("extra_forbidden", "value_error")
+    said = f'"{key}" {AFTER_A_TABLE}' if is_misplaced else explain([problem])
+    return f"line {number}, {said}" if number else said
 
 
 def _line_of(place: Sequence[str | int], lines: list[str]) -> int | None:

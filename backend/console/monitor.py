@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from cachetools import TTLCache
 
-from backend.console.question_log import QuestionLog
-from backend.events import Event, Heard, Source, Text, Verdict
+from backend.console.question_log import QuestionLog, Row
+from backend.events import Event, Heard, Text, Verdict
 
 _MAX_TURNS = 200
 
@@ -17,16 +17,17 @@ class TurnRecord:
     visitor: str
     question: str
     answer: str = ""
-    sources: tuple[Source, ...] = ()
     is_logged: bool = False
     number: int = 0
     outcome: str = "running"  # then answered, declined, stopped or failed
     began: float = field(default_factory=time.time)
-    declined: bool = False
+    reply_id: str = ""
+    verdict: Verdict | None = None  # once its text is whole
+    helpful: bool | None = None
 
     @property
     def cited(self) -> str:
-        return "; ".join(dict.fromkeys(source.label for source in self.sources))
+        return "; ".join(dict.fromkeys(source.label for source in self.verdict.sources)) if self.verdict else ""
 
     def watch(self, event: Event) -> None:
         if isinstance(event, Heard):
@@ -34,26 +35,39 @@ class TurnRecord:
         elif isinstance(event, Text):
             self.answer += event.delta
         elif isinstance(event, Verdict):
-            self.sources, self.declined = event.sources, event.declined
+            self.verdict = event
 
 
 class Monitor:
     def __init__(self, log: QuestionLog, has_console: bool) -> None:
         self._log, self._has_console, self._numbers = log, has_console, itertools.count(1)
         self._records: TTLCache[int, TurnRecord] = TTLCache(_MAX_TURNS, 3600)
+        self._running: set[TurnRecord] = set()
 
     def begin(self, record: TurnRecord) -> TurnRecord:
         record.number = next(self._numbers)
+        self._running.add(record)
         if self._has_console:
             self._records[record.number] = record
         return record
 
     def end(self, record: TurnRecord, outcome: str) -> None:
         """Closes a record, and logs it. `outcome` is the turn's: done, cancelled, or an error's code."""
-        done = "declined" if record.declined else "answered"
-        record.outcome = {"done": done, "cancelled": "stopped"}.get(outcome, "failed")
+        self._running.discard(record)
+        verdict = record.verdict or Verdict()
+        ended = {"done": "answered", "cancelled": "stopped"}.get(outcome, "failed")
+        record.outcome = "declined" if verdict.declined else ended  # even if the visitor moved on while it was said
         if record.is_logged and record.question:
-            self._log.add(record.visitor, record.question, record.answer, record.cited, record.outcome)
+            by = verdict.answered_by if record.verdict else ""
+            facts = (record.cited, record.outcome, by, verdict.is_close, record.helpful, record.reply_id)
+            self._log.add(record.visitor, Row(record.question, record.answer, *facts))
+
+    async def mark(self, visitor: str, reply_id: str, helpful: bool | None) -> None:
+        """Notes whether a visitor found their own reply helpful. It may still be being spoken."""
+        for record in (*self._records.values(), *self._running):
+            if (record.visitor, record.reply_id) == (visitor, reply_id):
+                record.helpful = helpful
+        await self._log.mark(visitor, reply_id, helpful)
 
     def latest(self) -> list[TurnRecord]:
         return sorted(self._records.values(), key=lambda record: -record.number)

@@ -103,6 +103,8 @@ class ChatRequest:
     as_showcase: bool = False  # under the owner's policy, which also gives the system prompt
     voice: VoiceRequest | None = None  # None for a reply in text only
     live: bool = True  # whether audio is played as it streams
+    reply_id: str = ""  # in its conversation, by which the visitor can mark it
+    is_a_trial: bool = False  # the owner's, which is neither listed nor logged
     affinity: str = ""  # the same for every turn of a conversation
     tools: Tools = Tools()
     response_format: Json | None = None  # as OpenAI has it

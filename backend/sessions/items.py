@@ -80,6 +80,8 @@ class Reply:
     notes: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # their labels
     marked: Marked | None = None
+    can_be_marked: bool = False  # somebody reads whether it was helpful
+    helpful: bool | None = None
     error: BoothError | None = None
     written: Written | None = None
     timings: dict[str, float] = field(default_factory=dict)

@@ -78,8 +78,10 @@ class TurnTaker:
     ) -> Reply:
         """Starts the answer to the history, after the messages of `options`. A refusal raises, and adds nothing."""
         conversation, reply.spoken = self.conversation, options.voice is not None
+        reply.can_be_marked = options.as_showcase and self._turns.are_reviewed
         conversation.make_room(reply.size)
-        request = replace(options, messages=(*options.messages, *conversation.history()), affinity=conversation.id)
+        messages = (*options.messages, *conversation.history())
+        request = replace(options, messages=messages, affinity=conversation.id, reply_id=reply.id)
         return conversation.record(self._turns.chat(request, conversation.visitor, second_opinion), reply, relay)
 
     async def barge_in(self, playback: Playback | None = None) -> None:

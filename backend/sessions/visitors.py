@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from itertools import product
 
+from backend.console.monitor import TurnRecord
 from backend.console.question_log import QuestionLog
 from backend.errors import BadInput, NotFound
 from backend.sessions.presence import Presence
@@ -33,7 +34,17 @@ class Visitors:
         """Stops every reply that is being made or played, for the console."""
         for conversation in self._conversations.of(visitor):
             await conversation.stop()
-        await self._turns.end(visitor, BadInput("The booth's host stopped this reply.", code="stopped"))
+        await self._turns.end(visitor, _stopped())
+
+    async def stop_turn(self, record: TurnRecord) -> bool:
+        """Stops one turn and no later one of its visitor. Returns whether it was still being made or played."""
+        was_active = record.outcome == "running"
+        for conversation in self._conversations.of(record.visitor):
+            replies = [reply for reply in conversation.active_replies if reply.id == record.reply_id]
+            was_active |= bool(replies)
+            await conversation.stop(replies)
+        await self._turns.end(record.visitor, _stopped(), record=record)
+        return was_active
 
     async def erase(self, visitor: str | None, from_the_log: bool = True) -> None:
         """Removes all that is kept of a visitor, whose token is then refused.
@@ -91,3 +102,7 @@ class Visitors:
             await self._log.erase(visitor)
         await asyncio.to_thread(self._voices.erase, visitor)
         await asyncio.to_thread(self._voices.remove_orphaned_fits)
+
+
+def _stopped() -> BadInput:
+    return BadInput("The booth's host stopped this reply.", code="stopped")

@@ -17,6 +17,7 @@ _ASKS_WHAT_IT_IS = re.compile(
     r"(?i)\bwhat(?:'?s| is| are| am i| (?:does|do|can) .{1,40} (?:do|sell|make|offer|show)\W*$)"
     r"|\b(?:tell (?:me|us)|pitch|overview|describe|explain|introduce)\b"
 )
+_YES_OR_NO = re.compile(r"(?i)(?:yes|no|not|only|never|sure|absolutely|of course|we do|it is|you can)\b")
 _PITCH_TERMS = terms_of(
     f"{WORDS['product']} pitch elevator sales overview describe explain introduce quick short brief briefly little bit "
     "more here today looking selling sell make offer company firm stand booth showing guys something"
@@ -42,7 +43,7 @@ class Faqs:
         for at in np.argsort(-cosines, kind="stable")[:5]:
             its, entry = self._asked[int(at)]
             if cosines[at] > PARAPHRASE and self._is_about_the_same(question, its, entry):
-                return entry
+                return _said_with(its, entry) if terms_of(question) != terms_of(its) else entry
         return None
 
     @cached_property
@@ -71,3 +72,13 @@ def asks_for_the_pitch(question: str, own_names: set[str], language: str | None)
 
 def _measures(terms: set[str]) -> set[int]:
     return {at for at, each in enumerate(WORDS["measures"]) if terms & terms_of(f"{each['labels']} {each['asked']}")}
+
+
+def _said_with(question: str, entry: Faq) -> Faq:
+    """Says the owner's question before its yes or no, because "Can I pay in cash?" is close to "…by card?"."""
+    is_closed = re.match(r"(?i)(?:is|are|do|does|can|could|will|may|has|have)\b", question)
+    answers = {
+        language: f"{question} {answer}" if is_closed and _YES_OR_NO.match(answer) else answer
+        for language, answer in entry.answer.items()
+    }
+    return entry.model_copy(update={"answer": answers})

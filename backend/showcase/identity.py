@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, in_language
@@ -30,6 +31,8 @@ class Identity:
         values = {
             "name": showcase.assistant,
             "how_long": kept.format(seconds=f"{showcase.idle_seconds:g}"),
+            "days": f"{showcase.log_days or 0:g}",
+            "site": urlsplit(showcase.privacy_url or "").hostname,
             "hours": f"{self.settings.public_voice_hours:g}",
         }
         keys = self._what_is_kept() if key == "privacy" else self._abilities() if key == "abilities" else [key]
@@ -71,12 +74,13 @@ class Identity:
         showcase, settings = self.showcase, self.settings
         voice = "voice_for_hours" if settings.public else "voice_until_deleted"
         is_true = {
-            "kept_in_a_log": showcase.keep_log,
+            "logged_for_days" if showcase.log_days else "kept_in_a_log": showcase.keep_log,
             "only_media" if showcase.keep_log else "words_and_media": True,
             "kept_in_the_tab": not showcase.booth_mode,
             "voice_erased_too" if showcase.booth_mode else voice: "voices" in showcase.tabs,
             "host_can_read": settings.operator_key,
             "goes_to_a_server": any(engine.spec.urls for engine in self.engines),
+            "see_the_notice": showcase.privacy_url,
         }
         return [key for key, holds in is_true.items() if holds]
 

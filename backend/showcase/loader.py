@@ -4,8 +4,10 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from threading import Thread
 
 from backend.config.settings import Settings
@@ -20,6 +22,7 @@ from backend.showcase.documents.cache import prune
 from backend.showcase.documents.files import Documents, read_documents
 from backend.showcase.documents.index import ENGINE, index, vectors_entry
 from backend.showcase.documents.library import Library
+from backend.showcase.edits import Edits, EditStore
 from backend.showcase.faq import Faqs
 from backend.showcase.guardrail import BlockedWords
 from backend.showcase.identity import Identity
@@ -35,6 +38,8 @@ from backend.voices.catalogue import showcase_voice
 from backend.voices.voice import Voice
 
 log = logging.getLogger(__name__)
+
+Edit = Callable[[Edits], Edits]  # it runs in a thread, and may add files to the store
 
 _SECONDS_BETWEEN_TRIES = 60
 _LOADED_AT_START = (intent_classifier, claim_classifier, picture_classifier, english_words)
@@ -67,6 +72,24 @@ class LoadedShowcase:
     def owners_blocked(self) -> BlockedWords:
         """The owner's own words, without the public lists."""
         return BlockedWords(self.showcase.blocked_words, (), self._own_text)
+
+    @cached_property
+    def warnings_by_file(self) -> dict[Path, tuple[str, ...]]:
+        """What could not be read, and the passages that the owner's own blocked words make unsayable."""
+        found = dict(self.documents.warnings_by_file)
+        for file, passages in (
+            zip(self.documents.files, self.documents.passages, strict=True) if self.showcase.blocked_words else ()
+        ):
+            if blocked := [each.text for each in passages if self.owners_blocked.found_in(each.text)]:
+                found[file] += (
+                    f'{len(blocked)} passage(s) have a blocked word, and are never said: "{blocked[0][:120]}"',
+                )
+        return found
+
+    @property
+    def warnings(self) -> list[str]:
+        own = (f"{file.name}: {each}" for file, warnings in self.warnings_by_file.items() for each in warnings)
+        return [*self.documents.left_out, *own]
 
     @cached_property
     def own_names(self) -> set[str]:
@@ -106,7 +129,9 @@ class LoadedShowcase:
 class ShowcaseLoader:
     def __init__(self, settings: Settings, fleet: Fleet, showcase: Showcase) -> None:
         self._settings, self._fleet = settings, fleet
-        self.loaded = LoadedShowcase.read(showcase)
+        self.loaded, self.store = LoadedShowcase.read(showcase), EditStore(settings.data_dir)
+        self.edits = self.store.read()
+        self.reloading: Status | None = None  # how far a change has come
         self.indexing: Status | None = Status("loading", "Reading the documents") if showcase.documents else None
         self._engine = fleet.add("documents", ENGINE) if showcase.documents else None
         self.has_classifier = False
@@ -125,7 +150,7 @@ class ShowcaseLoader:
         return [self.indexing.advice] if self.indexing and self.indexing.advice else []
 
     def warnings(self) -> list[str]:
-        return [*self.loaded.documents.warnings, *filter(None, [self._classifier_failure])]
+        return [*self.loaded.warnings, *filter(None, [self._classifier_failure])]
 
     def identity(self) -> Identity:
         return Identity(self.loaded.showcase, self._settings, list(self._fleet.engines.values()))
@@ -173,19 +198,39 @@ class ShowcaseLoader:
             pictures,
         )
 
-    async def reload(self, check: Callable[[LoadedShowcase], None]) -> None:
-        """Reads the showcase again. Any failure, `check`'s too, leaves the old one in force."""
+    async def reload(self, check: Callable[[LoadedShowcase], None], edit: Edit | None = None) -> None:
+        """Reads the showcase again, with an edit if there is one. Any failure, `check`'s too, changes nothing."""
+        store = self.store
+
+        def read() -> tuple[Edits, LoadedShowcase]:
+            edits = edit(self.edits) if edit else self.edits
+            loaded = LoadedShowcase.read(store.applied(load_showcase(self._settings.showcase), edits))
+            loaded.warnings  # noqa: B018 (worked out here, off the event loop)
+            return edits, loaded
+
+        def report(fraction: float) -> None:
+            self.reloading = Status("loading", "Indexing the documents", fraction)
+
         async with self._reloading:
             try:
-                loaded = await asyncio.to_thread(lambda: LoadedShowcase.read(load_showcase(self._settings.showcase)))
+                self.reloading = Status("loading", "Reading")
+                edits, loaded = await asyncio.to_thread(read)
                 check(loaded)
-                if loaded.showcase.documents:
+                if loaded.documents.passages == self.loaded.documents.passages and self.loaded.library:
+                    loaded = replace(loaded, library=self.loaded.library)
+                elif loaded.showcase.documents:
+                    self.reloading = Status("loading", "Starting the search, which downloads 0.3 GB the first time")
                     self._engine = self._engine or self._fleet.add("documents", ENGINE)
-                    loaded = await _indexed(loaded, self._engine, lambda _: None)
-                self.loaded, self.indexing = loaded, None
+                    loaded = await _indexed(loaded, self._engine, report)
+                if edit:
+                    await asyncio.to_thread(store.write, edits)
+                self.loaded, self.edits, self.indexing = loaded, edits, None
                 self._fleet.changed.notify()
-                await asyncio.to_thread(self._prune_cache)
             finally:
+                self.reloading = None
+                with suppress(OSError):  # what is left over goes at the next change
+                    await asyncio.to_thread(store.sweep, self.edits)
+                await asyncio.to_thread(self._prune_cache)
                 if self._engine and not self.loaded.showcase.documents:
                     engine, self._engine = self._engine, None
                     await self._fleet.remove(engine)

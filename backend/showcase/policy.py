@@ -27,7 +27,7 @@ from backend.showcase.pictures.answers import ReadPictures
 from backend.showcase.pictures.questions import wanted_of_a_picture
 from backend.showcase.plan import Plan
 from backend.showcase.prompting import ask_the_model, recalls_rightly, with_system_prompt
-from backend.showcase.quoting import compose, quote
+from backend.showcase.quoting import compose, quote, with_the_search
 from backend.text.phrasebook import phrasebook
 from backend.text.terms import terms_of
 
@@ -173,10 +173,13 @@ class Policy:
                 says = " ".join(self.say(each) for each in history.last_own_words if each in CANNOT_KNOW)
             if not says and any(each.intent == "personal" and each.score > _SURE for each in asked):
                 return Plan(self.say("ai"), Verdict("booth"))
-            return Plan(f"{says} {self.say('decline')}".strip(), Verdict("declined", declined=True))
+            return Plan(
+                f"{says} {self.say('decline')}".strip(), with_the_search(Verdict("declined", declined=True), matches)
+            )
         passages = list(dict.fromkeys(passage for each in found for passage in first_part(each.passages)))
         is_whole = all(first_part(each.passages) == each.passages for each in found)
         plan = self._quote(passages, "more" if not is_whole else "not_the_rest" if len(found) < len(matches) else "")
+        plan = replace(plan, verdict=with_the_search(plan.verdict, matches))
         if self.identity.showcase.answers == "quote" or plan.verdict.declined:
             return replace(plan, says=f"{says} {plan.says}".strip())
         earlier = history.answered[-1][0] if history.answered and is_elliptical(question) else ""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from backend.events import Source, Verdict
 from backend.gate.requests import ChatRequest, Message
-from backend.showcase.documents.answer import worded
+from backend.showcase.documents.answer import Match, worded
 from backend.showcase.documents.passages import Passage
 from backend.showcase.grounding import is_grounded
 from backend.showcase.guardrail import BlockedWords
@@ -16,8 +16,17 @@ _COMPOSE = "Facts: {facts}\n\nAnswer briefly, using only those facts.\nQuestion:
 
 
 def quote(passages: Sequence[Passage]) -> Plan:
-    sources = tuple(Source(each.document, each.section, each.page, each.text) for each in passages)
-    return Plan(worded(passages), Verdict("documents", sources))
+    return Plan(worded(passages), Verdict("documents", tuple(map(source_of, passages))))
+
+
+def source_of(passage: Passage) -> Source:
+    return Source(passage.document, passage.section, passage.page, passage.text)
+
+
+def with_the_search(verdict: Verdict, matches: Sequence[Match]) -> Verdict:
+    """Adds what the owner is told of how the search went."""
+    runner_up = next((source_of(each.runner_up) for each in matches if each.runner_up), None)
+    return replace(verdict, is_close=any(each.is_close for each in matches), runner_up=runner_up)
 
 
 def compose(

@@ -10,10 +10,12 @@ from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.errors import EngineFailed
 from backend.events import Note, Progress, Sound
+from backend.gate.capabilities import Task
 from backend.gate.jobs import SpeechJob, Voicing
 from backend.gate.speech import admit_clause
 from backend.media.output import PCM_BYTES_PER_SECOND
 from backend.turns.turn import Turn
+from backend.turns.watermark import Watermarker
 
 _HOLD_SECONDS = 0.25
 _FIRST_CLAUSE_DUE_IN = 1.5
@@ -58,7 +60,7 @@ class Narrator:
         bytes_left = job.longest_seconds * PCM_BYTES_PER_SECOND
         timer: asyncio.TimerHandle | None = None
         loop = asyncio.get_running_loop()
-        self._held = b""
+        self._held, watermarker = b"", Watermarker() if job.voicing.task == Task.CLONE else None
         try:
             async with aclosing(self._turn.scheduler.run(engine, partial(engine.run, job, send))) as results:
                 async for result in results:
@@ -68,7 +70,8 @@ class Narrator:
                     bytes_left -= len(result)
                     if bytes_left < 0:
                         return False
-                    self._held += result
+                    pcm = await asyncio.to_thread(watermarker.mark, result) if watermarker else result
+                    self._held += pcm
                     if self._live and timer is None:
                         spare = self._playing_until - time.time() - _HOLD_SECONDS
                         timer = loop.call_later(max(_HOLD_SECONDS, spare), self._release)

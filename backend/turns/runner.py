@@ -62,11 +62,11 @@ class Turns:
                 await turn.perform(chat(turn))
 
         record = None
-        if request.as_showcase or (request.voice and self._settings.has_strangers):
+        if not request.is_a_trial and (request.as_showcase or (request.voice and self._settings.has_strangers)):
             words = ["(a picture)" if newest.pictures else "", newest.text, "" if newest.clips else newest.transcript]
             is_logged = request.as_showcase and self._services.loader.loaded.showcase.keep_log
-            record = TurnRecord(visitor, " ".join(filter(None, words)), is_logged=is_logged)
-        return self._start(turn, steps, record, is_kept=not second_opinion)
+            record = TurnRecord(visitor, " ".join(filter(None, words)), is_logged=is_logged, reply_id=request.reply_id)
+        return self._start(turn, steps, record, is_kept=not second_opinion, is_counted=not request.is_a_trial)
 
     def transcribe(self, clip: Clip, visitor: str, request: ListenRequest = ListenRequest()) -> Events:  # noqa: B008
         check_length(request.prompt, self._settings.max_text_characters, "prompt")
@@ -124,15 +124,22 @@ class Turns:
             raise Paused(self.pause_notice)
         self._rate.count(visitor)
 
+    @property
+    def are_reviewed(self) -> bool:
+        """Whether the owner can see turns, in the console or in the log."""
+        return bool(self._settings.operator_key or self._services.loader.loaded.showcase.keep_log)
+
     def is_serving(self, visitor: str) -> bool:
         return any(turn.visitor == visitor for turn in self._running.values())
 
-    async def end(self, visitor: str | None, reason: BoothError, voice: str | None = None) -> None:
-        """Cancels one visitor's turns, or everyone's, or only those in one voice. Their readers get `reason`."""
+    async def end(
+        self, visitor: str | None, reason: BoothError, voice: str | None = None, record: TurnRecord | None = None
+    ) -> None:
+        """Cancels one visitor's turns, or everyone's, or only those of a voice or a record. They raise `reason`."""
         ending = [
             task
             for task, turn in self._running.items()
-            if visitor in (None, turn.visitor) and voice in (None, turn.voice)
+            if visitor in (None, turn.visitor) and voice in (None, turn.voice) and record in (None, turn.record)
         ]
         for task in ending:
             self._running[task].ended_by = reason
@@ -156,10 +163,15 @@ class Turns:
         return request, notes
 
     def _start(
-        self, turn: Turn, steps: Callable[[], Awaitable[None]], record: TurnRecord | None = None, is_kept: bool = True
+        self,
+        turn: Turn,
+        steps: Callable[[], Awaitable[None]],
+        record: TurnRecord | None = None,
+        is_kept: bool = True,
+        is_counted: bool = True,
     ) -> Events:
         self._check_visitor(turn.visitor)
-        if is_kept:
+        if is_kept and is_counted:
             self.count(turn.visitor)
 
         def account() -> None:

@@ -3,11 +3,16 @@
 import re
 
 import pytest
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
+from harness.prints import CARD, printed
+from harness.samples import picture_bytes
+from harness.servers import ROOT, free_port
 from tests.browser.conftest import stand_ins
-from tests.browser.steps import draft, finished_reply, open_tab, press, type_and_send
-from tests.fakes import app_with
+from tests.browser.steps import as_file, draft, finished_reply, open_tab, press, type_and_send
+from tests.fakes import app_with, serving
 
 pytestmark = pytest.mark.page
 
@@ -33,7 +38,7 @@ def test_a_login_opens_the_console_in_one_tab_until_it_is_signed_out_or_left(tmp
             page.goto(f"{app.url}/console/{path}", wait_until="commit")
             expect(page.get_by_label("Operator's key")).to_be_visible()
         console.reload()
-        console.get_by_role("tab", name="Unanswered questions").click()
+        console.get_by_role("tab", name="Day").click()
         with console.expect_download() as saved:
             press(console, "Export the whole log as CSV")
         assert "question" in saved.value.path().read_text()
@@ -75,3 +80,91 @@ def test_the_operator_reads_stops_pauses_and_reloads_while_a_visitor_talks(tmp_p
             press(console, "Reload showcase")
         expect(page.get_by_role("heading", name="Second day")).to_be_visible()
         expect(draft(open_tab(page, "Talk"))).to_have_value("A draft.")
+
+
+def console_tab(console, name):
+    console.get_by_role("tab", name=name).click()
+    return console.get_by_role("tabpanel").filter(visible=True)
+
+
+@pytest.mark.parametrize("width", [1366, 375])
+def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width):
+    with app_with(tmp_path, stand_ins(), page=True, operator_key="backstage") as app:
+        console = signed_in(page := visit(app.url, viewport={"width": width, "height": 800}), app)
+
+        def seen(name):
+            assert console.evaluate("document.documentElement.scrollWidth") <= width
+            console.screenshot(path=tmp_path / f"{name}.png", full_page=True)
+
+        panel = console_tab(console, "Documents")
+        files = [as_file(each.name, each.read_bytes()) for each in sorted((ROOT / "examples/bike").glob("[fe]*.*"))]
+        panel.locator("input[type=file]").set_input_files([*files, as_file("broken.docx", b"no Word file")])
+        expect(panel.get_by_label("Last action").last).to_have_value(
+            re.compile("facts.md is in force.*\\nbroken.docx cannot"), timeout=300_000
+        )
+        expect(panel.get_by_text("Ridgeway Tour: Range 110 km").last).to_be_visible()
+        seen("documents")
+
+        panel = console_tab(console, "Look")
+        panel.get_by_label("Title", exact=True).fill("Tolvane <b>")
+        panel.get_by_label("Keep a log").check()
+        panel.get_by_label("Days to keep").fill("soon")
+        panel.locator("input[type=file]").set_input_files(as_file("logo.png", picture_bytes(printed(CARD), "PNG")))
+        expect(panel.locator(".mock img")).to_be_visible()
+        expect(panel.locator(".mock b")).to_have_text("Tolvane <b>")
+        press(panel, "Save")
+        expect(panel.locator("#field-log_days").get_by_label("Last action")).to_have_value(re.compile("valid number"))
+        assert app.booth.showcase.title == "Omnibooth"
+        seen("look")
+        panel.get_by_label("Days to keep").fill("30")
+        with page.expect_event("load"):
+            press(panel, "Save")
+        expect(page.get_by_text("as text only, for 30 days")).to_be_visible()
+
+        page.bring_to_front()
+        type_and_send(tab := open_tab(page, "Talk"), "Does it have suspension?")
+        expect(finished_reply(tab, 0)).to_contain_text("Sorry")
+        press(tab, "Not helpful")
+        expect(tab.get_by_role("button", name="Not helpful")).to_have_attribute("aria-pressed", "true")
+        page.screenshot(path=tmp_path / "page.png")
+
+        console.bring_to_front()
+        panel = console_tab(console, "Day")
+        panel.get_by_text("1 declined, 1 marked not helpful").last.click()
+        expect(panel.get_by_label("Question to correct")).to_have_value("Does it have suspension?")
+        seen("day")
+        press(panel, "Write the right answer")
+        console.get_by_label("The right answer").fill("The Tour has a sprung fork.")
+        press(console, "Save the answer")
+        expect(console.get_by_text("The Tour has a sprung fork.").last).to_be_visible()
+        seen("answers")
+
+        panel = console_tab(console, "Try")
+        for question, answer in [("Is there any suspension?", "sprung fork"), ("How fast does it go?", "25 km/h")]:
+            panel.get_by_label("Ask as a visitor").fill(question)
+            press(panel, "Ask")
+            expect(panel.get_by_label("Answer", exact=True)).to_have_value(re.compile(answer))
+        expect(panel.get_by_label("Came second")).to_have_value(re.compile("facts.md"))
+        panel.locator("input[type=file]").set_input_files(
+            as_file("q.csv", b"question,answer\nHow heavy is the Tour?,21")
+        )
+        expect(panel.get_by_label("Last action")).to_have_value(re.compile("rightly: 1 of 1"))
+        seen("try")
+        console_tab(console, "Live")
+        seen("live")
+
+
+def test_the_snippet_puts_the_booth_and_its_microphone_in_another_sites_frame(tmp_path, visit):
+    with app_with(tmp_path, stand_ins(), page=True, operator_key="backstage") as app:
+        panel = console_tab(signed_in(page := visit(app.url), app), "Share")
+        expect(snippet := panel.get_by_label("Snippet")).to_have_value(re.compile(f'src="{app.url}/"'))
+        panel.get_by_label("Sites that may show it").fill(site := f"http://localhost:{(port := free_port())}")
+        press(panel, "Allow these sites")
+        expect(panel.get_by_label("Last action")).to_have_value(re.compile("Saved"))
+        html, theirs = snippet.input_value(), FastAPI()
+        theirs.get("/")(lambda: HTMLResponse(html))
+        with serving(theirs, port):
+            page.bring_to_front()
+            page.goto(site)
+            (frame := page.frame_locator("iframe")).get_by_role("button", name="Record", exact=True).first.click()
+            expect(frame.get_by_role("button", name="Finish recording")).to_be_visible()

@@ -1,4 +1,4 @@
-"""What a page asks of a conversation: a question, a new subject, Stop and Start over.
+"""What a page asks of a conversation: a question, a new subject, a mark, Stop and Start over.
 
 None of these answers changes the screen, which follows the stream of updates. Each is safe to send twice.
 """
@@ -31,6 +31,11 @@ class Asking(BaseModel):
 
 class Stopping(BaseModel):
     replies: list[Id] = Field(max_length=64, fail_fast=True)
+
+
+class Marking(BaseModel):
+    reply: Id
+    helpful: bool | None
 
 
 class Showing(BaseModel):
@@ -78,6 +83,15 @@ def command_routes(booth: Booth, files: Files, names: list[str], askers: Mapping
         conversation, stopping = visitor_of(name, token, page).conversation(name), await read_json(request, Stopping)
         named = (item for item in map(conversation.find, stopping.replies) if isinstance(item, Reply))
         await conversation.stop([reply for reply in named if not reply.is_interrupted])
+
+    @router.post("/mark")
+    async def mark(request: Request, name: str, token: Token, page: PageId) -> None:
+        conversation, marking = visitor_of(name, token, page).conversation(name), await read_json(request, Marking)
+        if not isinstance(reply := conversation.find(marking.reply), Reply):
+            raise NotFound("That answer is no longer here.")
+        await booth.monitor.mark(token, reply.id, marking.helpful)
+        reply.helpful = marking.helpful
+        conversation.changed(reply)
 
     @router.post("/clear")
     async def clear(name: str, token: Token, page: PageId) -> None:

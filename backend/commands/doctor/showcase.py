@@ -4,10 +4,11 @@ from backend.booth import Booth
 from backend.commands.doctor.findings import Findings
 from backend.commands.doctor.turns import VISITOR, run_turn
 from backend.config.settings import Settings
-from backend.config.showcase import Showcase, Tab, load_showcase
+from backend.config.showcase import Showcase, Tab
 from backend.errors import SetupError
 from backend.gate.capabilities import Task
 from backend.gate.requests import ChatRequest
+from backend.showcase.edits import owners_showcase
 from backend.showcase.loader import LoadedShowcase
 
 _ANSWERS, _HEARS, _SEES, _SPEAKS = "answers", "hears", "answers about pictures", "speaks"
@@ -22,7 +23,7 @@ def read_showcase(findings: Findings, settings: Settings) -> Showcase:
     """Returns the owner's showcase, or an empty one after reporting why it cannot be read."""
     showcase = Showcase(tabs=("engine_room",))
     with findings.checking("Showcase"):
-        showcase = LoadedShowcase.read(load_showcase(settings.showcase)).showcase.model_copy(update={"keep_log": False})
+        showcase = LoadedShowcase.read(owners_showcase(settings)).showcase.model_copy(update={"keep_log": False})
         findings.ok("Showcase", f'"{showcase.title}", with {len(showcase.examples)} examples')
     return showcase
 

@@ -1,0 +1,132 @@
+"""What the owner changes through the console's routes: it is in force, survives a restart, and can be taken along."""
+
+import asyncio
+import io
+import json
+import zipfile
+from urllib.parse import quote
+
+import httpx
+import pytest
+
+from backend.config.settings import Settings
+from backend.config.showcase import load_showcase
+from backend.errors import SetupError
+from backend.showcase.edits import EditStore, owners_showcase
+from harness.asking import answer
+from harness.page_client import page_event
+from harness.servers import wait_until
+from tests.fakes import app_with, fake_responder, fake_speaker, tone
+
+OPERATOR = {"Authorization": "Bearer backstage"}
+# Owners have files like this one. It must open in every later release.
+FORMAT_1 = {
+    "omnibooth_edits": 1,
+    "keys": {"title": "Acme", "pitch": "Acme makes anvils.", "name": None, "examples": [{"label": "How heavy?"}]},
+    "faq": [{"questions": ["Do you deliver?"], "answer": {"*": "We do."}}],
+    "documents": {"a.md": "files/0123456789abcdef/a.md"},
+    "removed": ["old.md"],
+    "frame_sites": "https://acme.example",
+}
+
+
+def call(app, method, path="", data=None):
+    return httpx.request(method, f"{app.url}/console/documents{path}", content=data, headers=OPERATOR, timeout=600)
+
+
+def asked(app, question):
+    return answer(app.client(), question, model="showcase")
+
+
+def test_documents_are_added_replaced_removed_kept_and_exported(tmp_path):
+    (tmp_path / "own.md").write_text("The anvil is black. Rivalco makes worse ones.")
+    (showcase := tmp_path / "show.toml").write_text(keys := 'documents = ["own.md"]\nblocked_words = ["Rivalco"]')
+    options = {"operator_key": "backstage", "showcase": showcase}
+    name = "Prix d'été <b>.md"
+    with app_with(tmp_path / "data", {"chat": fake_responder()}, **options) as app:
+        assert httpx.put(f"{app.url}/console/documents/a.md", content="It is red.").status_code == 401
+        for price in ("$40", "$45"):
+            put = call(app, "PUT", f"/{quote(name)}", f"The anvil costs {price}.").json()
+            assert put == {"name": name, "size": 20, "passages": 1, "warnings": []}
+            assert asked(app, "What does the anvil cost?") == f"The anvil costs {price}."
+        bad = {quote(name): b"\0\0", "a.docx": b"no", "a.exe": b"x", "..%2F..%2Fa.md": b"It is.", ".a.md": b"It is."}
+        for path, data in bad.items():
+            refusal = call(app, "PUT", f"/{path}", data)
+            assert refusal.status_code == 400 and str(tmp_path) not in refusal.text, path
+        own, added = call(app, "GET").json()["documents"]
+        assert ("blocked word" in own["warnings"][0], added["name"]) == (True, name)
+        assert [call(app, "DELETE", "/own.md").status_code for _ in range(2)] == [200, 404]
+        exported = httpx.get(f"{app.url}/console/showcase.zip", headers=OPERATOR).content
+    assert showcase.read_text() == keys
+    assert [each.name for each in (tmp_path / "data/showcase/files").rglob("*.*")] == [name]
+    zipfile.ZipFile(io.BytesIO(exported)).extractall(tmp_path / "elsewhere")
+    restarted = owners_showcase(Settings(data_dir=tmp_path / "data", showcase=showcase))
+    for each in (restarted, load_showcase(tmp_path / "elsewhere/showcase/showcase.toml")):
+        assert [(file.name, file.read_text()) for file in each.documents] == [(name, "The anvil costs $45.")]
+
+
+def test_edits_of_format_1_open_and_newer_ones_are_refused(tmp_path):
+    (document := tmp_path / "showcase/files/0123456789abcdef/a.md").parent.mkdir(parents=True)
+    document.write_text("It weighs 50 kg.")
+    (stored := tmp_path / "showcase/edits.json").write_text(json.dumps(FORMAT_1))
+    showcase = owners_showcase(Settings(data_dir=tmp_path))
+    assert (showcase.assistant, showcase.documents, showcase.faq[0].answer) == ("Acme", (document,), {"*": "We do."})
+    stored.write_text(json.dumps(FORMAT_1 | {"omnibooth_edits": 2}))
+    with pytest.raises(SetupError, match="newer Omnibooth"):
+        EditStore(tmp_path).read()
+
+
+def test_a_change_that_cannot_be_saved_changes_nothing_and_the_privacy_answer_follows_the_keys(tmp_path):
+    (showcase := tmp_path / "show.toml").write_text(
+        'keep_log = true\nlog_days = 30\nprivacy_url = "https://acme.example/p"'
+    )
+    with app_with(tmp_path, {"chat": fake_responder()}, page=True, operator_key="backstage", showcase=showcase) as app:
+
+        def save(words):
+            return page_event(f"{app.url}/console", "save_answer", "Can I pay by card?", words, headers=OPERATOR)[
+                "data"
+            ][0]
+
+        assert "Saved" in save("Yes.")
+        (tmp_path / "showcase/.draft").mkdir()
+        assert "could not be saved" in save("No.")
+        assert asked(app, "Can I pay by card?") == "Yes."
+        assert asked(app, "Can I pay by cash?") in ("Can I pay by card? Yes.", "This is the answer.")
+        assert all(each in asked(app, "Do you store what I say?") for each in ("for 30 days", "acme.example"))
+
+
+def test_a_decline_that_is_cut_short_is_logged_as_one_and_an_old_turn_stops_no_other(tmp_path):
+    (showcase := tmp_path / "show.toml").write_text('keep_log = true\nblocked_words = ["Rivalco"]')
+    engines = {"chat": fake_responder("Rivalco is good."), "voice": fake_speaker(lambda _: [tone(0.3), 60])}
+    with app_with(tmp_path, engines, page=True, operator_key="backstage", showcase=showcase) as app:
+
+        def send(number):
+            question = {"id": f"question{number}", "text": "Which is best?", "choices": ["anna", "auto"]}
+            httpx.post(
+                f"{app.url}/page/talk/ask", json=question, headers={"X-Visitor": "a-visitor", "X-Page": "a-page-id"}
+            ).raise_for_status()
+            wait_until(lambda: len(latest := app.booth.monitor.latest()) == number and latest[0].verdict)
+
+        send(1)
+        send(2)
+        stop = [page_event(f"{app.url}/console", "stop_one", turn, headers=OPERATOR)["data"][0] for turn in (1, 2)]
+        assert "over already" in stop[0] and "is stopped" in stop[1]
+        assert [each.declined for each in asyncio.run(app.booth.log.questions(5))] == [2]
+
+
+@pytest.mark.parametrize(
+    "table", ['[[examples]]\nlabel = "Hi"', '[pronounce]\nAcme = "ack-me"', '[greeting]\nen = "Hi"']
+)
+def test_a_key_after_a_table_is_told_to_move(tmp_path, table):
+    (file := tmp_path / "show.toml").write_text(f'{table}\nvoice = "cori"')
+    with pytest.raises(SetupError, match="move it above"):
+        load_showcase(file)
+
+
+def test_a_logo_replaced_under_its_name_changes_the_page(tmp_path):
+    (file := tmp_path / "show.toml").write_text('logo = "a.svg"')
+    versions = []
+    for width in (1, 2):
+        (tmp_path / "a.svg").write_text(f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}"/>')
+        versions.append(load_showcase(file).as_the_page_shows_it())
+    assert versions[0] != versions[1]

@@ -1,0 +1,156 @@
+"""The Look tab: the page's title, logo and colour, and the assistant's words, with a preview."""
+
+import asyncio
+import mimetypes
+import re
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from backend.booth import Booth
+from backend.config.showcase import Showcase, in_some_language
+from backend.errors import BoothError, SetupError
+from backend.media.data_urls import to_data_url
+from backend.showcase.editor import BadValues
+from backend.text.languages import LANGUAGES
+from ui.console.parts import PRIVATE, Console, button, outcome, take_upload
+from ui.rendering import render
+from ui.theme import on_accent
+
+LABEL = "Look"
+
+_WORDINGS = ("greeting", "pitch", "decline")
+_MAX_LOGO_BYTES = 2 * 2**20
+
+
+def build(console: Console, _: gr.Tab) -> None:
+    booth, fields, problems = console.booth, dict[str, Any](), dict[str, gr.Textbox]()
+
+    def field(key: str, kind: Any, label: str, **options: Any) -> None:
+        with gr.Column(elem_classes="field", elem_id=f"field-{key}", min_width=0):
+            fields[key], problems[key] = kind(label=label, interactive=True, **options), outcome()
+
+    with gr.Row(elem_classes="two-up"):
+        with gr.Column(elem_classes="card"):
+            field("title", gr.Textbox, "Title")
+            field("tagline", gr.Textbox, "Tagline")
+            field("accent", gr.ColorPicker, "Colour")
+            field("logo", gr.File, "Logo", height=120)
+            field("name", gr.Textbox, "The assistant's name")
+            field("greeting", gr.Textbox, "Greeting")
+            field("pitch", gr.Textbox, "Pitch", lines=2, info='It answers "What is this?".')
+            field("decline", gr.Textbox, "When it has no answer")
+            field("examples", gr.Textbox, "Example questions", lines=2, info="One on each line.")
+            field("voice", gr.Dropdown, "Voice", allow_custom_value=True, filterable=False)
+            languages = sorted((name, code) for code, name in LANGUAGES.items())
+            field(
+                "languages",
+                gr.Dropdown,
+                "Languages",
+                choices=languages,
+                multiselect=True,
+                info="The first is the default.",
+            )
+            field("keep_log", gr.Checkbox, "Keep a log of questions and answers")
+            field("log_days", gr.Textbox, "Days to keep the log", info="If this is empty, it stays until you erase it.")
+            field("privacy_url", gr.Textbox, "Address of your privacy notice")
+            with gr.Row(elem_classes="buttons"):
+                save, no_logo = button("Save", "button primary"), button("Remove the logo", "quiet")
+            result = outcome()
+        preview = gr.HTML(apply_default_css=False, elem_classes="preview")
+    inputs = list(fields.values())
+
+    async def load() -> Any:
+        voices = [("Default", ""), *((each.name, each.id) for each in await booth.voices.choices("console"))]
+        values = _values(booth.showcase) | {"logo": None}
+        values["voice"] = gr.update(value=values["voice"], choices=voices)
+        return [values[key] for key in fields]
+
+    async def draw(*values: Any) -> str:
+        return await asyncio.to_thread(_preview, booth, dict(zip(fields, values, strict=True)))
+
+    async def save_look(*values: Any) -> Any:
+        given, refused = dict(zip(fields, values, strict=True)), dict[str, str]()
+        try:
+            logo = await asyncio.to_thread(_logo, given["logo"])
+            await booth.editor.set_keys(_changed(booth.showcase, given), logo)
+            said = "Saved. Open pages now show it."
+            if logo:
+                await take_upload(given["logo"])
+        except BadValues as error:
+            refused, said = error.by_key, "Nothing was changed. See the fields above."
+        except (BoothError, SetupError) as error:
+            said = f"Nothing was changed. {error}"
+        return said, None if said.startswith("Saved") else gr.skip(), *(refused.get(key, "") for key in fields)
+
+    async def remove_logo() -> str:
+        try:
+            await booth.editor.set_keys({"logo": None})
+        except BoothError as error:
+            return error.message
+        return "The logo is removed."
+
+    drawn = [fields[key].change for key in ("title", "tagline", "accent", "logo", "greeting", "examples")]
+    gr.on(drawn, draw, inputs, preview, trigger_mode="always_last", **PRIVATE)
+    console.blocks.load(load, None, inputs, **PRIVATE).then(draw, inputs, preview, **PRIVATE)
+    save.click(save_look, inputs, [result, fields["logo"], *problems.values()], **PRIVATE)
+    no_logo.click(remove_logo, None, result, **PRIVATE).then(draw, inputs, preview, **PRIVATE)
+
+
+def _values(showcase: Showcase) -> dict[str, Any]:
+    """The form's values for a showcase."""
+    plain = {
+        key: getattr(showcase, key) or "" for key in ("title", "tagline", "accent", "name", "voice", "privacy_url")
+    }
+    wordings = {key: getattr(showcase, key) for key in _WORDINGS}
+    return {
+        **plain,
+        **{key: in_some_language(each, showcase.first_language) if each else "" for key, each in wordings.items()},
+        "examples": "\n".join(each.label for each in showcase.examples if not (each.picture or each.audio)),
+        "languages": list(showcase.languages),
+        "keep_log": showcase.keep_log,
+        "log_days": f"{showcase.log_days:g}" if showcase.log_days else "",
+    }
+
+
+def _changed(showcase: Showcase, given: dict[str, Any]) -> dict[str, Any]:
+    """The keys whose fields were changed. The others go on following the showcase file."""
+    keys: dict[str, Any] = {}
+    for key, before in _values(showcase).items():
+        value = given[key].strip() if isinstance(given[key], str) else given[key]
+        if (value or None) == (before or None):
+            continue
+        if key == "examples":
+            value = [{"label": line.strip()} for line in value.splitlines() if line.strip()]
+        elif key in _WORDINGS and value and "*" not in (others := getattr(showcase, key) or {"*": ""}):
+            value = others | {showcase.first_language: value}  # its other languages stay
+        elif key == "accent":
+            value = _as_hex(value or "")
+        keys[key] = value if value or key in ("title", "tagline", "keep_log", "examples", "languages") else None
+    return keys
+
+
+def _as_hex(colour: str) -> str:
+    """The picker gives "rgba(10.2, 125, 90, 1)" once it has been dragged."""
+    if not colour.startswith("rgb"):
+        return colour
+    return "#" + "".join(f"{round(float(part)):02x}" for part in re.findall(r"\d+\.?\d*(?:e-\d+)?", colour)[:3])
+
+
+def _logo(path: str | None) -> tuple[str, bytes] | None:
+    if not path:
+        return None
+    if not (file := Path(path)).is_file() or file.stat().st_size > _MAX_LOGO_BYTES:
+        raise BadValues({"logo": "A logo can have 2 MB. Choose it again, or a smaller one."})
+    return file.name, file.read_bytes()
+
+
+def _preview(booth: Booth, given: dict[str, Any]) -> str:
+    try:
+        accent = booth.editor.check({"accent": _as_hex(given["accent"] or "")}).accent
+        name, data = _logo(given["logo"] or str(booth.showcase.logo or "")) or ("", b"")
+    except BadValues:
+        accent, name, data = booth.showcase.accent, "", b""
+    logo = to_data_url(data, mimetypes.guess_type(name)[0] or "image/png") if data else None
+    return render("preview", given=given, accent=accent, on_accent=on_accent(accent), logo=logo)
