@@ -9,7 +9,7 @@ from itertools import groupby
 
 from backend.text.terms import FIGURE, WORDS, stem, terms_asked, terms_of, value_of, words_in
 
-_YES, _NO = re.compile(r"(?i)yes|[✓✔✅☑●•]\W*"), re.compile(r"(?i)no|[-–—✗✘❌✕×☐]\W*")
+_YES, _NO = re.compile(r"(?i)yes|[✓✔✅☑●•]\W*"), re.compile(r"(?i)no|[-–—✗✘❌✕✖🗶×☐]\W*")
 _UNIT_IN_LABEL = re.compile(r"(.+?)\s*[(\[](?:in )?([^()\[\]]{1,8})[)\]]")
 _GENERIC_LABELS = frozenset(
     ("", *"value values detail details description specification spec feature answer meaning".split())

@@ -98,7 +98,7 @@ def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width)
 
         panel = console_tab(console, "Documents")
         files = [as_file(each.name, each.read_bytes()) for each in sorted((ROOT / "examples/bike").glob("[fe]*.*"))]
-        panel.locator("input[type=file]").set_input_files([*files, as_file("broken.docx", b"no Word file")])
+        panel.locator("input[type=file]").first.set_input_files([*files, as_file("broken.docx", b"no Word file")])
         expect(panel.get_by_label("Last action").last).to_have_value(
             re.compile("facts.md is in force.*\\nbroken.docx cannot"), timeout=300_000
         )
@@ -109,7 +109,9 @@ def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width)
         panel.get_by_label("Title", exact=True).fill("Tolvane <b>")
         panel.get_by_label("Keep a log").check()
         panel.get_by_label("Days to keep").fill("soon")
-        panel.locator("input[type=file]").set_input_files(as_file("logo.png", picture_bytes(printed(CARD), "PNG")))
+        panel.locator("input[type=file]").first.set_input_files(
+            as_file("logo.png", picture_bytes(printed(CARD), "PNG"))
+        )
         expect(panel.locator(".mock img")).to_be_visible()
         expect(panel.locator(".mock b")).to_have_text("Tolvane <b>")
         press(panel, "Save")
@@ -145,7 +147,7 @@ def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width)
             press(panel, "Ask")
             expect(panel.get_by_label("Answer", exact=True)).to_have_value(re.compile(answer))
         expect(panel.get_by_label("Came second")).to_have_value(re.compile("facts.md"))
-        panel.locator("input[type=file]").set_input_files(
+        panel.locator("input[type=file]").first.set_input_files(
             as_file("q.csv", b"question,answer\nHow heavy is the Tour?,21")
         )
         expect(panel.get_by_label("Last action")).to_have_value(re.compile("rightly: 1 of 1"))

@@ -70,6 +70,18 @@ CARD = "<div style='width: 30%'><h3>{}</h3><h2>${} a year</h2><p>{}</p></div>"
     ("html", "fact", "never"),
     [
         ("The Dot costs $58<sup>2</sup> with a bulb.\n\n<sup>2</sup> Until June.", "$58 (Until June) with", "582"),
+        ("A stand costs $19*.\n\nIt folds flat.\n\n<small>\\*With a lamp</small>", "$19 (With a lamp)", None),
+        (
+            "<div style='display: flex; gap: 40px'>"
+            + "".join(
+                f"<div style='flex: 1'><h2>{name}</h2><p>A lamp for a desk or a shelf, with an arm that turns around "
+                f"and folds.</p><p>Price: ${price}</p><p>Weight: {weight} kg</p></div>"
+                for name, price, weight in [("Halo", 34, 2), ("Nimbus", 59, 3)]
+            )
+            + "</div>",
+            "Nimbus: Price: $59",
+            "Halo Nimbus",
+        ),
         ("A bulb costs $7<sup>95</sup> by post.", "$7.95", "795"),
         ("The shade covers 2 m<sup>2</sup> of floor.", "2 m² of", None),
         ("The Arc costs <s>$120</s> $95 now.", "costs $95 now", "120"),

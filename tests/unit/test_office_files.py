@@ -11,6 +11,8 @@ import pytest
 from docx.oxml import parse_xml
 from openpyxl.comments import Comment
 from openpyxl.styles import Font
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 from pptx.util import Inches
 
 from backend.errors import SetupError
@@ -72,14 +74,22 @@ def test_a_deck(tmp_path):
     slide("Next year", (1, 2, "Prices will rise.")).element.set("show", "0")
     slide("Bough", (1, 2, "It weighs 19 kg."))
     slide("Club", (1, 2, "Seedling"), (5, 2, "Oak"), (1, 3, "£4 a month"), (5, 3, "£17 a month"))
+    slide("Why", (1, 2, "Others"), (5, 2, "Ours"), (1, 3, "Setup takes six weeks."), (5, 3, "It is ready today."))
+    (sales := CategoryChartData(number_format="0.0%")).categories = ["North", "South"]
+    sales.add_series("Uptime", [0.995, 0.9])
+    slide("Uptime").shapes.add_chart(XL_CHART_TYPE.BAR_CLUSTERED, 0, Inches(2), Inches(5), Inches(3), sales)
     deck.save(file := tmp_path / "deck.pptx")
     assert said(file) == [
         "Twig: It weighs 12 kg.",
         "Bough: It weighs 19 kg.",
         "Club: Seedling: £4 a month.",
         "Club: Oak: £17 a month.",
+        "Others: Setup takes six weeks.",
+        "Why: Ours: It is ready today.",
+        "North: Uptime 99.5%.",
+        "South: Uptime 90.0%.",
     ]
-    assert [each.page for each in read(file).passages] == [1, 3, 4, 4]
+    assert [each.page for each in read(file).passages][:6] == [1, 3, 4, 4, 5, 5]
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,9 @@ def _blocks(booth: Booth) -> gr.Blocks:
         with gr.Row(elem_classes="masthead"):
             gr.Markdown("# Console", elem_classes="brand")
             button("Sign out", "quiet").click(None, js="() => signOut()")
+        timer = gr.Timer(1)  # not among the tabs, where Gradio would count it as one
         with gr.Tabs(elem_id="tabs") as tab_bar:
-            console = Console(booth, blocks, tab_bar, gr.Timer(1))
+            console = Console(booth, blocks, tab_bar, timer)
             for module in _TABS:
                 with gr.Tab(module.LABEL, id=module.LABEL, render_children=True) as tab:
                     module.build(console, tab)

@@ -46,7 +46,7 @@ def build(console: Console, tab: gr.Tab) -> None:
         )
         visitors = len({row[1] for row in visits})
         turns, helpful = sum(row[2] for row in visits), sum(row[3] for row in visits)
-        said = f"The last {_DAYS} days: {visitors:,} visitors, {turns:,} turns, {helpful:,} marked helpful."
+        said = f"In the last {_DAYS} days. Visitors: {visitors:,}. Turns: {turns:,}. Marked helpful: {helpful:,}."
         said += "" if booth.showcase.keep_log else " The log is off. Switch it on in the Look tab."
         said += f" The tables have {_MAX_QUESTIONS} of the questions, and the CSV has all." * (
             len(asked) == _MAX_QUESTIONS

@@ -20,7 +20,7 @@ def build(console: Console, _: gr.Tab) -> None:
             f"The booth answers only from these. Drop in {NAMES}. A file of the same name replaces the old one.",
             elem_classes="hint",
         )
-        files = gr.File(label="Add documents", file_count="multiple", height=150, elem_id="new-documents")
+        files = gr.File(label="Add documents", file_count="multiple", height=190, elem_classes="drop-files")
         progress, result = outcome(), outcome()
         listed = table("Document 45%", "What was read 55%")
     with gr.Column(elem_classes="card"):

@@ -36,13 +36,13 @@ def build(console: Console, _: gr.Tab) -> None:
             field("title", gr.Textbox, "Title")
             field("tagline", gr.Textbox, "Tagline")
             field("accent", gr.ColorPicker, "Colour")
-            field("logo", gr.File, "Logo", height=120)
+            field("logo", gr.File, "Logo", height=190, elem_classes="drop-files")
             field("name", gr.Textbox, "The assistant's name")
             field("greeting", gr.Textbox, "Greeting")
             field("pitch", gr.Textbox, "Pitch", lines=2, info='It answers "What is this?".')
             field("decline", gr.Textbox, "When it has no answer")
             field("examples", gr.Textbox, "Example questions", lines=2, info="One on each line.")
-            field("voice", gr.Dropdown, "Voice", allow_custom_value=True, filterable=False)
+            field("voice", gr.Dropdown, "Voice", allow_custom_value=True)
             languages = sorted((name, code) for code, name in LANGUAGES.items())
             field(
                 "languages",

@@ -30,7 +30,9 @@ def build(console: Console, tab: gr.Tab) -> None:
             allow = button("Allow these sites")
         result = outcome()
         address = gr.Textbox(elem_classes="unseen")
-        snippet = gr.Textbox(label="Snippet", interactive=False, lines=3, buttons=["copy"])
+        snippet = gr.Textbox(label="Snippet", interactive=False, lines=3)
+        with gr.Row(elem_classes="buttons"):
+            button("Copy the snippet").click(None, snippet, js="(html) => navigator.clipboard.writeText(html)")
 
     async def read_snippet(url: str) -> Any:
         attributes = f'src="{escape(url)}" title="{escape(booth.showcase.title)}" allow="microphone; camera; autoplay"'

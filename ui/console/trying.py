@@ -32,7 +32,7 @@ def build(console: Console, _: gr.Tab) -> None:
         ]
     with gr.Column(elem_classes="card"):
         gr.Markdown("A question on each line, or a CSV with the columns `question` and `answer`.", elem_classes="hint")
-        file = gr.File(label="Run a question file", height=120, elem_id="question-file")
+        file = gr.File(label="Run a question file", height=190, elem_classes="drop-files")
         result, rows = outcome(), table("Question 40%", "Answer 60%")
 
     async def try_question(text: str) -> Any:
@@ -61,7 +61,7 @@ def build(console: Console, _: gr.Tab) -> None:
             [q.text, f"{'' if is_met else f'MISS, expected {q.expected}: '}{cut(t.text)} ({_source(t)})"]
             for q, t, is_met in found
         ]
-        return " ".join([f"{len(questions)} questions.", *scores(questions, marks)]), lines, None
+        return " ".join([f"Questions: {len(questions)}.", *scores(questions, marks)]), lines, None
 
     async def select(event: gr.SelectData) -> Any:
         return event.row_value[0]

@@ -19,6 +19,7 @@ class Heading:
     text: str  # with none, it only ends the sections of its level and below
     level: int
     page: int | None = None
+    is_a_column: bool = False  # it stands beside others, so what is under it holds for it alone
 
 
 @dataclass(frozen=True)

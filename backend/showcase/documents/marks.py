@@ -25,8 +25,8 @@ def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
         for text in texts_of(block)
         for found in _MARKED.finditer(text)
     }
-    if numbers := "|".join(sorted(mark for mark in wanted if mark.isdigit())):  # a PDF's notes may follow on one line
-        apart = re.compile(rf"(?<=[.!?]) (?=(?:{numbers}) [A-Z][a-z])")
+    if starts := "|".join(re.escape(mark) + (" " if mark.isdigit() else " ?") for mark in sorted(wanted)):
+        apart = re.compile(rf"(?<=[.!?]) (?=(?:{starts})[A-Z][a-z])")  # a PDF's notes may follow on the same line
         blocks = [
             replace(each, text=apart.sub("\n", each.text)) if isinstance(each, Paragraph) else each for each in blocks
         ]

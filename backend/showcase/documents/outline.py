@@ -49,7 +49,12 @@ def in_sections(blocks: Sequence[Block]) -> Iterator[tuple[Block, Section]]:
             name
             for name, heading in zip(names, headings, strict=True)
             if not name.endswith("?")
-            and (is_one_of_many or DENIES.search(name) or (heading is not title and re.search(r"\d", name)))
+            and (
+                is_one_of_many
+                or heading.is_a_column
+                or DENIES.search(name)
+                or (heading is not title and re.search(r"\d", name))
+            )
         )
         return Section(names, ": ".join(needed))
 

@@ -9,7 +9,7 @@ from pdf_inspector import TextItem
 
 from backend.media.columns import find_tables, in_columns
 from backend.media.reading import Phrase, in_lines, text_of
-from backend.showcase.documents.blocks import Block, Heading, Table, table_of, texts_of
+from backend.showcase.documents.blocks import Block, Heading, Table, blocks_in_lines, table_of, texts_of
 from backend.showcase.documents.formats.html import RAISED
 
 Cells = list[list[str]]
@@ -36,7 +36,23 @@ def with_drawn_tables(blocks: list[Block], words: list[TextItem], page: Any) -> 
         )  # two cards
         if is_terse and 2 * (own & in_a_table).total() < own.total():
             drawn.append(list(table_of(cells, page=page.page_number)))
-    return list(_replaced(blocks, drawn))
+    return list(_cards_apart(list(_replaced(blocks, drawn)), phrases))
+
+
+def _cards_apart(blocks: list[Block], phrases: list[Phrase]) -> Iterator[Block]:
+    """Reads cards one after the other, where their names were taken for one heading and their lines for a table."""
+    names_in = {" ".join(names): names for line in in_lines(phrases) if (names := [each.text for each in line])[1:]}
+    taken = None
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        names = names_in.get(block.text, []) if isinstance(block, Heading) else []
+        rows = following.rows if isinstance(following, Table) and len(following.rows[0]) == len(names) else ()
+        if isinstance(block, Heading) and any(all(re.search(r"[$€£]|: \S", cell) for cell in row) for row in rows):
+            taken = following
+            for name, lines in zip(names, zip(*rows, strict=True), strict=True):
+                yield Heading(name, block.level, block.page, is_a_column=True)
+                yield from blocks_in_lines(list(lines), block.page)
+        elif block is not taken:
+            yield block
 
 
 def _replaced(blocks: list[Block], tables: list[list[Block]]) -> Iterator[Block]:

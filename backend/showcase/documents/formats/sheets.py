@@ -70,11 +70,11 @@ def _as_displayed(cell: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if not isinstance(value, str):
-        value = _formatted(to_excel(value) if cell.is_date else value, cell.number_format)
+        value = formatted(to_excel(value) if cell.is_date else value, cell.number_format)
     return re.sub(r"^([$€£¥]) ", r"\1", " ".join(value.split()))
 
 
-def _formatted(number: float, code: str) -> str:
+def formatted(number: float, code: str) -> str:
     """Applies a number format with IronCalc, which knows no fractions, locales or currency codes."""
     code = re.sub(
         r"\[\$([^\]-]*)[^\]]*\]", lambda found: f'"{found[1]}"' if found[1] else "", _PLAIN_DATES.get(code, code)

@@ -16,6 +16,7 @@ from pptx.shapes.picture import Picture
 from backend.showcase.documents.blocks import Block, Heading, table_of
 from backend.showcase.documents.formats.html import html_blocks, parse_html
 from backend.showcase.documents.formats.scans import Scans
+from backend.showcase.documents.formats.sheets import formatted
 
 _RUNNING = (PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.SLIDE_NUMBER, PP_PLACEHOLDER.DATE)
 _WORDS_OF_A_TITLE = 10
@@ -53,7 +54,7 @@ def _shapes(shapes: list[Any], scans: Scans, page: int) -> Iterator[Block]:
             blocks = [block for shape in sorted(column, key=_place) for block in _unless_unreadable(shape, scans, page)]
             name, _, rest = getattr(blocks[0], "text", "").partition("\n") if blocks else ("", "", "")
             if len(columns) > 1 and len(blocks) > 1 and not rest and 0 < len(name.split()) < 5 and name[0].isalpha():
-                blocks[0] = Heading(name, 3, page)
+                blocks[0] = Heading(name, 3, page, is_a_column=True)
             elif len(columns) > 1 and blocks:
                 yield Heading("", 3, page)
             yield from blocks
@@ -120,11 +121,16 @@ def _shape(shape: Any, scans: Scans, page: int) -> Iterator[Block]:
         yield from html_blocks(parse_html(f"<table><tr>{'<tr>'.join(rows)}</table>"), page)
     elif getattr(shape, "has_chart", False) and all(plot.categories for plot in shape.chart.plots):
         for plot in shape.chart.plots:
-            columns = [["" if each is None else f"{each:.10g}" for each in series.values] for series in plot.series]
+            columns = [_values(series) for series in plot.series]
             header = ["", *(series.name for series in plot.series)]
             yield from table_of([header, *zip(plot.categories, *columns, strict=False)], True, page)
     elif shape.element.tag.endswith("graphicFrame"):
         scans.leave_out(_UNREADABLE, f"slide {page}")
+
+
+def _values(series: Any) -> list[str]:
+    code = "".join(series._element.xpath("c:val//c:formatCode/text()")) or "General"
+    return ["" if each is None else formatted(each, code) for each in series.values]
 
 
 def _frame(frame: Any) -> str:
