@@ -22,9 +22,10 @@ from transformers.audio_utils import mel_filter_bank
 
 from backend.config.profile import load_profile
 from backend.hub.files import derived
+from backend.hub.packages import unpack_wheel
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
-from backend.media.output import from_pcm, to_wav
-from backend.worker.voice_match.packages import unpack_wheel
+from backend.media.output import from_pcm, speech_file, to_pcm, to_wav
+from backend.turns.watermark import Watermarker, watermark_score
 from benchmarks.accuracy import DEFAULT_DATA, Row, read_table, word_errors
 
 LEAST_SIMILARITY, MOST_WER, MOST_ENROLMENT_SECONDS = 0.45, 0.03, 20
@@ -70,6 +71,7 @@ class Spoken:
     samples: Samples  # 16 kHz
     first_sound_seconds: float
     seconds: float
+    first_bytes: int  # that came with the first sound
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ def speak(client: httpx.Client, voice: str, text: str) -> Spoken:
     with client.stream("POST", "/audio/speech", json=request) as response:
         chunks = [(time.perf_counter() - started, chunk) for chunk in response.raise_for_status().iter_bytes()]
     sound = from_pcm(b"".join(chunk for _, chunk in chunks))
-    return Spoken(resample(sound, SPEAK_RATE, LISTEN_RATE), chunks[0][0], chunks[-1][0])
+    first_bytes = sum(len(chunk) for at, chunk in chunks if at < chunks[0][0] + 0.05)
+    return Spoken(resample(sound, SPEAK_RATE, LISTEN_RATE), chunks[0][0], chunks[-1][0], first_bytes)
 
 
 def transcribe(client: httpx.Client, spoken: Spoken) -> str:
@@ -168,6 +171,30 @@ def report(pairs: list[tuple[Row, Row]], clones: list[Clone], presets: list[Samp
     return [target for target, is_met in met.items() if not is_met]
 
 
+def report_watermark(pairs: list[tuple[Row, Row]], clones: list[Clone], presets: list[Samples]) -> None:
+    """A clone is never had without the mark, so its cost in likeness is measured on the speakers' own recordings."""
+    judge, sentences = Judge(), [spoken for one in clones for spoken in one.sentences]
+    real = [to_pcm(resample(recording(source), LISTEN_RATE, SPEAK_RATE)) for source, _ in pairs]
+    cloned = [to_pcm(resample(spoken.samples, LISTEN_RATE, SPEAK_RATE)) for spoken in sentences]
+    plain = real + [to_pcm(resample(each, LISTEN_RATE, SPEAK_RATE)) for each in presets]
+    for kind in ("wav", "mp3", "opus"):
+        found = [
+            sum(watermark_score(decode_audio(speech_file(pcm, kind), 120, SPEAK_RATE)) > 0.5 for pcm in sounds)
+            for sounds in (cloned, plain)
+        ]
+        print(f"Watermark, as {kind}: in {found[0]} of {len(cloned)} cloned, and {found[1]} of {len(plain)} others.")
+    people = [judge.embed(recording(other)) for _, other in pairs]
+    for name, sounds in (("plain", real), ("marked", [Watermarker().mark(pcm) for pcm in real])):
+        voices = [judge.embed(resample(from_pcm(pcm), SPEAK_RATE, LISTEN_RATE)) for pcm in sounds]
+        print(f"Similarity of real speech, {name}: {np.mean(np.sum(np.multiply(voices, people), axis=1)):.3f}.")
+    shares = []
+    for spoken, pcm in zip(sentences, cloned, strict=True):
+        started = time.perf_counter()
+        Watermarker().mark(pcm[: spoken.first_bytes])
+        shares.append((seconds := time.perf_counter() - started) / (spoken.first_sound_seconds - seconds))
+    print(f"Marking delays first sound by a median of {np.median(shares):.1%}, and at most {max(shares):.1%}.")
+
+
 @contextmanager
 def app_url(given: str | None) -> Iterator[str]:
     if given:
@@ -199,6 +226,7 @@ def main() -> int:
             clones.append(clone(client, source))
         presets = [joined([speak(client, preset, text) for text in SENTENCES]) for preset in options.presets]
     missed = report(pairs, clones, presets)
+    report_watermark(pairs, clones, presets)
     print(f"\nTarget missed: {', '.join(missed)}." if missed else "\nTargets met.")
     return 1 if missed else 0
 

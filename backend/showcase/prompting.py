@@ -1,5 +1,6 @@
 """Puts a question to a model: what its prompt holds, and how closely its reply is checked."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from backend.showcase.identity import Identity
 from backend.showcase.intents import ABOUT_ITSELF, CANNOT_KNOW, Sentence
 from backend.showcase.plan import Plan
 from backend.text.clauses import split_sentences
+
+_OF_THE_VISITOR = re.compile(r"(?i)\byou(?:r|['’]re| are| said| told| mentioned)\b")  # not "You can call me Anna"
 
 
 def ask_the_model(
@@ -58,5 +61,5 @@ def recalls_rightly(answer: str, messages: Sequence[Message], language: str | No
     capitalised = [word for word in opening.split()[1:] if word.istitle() and word != "I"]
     names = [] if language == "de" else capitalised  # every German noun has a capital
     known = {word for message in messages if message.role == "user" for word in words_of(message.words)}
-    is_the_visitors = not has_first_person(opening) or bool(names and {"you", "your"} & {*words_of(opening)})
+    is_the_visitors = not has_first_person(opening) or bool(names and _OF_THE_VISITOR.search(opening))
     return is_the_visitors and {*words_of(" ".join(names))} <= known

@@ -7,6 +7,7 @@ import openai
 import pytest
 
 from backend.media.data_urls import from_data_url, to_data_url
+from backend.turns.watermark import Watermarker
 from backend.voices.catalogue import bundled_voices
 from harness.asking import enrol, say
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_speaker, tone
@@ -78,7 +79,7 @@ def test_a_runaway_is_tried_once_more_and_never_heard(app, cloner, streamed):
     # https://github.com/vllm-project/vllm-omni/issues/6158
     cloner.script = lambda _: [tone(1)] if len(cloner.requests) == 2 else [tone(2)] * 150
     extra = {"stream_format": "audio"} if streamed else {}
-    assert say(app.client(), "One short sentence.", "ada", "pcm", **extra) == tone(1)
+    assert say(app.client(), "One short sentence.", "ada", "pcm", **extra) == Watermarker().mark(tone(1))
     with pytest.raises(openai.InternalServerError, match="rambled on twice"):
         say(app.client(), "One short sentence.", "ada", "pcm", **extra)
     assert len(cloner.requests) == 4

@@ -144,7 +144,7 @@ def test_a_stream_that_nobody_reads_is_ended_and_so_is_an_upload_that_stalls(app
 
 def test_text_between_pictures_keeps_its_place_and_a_files_notes_reach_the_answer(app):
     # https://github.com/ollama/ollama/issues/10274
-    tall = image(picture_bytes(picture().resize((500, 4000)), "JPEG"))
+    tall = image(picture_bytes(picture().resize((500, 20_000)), "JPEG"))
     reply = ask(app.client(), "Before:", image("house.png"), "After:", tall, "What changed?")
     parts = [part.get("text", "picture") for part in app.chat.requests[-1]["messages"][-1]["content"]]
     assert parts == ["Before:", "picture", "After:", "picture", "What changed?"]

@@ -79,7 +79,7 @@ def test_with_the_disk_full_nothing_is_called_erased_and_the_owner_sees_that_row
             page_turn(app.url, "Name a fish.", "me")
             assert "disk is full" in page_event(app.url, "erase", headers=ME)["error"]
         assert not app.booth.presence.is_erased("me")
-        state = page_event(f"{app.url}/console", "read", None, headers=OPERATOR)["data"][1]
+        state = page_event(f"{app.url}/console", "changes", None, headers=OPERATOR)["data"][1]
         assert "The log is missing 1 turn" in state
         erase(app.url, "me")
         assert "Name a bird." not in logged(app)

@@ -105,7 +105,8 @@ def test_an_animation_gives_its_first_frame_with_content(kind):
 
 def test_a_long_screenshot_and_an_hdr_photo_get_a_note_and_a_plain_picture_none():
     # https://github.com/anthropics/claude-code/issues/30603 and https://github.com/libvips/libvips/issues/3912
-    assert "Crop it" in decode_picture(picture_bytes(picture().resize((1080, 9000)), "PNG"), 120).notes[0]
+    assert "Crop it" in decode_picture(picture_bytes(picture().resize((1080, 20_000)), "PNG"), 120).notes[0]
+    assert not decode_picture(picture_bytes(picture().resize((1080, 9000)), "PNG"), 120).notes  # OCR reads this one
     for curve, notes in ((16, 1), (18, 1), (13, 0)):
         pillow_heif.from_pillow(picture()).save(file := io.BytesIO(), transfer_characteristics=curve, color_primaries=9)
         assert sum("HDR" in note for note in decode_picture(file.getvalue(), 120).notes) == notes

@@ -53,9 +53,8 @@ def test_a_mistake_is_named_with_its_file(tmp_path, text, reason):
         load(tmp_path, text.encode())
 
 
-def test_an_old_encoding_is_explained(tmp_path):
-    with pytest.raises(SetupError, match="Save it as UTF-8"):
-        load(tmp_path, PROFILE.encode("cp1252"))
+def test_an_old_encoding_gives_the_same_profile(tmp_path):
+    assert load(tmp_path, PROFILE.encode("cp1252")) == load(tmp_path, PROFILE.encode())
 
 
 def test_an_unknown_name_lists_the_built_in_profiles():

@@ -12,7 +12,7 @@ from assets import ASSETS
 from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
 from backend.config.profile import load_profile
 from backend.errors import SetupError
-from backend.worker.voice_match import packages
+from backend.hub import packages
 from harness.servers import ROOT
 
 # The Hub refuses these where the tests run, so no commit of theirs has been seen.
@@ -30,8 +30,8 @@ def test_the_requirements_are_what_the_source_imports():
     others = imported - sys.stdlib_module_names - {"assets", "backend", "ui"}
     used = {providers[module][0].lower().replace("_", "-") for module in others}
     declared = set(re.findall(r"^([\w-]+)(?:\[\w+\])?==", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
-    # FastAPI's forms, uvicorn's sockets, the voice detector's model file and the lists of blocked words.
-    assert declared == used | {"python-multipart", "websockets", "silero-vad", "glin-profanity"}
+    # FastAPI's forms, uvicorn's sockets, two models' files and the lists of blocked words.
+    assert declared == used | {"python-multipart", "websockets", "silero-vad", "resemble-perth", "glin-profanity"}
 
 
 def test_vllms_lock_pins_every_package_and_agrees_with_its_requirements():

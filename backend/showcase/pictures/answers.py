@@ -38,13 +38,16 @@ class ReadPictures:
         return bool(terms_of(self._question) & terms_of(self.text))
 
     def own_answer(self, sentences: Mapping[str, str]) -> Plan | None:
-        """Returns the answer that needs no model: all of the text, or cells of a table."""
+        """Returns the answer that needs no model: all of the text, a labelled figure, or cells of a table."""
         if self.wanted == "read" and self._newest:
             lines = [line for each in self._newest.values() for line in each.reading.lines]
             return Plan(f"{sentences['it_says']} “{_for_the_ear([text_of(line) for line in lines])}”", Verdict("booth"))
         if self.wanted == "read":
             return Plan(sentences["no_text"], Verdict("booth", declined=True))
         for picture, text in self._newest.items():
+            if len(self._texts) == 1 and (line := text.only_line_for(self._question)):
+                self._marks = _marks(picture, line)
+                return Plan(f"{line[0].text.rstrip(' :.')}: {line[1].text}.", Verdict("booth"))
             for table in text.tables:
                 found = look_up(self._question, table.grid)
                 # "Which car…?" may call the things what the table does not. What was paid is not a unit's price.

@@ -13,6 +13,8 @@ from backend.text.tables import Grid
 from backend.text.terms import FIGURE, terms_of, value_of
 
 _MAX_CHARACTERS, _OPENING, _ENDING, _RELEVANT = 1100, 350, 250, 400
+_ASKS_FOR_A_FIGURE = re.compile(r"(?i)\W*(?:what|how much)\b")
+_OF_THE_PICTURE = terms_of("amount receipt bill picture photo here")
 _YEAR = r"(?:(?:19|20)\d\d(?!:)|\d\d)"
 _DATE = re.compile(
     rf"(?i)(?<![\w-])(?:\d\d?[-/. ]?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*{_YEAR}"
@@ -74,6 +76,15 @@ class PictureText:
     def always(self) -> str:
         """What goes with the picture. It is the same for every question, so that the model's cache holds."""
         return "" if self.is_a_chart else "\n".join(self.lines[at] for at in self._always)
+
+    def only_line_for(self, question: str) -> Line | None:
+        """Returns a label and its figure, if a question names just that label and no other line has its words."""
+        asked = terms_of(question) - _OF_THE_PICTURE
+        lines = [line for line in self.reading.lines if asked <= terms_of(text_of(line))]
+        is_plain = _ASKS_FOR_A_FIGURE.match(question) and asked and len(lines) == 1 and len(lines[0]) == 2
+        return (
+            lines[0] if is_plain and terms_of(lines[0][0].text) == asked and FIGURE.search(lines[0][1].text) else None
+        )
 
     def for_question(self, question: str) -> str:
         """Returns the other lines that have a word of the question. A lone phrase brings the line after it."""

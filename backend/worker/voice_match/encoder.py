@@ -12,9 +12,9 @@ from scipy.special import expit
 
 from backend.errors import SetupError
 from backend.hub.files import Report, derived
+from backend.hub.packages import unpack_wheel
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.worker.speaking import levelled
-from backend.worker.voice_match.packages import unpack_wheel
 
 _PACKAGE = "resemblyzer==0.1.4"
 _WEIGHTS_SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"

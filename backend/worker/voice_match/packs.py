@@ -9,8 +9,8 @@ import numpy as np
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError
 from backend.hub.files import Report, derived, fetch
+from backend.hub.packages import npm_files
 from backend.media.audio import Samples
-from backend.worker.voice_match.packages import npm_files
 
 # The first letter is the language, where "a" and "b" are American and British English.
 PRESETS = (

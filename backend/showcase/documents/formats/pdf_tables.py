@@ -3,18 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from pdf_inspector import TextItem
 
 from backend.media.columns import find_tables, in_columns
-from backend.media.reading import Phrase, in_lines, text_of
+from backend.media.reading import Line, Phrase, in_lines, text_of
 from backend.showcase.documents.blocks import Block, Heading, Table, blocks_in_lines, table_of, texts_of
 from backend.showcase.documents.formats.html import RAISED
 
 Cells = list[list[str]]
 
 _WORDS_OF_A_CARDS_LINE = 6
+_A_CARDS_FACT = re.compile(r"[$€£]|: \S")
 
 
 def with_drawn_tables(blocks: list[Block], words: list[TextItem], page: Any) -> list[Block]:
@@ -40,19 +42,32 @@ def with_drawn_tables(blocks: list[Block], words: list[TextItem], page: Any) -> 
 
 
 def _cards_apart(blocks: list[Block], phrases: list[Phrase]) -> Iterator[Block]:
-    """Reads cards one after the other, where their names were taken for one heading and their lines for a table."""
-    names_in = {" ".join(names): names for line in in_lines(phrases) if (names := [each.text for each in line])[1:]}
-    taken = None
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-        names = names_in.get(block.text, []) if isinstance(block, Heading) else []
-        rows = following.rows if isinstance(following, Table) and len(following.rows[0]) == len(names) else ()
-        if isinstance(block, Heading) and any(all(re.search(r"[$€£]|: \S", cell) for cell in row) for row in rows):
-            taken = following
-            for name, lines in zip(names, zip(*rows, strict=True), strict=True):
-                yield Heading(name, block.level, block.page, is_a_column=True)
-                yield from blocks_in_lines(list(lines), block.page)
-        elif block is not taken:
+    """Reads cards one after the other, where their names stand side by side and were taken for one heading."""
+    lines, unread = in_lines(phrases), Counter[str]()
+    for block in blocks:
+        if (own := _words([block])) and own <= unread:
+            unread -= own
+            continue
+        at = next((at for at, line in enumerate(lines) if _count(text_of(line)) == own and len(line) > 1), None)
+        rows = _under_names(lines[at], lines[at + 1 :]) if isinstance(block, Heading) and at is not None else []
+        if not (isinstance(block, Heading) and any(all(map(_A_CARDS_FACT.search, row)) for row in rows[1:])):
             yield block
+            continue
+        unread = _count(" ".join(map(" ".join, rows[1:])))
+        for name, *texts in zip(*rows, strict=True):
+            yield Heading(name, block.level, block.page, is_a_column=True)
+            yield from blocks_in_lines(list(filter(None, texts)), block.page)
+
+
+def _under_names(names: Line, lines: Sequence[Line]) -> Cells:
+    """Returns the names and the lines below them, as far as those keep to their columns and are no heading."""
+
+    def is_in_a_column(phrase: Phrase) -> bool:
+        is_smaller = phrase.bottom - phrase.top < names[0].bottom - names[0].top
+        return is_smaller and sum(phrase.left < name.right and name.left < phrase.right for name in names) == 1
+
+    below = takewhile(lambda line: all(map(is_in_a_column, line)), lines)
+    return [[text_of(cell) for cell in in_columns(line, names)] for line in (names, *below)]
 
 
 def _replaced(blocks: list[Block], tables: list[list[Block]]) -> Iterator[Block]:
