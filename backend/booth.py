@@ -18,9 +18,10 @@ from backend.errors import BoothError, SetupError
 from backend.gate.capabilities import Task
 from backend.scheduling.memory import MemoryBudget
 from backend.scheduling.scheduler import Scheduler
-from backend.scheduling.tasks import cancel
+from backend.scheduling.tasks import cancel, in_the_background
 from backend.sessions.conversation import Conversation
 from backend.sessions.media import MediaStore
+from backend.sessions.microphone import Microphone
 from backend.sessions.presence import Presence
 from backend.sessions.store import ConversationStore
 from backend.sessions.turn_taker import TurnTaker
@@ -32,7 +33,9 @@ from backend.turns.chat_turn import Services
 from backend.turns.decoding import MediaDecoder
 from backend.turns.enrolment import Enrolment
 from backend.turns.picture_reader import PictureReader
+from backend.turns.prepared_speech import PreparedSpeech
 from backend.turns.runner import Turns
+from backend.turns.smart_turn import smart_turn
 from backend.turns.transcriber import Transcriber
 from backend.turns.voice_resolver import VoiceResolver
 from backend.turns.watermark import load_watermarker
@@ -52,6 +55,7 @@ class Booth:
         self.scheduler = Scheduler(settings.max_turns, settings.max_waiting, usable_cores())
         self.memory = MemoryBudget(settings)
         self.decoder = MediaDecoder(settings, self.memory)
+        self._no_smart_turn = ""
 
         self.log = QuestionLog(settings.data_dir)
         if showcase.keep_log:
@@ -65,7 +69,10 @@ class Booth:
         self.voices = VoiceResolver(fleet, self.voice_store, self.enrolment, self.loader)
 
         self.presence = Presence(showcase.idle_seconds if showcase.booth_mode else None)
-        services = Services(self.scheduler, fleet, self.loader, self._transcriber, self.reader, self.voices)
+        self.prepared = PreparedSpeech(self.scheduler, fleet, self.loader, self.voices)
+        services = Services(
+            self.scheduler, fleet, self.loader, self._transcriber, self.reader, self.voices, self.prepared
+        )
         self.turns = Turns(settings, services, self.memory, self.monitor, self.metrics, self.presence.check_not_erased)
         self.media = MediaStore(self.memory, self.decoder, self.presence)
         self.conversations = ConversationStore(self.memory, self.media)
@@ -78,6 +85,8 @@ class Booth:
             chores = (
                 self.loader.run(),
                 self.reader.run(),
+                self.prepared.run(),
+                self.load_smart_turn(),
                 self.visitors.run_clock(),
                 self._sweep(),
                 self._log_warnings(),
@@ -93,7 +102,17 @@ class Booth:
         return self.loader.loaded.showcase
 
     def turn_taker(self, conversation: Conversation) -> TurnTaker:
-        return TurnTaker(conversation, self.turns, self.media, self.decoder)
+        return TurnTaker(conversation, self.turns, self.media)
+
+    def microphone(self, conversation: Conversation) -> Microphone:
+        return Microphone(self.turn_taker(conversation), self.media, self.decoder)
+
+    async def load_smart_turn(self) -> None:
+        try:
+            await in_the_background(smart_turn.load)
+        except SetupError as error:
+            self._no_smart_turn = f"Hands-free is slower, because Smart Turn cannot be had: {error}."
+            log.warning("%s", self._no_smart_turn)
 
     def engines(self) -> list[EngineState]:
         """The state of each engine. The one that searches documents is not ready until they are indexed."""
@@ -108,7 +127,7 @@ class Booth:
     def warnings(self) -> list[str]:
         """What the showcase asks for and cannot have."""
         about_voices = [self.voices.missing_voice(self.loader.loaded), self.voices.unspoken_languages()]
-        return [*self.loader.warnings(), *filter(None, about_voices)]
+        return [*self.loader.warnings(), *filter(None, [*about_voices, self._no_smart_turn])]
 
     async def reload_showcase(self, edit: Edit | None = None) -> None:
         await asyncio.shield(self._reload(edit))  # a client that leaves must not stop it halfway

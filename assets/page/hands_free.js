@@ -4,13 +4,14 @@ import { Backlog } from "./backlog.js";
 import { closeDevice, openDevice } from "./devices.js";
 import { attached, deliver, detach } from "./media.js";
 import { LOST, notify, request } from "./network.js";
-import { isSounding, playback, silence } from "./player.js";
+import { duck, isSounding, playback, silence } from "./player.js";
 import { randomId } from "./storage.js";
 
 const ECHO_MS = 400; // a room rings on after the speakers have stopped
 const PATIENCE_MS = 3000;
 const MAX_OFFLINE_MS = 60_000;
 const [BUSY_MS, NOISY_MS, QUIET_MS] = [50, 250, 2000]; // between requests
+const TOO_LOUD = "It is too loud here for hands-free. Switch it off, and use the microphone button.";
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
 export class HandsFree {
@@ -19,6 +20,8 @@ export class HandsFree {
   #backlog = new Backlog();
   #state = "Connecting";
   #speaking = false;
+  #hasCutIn = false;
+  #isTooLoud = false;
   #deafUntil = 0;
   #sentAt = performance.now();
   #loudAt = 0;
@@ -40,11 +43,14 @@ export class HandsFree {
     if (this.#ended) return;
     this.#ended = this.#label.hidden = true;
     this.#close();
+    duck(false);
     this.#onEnd(message);
   }
 
   async #run() {
-    const stream = await openDevice("microphone", { audio: { echoCancellation: true, noiseSuppression: true } });
+    // Automatic gain would raise the hall to the visitor's level, and the server tells them apart by that.
+    const audio = { echoCancellation: true, noiseSuppression: true, autoGainControl: false };
+    const stream = await openDevice("microphone", { audio });
     const context = new AudioContext();
     this.#close = () => {
       closeDevice(stream);
@@ -95,7 +101,10 @@ export class HandsFree {
       throw Object.assign(new Error(LOST), { code: "offline" }); // the network failed between its head and its body
     });
     this.#backlog.confirm(sent, heard);
-    if (heard.speaking && !this.#speaking) silence();
+    if (heard.cut_in && !this.#hasCutIn) silence();
+    if (heard.speaking !== this.#speaking) duck(heard.speaking && !this.#ended);
+    if (heard.too_loud && !this.#isTooLoud) notify(TOO_LOUD);
+    [this.#hasCutIn, this.#isTooLoud] = [heard.cut_in, heard.too_loud];
     if (heard.asked) detach(...pictures);
     [this.#speaking, this.#state, this.#sentAt] = [heard.speaking, "", performance.now()];
     return isLast;
@@ -113,7 +122,8 @@ export class HandsFree {
   #draw() {
     const isThinking = this.#label.closest(".chat")?.querySelector(".reply[aria-busy=true]");
     const state = this.#state || (isSounding() ? "Speaking" : isThinking ? "Thinking" : "Listening");
-    if (this.#label.textContent !== state) this.#label.textContent = this.#label.dataset.state = state;
+    const words = state === "Listening" && this.#isTooLoud ? "Too loud" : state;
+    if (this.#label.textContent !== words) [this.#label.textContent, this.#label.dataset.state] = [words, state];
     this.#label.classList.toggle("hearing", this.#speaking);
     this.#label.hidden = this.#ended;
     return state;

@@ -2,6 +2,7 @@
 
 const RATE = 24_000;
 const HEAD_START = 0.05; // seconds
+const DUCKED = 0.2;
 
 /** It dispatches "change" when a reply starts or stops sounding. */
 export const player = new EventTarget();
@@ -12,6 +13,8 @@ const silenced = new Set();
 const sources = new Set();
 /** @type {AudioContext} */
 let context;
+/** @type {GainNode} */
+let volume;
 let current = { id: "", isReplay: false };
 let nextFrame = 0;
 let framesScheduled = 0; // of the current reply
@@ -36,7 +39,16 @@ export function useAudioSession(type) {
 export function unlock() {
   // At the voice's own rate, pieces are not resampled one by one, which would click at the seams.
   context ??= new AudioContext({ sampleRate: RATE });
+  if (!volume) {
+    volume = new GainNode(context);
+    volume.connect(context.destination);
+  }
   if (context.state !== "running") context.resume();
+}
+
+/** Lowers the reply while somebody speaks over it, until it is known whether they mean to stop it. */
+export function duck(isLow) {
+  volume?.gain.setTargetAtTime(isLow ? DUCKED : 1, context.currentTime, isLow ? 0.02 : 0.1);
 }
 
 /** A piece can come twice, after a lost connection. */
@@ -84,7 +96,7 @@ function schedule(id, samples, isReplay) {
     0,
   );
   const source = new AudioBufferSourceNode(context, { buffer });
-  source.connect(context.destination);
+  source.connect(volume);
   source.onended = () => sources.delete(source) && !isSounding() && player.dispatchEvent(new Event("change"));
   if (nextFrame <= context.currentTime * RATE) nextFrame = Math.ceil((context.currentTime + HEAD_START) * RATE);
   source.start(nextFrame / RATE);

@@ -29,6 +29,7 @@ async def download(settings: Settings) -> bool:
         if not fleet.is_loading("speak"):
             await booth.voices.fetch_listed()
         failures = await booth.loader.prepared()
+        await booth.load_smart_turn()
         for problem in (*failures, *booth.loader.warnings()):
             print(problem)
         for engine in (*fleet.replaced, *fleet.engines.values()):

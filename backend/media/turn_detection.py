@@ -1,5 +1,6 @@
-"""Turn detection on a live audio stream: reports when speech starts, pauses, resumes and stops."""
+"""Turn detection on a live audio stream: reports when the visitor's speech starts, pauses, resumes and stops."""
 
+from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,13 +11,17 @@ from numpy.typing import NDArray
 from backend.errors import BadInput
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples
 from backend.media.output import PCM_BYTES_PER_SECOND, from_pcm
-from backend.media.vad import FRAME, FRAME_SECONDS, VoiceDetector
+from backend.media.room import Room, is_a_crowd, is_far_below, loudness
+from backend.media.vad import FRAME, FRAME_SECONDS, SPEECH_CHANCE, VoiceDetector
 
 _FRAME_MS = round(1000 * FRAME_SECONDS)
 _FRAMES_TO_START = 3  # fewer would let a click interrupt the reply
-_FRAMES_TO_PAUSE = 4
+_FRAMES_TO_PAUSE, _FRAMES_TO_PAUSE_IN_NOISE = 4, 8
 _MAX_EARLY_FRAMES = 1000  # hearing a longer question again at every pause would cost more than it saves
 _FRAMES_KEPT_UNHEARD = 320  # for a client that commits what the detector took for silence
+_FRAMES_OF_AN_ONSET = 12  # before a start, which may be its soft first word and not the room
+_FRAMES_TO_END, _FRAMES_TO_FADE, _FRAMES_TO_TELL_A_CROWD = 15, 40, 160
+_DIP_OF_ONE_VOICE, _DIPS_OF_A_CROWD, _DIPS_OF_A_NEAR_CROWD = 25, 12, 9  # decibels
 _MAX_GAIN = 10  # more would make the talk at the next stand a turn
 _PEAK_DECAY = 0.99
 _SILENCE = 0.0005  # a peak of -66 dBFS, which is not worth running the VAD on
@@ -24,33 +29,55 @@ _SILENCE = 0.0005  # a peak of -66 dBFS, which is not worth running the VAD on
 
 @dataclass(frozen=True)
 class Detection:
-    threshold: float
-    prefix_padding_ms: int
-    silence_duration_ms: int
+    threshold: float = 0.5
+    prefix_padding_ms: int = 300
+    silence_duration_ms: int = 500
     barges_in: bool = True  # whether speech stops a reply
+    longest_pause_ms: int | None = None  # after an unfinished sentence. With it, turns go by their meaning too
+
+
+BY_MEANING = {  # by eagerness
+    "low": Detection(silence_duration_ms=2000, longest_pause_ms=5000),
+    **dict.fromkeys(("medium", "auto"), Detection(silence_duration_ms=1150, longest_pause_ms=2500)),
+    "high": Detection(silence_duration_ms=700, longest_pause_ms=1500),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class VadEvent:
     kind: Literal["started", "paused", "resumed", "stopped"]
     at_ms: int
-    samples: Samples | None = None  # all that was said, at an early pause and at the end
+    samples: Samples | None = None  # all that was said, at an early pause and at the end, unless it was the room
 
 
 class TurnDetector:
     def __init__(self, max_seconds: float) -> None:
         self._max_frames = int(max_seconds / FRAME_SECONDS)
         self._resampler = soxr.ResampleStream(SPEAK_RATE, LISTEN_RATE, 1, quality="LQ")  # the one with least delay
-        self._detector = VoiceDetector()
+        self._detector, self.room = VoiceDetector(), Room()
         self._leftover: Samples = np.zeros(0, np.float32)
         self._frames: list[NDArray[np.float16]] = []  # half the memory, and far finer than any microphone
+        self._levels: list[float] = []  # of the voice that is being heard, or of the last frames before one
+        self._were_voiced: deque[bool] = deque(maxlen=_FRAMES_TO_FADE)
         self._count = self._voiced = self._quiet = 0
         self._peak, self._half_a_sample = 0.0, b""
-        self.speaking = False
+        self._has_a_voice = self._is_paused = False
+        self.speaking = False  # the voice is known to be a visitor's
+        self.is_answering = False  # the booth is, so a voice far fainter than the visitor's is left to talk
+        self.extra_silence_ms = 0  # that this pause is allowed
 
     @property
     def seconds(self) -> float:
         return len(self._frames) * FRAME_SECONDS
+
+    @property
+    def seconds_spoken(self) -> float:
+        return (len(self._levels) - self._quiet) * FRAME_SECONDS
+
+    @property
+    def silence_ms(self) -> int:
+        """How long the visitor has paused for."""
+        return self._quiet * _FRAME_MS if self.speaking and self._is_paused else 0
 
     def feed(self, pcm: bytes, detection: Detection | None) -> list[VadEvent]:
         """Buffers 24 kHz 16-bit sound and returns the events in it. With no `detection`, it only buffers."""
@@ -66,6 +93,23 @@ class TurnDetector:
                 events.append(event)
         return events
 
+    def stop(self) -> VadEvent:
+        """Ends the turn now."""
+        samples, spoken = self._said(), len(self._levels) - self._quiet
+        self.room.visitor = loudness(self._levels)
+        self.room.learn(self._levels[spoken + _FRAMES_TO_PAUSE_IN_NOISE :])
+        self._reset()
+        return VadEvent("stopped", self._count * _FRAME_MS, samples)
+
+    def take(self) -> Samples:
+        """Everything collected so far. The buffer is then empty."""
+        tail = self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        self._resampler.clear()
+        samples = np.concatenate([*self._frames, self._leftover, tail], dtype=np.float32)
+        self._leftover = self._leftover[:0]
+        self._reset()
+        return samples
+
     def _feed(self, samples: Samples, detection: Detection | None) -> list[VadEvent]:
         sound = np.concatenate([self._leftover, self._resampler.resample_chunk(samples)])
         whole = len(sound) // FRAME * FRAME
@@ -74,18 +118,15 @@ class TurnDetector:
             self._frames += list(frames.astype(np.float16))
             self._count += len(frames)
             return []
-        is_silence = not self.speaking and np.abs(frames).max() < _SILENCE
+        is_silence = not self._has_a_voice and np.abs(frames).max() < _SILENCE
         chances = np.zeros(len(frames)) if is_silence else self._detector.chances(self._levelled(frames))
-        events = (self._advance(frame, chance, detection) for frame, chance in zip(frames, chances, strict=True))
+        events = []
+        for frame, chance, level in zip(frames.astype(np.float16), chances, self.room.levels(frames), strict=True):
+            self._frames.append(frame)
+            self._levels.append(level)
+            self._count += 1
+            events.append((self._follow if self._has_a_voice else self._wait)(chance, level, detection))
         return [event for event in events if event]
-
-    def take(self) -> Samples:
-        """Everything collected so far. The buffer is then empty."""
-        tail = self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-        self._resampler.clear()
-        samples = np.concatenate([*self._frames, self._leftover, tail], dtype=np.float32)
-        self._frames, self._leftover, self.speaking, self._voiced = [], self._leftover[:0], False, 0
-        return samples
 
     def _levelled(self, frames: Samples) -> Samples:
         """Raises quiet sound to the level that the VAD expects, by a peak that decays."""
@@ -95,29 +136,95 @@ class TurnDetector:
             gains.append([0.5 / max(self._peak, 0.5 / _MAX_GAIN)])
         return frames * np.array(gains, np.float32)
 
-    def _advance(self, frame: Samples, chance: float, detection: Detection) -> VadEvent | None:
-        self._frames.append(frame.astype(np.float16))
-        self._count += 1
-        now = self._count * _FRAME_MS
-        if not self.speaking:
-            self._voiced = self._voiced + 1 if chance > detection.threshold else 0
-            self.speaking, self._quiet = self._voiced >= _FRAMES_TO_START, 0
-            kept = _FRAMES_TO_START + detection.prefix_padding_ms // _FRAME_MS
-            del self._frames[: -(kept if self.speaking else _FRAMES_KEPT_UNHEARD)]
-            return VadEvent("started", now - len(self._frames) * _FRAME_MS) if self.speaking else None
+    def _wait(self, chance: float, level: float, detection: Detection) -> VadEvent | None:
+        """Waits for a voice that is louder than the room."""
+        self._voiced = self._voiced + 1 if chance > detection.threshold and level > self.room.threshold(True) else 0
+        if chance < SPEECH_CHANCE:
+            self._levels[-1] = self.room.without_a_bang(level)
+        if len(self._levels) > _FRAMES_OF_AN_ONSET + _FRAMES_TO_START:
+            self.room.learn([self._levels.pop(0)])
+        if self._voiced < _FRAMES_TO_START:
+            del self._frames[:-_FRAMES_KEPT_UNHEARD]
+            return None
+        is_in_noise = self.room.masks(level) and self.room.is_near(level)
+        padding = detection.prefix_padding_ms // _FRAME_MS + _FRAMES_OF_AN_ONSET * is_in_noise
+        del self._frames[: -_FRAMES_TO_START - padding], self._levels[:-_FRAMES_TO_START]
+        self._has_a_voice = True
+        return self._start() if self._is_one_voice() else None
 
-        was_paused = self._quiet >= _FRAMES_TO_PAUSE
+    def _is_one_voice(self) -> bool:
+        """A faint voice starts a turn only once it has shown that it is not a crowd's: it dips, or it ends."""
+        level, loud = self._levels[-1], loudness(self._levels)
+        if self.is_answering and self.room.is_a_neighbour(loud):
+            return False
+        has_ended = self._quiet >= _FRAMES_TO_END and is_far_below(max(self._levels[-_FRAMES_OF_AN_ONSET:]), loud)
+        return self.room.is_near(level) or loud - level > _DIP_OF_ONE_VOICE or has_ended
+
+    def _start(self) -> VadEvent:
+        self.speaking = True
+        return VadEvent("started", (self._count - len(self._frames)) * _FRAME_MS)
+
+    def _follow(self, chance: float, level: float, detection: Detection) -> VadEvent | None:
         # It takes less to go on speaking than to start, or soft endings would be cut.
-        self._quiet = 0 if chance > detection.threshold * (1 if was_paused else 0.7) else self._quiet + 1
-        if self._quiet * _FRAME_MS >= detection.silence_duration_ms or len(self._frames) >= self._max_frames:
-            samples, self._frames, self.speaking, self._voiced = (
-                np.concatenate(self._frames, dtype=np.float32),
-                [],
-                False,
-                0,
-            )
-            return VadEvent("stopped", now, samples)
-        if self._quiet == _FRAMES_TO_PAUSE:
-            is_short = len(self._frames) < _MAX_EARLY_FRAMES
-            return VadEvent("paused", now, np.concatenate(self._frames, dtype=np.float32) if is_short else None)
-        return VadEvent("resumed", now) if was_paused and not self._quiet else None
+        is_loud = level > self.room.threshold(to_start=self._is_paused)
+        is_voiced = is_loud and chance > detection.threshold * (1 if self._is_paused else 0.7)
+        self._quiet = 0 if is_voiced else self._quiet + 1
+        self._were_voiced.append(is_voiced)
+        is_over = self._quiet * _FRAME_MS >= detection.silence_duration_ms + self.extra_silence_ms
+        is_over &= self.speaking or self._quiet > _FRAMES_TO_END
+        if is_voiced and self._has_risen():  # the visitor has begun, and what came before was somebody else
+            self.room.relearn(self._levels[:-_FRAMES_OF_AN_ONSET])
+            del self._frames[: -2 * _FRAMES_OF_AN_ONSET], self._levels[:-_FRAMES_TO_START]
+            if not self.speaking:
+                return self._start()
+        if not self.speaking and self._is_one_voice():
+            return self._start()
+        if self._is_the_room() or (is_over and not self.speaking):
+            event = VadEvent("stopped", self._count * _FRAME_MS) if self.speaking else None
+            self.room.relearn(self._levels)
+            self._reset()
+            return event
+        if not self.speaking:
+            return None
+        if is_voiced and self._has_faded():  # the visitor has finished, and the room had become louder meanwhile
+            self.room.relearn(self._levels[-_FRAMES_TO_FADE:])
+            self._quiet, is_over = _FRAMES_TO_FADE, True
+        if is_over or len(self._frames) >= self._max_frames:
+            return self.stop()
+        if is_voiced and self._is_paused:
+            self._is_paused, self.extra_silence_ms = False, 0
+            return VadEvent("resumed", self._count * _FRAME_MS)
+        if self._is_paused or self._quiet < _FRAMES_TO_PAUSE:
+            return None
+        if self._quiet < _FRAMES_TO_PAUSE_IN_NOISE and self.room.masks(loudness(self._levels)):
+            return None
+        self._is_paused, is_short = True, len(self._frames) < _MAX_EARLY_FRAMES
+        return VadEvent("paused", self._count * _FRAME_MS, self._said() if is_short else None)
+
+    def _is_the_room(self) -> bool:
+        """Whether what seemed a voice was a crowd, which has just come or become louder."""
+        if len(levels := self._levels) % _FRAMES_TO_TELL_A_CROWD:
+            return False
+        dips = _DIPS_OF_A_NEAR_CROWD if self.room.is_near(loudness(levels)) else _DIPS_OF_A_CROWD
+        return is_a_crowd(levels, dips)
+
+    def _has_risen(self) -> bool:
+        before, last = self._levels[-8 * _FRAMES_TO_FADE : -_FRAMES_OF_AN_ONSET], self._levels[-_FRAMES_TO_START:]
+        if len(before) < _FRAMES_TO_FADE // 2 or self.room.is_near(level := loudness(before)):
+            return False
+        is_unlike_it = not self.speaking and self.room.is_near(last[-1]) and is_a_crowd(before, _DIPS_OF_A_CROWD)
+        return is_unlike_it or is_far_below(level, min(last))
+
+    def _has_faded(self) -> bool:
+        before, last = self._levels[-8 * _FRAMES_TO_FADE : -_FRAMES_TO_FADE], self._levels[-_FRAMES_TO_FADE:]
+        is_talk = 2 * sum(self._were_voiced) > _FRAMES_TO_FADE  # and not a pause
+        return bool(before) and is_talk and is_far_below(max(last), loudness(before))
+
+    def _said(self) -> Samples:
+        """The turn's sound. A long pause at its end holds only the room, whose words are not to be transcribed."""
+        extra = max(0, self._quiet - 2 * _FRAMES_TO_PAUSE_IN_NOISE)
+        return np.concatenate(self._frames[: max(1, len(self._frames) - extra)], dtype=np.float32)
+
+    def _reset(self) -> None:
+        self._frames, self._levels, self._voiced, self._quiet, self.extra_silence_ms = [], [], 0, 0, 0
+        self._has_a_voice = self._is_paused = self.speaking = False

@@ -6,7 +6,7 @@ The queue holds for every engine. Preemption and pacing hold only for engines th
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 _MAX_PREEMPTED_SECONDS = 30  # for one job, so that a busy booth still serves a heavy caller
 _MAX_PACING_SECONDS = 3
-_BURST_SECONDS = 1
+_BURST_SECONDS = _IDLE_SECONDS = 1
 _CLAUSES_TO_BUFFER = 3
 _SPARE_SECONDS = 1  # by which a clause should be ready before it is played
 
@@ -48,11 +48,30 @@ class Scheduler:
         self.running: dict[Ticket, None] = {}
         self.queue: dict[Ticket, int] = {}  # in order of arrival, each with its position, from 1
         self._shares = Shares(())  # of the running turns
-        self._changed = Signal()
+        self._changed, self._busy_at = Signal(), time.monotonic()
 
     def occupancy(self) -> tuple[int, int]:
         """The numbers of turns that are running, and that are queued."""
         return len(self.running), len(self.queue)
+
+    def has_room_to_spare(self) -> bool:
+        """Whether work that may be thrown away is worth its place."""
+        return len(self.running) < min(self._crowd, self._max_running) // 2 + 1 and not self.queue
+
+    async def while_idle(self, start: Callable[[], Coroutine[None, None, Result]]) -> Result:
+        """Runs a chore once no turn has run for a moment. A turn cancels it at once, and it starts again later."""
+        while True:
+            await self._changed.until(lambda: not self.running)
+            if time.monotonic() < self._busy_at + _IDLE_SECONDS:
+                await asyncio.sleep(_IDLE_SECONDS)
+                continue
+            chore, busy = asyncio.create_task(start()), asyncio.create_task(self._changed.until(lambda: self.running))
+            try:
+                await asyncio.wait([chore, busy], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                await cancel(chore, busy)
+            if not chore.cancelled():
+                return chore.result()
 
     def mark(self, ticket: Ticket, milestone: str) -> None:
         if milestone not in ticket.milestones:
@@ -82,6 +101,7 @@ class Scheduler:
         finally:
             self.running.pop(ticket, None)
             self.queue.pop(ticket, None)
+            self._busy_at = time.monotonic()
             self._advance()
 
     def _advance(self) -> None:

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
+from threading import Thread
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -46,3 +48,18 @@ async def all_of(works: list[Coroutine[None, None, Result]]) -> list[Result]:
         return list(await asyncio.gather(*tasks))
     finally:
         await cancel(*tasks)
+
+
+async def in_the_background(load: Callable[[], object]) -> object:
+    """Loads in a daemon thread. With asyncio.to_thread, the app's exit would wait for a stalled download."""
+    result: Future[object] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(load())
+        except Exception as error:
+            result.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -135,13 +135,13 @@ class Conversation:
             item.version += 1
         self._announce(item)
 
-    def history(self) -> list[Message]:
+    def history(self, *upcoming: Question) -> list[Message]:
         """The conversation as the model is told it: what the screen shows, but for questions whose turn failed."""
         messages: list[Message] = []
         asked: list[Question] = []
         carried: tuple[str, ...] = (self.subject,) if self.subject else ()
         # Replies that run side by side are not each other's history.
-        for item in (item for item in self.items if isinstance(item, Question) or not item.label):
+        for item in (item for item in (*self.items, *upcoming) if isinstance(item, Question) or not item.label):
             if isinstance(item, Question):
                 asked += [] if item.is_unheard else [item]
             elif item.remembered_text:

@@ -3,12 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from threading import Thread
 
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, in_some_language, load_showcase
@@ -17,6 +15,7 @@ from backend.engines.fleet import Fleet
 from backend.errors import BoothError, EngineDown, SetupError
 from backend.events import Progress
 from backend.gate.requests import ChatRequest
+from backend.scheduling.tasks import in_the_background
 from backend.showcase.claims import claim_classifier
 from backend.showcase.documents.cache import prune
 from backend.showcase.documents.files import Documents, read_documents
@@ -258,7 +257,7 @@ class ShowcaseLoader:
     async def _load_classifier(self) -> None:
         while not self.has_classifier:
             try:
-                await _in_the_background(lambda: [load() for load in _LOADED_AT_START])
+                await in_the_background(lambda: [load() for load in _LOADED_AT_START])
                 self.has_classifier, self._classifier_failure = True, None
             except Exception as error:  # the booth goes on without it
                 if not self._classifier_failure:
@@ -276,18 +275,3 @@ async def _indexed(loaded: LoadedShowcase, engine: Engine, report: Callable[[flo
         return replace(loaded, library=await index(engine, loaded.documents, report))
     except (BoothError, OSError) as error:
         raise SetupError(f"The documents could not be indexed: {error}") from error
-
-
-async def _in_the_background(load: Callable[[], object]) -> object:
-    """Loads in a daemon thread. With asyncio.to_thread, the app's exit would wait for a stalled download."""
-    result: Future[object] = Future()
-    result.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            result.set_result(load())
-        except Exception as error:
-            result.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)

@@ -30,6 +30,7 @@ from backend.showcase.prompting import ask_the_model, recalls_rightly, with_syst
 from backend.showcase.quoting import compose, quote, with_the_search
 from backend.text.phrasebook import phrasebook
 from backend.text.terms import terms_of
+from backend.text.turn_cues import is_a_backchannel
 
 _MAX_QUESTIONS = 3  # in one message, that are each searched for
 _SURE = 0.75  # an intent with this score stands, whatever the documents have
@@ -66,6 +67,8 @@ class Policy:
         move = asking[-1].intent if asking and all(each.intent in MOVES for each in asking) else None
         if "more" in history.last_own_words and is_a_yes(self._newest.words):
             move = "go_on"
+        if history.last_reply and is_a_backchannel(self._newest.words) and unplayed(history.last_reply):
+            move = "go_on"  # it cut in only because the client stops a reply at any speech
         if move and (plan := await self._move(move, history)):
             return plan
         own = [each for each in asking if each.intent in ABOUT_ITSELF and not await self._is_covered(each, history)]

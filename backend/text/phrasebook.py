@@ -11,6 +11,8 @@ from assets import ASSETS
 @dataclass(frozen=True)
 class Phrasebook:
     first_person: str  # words, with spaces between
+    backchannels: str
+    unfinished: str
     sentences: dict[str, str]
     examples: dict[str, str]  # of each intent, with "|" or a new line between them
     innocent: str = ""  # words to leave out of the public blocklists, written in the same way

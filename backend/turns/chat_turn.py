@@ -12,6 +12,7 @@ from backend.showcase.pictures.answers import ReadPictures
 from backend.showcase.plan import Plan
 from backend.showcase.policy import Policy
 from backend.turns.picture_reader import PictureReader
+from backend.turns.prepared_speech import PreparedSpeech
 from backend.turns.transcriber import Transcriber
 from backend.turns.turn import Turn
 from backend.turns.voice_resolver import VoiceResolver
@@ -27,6 +28,7 @@ class Services:
     transcriber: Transcriber
     reader: PictureReader
     voices: VoiceResolver
+    prepared: PreparedSpeech
 
 
 class ChatTurn(Turn):

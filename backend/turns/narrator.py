@@ -29,8 +29,11 @@ class Narrator:
         self._held = b""
         self._clause = ""  # until its first sound has left
 
-    async def say(self, clause: str, voicing: Voicing) -> None:
+    async def say(self, clause: str, voicing: Voicing, prepared: bytes | None = None) -> None:
         self._clause, engine = clause, self._fleet.engines[voicing.engine]
+        if prepared:
+            self._held = prepared
+            return self._release()
         for job in admit_clause(voicing, clause):
             await self._turn.caught_up()
             slack = self._playing_until - time.time() - self._seconds_a_character * len(job.text)

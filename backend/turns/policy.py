@@ -17,5 +17,5 @@ async def apply_policy(turn: ChatTurn) -> None:
         turn.plan = own or Plan(request=request)
     else:
         turn.plan = Plan(request=request)
-    if turn.plan.request:  # a second opinion is wanted only from a model
+    if turn.plan.request and not turn.is_early:  # a second opinion is wanted only from a model
         turn.keep()

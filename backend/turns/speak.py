@@ -66,7 +66,7 @@ async def _narrate(
         if turn.guardrail and turn.plan.request:  # marks can hide a phrase from `screen`
             await asyncio.to_thread(turn.guardrail.check, f"{before} {clause}", turn.language)
         if voicing := voicings[its_language]:
-            await narrator.say(before := clause, voicing)
+            await narrator.say(before := clause, voicing, turn.services.prepared.find(clause, voicing))
         elif its_language not in noted:
             noted.add(its_language)
             turn.emit(_not_spoken(its_language, turn, asked_for, voices.is_chosen(request)))

@@ -30,6 +30,9 @@ class Turn:
         self.ended_by: BoothError | None = None  # why somebody other than its reader cancelled it
         self.on_keep: Callable[[], None] = lambda: None
         self._unshown: list[Event] | None = []  # None once it is kept
+        self.is_early = False  # only whoever started it can keep it
+        self.waits_to_be_kept = False  # after its first sound, and at its end
+        self._kept = asyncio.Event()
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._tasks: list[asyncio.Task[Any]] = []
 
@@ -39,8 +42,9 @@ class Turn:
 
     def keep(self) -> None:
         if (unshown := self._unshown) is not None:
-            self._unshown = None
             self.on_keep()
+            self._unshown = None
+            self._kept.set()
             for event in unshown:
                 self.emit(event)
 
@@ -65,12 +69,19 @@ class Turn:
             await steps
             for task in self._tasks:
                 await task
+            await self._until_kept()
         finally:
             await cancel(*self._tasks)
 
     async def caught_up(self) -> None:
         """Waits for a slow reader, so that unread sound does not pile up in memory."""
+        if "first_sound" in self.ticket.milestones:
+            await self._until_kept()
         await self._events.join()
+
+    async def _until_kept(self) -> None:
+        if self.waits_to_be_kept:
+            await self._kept.wait()
 
     async def stream(self, work: Callable[[], Awaitable[None]]) -> Events:
         """Runs the work, and yields its events and then its error or its timings. Closing this cancels the work."""

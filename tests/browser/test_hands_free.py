@@ -88,13 +88,14 @@ def test_a_line_that_fails_in_mid_question_is_announced_and_the_question_is_answ
 
 @pytest.mark.page
 def test_a_question_with_a_pause_in_it_gets_one_answer_to_all_of_it(app, visit):
-    app.ears.script, app.chat.script = lambda _: ["A half."], lambda _: [2, "Paris."]
+    app.ears.script = lambda form: ["Both halves?" if form["file"].size > 4 * 32_000 else "A half?"]
+    app.chat.script = lambda _: [2, "Paris."]
     hands_free(tab := open_tab(visit(app.url), "Talk"))
     speak(tab, speech("capital.flac"), silence(0.9), speech("sky.flac"))
     expect(tab.locator(".words")).to_have_text(["Paris."])
-    expect(tab.locator(".transcript")).to_have_text(["A half."] * 2)
+    expect(tab.locator(".transcript")).to_have_text(["Both halves?"])
     expect(tab.get_by_text("Thinking", exact=True)).to_have_count(0)
-    assert str(app.chat.requests[-1]["messages"]).count("A half.") == 2
+    assert "A half" not in str(app.chat.requests[-1]["messages"])
 
 
 @pytest.mark.page

@@ -181,10 +181,10 @@ def test_a_realtime_session_shows_what_is_really_in_force(app):
         line.send("session.update", session=asked | {"tools": [LOOK | {"type": "function"}]})
         updated = line.until("session.updated")
         session, vad = updated.session, updated.session.audio.input.turn_detection
-        assert (vad.type, vad.silence_duration_ms, vad.interrupt_response) == ("server_vad", 1000, False)
+        assert (vad.type, vad.eagerness, vad.interrupt_response) == ("semantic_vad", "low", False)
         assert (session.model, session.audio.output.voice, session.tracing) == ("default", "bert", None)
         assert (session.audio.input.noise_reduction, session.audio.input.transcription.prompt) == (None, None)
-        assert (len(session.tools), len(updated.omnibooth["notes"])) == (1, 5)
+        assert (len(session.tools), len(updated.omnibooth["notes"])) == (1, 4)
         line.send("session.update", session={"model": "plain"})
         assert line.until("session.updated").session.tools == []
 

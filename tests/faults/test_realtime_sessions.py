@@ -35,16 +35,19 @@ def detection(**settings):
     return {"type": "realtime", "audio": {"input": {"turn_detection": settings or None}}}
 
 
-def test_transcribing_starts_in_the_pause_and_is_not_done_twice(app):
+def test_the_turn_starts_in_the_pause_unseen_and_is_not_done_twice(app):
     with open_line(app) as line:
         line.send("session.update", session=detection(type="server_vad", silence_duration_ms=2000))
         line.speak(np.concatenate([noise(2, 0.01), speech()]), then_silence=0.6)
-        wait_until(lambda: app.ears.requests)
-        assert not app.chat.requests
-        before = len(app.ears.requests)
+        wait_until(lambda: app.voice.requests)
+        line.send("session.update", session={})
+        line.until("session.updated")
+        line.until("session.updated")
+        assert not any(event.type.startswith(("response", "conversation")) for event in line.events)
+        before = len(app.ears.requests), len(app.chat.requests)
         line.speak(silence(2))
         assert line.answer() == LONG
-        assert len(app.ears.requests) == before
+        assert (len(app.ears.requests), len(app.chat.requests)) == before
     started = next(event for event in line.events if event.type.endswith("speech_started"))
     assert 1500 < started.audio_start_ms < 2200
 

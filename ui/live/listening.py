@@ -17,15 +17,16 @@ from backend.booth import Booth
 from backend.errors import BadInput, BoothError, NotFound, TooLarge
 from backend.gate.requests import ChatRequest
 from backend.media.output import PCM_BYTES_PER_SECOND
-from backend.media.turn_detection import Detection, VadEvent
+from backend.media.turn_detection import BY_MEANING, VadEvent
 from backend.scheduling.shares import session_to_evict
 from backend.sessions.items import Question, Reply
-from backend.sessions.turn_taker import EVICTED, Playback, TurnTaker
+from backend.sessions.microphone import EVICTED, Listening, Microphone, Withdrawn
+from backend.sessions.turn_taker import Playback
 from ui.files import Files
 from ui.live.requests import Id, PageId, Token, check_conversation
 from ui.visitor import Visitor
 
-_DETECTION = Detection(threshold=0.5, prefix_padding_ms=300, silence_duration_ms=500)
+_DETECTION = BY_MEANING["auto"]
 _SECONDS_WITHOUT_A_POST = 30
 _MAX_POST_BYTES = 10 * PCM_BYTES_PER_SECOND
 
@@ -45,8 +46,8 @@ class SoundPost(BaseModel):
 class HandsFreeSession:
     """Feeds a page's posts to the turn-taker, and answers each question that ends in them."""
 
-    def __init__(self, visitor: Visitor, taker: TurnTaker) -> None:
-        self._visitor, self.taker = visitor, taker
+    def __init__(self, visitor: Visitor, microphone: Microphone) -> None:
+        self._visitor, self.microphone, self.taker = visitor, microphone, microphone.taker
         self._hearing = asyncio.Lock()
         self.received = 0  # bytes
 
@@ -59,15 +60,16 @@ class HandsFreeSession:
             # On a retried post, these pictures are already attached.
             is_asked = bool(post.pictures and taker.conversation.media_ids() & set(post.pictures))
             if post.is_last:  # a pause ends any question that is under way
-                pcm += bytes(PCM_BYTES_PER_SECOND)
+                pcm += bytes(3 * PCM_BYTES_PER_SECOND)
             playback = Playback(post.playing, post.played)
-            async with aclosing(taker.hear(pcm, _DETECTION, options.language, playback)) as heard:
+            how = Listening(_DETECTION, options.language, options, playback, post.pictures)
+            async with aclosing(self.microphone.hear(pcm, how)) as heard:
                 async for event in heard:
-                    if isinstance(event, VadEvent):
+                    if isinstance(event, VadEvent | Withdrawn):
                         self._visitor.booth.presence.touch(self._visitor.token)
                         continue
                     if isinstance(event, Question):
-                        event.picture_ids, is_asked = () if is_asked else post.pictures, True
+                        is_asked = True
                     elif not isinstance(event, BadInput):  # that is a cough, which may have cut in on a question
                         raise event
                     self._answer(options)
@@ -86,7 +88,7 @@ class HandsFreeSession:
             if reply.error and reply.error.code == "no_speech" and not question.picture_ids:
                 conversation.remove(reply)
                 conversation.remove(question)
-                if not self.taker.is_speaking:
+                if not self.microphone.is_speaking:
                     self._answer(options)  # it may have cut in on a real question
 
         assert reply.task
@@ -110,12 +112,14 @@ def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> AP
         if key not in sessions and not post.offset:
             forget(visitor.token)  # a browser has one microphone
             if len(sessions) >= settings.max_turns + settings.max_waiting:
-                states = {its_key: (each.taker.caller, each.taker.silent_since) for its_key, each in sessions.items()}
+                states = {
+                    its_key: (each.taker.caller, each.microphone.silent_since) for its_key, each in sessions.items()
+                }
                 silent = session_to_evict(states, "Every hands-free place is taken. The microphone button still works.")
                 del sessions[silent]
                 evicted[silent] = None
             name = check_conversation(post.conversation, conversations)
-            sessions[key] = HandsFreeSession(visitor, booth.turn_taker(visitor.conversation(name)))
+            sessions[key] = HandsFreeSession(visitor, booth.microphone(visitor.conversation(name)))
         if key not in sessions and any(owner == visitor.token for owner, _ in sessions):
             raise BadInput("Hands-free has been switched on in another window, so it is off here.")
         if (session := sessions.get(key)) is None or post.offset > session.received:
@@ -131,11 +135,13 @@ def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> AP
         if len(pcm := await request.body()) > _MAX_POST_BYTES:
             raise TooLarge("This is too much sound at once. Send it in smaller pieces.")
         session = session_for(Visitor(booth, files, token, page), post)
-        if (taker := session.taker).silent_since is None:
+        taker, microphone = session.taker, session.microphone
+        if microphone.silent_since is None:
             taker.active_at = time.monotonic()
         elif time.monotonic() - taker.active_at > settings.line_idle_seconds:
             raise BadInput(f"Nobody has spoken for {settings.line_idle_seconds:g} seconds, so hands-free is off.")
         is_asked = await session.hear(pcm, post)
-        return {"speaking": taker.is_speaking, "asked": is_asked}
+        states = {"cut_in": microphone.has_the_floor, "too_loud": microphone.is_too_loud}
+        return {"speaking": microphone.is_speaking, "asked": is_asked, **states}
 
     return router

@@ -4,7 +4,6 @@ from typing import Any
 
 Json = dict[str, Any]
 
-_SILENCE_MS = {"low": 1000, "medium": 500, "auto": 500, "high": 300}  # by eagerness
 _MAY_BE_NULL = ("instructions", "transcription", "turn_detection", "language")
 _READ_ONLY_KEYS = ("object", "id", "expires_at")  # in a session that is sent back as it came
 _LEFT_OUT = {
@@ -22,11 +21,9 @@ def in_our_terms(changes: Json) -> tuple[Json, list[str]]:
     if ours.get("include") == []:
         del ours["include"]
     audio = ours.get("audio")
-    if isinstance(audio, dict) and isinstance(heard := audio.get("input"), dict):
-        if isinstance(detection := heard.get("turn_detection"), dict) and detection.get("type") == "semantic_vad":
-            heard["turn_detection"] = _by_silence(detection, notes)
-        if isinstance(transcription := heard.get("transcription"), dict):
-            heard["transcription"] = _for_the_listener(transcription, notes)
+    heard = audio.get("input") if isinstance(audio, dict) else None
+    if isinstance(heard, dict) and isinstance(transcription := heard.get("transcription"), dict):
+        heard["transcription"] = _for_the_listener(transcription, notes)
     return ours, notes
 
 
@@ -38,15 +35,6 @@ def _kept(settings: Json, notes: list[str], depth: int = 0) -> Json:
         for name, value in settings.items()
         if name not in _LEFT_OUT and (value is not None or name in _MAY_BE_NULL)
     }
-
-
-def _by_silence(detection: Json, notes: list[str]) -> Json:
-    eagerness = str(detection.get("eagerness", "auto"))
-    if eagerness not in _SILENCE_MS:
-        return detection  # to be refused
-    notes.append(f"A turn ends after {_SILENCE_MS[eagerness]} ms of silence, and not by its meaning.")
-    others = {name: value for name, value in detection.items() if name != "eagerness"}
-    return others | {"type": "server_vad", "silence_duration_ms": _SILENCE_MS[eagerness]}
 
 
 def _for_the_listener(transcription: Json, notes: list[str]) -> Json:

@@ -1,6 +1,7 @@
 """The events that a Realtime client may send. A setting is honoured, mapped with a note, or refused."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
@@ -12,6 +13,7 @@ from backend.api.tools import MOST_TOOLS, CallId, Function, FunctionName, ToolCh
 from backend.config.toml_files import Strict
 from backend.errors import BadInput
 from backend.gate.requests import Tools
+from backend.media.turn_detection import BY_MEANING, Detection
 from backend.sessions.items import Question, Reply, new_id
 from backend.text.languages import language_code
 
@@ -34,6 +36,21 @@ class ServerVad(Strict):
     interrupt_response: bool = True
     idle_timeout_ms: None = None
 
+    @property
+    def detection(self) -> Detection:
+        return Detection(self.threshold, self.prefix_padding_ms, self.silence_duration_ms, self.interrupt_response)
+
+
+class SemanticVad(Strict):
+    type: Literal["semantic_vad"]
+    eagerness: Literal["low", "medium", "high", "auto"] = "auto"
+    create_response: bool = True
+    interrupt_response: bool = True
+
+    @property
+    def detection(self) -> Detection:
+        return replace(BY_MEANING[self.eagerness], barges_in=self.interrupt_response)
+
 
 class Transcription(Strict):
     model: Literal["default"] = "default"
@@ -43,7 +60,7 @@ class Transcription(Strict):
 class AudioInput(Strict):
     format: Pcm = Pcm()
     transcription: Transcription | None = Transcription()
-    turn_detection: ServerVad | None = ServerVad()
+    turn_detection: Annotated[ServerVad | SemanticVad, Field(discriminator="type")] | None = ServerVad()
     noise_reduction: None = None
 
 
@@ -167,10 +184,14 @@ def item_json(item: Question | Reply) -> Json:
     return head | {"type": "message", "role": item.role, "content": parts}
 
 
+def _is_of_its_type(new: Json, old: Json, key: str) -> bool:
+    return key != "tool_choice" and new.get("type", old.get("type")) == old.get("type")
+
+
 def _merged(old: Json, changes: Json) -> Json:
     return old | {
         key: _merged(old[key], value)
-        if isinstance(value, dict) and isinstance(old.get(key), dict) and key != "tool_choice"
+        if isinstance(value, dict) and isinstance(old.get(key), dict) and _is_of_its_type(value, old[key], key)
         else value
         for key, value in changes.items()
     }

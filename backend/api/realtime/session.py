@@ -20,8 +20,10 @@ from backend.gate.tools import check_json
 from backend.media.data_urls import from_base64
 from backend.media.turn_detection import Detection, VadEvent
 from backend.sessions.items import Question, Reply, new_id
-from backend.sessions.turn_taker import EVICTED
+from backend.sessions.microphone import EVICTED, Listening, Withdrawn
 from backend.text.languages import language_code
+
+_NO_SOUND = '{"type": "input_audio_buffer.append", "audio": ""}'  # so that a pause can end while none is sent
 
 
 class RealtimeSession:
@@ -31,7 +33,8 @@ class RealtimeSession:
         self._id = new_id("sess")
         self._is_kept = bool(conversation)  # one with no name ends with its session
         self._conversation = booth.conversations.get(visitor, conversation or new_id("conv"))
-        self.taker = booth.turn_taker(self._conversation)
+        self.microphone = booth.microphone(self._conversation)
+        self.taker = self.microphone.taker
         self._items = Items(booth, self.taker, self._send)
         self._response: Response | None = None
         self._waiting: asyncio.Timeout | None = None
@@ -65,7 +68,7 @@ class RealtimeSession:
                 del frame  # it can be large, and the next can be minutes away
         finally:
             self._conversation.sessions -= 1
-            await self.taker.clear_sound()
+            await self.microphone.clear()
             await self._cancel_response()
             await self._items.close()
             if not self._is_kept:
@@ -76,10 +79,13 @@ class RealtimeSession:
         """Returns the next message, or None once the client has gone or has been silent for too long."""
         timeout = self._booth.settings.line_idle_seconds
         while (left := self.taker.active_at + timeout - time.monotonic()) > 0 and not self._is_evicted:
+            overdue_at = self.microphone.overdue_at(self._detection)
             try:
-                async with asyncio.timeout(left) as self._waiting:
+                async with asyncio.timeout(overdue_at - time.monotonic() if overdue_at else left) as self._waiting:
                     frame = await self._socket.receive()
             except TimeoutError:
+                if overdue_at:
+                    return _NO_SOUND
                 continue
             finally:
                 self._waiting = None
@@ -111,26 +117,29 @@ class RealtimeSession:
     async def _append(self, event: Json) -> None:
         if not isinstance(event.get("audio"), str):
             raise BadInput("This event needs audio: 24 kHz mono 16-bit PCM, in base64.", param="audio")
-        detection = None
-        if vad := self._config.audio.input.turn_detection:
-            detection = Detection(vad.threshold, vad.prefix_padding_ms, vad.silence_duration_ms, vad.interrupt_response)
+        vad, config = self._config.audio.input.turn_detection, self._config
+        how = Listening(
+            self._detection, config.language, self._options(config) if vad and vad.create_response else None
+        )
         decode = partial(from_base64, event["audio"], "audio")
         pcm = await asyncio.to_thread(decode) if len(event["audio"]) > SMALL_BYTES else decode()
-        async with aclosing(self.taker.hear(pcm, detection, self._config.language)) as heard:
+        async with aclosing(self.microphone.hear(pcm, how)) as heard:
             async for each in heard:
                 try:
                     await self._report(each)
                 except BoothError as error:
                     await self._send_error(error, event.get("event_id"))
 
-    async def _report(self, heard: VadEvent | Question | BoothError) -> None:
+    async def _report(self, heard: VadEvent | Question | Withdrawn | BoothError) -> None:
         if self._response and self._response.over:
             await self._response.sent()  # after a barge-in, its last events go out first
         if isinstance(heard, BoothError):
             raise heard
+        if isinstance(heard, Withdrawn):
+            return await self._send("conversation.item.deleted", item_id=heard.question_id)
         if isinstance(heard, VadEvent):
             when = {"audio_start_ms" if heard.kind == "started" else "audio_end_ms": heard.at_ms}
-            return await self._send(f"input_audio_buffer.speech_{heard.kind}", **when, item_id=self.taker.next_id)
+            return await self._send(f"input_audio_buffer.speech_{heard.kind}", **when, item_id=self.microphone.next_id)
         await self._committed(heard)
         if (vad := self._config.audio.input.turn_detection) and vad.create_response:
             await self._respond({})
@@ -139,7 +148,7 @@ class RealtimeSession:
 
     async def _commit(self, _: Json) -> None:
         self._booth.turns.count(self._visitor)
-        await self._committed(await self.taker.commit(self._config.language))
+        await self._committed(await self.microphone.commit(self._config.language))
 
     async def _committed(self, question: Question) -> None:
         previous = self._items.id_before(question)
@@ -147,7 +156,7 @@ class RealtimeSession:
         await self._items.announce(question)
 
     async def _clear(self, _: Json) -> None:
-        await self.taker.clear_sound()
+        await self.microphone.clear()
         await self._send("input_audio_buffer.cleared")
 
     async def _create_item(self, event: Json) -> None:
@@ -177,8 +186,15 @@ class RealtimeSession:
         await self._cancel_response()  # it is over, but its last events go out first
         asked = validated(ResponseOptions, event.get("response") or {})
         session, _ = self._changed(asked.changes())
+        self._response = Response(self.taker, self._options(session), asked.metadata, self._send)
+
+    @property
+    def _detection(self) -> Detection | None:
+        return vad.detection if (vad := self._config.audio.input.turn_detection) else None
+
+    def _options(self, session: SessionConfig) -> ChatRequest:
         spoken, output, tools = "audio" in session.output_modalities, session.audio.output, session.offered_tools
-        options = ChatRequest(
+        return ChatRequest(
             (Message("system", session.instructions),) if session.instructions else (),
             session.model,
             Sampling(None if session.max_output_tokens == "inf" else session.max_output_tokens),
@@ -189,7 +205,6 @@ class RealtimeSession:
             tools=tools,
             allow_assistant_last=True,
         )
-        self._response = Response(self.taker, options, asked.metadata, self._send)
 
     def _is_the_showcase(self, session: SessionConfig) -> bool:
         is_plain = session.instructions is None and session.model == "default" and not self._calls_tools(session)

@@ -1,0 +1,42 @@
+"""A turn that starts in a pause of the visitor's speech. If they go on, it is dropped and leaves no trace."""
+
+import asyncio
+from contextlib import aclosing
+
+from backend.scheduling.tasks import cancel
+from backend.turns.turn import Events, Turn
+
+_MAX_SECONDS = 12  # a client that falls silent must not hold a place for ever
+
+
+class EarlyTurn:
+    def __init__(self, turn: Turn, events: Events, may_be_kept: bool) -> None:
+        self._turn, self._events = turn, events
+        turn.is_early, turn.waits_to_be_kept = True, may_be_kept
+        self._first = asyncio.ensure_future(anext(events))  # reading is what starts it
+        self._first.add_done_callback(lambda first: first.cancelled() or first.exception())
+        self._expiry = asyncio.get_running_loop().call_later(_MAX_SECONDS, self._first.cancel)
+
+    @property
+    def is_running(self) -> bool:
+        """One that has failed is not kept. The turn that takes its place says why."""
+        return not self._first.done() and self._turn.ticket in self._turn.scheduler.running
+
+    def keep(self) -> Events:
+        """Counts it, which may raise, and returns its events from the first."""
+        self._turn.keep()
+        self._expiry.cancel()
+        return self._rest()
+
+    def drop(self) -> None:
+        self._expiry.cancel()
+        self._first.cancel()
+
+    async def _rest(self) -> Events:
+        async with aclosing(self._events) as events:
+            try:
+                yield await self._first
+            finally:
+                await cancel(self._first)
+            async for event in events:
+                yield event
