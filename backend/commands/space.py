@@ -14,11 +14,11 @@ from assets import ASSETS
 from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
 from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, load_profile
 from backend.config.settings import Settings
-from backend.config.showcase import Showcase, in_some_language
+from backend.config.showcase import Showcase, in_some_language, load_showcase
 from backend.errors import SetupError, first_line
 from backend.gate.identify import licence_credits
 from backend.showcase.documents.files import find_files
-from backend.showcase.edits import owners_showcase
+from backend.showcase.edits import EditStore, owners_showcase
 from backend.showcase.export import voice_file, write_showcase
 from backend.showcase.loader import LoadedShowcase
 
@@ -51,10 +51,14 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
     with tempfile.TemporaryDirectory() as scratch:
         folder = dry_run or Path(scratch)
         _write_files(folder, profile, showcase, gpu)
+        for warning in find_files(load_showcase(settings.showcase).documents)[1]:
+            print(warning)
         variables = {
             key: str(getattr(settings, key)) for key in settings.model_fields_set if _TRAVELLING.fullmatch(key)
         }
         variables["profile"] = chosen
+        if "frame_ancestors" in variables:  # without it, any site may frame a Space
+            variables["frame_ancestors"] += f" {EditStore(settings.data_dir).read().frame_sites}".rstrip()
         if Path(chosen).expanduser().is_file():
             variables["profile"] = Path(shutil.copy(Path(chosen).expanduser(), folder / "profile.toml")).name
         secrets = {key: secret.get_secret_value() for key in _SECRETS if (secret := getattr(settings, key))}
@@ -100,8 +104,7 @@ def _write_files(folder: Path, profile: Profile, showcase: Showcase, gpu: bool) 
             shutil.copy(file, folder)
     else:  # the Hub installs this file first. PyPI's torch would bring 2.7 GB of CUDA
         (folder / "pre-requirements.txt").write_text(f"--find-links {_CPU_TORCH}\ntorch=={_pin('torch')}\n")
-    for warning in write_showcase(folder / "assets", showcase):  # which takes the place of the built-in one
-        print(warning)
+    write_showcase(folder / "assets", showcase)  # which takes the place of the built-in one
     (folder / "README.md").write_text(_front_page(profile, showcase, gpu), "utf-8")
 
 

@@ -50,7 +50,7 @@ class Asked(NamedTuple):
     declined: int
     marked_down: int
     close: int
-    last_answer: str
+    last_answer: str  # of those that went badly, if any did
     last_time: str
 
 
@@ -109,7 +109,9 @@ class QuestionLog:
         """Returns the questions, those that went badly first and then the commonest."""
         rows = await self._ask(
             "SELECT question, count(*) AS times, sum(outcome = 'declined') AS declined, sum(helpful IS 0) AS down, "
-            "sum(is_close) AS close, answer, max(time) AS last FROM turns GROUP BY lower(trim(question, ' .?!')) "
+            "sum(is_close) AS close, "
+            "substr(max((outcome = 'declined' OR helpful IS 0 OR is_close) || time || answer), length(time) + 2), "
+            "max(time) AS last FROM turns GROUP BY lower(trim(question, ' .?!')) "
             "ORDER BY declined + down + close > 0 OR times > 1 DESC, times DESC, last DESC LIMIT ?",
             most,
         )

@@ -46,6 +46,7 @@ class Editor:
             nonlocal name
             if Path(name := checked_name(name)).suffix.lower() not in KINDS:
                 raise SetupError(f"{name} is not {NAMES}. Export it as one.")
+            self._check_it_names_one(name)
             return replace(edits, documents=edits.documents | {name: self._store.add_file(name, data)})
 
         await self._change(put)
@@ -55,6 +56,7 @@ class Editor:
         def remove(edits: Edits) -> Edits:
             if name not in (each.name for each in self.documents()):
                 raise NotFound("There is no document of that name. List them, and use one of those.")
+            self._check_it_names_one(name)
             documents = {its: path for its, path in edits.documents.items() if its != name}
             return replace(edits, documents=documents, removed=[*dict.fromkeys([*edits.removed, name])])
 
@@ -85,6 +87,8 @@ class Editor:
             entry = Faq.model_validate({"questions": questions, "answer": answer})
         except ValidationError as error:
             raise BadInput("Write 1 to 20 questions of up to 500 characters, and an answer of up to 2,000.") from error
+        if self._loader.loaded.owners_blocked.found_in(answer):
+            raise BadInput("This answer has one of your blocked words, so it would never be said. Word it otherwise.")
         await self._change(lambda edits: edits.with_answer(entry))
 
     async def remove_answer(self, question: str) -> None:
@@ -101,6 +105,10 @@ class Editor:
         except ValueError as error:
             raise BadInput(f"{error}.") from error
         await self._change(lambda edits: replace(edits, frame_sites=checked))
+
+    def _check_it_names_one(self, name: str) -> None:
+        if sum(each.name == name for each in self.documents()) > 1:
+            raise SetupError(f"The showcase's folders have several files called {name}. Change or rename them there.")
 
     async def _change(self, edit: Edit) -> None:
         try:

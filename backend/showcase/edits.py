@@ -36,7 +36,8 @@ class Edits:
     def with_answer(self, entry: Faq) -> Self:
         """Adds an answer, in the place of any earlier one to the same questions."""
         new = [words_in(each) for each in entry.questions]
-        older = (each | {"questions": [q for q in each["questions"] if words_in(q) not in new]} for each in self.faq)
+        older = [each for each in self.faq if words_in(each["questions"][0]) != new[0]]  # that one is being edited
+        older = [each | {"questions": [q for q in each["questions"] if words_in(q) not in new]} for each in older]
         return replace(self, faq=[entry.model_dump(mode="json"), *(each for each in older if each["questions"])])
 
 

@@ -12,8 +12,7 @@ from backend.config.showcase import Showcase, is_voice_file
 from backend.showcase.documents.files import find_files
 
 
-def write_showcase(folder: Path, showcase: Showcase) -> list[str]:
-    """Returns a warning for each file among the documents that is left out."""
+def write_showcase(folder: Path, showcase: Showcase) -> None:
     keys = showcase.model_dump(mode="json", exclude_none=True, exclude_unset=True)
     used: set[str] = set()
 
@@ -29,14 +28,12 @@ def write_showcase(folder: Path, showcase: Showcase) -> list[str]:
             table[key] = copied(Path(table[key]), "media")
     if voice := voice_file(showcase):
         keys["voice"] = copied(voice, "media")
-    documents, left_out = find_files(showcase.documents)
-    if documents:
+    if documents := find_files(showcase.documents)[0]:
         keys["documents"] = [copied(each, "documents") for each in documents]
     for table in (keys, *keys.get("faq", ())):
         for key in table.keys() & {"greeting", "decline", "pitch", "answer"}:
             table[key] = table[key]["*"] if [*table[key]] == ["*"] else table[key]
     (folder / "showcase.toml").write_text(tomlkit.dumps(keys), "utf-8")
-    return left_out
 
 
 def as_zip(showcase: Showcase) -> bytes:

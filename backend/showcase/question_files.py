@@ -29,7 +29,8 @@ def read_questions(file: Path) -> list[Question]:
     try:
         if file.stat().st_size > _LARGEST_FILE:
             raise SetupError("it is over 1 MB. Split it")
-        text = re.sub(r"(?m)^(?:# |#$|```).*\n?", "", decode_text(file.read_bytes())).lstrip("\r\n")
+        text = re.sub(r"\A(?:#.*\n|```.*\n|\s*\n)+", "", decode_text(file.read_bytes()))
+        text = re.sub(r"(?m)^(?:# [^?\n]*$|#\r?$|```.*)\n?", "", text)  # "# of gears?" is no comment
         suffix = file.suffix.lower()
         if suffix in (".csv", ".tsv") or re.match(r"(?i)\t*questions?\t", text):
             rows = delimited_rows(text, ",;\t" if suffix == ".csv" else "\t")
@@ -40,6 +41,7 @@ def read_questions(file: Path) -> list[Question]:
     rows = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
     names = [name.lower().removesuffix("s") for name in rows[0]] if rows else []
     if "question" in names:
+        names = ["answer" if re.search("answer|expected", name) and "answer" not in names else name for name in names]
         records = [dict(zip(names, row, strict=False)) for row in rows[1:]]
     elif len({at for row in rows for at, cell in enumerate(row) if cell}) > 1:
         raise SetupError(f'{file} has several columns. Name them "question" and "answer" in its first line.')

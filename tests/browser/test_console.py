@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from harness.prints import CARD, printed
 from harness.samples import picture_bytes
-from harness.servers import ROOT, free_port
+from harness.servers import ROOT, free_port, wait_until
 from tests.browser.conftest import stand_ins
 from tests.browser.steps import as_file, draft, finished_reply, open_tab, press, type_and_send
 from tests.fakes import app_with, serving
@@ -170,3 +170,21 @@ def test_the_snippet_puts_the_booth_and_its_microphone_in_another_sites_frame(tm
             page.goto(site)
             (frame := page.frame_locator("iframe")).get_by_role("button", name="Record", exact=True).first.click()
             expect(frame.get_by_role("button", name="Finish recording")).to_be_visible()
+
+
+def test_a_look_form_that_is_out_of_date_saves_only_what_was_changed_in_it(tmp_path, visit):
+    keys = 'greeting = {"*" = "Hello", es = "Hola"}\nexamples = [{label = "Range", text = "How far?"}]\n'
+    (showcase := tmp_path / "show.toml").write_text(f"{keys}log_days = 5")
+    with app_with(tmp_path, stand_ins(), page=True, operator_key="backstage", showcase=showcase) as app:
+        console = signed_in(visit(app.url), app)
+        expect(console.get_by_label("Days to keep")).to_have_value("5")
+        showcase.write_text(f"{keys}log_days = 90")
+        press(console, "Reload showcase")
+        wait_until(lambda: app.booth.showcase.log_days == 90)
+        (panel := console_tab(console, "Look")).get_by_label("Greeting").fill("Hi")
+        panel.get_by_label("Example questions").fill("Range\nPrice")
+        press(panel, "Save")
+        expect(panel.get_by_label("Days to keep")).to_have_value("90")
+        now = app.booth.showcase
+        assert (now.log_days, now.greeting) == (90, {"*": "Hi", "es": "Hola"})
+        assert [each.question for each in now.examples] == ["How far?", "Price"]

@@ -10,9 +10,10 @@ import httpx
 import pytest
 
 from backend.config.settings import Settings
-from backend.config.showcase import load_showcase
+from backend.config.showcase import Faq, load_showcase
 from backend.errors import SetupError
-from backend.showcase.edits import EditStore, owners_showcase
+from backend.showcase.edits import Edits, EditStore, owners_showcase
+from backend.showcase.faq import Faqs
 from harness.asking import answer
 from harness.page_client import page_event
 from harness.servers import wait_until
@@ -121,6 +122,28 @@ def test_a_key_after_a_table_is_told_to_move(tmp_path, table):
     (file := tmp_path / "show.toml").write_text(f'{table}\nvoice = "cori"')
     with pytest.raises(SetupError, match="move it above"):
         load_showcase(file)
+
+
+def test_a_correction_takes_its_paraphrases_and_not_other_questions_on_its_subject():
+    faqs = Faqs([Faq.model_validate({"questions": ["Is the battery removable?"], "answer": "It is."})], set(), set())
+    assert all(faqs.find(each, True) for each in ("Can the battery be removed?", "Is the battery detachable?"))
+    assert not any(faqs.find(each, True) for each in ("Is the battery guaranteed?", "Is the battery waterproof?"))
+
+
+def test_an_edited_answer_leaves_none_of_its_old_questions_in_force():
+    old, new = (Faq.model_validate({"questions": each, "answer": "So."}) for each in (["A?", "B?"], ["A?"]))
+    assert [each["questions"] for each in Edits().with_answer(old).with_answer(new).faq] == [["A?"]]
+
+
+def test_a_name_that_two_documents_have_is_refused_and_so_is_an_answer_with_a_blocked_word(tmp_path):
+    for model in ("city", "tour"):
+        (file := tmp_path / "docs" / model / "manual.md").parent.mkdir(parents=True)
+        file.write_text(f"The {model} bike has a bell.")
+    (showcase := tmp_path / "show.toml").write_text('documents = ["docs"]\nblocked_words = ["Rivalco"]')
+    with app_with(tmp_path, {"chat": fake_responder()}, page=True, operator_key="backstage", showcase=showcase) as app:
+        assert all("several files" in call(app, how, "/manual.md", "It is red.").text for how in ("PUT", "DELETE"))
+        saved = page_event(f"{app.url}/console", "save_answer", "Best?", "Not Rivalco.", headers=OPERATOR)
+        assert "blocked words" in saved["data"][0]
 
 
 def test_a_logo_replaced_under_its_name_changes_the_page(tmp_path):

@@ -111,3 +111,8 @@ def test_questions_are_read_as_spreadsheets_save_them(tmp_path, name, text, enco
 )
 def test_an_answer_is_scored_on_whole_words(expected, answer, declined, is_met):
     assert Question("How much?", expected).is_met_by(answer, declined) == is_met
+
+
+def test_a_question_that_starts_like_a_comment_and_another_name_for_the_answers(tmp_path):
+    (file := tmp_path / "q.csv").write_text("#draft\nQuestion,Expected answer\n# of gears?,8\n# the end\n")
+    assert read_questions(file) == [Question("# of gears?", "8")]

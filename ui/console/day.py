@@ -51,7 +51,7 @@ def build(console: Console, tab: gr.Tab) -> None:
         said += f" The tables have {_MAX_QUESTIONS} of the questions, and the CSV has all." * (
             len(asked) == _MAX_QUESTIONS
         )
-        to_correct = [[cut(each.wordings[0].question), what] for each in topics if (what := _what_happened(each))]
+        to_correct = [row for each in topics if (row := _what_happened(each))]
         return said, render("visits", bars=_bars(visits)), to_correct, list(map(_commonest, topics))
 
     async def select(event: gr.SelectData) -> Any:
@@ -74,9 +74,10 @@ def _bars(visits: list[tuple[str, str, int, int]]) -> list[tuple[str, int, int]]
     return [(when, len({who for who, _ in rows}), sum(turns for _, turns in rows)) for when, rows in bars.items()]
 
 
-def _what_happened(topic: Topic) -> str:
+def _what_happened(topic: Topic) -> list[str]:
     counts = ", ".join(f"{topic.total(key)} {words}" for key, words in _TROUBLES.items() if topic.total(key))
-    return counts and f"{counts}. It said: {cut(topic.wordings[0].last_answer)}"
+    worst = max(topic.wordings, key=lambda each: each.declined + each.marked_down + each.close)
+    return [cut(worst.question), f"{counts}. It said: {cut(worst.last_answer)}"] if counts else []
 
 
 def _commonest(topic: Topic) -> list[str]:

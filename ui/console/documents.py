@@ -58,14 +58,17 @@ def build(console: Console, _: gr.Tab) -> None:
         return rows_of(str(event.row_value[0]))
 
     async def show_again(chosen: str) -> Any:
+        return rows_of(chosen)
+
+    async def show_the_newest(chosen: str) -> Any:
         return rows_of(chosen or next((each.name for each in reversed(editor.documents())), ""))
 
     console.follow(read, [progress, listed])
     listed.select(select, None, [name, passages], **PRIVATE)
     added = act(files.upload, add_documents, [files], result)
     added.then(lambda: None, None, files, **PRIVATE)
-    for change in (added, act(remove.click, remove_document, [name], result)):
-        change.then(show_again, name, [name, passages], **PRIVATE)
+    added.then(show_the_newest, name, [name, passages], **PRIVATE)
+    act(remove.click, remove_document, [name], result).then(show_again, name, [name, passages], **PRIVATE)
 
 
 def _summary(document: Document) -> str:

@@ -60,21 +60,22 @@ def build(console: Console, _: gr.Tab) -> None:
             result = outcome()
         preview = gr.HTML(apply_default_css=False, elem_classes="preview")
     inputs = list(fields.values())
+    loaded = gr.State({})  # what the form was given, so that only what the owner changes in it is saved
 
     async def load() -> Any:
         voices = [("Default", ""), *((each.name, each.id) for each in await booth.voices.choices("console"))]
         values = _values(booth.showcase) | {"logo": None}
-        values["voice"] = gr.update(value=values["voice"], choices=voices)
-        return [values[key] for key in fields]
+        shown = values | {"voice": gr.update(value=values["voice"], choices=voices)}
+        return values, *(shown[key] for key in fields)
 
     async def draw(*values: Any) -> str:
         return await asyncio.to_thread(_preview, booth, dict(zip(fields, values, strict=True)))
 
-    async def save_look(*values: Any) -> Any:
+    async def save_look(before: dict[str, Any], *values: Any) -> Any:
         given, refused = dict(zip(fields, values, strict=True)), dict[str, str]()
         try:
             logo = await asyncio.to_thread(_logo, given["logo"])
-            await booth.editor.set_keys(_changed(booth.showcase, given), logo)
+            await booth.editor.set_keys(_changed(booth.showcase, before, given), logo)
             said = "Saved. Open pages now show it."
             if logo:
                 await take_upload(given["logo"])
@@ -82,7 +83,9 @@ def build(console: Console, _: gr.Tab) -> None:
             refused, said = error.by_key, "Nothing was changed. See the fields above."
         except (BoothError, SetupError) as error:
             said = f"Nothing was changed. {error}"
-        return said, None if said.startswith("Saved") else gr.skip(), *(refused.get(key, "") for key in fields)
+            refused = {"voice": str(error)} if given["voice"] and f'"{given["voice"]}"' in said else {}
+        form = await load() if said.startswith("Saved") else [gr.skip()] * (1 + len(fields))
+        return said, *(refused.get(key, "") for key in fields), *form
 
     async def remove_logo() -> str:
         try:
@@ -93,8 +96,8 @@ def build(console: Console, _: gr.Tab) -> None:
 
     drawn = [fields[key].change for key in ("title", "tagline", "accent", "logo", "greeting", "examples")]
     gr.on(drawn, draw, inputs, preview, trigger_mode="always_last", **PRIVATE)
-    console.blocks.load(load, None, inputs, **PRIVATE).then(draw, inputs, preview, **PRIVATE)
-    save.click(save_look, inputs, [result, fields["logo"], *problems.values()], **PRIVATE)
+    console.blocks.load(load, None, [loaded, *inputs], **PRIVATE).then(draw, inputs, preview, **PRIVATE)
+    save.click(save_look, [loaded, *inputs], [result, *problems.values(), loaded, *inputs], **PRIVATE)
     no_logo.click(remove_logo, None, result, **PRIVATE).then(draw, inputs, preview, **PRIVATE)
 
 
@@ -114,17 +117,21 @@ def _values(showcase: Showcase) -> dict[str, Any]:
     }
 
 
-def _changed(showcase: Showcase, given: dict[str, Any]) -> dict[str, Any]:
+def _changed(showcase: Showcase, loaded: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """The keys whose fields were changed. The others go on following the showcase file."""
     keys: dict[str, Any] = {}
-    for key, before in _values(showcase).items():
+    texts = {each.label: each.text for each in showcase.examples}
+    for key, before in (each for each in loaded.items() if each[0] != "logo"):
         value = given[key].strip() if isinstance(given[key], str) else given[key]
         if (value or None) == (before or None):
             continue
         if key == "examples":
-            value = [{"label": line.strip()} for line in value.splitlines() if line.strip()]
-        elif key in _WORDINGS and value and "*" not in (others := getattr(showcase, key) or {"*": ""}):
-            value = others | {showcase.first_language: value}  # its other languages stay
+            value = [
+                {"label": each, "text": texts.get(each, "")} for each in map(str.strip, value.splitlines()) if each
+            ]
+        elif key in _WORDINGS and value and (others := getattr(showcase, key)):  # its other languages stay
+            first = showcase.first_language
+            value = others | {"*" if "*" in others and first not in others else first: value}
         elif key == "accent":
             value = _as_hex(value or "")
         keys[key] = value if value or key in ("title", "tagline", "keep_log", "examples", "languages") else None
