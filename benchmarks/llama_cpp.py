@@ -32,7 +32,8 @@ HAS_PICTURES = (DEFAULT_DATA / "images").exists()
 ROUNDS = 3
 PICTURES = {
     "a photo": ("photo-astronaut.png", "photo-cat.png"),
-    "a document": ("chart-scatter.png", "document-receipt.png"),
+    "a chart": ("chart-scatter.png", "chart-histogram.png"),
+    "a document or a screenshot": ("document-receipt.png", "screenshot-table.png"),
 }
 
 

@@ -82,14 +82,16 @@ def measure_manual(retriever, half):
 
 
 def measure_corrections(half):
-    """One request of each intent is the owner's question. Another of its intent counts as a paraphrase."""
+    """With no documents. One request of each intent is the owner's question.
+
+    Another of its intent counts as a paraphrase."""
     with (PEOPLE / "requests.tsv").open(newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[half::2]
     intents = {name: [row["text"] for row in rows if row["intent"] == name] for name in {row["intent"] for row in rows}}
     names = sorted(intents)
     faqs = Faqs([Faq(questions=intents[name][:1], answer=name) for name in names[::2]], set(), set())
     found = {name: [faqs.find(text, True) for text in intents[name][1:11]] for name in names}
-    own = [bool(entry and entry.answer["*"].endswith(name)) for name in names[::2] for entry in found[name]]
+    own = [bool(entry and entry[0].answer["*"].endswith(name)) for name in names[::2] for entry in found[name]]
     others = [bool(entry) for name in names[1::2] for entry in found[name]]
     print(f"A correction answers {sum(own)} of {len(own)} of its kind, and {sum(others)} of {len(others)} of no such")
 

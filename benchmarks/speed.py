@@ -15,13 +15,14 @@ import psutil
 
 from assets import ASSETS
 from backend.media.data_urls import to_data_url
+from backend.showcase.question_files import read_questions
 from benchmarks.browser import browser
 from benchmarks.growth import growth
 from benchmarks.lines import lines
 from benchmarks.llama_cpp import llama
 from benchmarks.load import REPLY_TOKENS, client_for, crowd, questions, record, show, spoken, take_turn
 from benchmarks.peers import peers
-from harness.servers import App, running_app, running_server
+from harness.servers import ROOT, App, running_app, running_server
 
 TEXTS = questions()  # one supply for the whole run, so that no question meets a warm cache
 CROWDS = (1, 2, 4, 8, 16, 32)
@@ -141,6 +142,29 @@ async def large(app: App, client: httpx.AsyncClient) -> None:
             await memory(larger, other)
 
 
+async def quoted(app: App, client: httpx.AsyncClient) -> None:
+    """First sound for a spoken question that the example's documents answer, against the time to transcribe it."""
+    folder = ROOT / "examples" / "bike"
+    clips = [
+        await record(client, each.text) for each in read_questions(folder / "questions.tsv") if each.expected != "-"
+    ]
+    with running_app("cpu", app.data_dir / "quoted", "--showcase", folder / "showcase.toml") as booth:
+        processes = [psutil.Process(booth.process.pid), *booth.children()]
+        busy = sum(map(psutil.Process.cpu_percent, processes)) + 100
+        while busy > 20:  # it prepares its speech
+            await asyncio.sleep(4)
+            busy = sum(map(psutil.Process.cpu_percent, processes))
+        async with client_for(booth.url) as other:
+            pairs = []
+            for clip in clips:
+                heard = await seconds(
+                    other.post("/v1/audio/transcriptions", data={"language": "en"}, files={"file": clip})
+                )
+                pairs.append([heard, (await take_turn(other, spoken(clip), model="showcase")).first_sound])
+                await asyncio.sleep(0.3)
+        show_ratio("First sound from the documents", "the transcript alone", pairs)
+
+
 def show_ratio(name: str, other: str, pairs: list[list[float]]) -> None:
     usual, measured = map(statistics.median, zip(*pairs, strict=True))
     print(f"{name}: {measured:.2f} s, with {other} {usual:.2f} s, {measured / usual:.2f}x as long", flush=True)
@@ -154,7 +178,7 @@ async def memory(app: App, client: httpx.AsyncClient) -> None:
 
 async def main(folder: Path, chosen: list[str]) -> None:
     every: list[Callable[[App, httpx.AsyncClient], Awaitable[None]]]
-    every = [targets, overhead, sweep, cloned, browser, lines, memory, growth, peers, llama, large]
+    every = [targets, overhead, sweep, cloned, browser, lines, memory, growth, peers, llama, large, quoted]
     parts = {part.__name__: part for part in every}
     if unknown := set(chosen) - parts.keys():
         sys.exit(f"There is no part {', '.join(unknown)}. Choose from: {', '.join(parts)}.")

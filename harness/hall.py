@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from backend.media.audio import decode_audio
-from harness.samples import RATE, shared, silence
+from harness.samples import EXAMPLES, RATE, shared, silence, speech
 
 LEVEL = 0.06  # the visitor's RMS
 _HOP = RATE // 100
@@ -52,6 +52,12 @@ def babble(rng, seconds, decibels_below, talkers=5, sources=None, without=None):
         talk = np.concatenate([sources[at] for at in rng.permutation(len(sources))])
         mix += np.resize(np.roll(talk, -rng.integers(len(talk))), length)
     return mix * np.float32(LEVEL * 10 ** (-decibels_below / 20) / mix.std())
+
+
+def crowd(seconds, decibels_below, seed=0):
+    """Babble that is made of the project's own examples."""
+    voices = [levelled(speech(file.name)) for file in sorted(EXAMPLES.glob("*.flac"))]
+    return babble(np.random.default_rng(seed), seconds, decibels_below, sources=voices)
 
 
 def hesitating(rng, samples, seconds=0.9):

@@ -133,7 +133,7 @@ class EngineClient:
         yield transcript
 
     async def retrieve(self, job: RetrievalJob) -> AsyncGenerator[list[Any], None]:
-        """Yield an embedding for each text or, given a query, a score for each."""
+        """Yield an embedding for each text or, given a query, the rerankers' scores for each."""
         path, key = ("/v1/embeddings", "embedding") if job.query is None else ("/v1/score", "score")
         body = {"input": job.texts} if job.query is None else {"text_1": job.query, "text_2": job.texts}
         async with self._post(path, json=body) as response:

@@ -1,10 +1,10 @@
-"""Runs small BERT-shaped models, as embedders or as cross-encoders, on ONNX Runtime in 8 bits and without torch.
+"""Runs small BERT and DeBERTa-v3 models, as embedders or as cross-encoders, on ONNX Runtime in 8 bits.
 
 Only the layers are loaded. The table of word pieces is up to four fifths of a checkpoint, and stays on disk.
 """
 
 import json
-from pathlib import Path
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +14,13 @@ from safetensors import safe_open
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
+from backend.hub.bert_graph import MAX_DISTANCE, write_graph
 from backend.hub.files import Report, fetch, load_derived
 
 Vector = NDArray[np.float32]
 
 _WEIGHTS, _PIECES, _TOKENIZER = "model.safetensors", "sentencepiece.bpe.model", "tokenizer.json"
 _START, _END, _UNKNOWN = 0, 2, 3  # XLM-R's
-_WEIGHT_STEPS = 63  # without VNNI, the processor adds pairs of products in 16 bits
 
 
 class BertModel(NamedTuple):
@@ -50,16 +50,19 @@ class Bert:
         with safe_open(self._weights, "numpy") as weights:
             names = weights.keys()
             self._prefix = next(name for name in names if "word_embeddings" in name).partition("embeddings")[0]
-            self._positions, self._segments = (
-                weights.get_tensor(f"{self._prefix}embeddings.{each}_embeddings.weight")
-                for each in ("position", "token_type")
-            )
-            self._head = {name: weights.get_tensor(name) for name in names if "pooler" in name or "classifier" in name}
+            small = ("pooler", "classifier", "position_embeddings", "token_type_embeddings")
+            self._small = {
+                name.removeprefix(self._prefix): weights.get_tensor(name).astype(np.float32)
+                for name in names
+                if any(part in name for part in small)
+            }
+        self._heads, self._is_deberta = config["num_attention_heads"], bool(config.get("relative_attention"))
+        assert max_pieces <= MAX_DISTANCE + 1 or not self._is_deberta
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
         self._layers = load_derived(
             f"encoder-{model.revision[:16]}",
-            lambda target: _write_graph(self._weights, self._prefix, config, target / "layers.onnx"),
+            lambda target: write_graph(self._weights, self._prefix, config, target / "layers.onnx"),
             lambda built: onnxruntime.InferenceSession(built / "layers.onnx", options, ["CPUExecutionProvider"]),
         )
 
@@ -70,20 +73,26 @@ class Bert:
 
     def score(self, question: str, text: str) -> float:
         """Returns a cross-encoder's logit."""
-        pooled = np.tanh(self._linear("bert.pooler.dense", self._run(question, text)[0]))
+        pooled = self._linear("pooler.dense", self._run(question, text)[0])
+        pooled = pooled * (1 + np.vectorize(math.erf)(pooled / 2**0.5)) / 2 if self._is_deberta else np.tanh(pooled)
         return float(self._linear("classifier", pooled)[0])
 
     def _linear(self, name: str, values: Vector) -> Vector:
-        product = np.einsum("oi,i->o", self._head[f"{name}.weight"], values)  # not BLAS, whose threads spin
-        return np.asarray(product + self._head[f"{name}.bias"])
+        product = np.einsum("oi,i->o", self._small[f"{name}.weight"], values)  # not BLAS, whose threads spin
+        return np.asarray(product + self._small[f"{name}.bias"])
 
     def _run(self, text: str, pair: str | None = None) -> Vector:
         ids, segments = self._encode(text, pair)
         with safe_open(self._weights, "numpy") as weights:
             table = weights.get_slice(f"{self._prefix}embeddings.word_embeddings.weight")
-            rows = np.concatenate([table[each : each + 1] for each in ids])
-        rows += self._positions[: len(ids)] + self._segments[segments]
-        return np.asarray(self._layers.run(None, {"rows": rows[None]})[0][0])
+            rows = np.concatenate([table[each : each + 1] for each in ids], dtype=np.float32)
+        inputs, places = {"rows": rows[None]}, np.arange(len(ids))
+        if self._is_deberta:
+            inputs["distances"] = np.tile(places[:, None] - places + MAX_DISTANCE, (1, self._heads, 1, 1))
+        else:
+            rows += self._small["embeddings.position_embeddings.weight"][places]
+            rows += self._small["embeddings.token_type_embeddings.weight"][segments]
+        return np.asarray(self._layers.run(None, inputs)[0][0])
 
     def _encode(self, text: str, pair: str | None) -> tuple[list[int], list[int]]:
         if self._tokenizer:
@@ -93,49 +102,3 @@ class Bert:
         pieces = self._pieces.encode(text)[: self._max_pieces - 2]
         ids = [_START, *(piece + 1 if piece else _UNKNOWN for piece in pieces), _END]  # XLM-R's ids are one higher
         return ids, [0] * len(ids)
-
-
-def _write_graph(checkpoint: Path, prefix: str, config: dict[str, int], target: Path) -> None:
-    """Writes BERT's layers as an ONNX graph. An export would need torch, and take half a minute."""
-    import onnx  # only the first start needs it
-
-    nodes: list[onnx.NodeProto] = []
-    constants: list[onnx.TensorProto] = []
-
-    def node(operator: str, *inputs: str | NDArray[np.generic], **attributes: float) -> str:
-        names = []
-        for each in inputs:
-            if not isinstance(each, str):
-                constants.append(onnx.numpy_helper.from_array(each, f"constant{len(constants)}"))
-            names.append(each if isinstance(each, str) else constants[-1].name)
-        domain, _, name = operator.rpartition(".")
-        nodes.append(onnx.helper.make_node(name, names, [f"value{len(nodes)}"], None, None, domain, None, **attributes))
-        return str(nodes[-1].output[0])
-
-    with safe_open(checkpoint, "numpy") as weights:
-
-        def linear(rows: str, name: str) -> str:
-            matrix, bias = weights.get_tensor(f"{name}.weight").T, weights.get_tensor(f"{name}.bias")
-            scales = np.abs(matrix).max(axis=0) / _WEIGHT_STEPS
-            steps = (matrix / scales).round().astype(np.int8)
-            return node("com.microsoft.DynamicQuantizeMatMul", rows, steps, scales, "", bias)
-
-        def normalised(rows: str, name: str) -> str:
-            scale, bias = (weights.get_tensor(f"{name}.LayerNorm.{part}") for part in ("weight", "bias"))
-            return node("LayerNormalization", rows, scale, bias, epsilon=1e-12)
-
-        def added(rows: str, update: str, name: str) -> str:
-            return normalised(node("Add", rows, linear(update, f"{name}.dense")), name)
-
-        rows = normalised("rows", f"{prefix}embeddings")
-        for layer in (f"{prefix}encoder.layer.{number}" for number in range(config["num_hidden_layers"])):
-            parts = [linear(rows, f"{layer}.attention.self.{part}") for part in ("query", "key", "value")]
-            attended = node("com.microsoft.MultiHeadAttention", *parts, num_heads=config["num_attention_heads"])
-            rows = added(rows, attended, f"{layer}.attention.output")
-            rows = added(rows, node("Gelu", linear(rows, f"{layer}.intermediate.dense")), f"{layer}.output")
-    ends = [
-        [onnx.helper.make_tensor_value_info(name, 1, [1, "pieces", config["hidden_size"]])] for name in ("rows", rows)
-    ]
-    graph = onnx.helper.make_graph(nodes, "encoder", ends[0], ends[1], constants)
-    versions = [onnx.helper.make_opsetid("", 20), onnx.helper.make_opsetid("com.microsoft", 1)]
-    onnx.save(onnx.helper.make_model(graph, opset_imports=versions, ir_version=10), target)

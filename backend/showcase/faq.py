@@ -12,7 +12,7 @@ from backend.showcase.intents import MAX_CHARACTERS
 from backend.text.terms import WORDS, terms_asked, terms_of, words_in
 
 PARAPHRASE = 0.7  # a cosine; docs/accuracy.md says what it lets in
-_PITCH_PARAPHRASE, _SAME_WORDING = 0.85, 0.45
+_PITCH_PARAPHRASE = 0.85
 _ASKS_WHAT_IT_IS = re.compile(
     r"(?i)\bwhat(?:'?s| is| are| am i| (?:does|do|can) .{1,40} (?:do|sell|make|offer|show)\W*$)"
     r"|\b(?:tell (?:me|us)|pitch|overview|describe|explain|introduce)\b"
@@ -31,19 +31,19 @@ class Faqs:
         self._asked = [(question, entry) for entry in entries for question in entry.questions]
         self._own_names, self._table_names = own_names, table_names - own_names
 
-    def find(self, question: str, by_meaning: bool) -> Faq | None:
-        """Of entries with the same question, the first wins."""
+    def find(self, question: str, by_meaning: bool) -> tuple[Faq, str | None] | None:
+        """Returns an entry, with its question if that only means the same. The first of equals wins."""
         if not self._asked or len(question) > MAX_CHARACTERS:
             return None
         words = words_in(question)
         found = next((entry for its, entry in self._asked if words_in(its) == words), None)
         if found or not by_meaning:
-            return found
+            return found and (found, None)
         cosines = np.einsum("qd,d->q", self._vectors, embed_sentence(question))
         for at in np.argsort(-cosines, kind="stable")[:5]:
             its, entry = self._asked[int(at)]
             if cosines[at] > PARAPHRASE and self._is_about_the_same(question, its, entry):
-                return _said_with(its, entry) if terms_of(question) != terms_of(its) else entry
+                return (_said_with(its, entry), its) if terms_of(question) != terms_of(its) else (entry, None)
         return None
 
     @cached_property
@@ -55,7 +55,7 @@ class Faqs:
         asked, whole = terms_of(question), terms_of(" ".join([*entry.questions, *entry.answer.values()]))
         ours, theirs = _measures(terms_asked(question)), _measures(terms_asked(its))
         has_its_names = self._names(question) <= whole and self._names(its) <= asked
-        return has_its_names and not (ours and theirs and not ours & theirs) and _differ_only_in_wording(question, its)
+        return has_its_names and not (ours and theirs and not ours & theirs)
 
     def _names(self, text: str) -> set[str]:
         capitalised = re.findall(r"(?<=\w )[A-Z]\w+|\w*\d\w*", text) if text.isascii() and not text.istitle() else []
@@ -67,13 +67,6 @@ def asks_for_the_pitch(question: str, own_names: set[str], language: str | None)
         return bool(_ASKS_WHAT_IT_IS.search(question)) and terms_of(question) <= own_names | _PITCH_TERMS
     asked = embed_sentence(question[:MAX_CHARACTERS])
     return max(float(asked @ embed_sentence(each)) for each in _ASKING_FOR_THE_PITCH) > _PITCH_PARAPHRASE
-
-
-def _differ_only_in_wording(first: str, second: str) -> bool:
-    """Compares the words that two questions do not share. A shared subject alone makes their embeddings close."""
-    shared = terms_of(first) & terms_of(second)
-    own = [" ".join(word for word in words_in(each) if terms_of(word) - shared) for each in (first, second)]
-    return not (shared and all(own)) or float(embed_sentence(own[0]) @ embed_sentence(own[1])) > _SAME_WORDING
 
 
 def _measures(terms: set[str]) -> set[int]:

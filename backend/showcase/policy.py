@@ -53,7 +53,7 @@ class Policy:
     async def plan(self) -> Plan:
         history = await asyncio.to_thread(History, self.request.messages[:-1], self.identity)
         sentences = await asyncio.to_thread(self._understand, history)
-        owners, sentences = await asyncio.to_thread(self._owners_answers, sentences)
+        owners, sentences = await self._owners_answers(sentences)
         if not owners:
             return await self._plan(sentences, history)
         if all(each.asks_nothing for each in sentences):
@@ -109,20 +109,25 @@ class Policy:
             return [replace(each, intent="picture") if each.intent in CANNOT_KNOW else each for each in sentences]
         return sentences
 
-    def _owners_answers(self, sentences: list[Sentence]) -> tuple[str, list[Sentence]]:
+    async def _owners_answers(self, sentences: list[Sentence]) -> tuple[str, list[Sentence]]:
         """Returns the answers from `[[faq]]` and `pitch`, and the sentences that they leave."""
-
-        def answer(question: str) -> str:
-            if entry := self.faqs.find(question, self.has_classifier):
-                return in_some_language(entry.answer, self.language)
-            pitch = self.identity.showcase.pitch
-            return in_some_language(pitch, self.language) if pitch and self._wants_the_pitch(question) else ""
-
-        answers = [answer(each.text) if each.intent not in MOVES else "" for each in sentences]
-        if len(sentences) > 1 and not all(answers) and (entry := self.faqs.find(self._newest.words, by_meaning=False)):
-            return in_some_language(entry.answer, self.language), []
+        answers = [await self._owners_answer(each.text) if each.intent not in MOVES else "" for each in sentences]
+        if len(sentences) > 1 and not all(answers) and (found := self.faqs.find(self._newest.words, by_meaning=False)):
+            return in_some_language(found[0].answer, self.language), []
         left = [each for each, its in zip(sentences, answers, strict=True) if not its]
         return " ".join(dict.fromkeys(filter(None, answers))), left
+
+    async def _owners_answer(self, question: str) -> str:
+        if found := await asyncio.to_thread(self.faqs.find, question, self.has_classifier):
+            answer, paraphrased = in_some_language(found[0].answer, self.language), found[1]
+            # "Is the battery guaranteed?" is close to "Is the battery removable?", and the documents may answer it.
+            if not (paraphrased and self.library and (self.language or "en") == "en"):
+                return answer
+            if await self.library.is_an_answer(f"{paraphrased} {answer.removeprefix(paraphrased)}", question):
+                return answer
+        pitch = self.identity.showcase.pitch
+        is_wanted = pitch and await asyncio.to_thread(self._wants_the_pitch, question)
+        return in_some_language(pitch, self.language) if pitch and is_wanted else ""
 
     def _wants_the_pitch(self, question: str) -> bool:
         """With a picture, "What is this?" is about the picture."""

@@ -4,33 +4,26 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.gate.capabilities import Capabilities
 from backend.gate.jobs import RetrievalJob
 from backend.hub.bert import MULTILINGUAL_ENCODER, Bert, BertModel
-from backend.hub.files import Report, fetch_checkpoint
+from backend.hub.files import Report
 from backend.worker.activity import Activity
 from backend.worker.runner import Work, run_isolating_failures
 
 # This one is quick and goes by words, so it picks the finalists. The spec's is slow, and knows a paraphrase.
 FIRST_RERANKER = BertModel("cross-encoder/ms-marco-MiniLM-L12-v2", "7b0235231ca2674cb8ca8f022859a6eba2b1c968")
-_ITS_SHARE, _FINALISTS, _NO_FINALIST = 0.2, 4, -100.0
+_FINALISTS, _NO_FINALIST = 4, -100.0
 _MAX_PIECES = 128
 
 
 class Retriever:
     def __init__(self, spec: EngineSpec, report: Report) -> None:
-        self._embedder, self._first = (
-            Bert(each, _MAX_PIECES, report) for each in (MULTILINGUAL_ENCODER, FIRST_RERANKER)
-        )
-        folder = fetch_checkpoint(spec.model, report, spec.revision)
-        self._tokenizer = AutoTokenizer.from_pretrained(folder)
-        self._reranker = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32).eval()
-        torch.set_num_threads(min(4, usable_cores()))
+        models = MULTILINGUAL_ENCODER, FIRST_RERANKER, BertModel(spec.model, str(spec.revision))
+        self._embedder, self._first, self._second = (Bert(each, _MAX_PIECES, report) for each in models)
         self._threads = ThreadPoolExecutor(min(8, usable_cores()))
         self.capabilities, self.activity = Capabilities("reranker", model=spec.model), Activity()
 
@@ -42,17 +35,16 @@ class Retriever:
             run_isolating_failures(active[:1], self._run)
 
     def answer(self, job: RetrievalJob) -> list[object]:
+        """Returns each text's embedding or, with a query, its two rerankers' scores."""
         if job.query is None:
             return [vector.tolist() for vector in self._threads.map(self._embedder.embed, job.texts)]
         first = np.array(list(self._threads.map(partial(self._first.score, job.query), job.texts)))
         finalists = np.argsort(np.arange(len(first)) - first)[:_FINALISTS]  # the texts come nearest first
-        pairs = [job.query] * len(finalists), [job.texts[at] for at in finalists]
-        with torch.inference_mode():
-            inputs = self._tokenizer(*pairs, max_length=_MAX_PIECES, padding=True, truncation=True, return_tensors="pt")
-            logits = self._reranker(**inputs).logits[:, 0].numpy()
+        texts = [job.texts[at] for at in finalists]
+        logits = np.array(list(self._threads.map(partial(self._second.score, job.query), texts)))
         scores = np.full(len(first), _NO_FINALIST)
-        scores[finalists] = logits + _ITS_SHARE * first[finalists]
-        return list(scores.tolist())
+        scores[finalists] = logits
+        return list(np.column_stack([first, scores]).tolist())
 
     def _run(self, batch: list[Work[RetrievalJob]]) -> None:
         (work,) = batch

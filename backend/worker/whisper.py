@@ -39,7 +39,7 @@ _BATCH_SECONDS = 40
 _SECONDS_PER_SECOND_WAITED = 4
 _LOGPROB_THRESHOLD = -0.6  # mean log-probability of a token
 # A lone "Stop" scores low for its capital and its full stop, and the full window would take six times as long.
-_TOKENS_OF_A_WORD, _LOGPROB_OF_A_WORD = 3, -1.5
+_TOKENS_OF_A_WORD, _SECONDS_OF_A_WORD = 3, 2
 _NO_SPEECH_THRESHOLD = 0.5  # Whisper's no-speech probability is under 0.1 for speech, and over this for music
 _MAX_CHARACTERS_PER_SECOND = 50  # twice a fast talker's; more is Whisper looping on music
 _SURE_OF_A_LANGUAGE, _TRACE_OF_ENGLISH, _TRACE_OF_ANOTHER = 0.8, 0.004, 0.025
@@ -188,8 +188,9 @@ class Whisper:
         for clip, prompt, result, language, may_mix in zip(clips, prompts, results, languages, mixes, strict=True):
             tokens = result.sequences_ids[0]
             text = self._tokenizer.decode(tokens).strip()
-            is_a_word = len(tokens) <= _TOKENS_OF_A_WORD and result.no_speech_prob < _NO_SPEECH_THRESHOLD
-            is_unsure = result.scores[0] < (_LOGPROB_OF_A_WORD if is_a_word else _LOGPROB_THRESHOLD)
+            is_short = len(tokens) <= _TOKENS_OF_A_WORD and clip.seconds < _SECONDS_OF_A_WORD
+            is_a_word = is_short and result.no_speech_prob < _NO_SPEECH_THRESHOLD
+            is_unsure = result.scores[0] < _LOGPROB_THRESHOLD and not is_a_word
             low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or is_unsure
             is_too_long = len(text) > _MAX_CHARACTERS_PER_SECOND * (clip.seconds + 1)
             is_speech = not (low_confidence and (result.no_speech_prob > _NO_SPEECH_THRESHOLD or is_too_long))

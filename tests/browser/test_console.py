@@ -177,9 +177,9 @@ def test_a_look_form_that_is_out_of_date_saves_only_what_was_changed_in_it(tmp_p
     (showcase := tmp_path / "show.toml").write_text(f"{keys}log_days = 5")
     with app_with(tmp_path, stand_ins(), page=True, operator_key="backstage", showcase=showcase) as app:
         console = signed_in(visit(app.url), app)
-        expect(console.get_by_label("Days to keep")).to_have_value("5")
+        expect(console_tab(console, "Look").get_by_label("Days to keep")).to_have_value("5")
         showcase.write_text(f"{keys}log_days = 90")
-        press(console, "Reload showcase")
+        press(console_tab(console, "Live"), "Reload showcase")
         wait_until(lambda: app.booth.showcase.log_days == 90)
         (panel := console_tab(console, "Look")).get_by_label("Greeting").fill("Hi")
         panel.get_by_label("Example questions").fill("Range\nPrice")

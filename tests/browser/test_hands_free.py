@@ -5,6 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from backend.media.audio import decode_audio
+from harness.asking import say
+from harness.hall import crowd, levelled
 from harness.samples import example, silence, speech
 from tests.browser.steps import (
     finished_reply,
@@ -87,15 +90,16 @@ def test_a_line_that_fails_in_mid_question_is_announced_and_the_question_is_answ
 
 
 @pytest.mark.page
-def test_a_question_with_a_pause_in_it_gets_one_answer_to_all_of_it(app, visit):
-    app.ears.script = lambda form: ["Both halves?" if form["file"].size > 4 * 32_000 else "A half?"]
-    app.chat.script = lambda _: [2, "Paris."]
+@pytest.mark.parametrize(("pause", "heard"), [(0.8, ["Both halves?"]), (1.6, ["A half?"] * 2)])
+def test_a_question_with_a_pause_in_it_gets_one_answer_to_all_of_it(app, visit, pause, heard):
+    app.ears.script = lambda form: ["Both halves?" if form["file"].size > 3.3 * 32_000 else "A half?"]
+    app.chat.script = lambda _: [4, "Paris."]
     hands_free(tab := open_tab(visit(app.url), "Talk"))
-    speak(tab, speech("capital.flac"), silence(0.9), speech("sky.flac"))
+    speak(tab, levelled(speech("bridge.flac")), silence(pause), levelled(speech("sky.flac")))
     expect(tab.locator(".words")).to_have_text(["Paris."])
-    expect(tab.locator(".transcript")).to_have_text(["Both halves?"])
+    expect(tab.locator(".transcript")).to_have_text(heard)
     expect(tab.get_by_text("Thinking", exact=True)).to_have_count(0)
-    assert "A half" not in str(app.chat.requests[-1]["messages"])
+    assert re.findall(r"\w+ hal\w+\?", str(app.chat.requests[-1]["messages"])) == heard
 
 
 @pytest.mark.page
@@ -104,3 +108,40 @@ def test_switching_it_on_keeps_a_recording(app, visit):
     expect(tab.locator(".recording-clock")).to_have_text("0:02")
     tab.get_by_label("Hands-free").check()
     expect(tab.get_by_role("button", name="Your recording")).to_be_visible()
+
+
+def test_a_conversation_in_babble_with_a_murmur_over_the_reply(cpu_app, client, visit):
+    state = hands_free(tab := open_tab(page := visit(cpu_app.url), "Talk"))
+    okay = levelled(decode_audio(say(client, "Okay, I see.", "ljspeech"), 10))
+    speak(tab, crowd(90, 15), wait=False)
+    page.wait_for_timeout(4000)
+    expect(tab.locator(".question")).to_have_count(0)
+    speak(tab, levelled(speech("capital.flac")))
+    expect(finished_reply(tab, 0)).to_contain_text("Paris")
+    heard_to_the_end(page)
+    speak(tab, levelled(speech("sky.flac")))
+    expect(state).to_have_text("Speaking", timeout=60_000)
+    speak(tab, okay[:16_000])
+    finished_reply(tab, 1)
+    heard_to_the_end(page)
+    expect(tab.locator(".question")).to_have_count(2)
+    expect(tab.locator("[data-interrupted]")).to_have_count(0)
+
+
+@pytest.mark.page
+def test_a_murmur_lowers_the_reply_and_a_loud_hall_is_told_to_use_the_button(app, visit):
+    app.voice.script, app.chat.script = lambda _: [tone(5)], lambda _: ["One two three four five six. " * 2]
+    state = hands_free(tab := open_tab(page := visit(app.url), "Talk"))
+    page.evaluate("() => { window.gains = []; AudioParam.prototype.setTargetAtTime = (gain) => gains.push(gain); }")
+    speak(tab, levelled(speech("sky.flac")))
+    expect(state).to_have_text("Speaking")
+    app.ears.script = lambda _: ["Mm-hmm."]
+    page.evaluate("gains.length = 0")
+    speak(tab, silence(2), levelled(speech()[:12_000]))
+    page.wait_for_function("gains.length === 2")
+    assert page.evaluate("gains") == [0.2, 1]
+    expect(state).to_have_text("Speaking")
+    expect(tab.locator(".question")).to_have_count(1)
+    heard_to_the_end(page)
+    speak(tab, crowd(30, 0), wait=False)
+    expect(page.get_by_text("use the microphone button")).to_be_visible(timeout=30_000)

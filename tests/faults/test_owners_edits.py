@@ -13,7 +13,6 @@ from backend.config.settings import Settings
 from backend.config.showcase import Faq, load_showcase
 from backend.errors import SetupError
 from backend.showcase.edits import Edits, EditStore, owners_showcase
-from backend.showcase.faq import Faqs
 from harness.asking import answer
 from harness.page_client import page_event
 from harness.servers import wait_until
@@ -124,10 +123,17 @@ def test_a_key_after_a_table_is_told_to_move(tmp_path, table):
         load_showcase(file)
 
 
-def test_a_correction_takes_its_paraphrases_and_not_other_questions_on_its_subject():
-    faqs = Faqs([Faq.model_validate({"questions": ["Is the battery removable?"], "answer": "It is."})], set(), set())
-    assert all(faqs.find(each, True) for each in ("Can the battery be removed?", "Is the battery detachable?"))
-    assert not any(faqs.find(each, True) for each in ("Is the battery guaranteed?", "Is the battery waterproof?"))
+def test_a_correction_takes_its_paraphrases_and_not_other_questions_on_its_subject(tmp_path):
+    (tmp_path / "own.md").write_text("The bike is red. The battery is guaranteed for two years.")
+    (showcase := tmp_path / "show.toml").write_text(
+        'documents = ["own.md"]\nfaq = [{questions = ["Is the battery removable?"], answer = "It lifts out."}]'
+    )
+    with app_with(tmp_path, {"chat": fake_responder()}, showcase=showcase) as app:
+        wait_until(lambda: app.booth.loader.is_settled, 300)
+        for question in ("Can I take the battery out?", "Is the battery detachable?"):
+            assert asked(app, question) == "It lifts out."
+        assert "two years" in asked(app, "Is the battery guaranteed?")
+        assert "lifts" not in asked(app, "Is the battery waterproof?")
 
 
 def test_an_edited_answer_leaves_none_of_its_old_questions_in_force():

@@ -9,15 +9,10 @@ from backend.media.audio import resample
 from backend.media.output import to_pcm
 from backend.media.turn_detection import BY_MEANING, TurnDetector
 from backend.text.turn_cues import is_a_backchannel, is_unfinished
-from harness.hall import babble, levelled, questions
-from harness.samples import EXAMPLES, RATE, noise, silence, speech
+from harness.hall import babble, crowd, levelled, questions
+from harness.samples import RATE, noise, silence, speech
 
 QUESTION = levelled(speech("bridge.flac"))
-OWN_VOICES = [levelled(speech(file.name)) for file in sorted(EXAMPLES.glob("*.flac"))]
-
-
-def crowd(seconds, decibels_below, seed=0):
-    return babble(np.random.default_rng(seed), seconds, decibels_below, sources=OWN_VOICES)
 
 
 def heard(samples, detector=None, piece=48_000):
@@ -44,9 +39,8 @@ def test_real_questions_in_real_babble_are_one_turn_each():
     rng, results = np.random.default_rng(0), []
     for question in questions(for_tuning=True):
         said = np.concatenate([silence(3), question.samples, silence(3)])
-        results.append(
-            is_heard_once(said + babble(rng, len(said) / RATE, 15, without=question.speaker), question.samples)
-        )
+        hall = babble(rng, len(said) / RATE, 15, without=question.speaker)
+        results.append(is_heard_once(said + hall, question.samples))
     assert all(results)
 
 

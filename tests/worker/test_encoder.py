@@ -2,8 +2,10 @@
 
 import pytest
 
-from backend.hub.bert import MULTILINGUAL_ENCODER, Bert
+from backend.hub.bert import MULTILINGUAL_ENCODER, Bert, BertModel
 from backend.hub.files import fetch_checkpoint
+from backend.showcase.documents.index import ENGINE
+from backend.worker.retriever import FIRST_RERANKER
 
 
 @pytest.mark.slow
@@ -21,13 +23,12 @@ def test_embeddings_are_those_of_transformers():
 
 
 @pytest.mark.slow
-def test_a_rerankers_scores_are_those_of_transformers():
+@pytest.mark.parametrize("reranker", [FIRST_RERANKER, BertModel(ENGINE.model, ENGINE.revision)])
+def test_a_rerankers_scores_are_those_of_transformers(reranker):
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    from backend.worker.retriever import FIRST_RERANKER
-
-    folder = fetch_checkpoint(FIRST_RERANKER.name, lambda *_: None, FIRST_RERANKER.revision)
+    folder = fetch_checkpoint(reranker.name, lambda *_: None, reranker.revision)
     tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSequenceClassification.from_pretrained(folder)
     for text in ("The bike weighs 17 kg.", "The rack carries 27 kg.", "Bananas are yellow."):
         theirs = model(**tokenizer("How heavy is the bike?", text, return_tensors="pt")).logits.item()
-        assert Bert(FIRST_RERANKER, 128).score("How heavy is the bike?", text) == pytest.approx(theirs, abs=0.7)
+        assert Bert(reranker, 128).score("How heavy is the bike?", text) == pytest.approx(theirs, abs=0.7)

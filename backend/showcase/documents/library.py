@@ -22,7 +22,8 @@ Retrieve = Callable[[RetrievalJob], Awaitable[Vectors]]
 
 # docs/accuracy.md says on which questions these were chosen.
 THRESHOLD = -1.3  # of a passage's score: the reranker's, and small terms for what that overlooks
-_COSINE, _HEADING_COSINE, _TERMS_FOUND = 2, 4.5, 2.5
+_FIRST_RERANKER, _COSINE, _HEADING_COSINE, _TERMS_FOUND = 0.2, 2, 4.5, 2.5
+_ANSWERS = -1.5  # of the second reranker alone
 _CHANCE, _FEW_PASSAGES = 1.1, 300  # among many passages, one scores well by chance
 _UNRELATED = 0.15  # a heading's cosine counts from here
 _CLOSE, _STRONG, _TIE = THRESHOLD + 1, THRESHOLD + 4, 1.5
@@ -76,6 +77,11 @@ class Library:
         runner_up = next((self.passages[at] for at, _ in ranked if at not in answer), None)
         return Match(said, further, score > _STRONG, score < _CLOSE, runner_up)
 
+    async def is_an_answer(self, text: str, question: str) -> bool:
+        """Whether any English text answers a question, and does not only share its subject."""
+        ((_, score),) = await self._retrieve(RetrievalJob((text,), question))
+        return bool(score > _ANSWERS)
+
     def opening(self) -> Match:
         """Returns the first paragraph of the first document, and what follows it."""
         first = [
@@ -97,7 +103,8 @@ class Library:
         candidates = np.argsort(-nearness - _RARE_WORD * leaning)[:_CANDIDATES]
         if (language or "en") == "en" and self._is_english[candidates[0]]:
             keys, terms = tuple(self.passages[at].key for at in candidates), terms_of(question)
-            scores = await self._retrieve(RetrievalJob(keys, question)) + _COSINE * cosines[candidates]
+            first, second = (await self._retrieve(RetrievalJob(keys, question))).T
+            scores = second + _FIRST_RERANKER * first + _COSINE * cosines[candidates]
             headings = [(asked * self._headings.get(self.passages[at].heading, 0)).sum() for at in candidates]
             scores += _HEADING_COSINE * np.maximum(0, np.array(headings) - _UNRELATED)
             scores -= self._by_chance
