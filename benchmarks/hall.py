@@ -11,6 +11,8 @@ import statistics
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -20,10 +22,11 @@ from backend.media.audio import SPEAK_RATE, decode_audio, resample
 from benchmarks.accuracy import app_url
 from benchmarks.lines import stream
 from harness.hall import babble, hesitating, levelled, questions
-from harness.samples import RATE, shared, silence
+from harness.samples import RATE, silence
 
 SCENES = ("quiet", "babble", "hesitation", "alone", "murmur", "wait")
 STORY = "Tell me a long story about a dragon."
+PLAIN = Path(__file__).with_name("plain_questions.tsv")
 VOICES = ("ljspeech", "john", "cori")
 
 
@@ -105,18 +108,18 @@ async def over_a_reply(url: str, vad: str) -> None:
         print(f'"{words}" over a reply: it stopped in {len(cut)} of {len(lines)}, and spoke anew in {spoken}')
 
 
-async def wait(url: str, vad: str, tuning: bool, texts: list[str] | None) -> None:
-    """One line at a time, so that it has the cores."""
-    shoppers = [each for each in shared("data/people/tv-shoppers.txt").read_text().splitlines() if len(each) < 45]
-    texts = texts or shoppers[not tuning :: 2][:10]
-    spoken = [said_by_piper(url, text, VOICES[at % 3]) for at, text in enumerate(texts)]
+async def wait(urls: list[str], vad: str, tuning: bool, texts: list[str] | None) -> None:
+    """One line at a time, so that it has the cores. Several apps get the same clips by turns."""
+    texts = texts or [each.partition("\t")[0] for each in PLAIN.read_text().splitlines()[1 + tuning :: 4]]
+    spoken = [said_by_piper(urls[0], text, VOICES[at % 3]) for at, text in enumerate(texts)]
     real = [each.samples for each in questions(tuning) if len(each.samples) < 4.5 * RATE]
     for name, clips in (("questions in Piper's voices", spoken), ("people's short sentences", real)):
-        waits = []
-        for clip in clips:
+        waits: dict[str, list[float]] = {url: [] for url in urls}
+        for clip, url in product(clips, urls):
             line = await play(url, vad, np.concatenate([silence(0.3), clip, silence(2.5)]))
-            waits.append(line.first_sound(0.3 + len(clip) / RATE) or np.inf)
-        print(f"wait after {name}: median {statistics.median(waits):.2f} s of", np.round(sorted(waits), 2))
+            waits[url].append(line.first_sound(0.3 + len(clip) / RATE) or np.inf)
+        for url, each in waits.items():
+            print(f"{url}, wait after {name}: median {statistics.median(each):.2f} s of", np.round(each, 2))
 
 
 async def main() -> None:
@@ -124,7 +127,8 @@ async def main() -> None:
     parser.add_argument("scenes", nargs="*", default=SCENES)
     parser.add_argument("--url", help="a running app; without it, one is started on the cpu profile")
     parser.add_argument("--vad", default="semantic_vad", choices=["semantic_vad", "server_vad"])
-    parser.add_argument("--ask", action="append", help="a question for `wait`, in place of the shoppers'")
+    parser.add_argument("--ask", action="append", help="a question for `wait`, in place of the plain ones")
+    parser.add_argument("--beside", action="append", default=[], help="another app, for `wait` to compare with")
     parser.add_argument("--tuning", action="store_true")
     options = parser.parse_args()
     with app_url(options.url) as url:
@@ -134,7 +138,7 @@ async def main() -> None:
             elif scene == "murmur":
                 await over_a_reply(url, options.vad)
             elif scene == "wait":
-                await wait(url, options.vad, options.tuning, options.ask)
+                await wait([url, *options.beside], options.vad, options.tuning, options.ask)
             else:
                 await one_question_each(url, options.vad, scene, options.tuning)
 

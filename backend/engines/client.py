@@ -132,6 +132,12 @@ class EngineClient:
         self.answers += 1
         yield transcript
 
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        """Our own worker takes no step meanwhile."""
+        async with self._post("/hold"):
+            yield
+
     async def retrieve(self, job: RetrievalJob) -> AsyncGenerator[list[Any], None]:
         """Yield an embedding for each text or, given a query, the rerankers' scores for each."""
         path, key = ("/v1/embeddings", "embedding") if job.query is None else ("/v1/score", "score")

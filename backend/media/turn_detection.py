@@ -38,7 +38,7 @@ class Detection:
 
 BY_MEANING = {  # by eagerness
     "low": Detection(silence_duration_ms=2000, longest_pause_ms=5000),
-    **dict.fromkeys(("medium", "auto"), Detection(silence_duration_ms=1150, longest_pause_ms=2500)),
+    **dict.fromkeys(("medium", "auto"), Detection(silence_duration_ms=1050, longest_pause_ms=2500)),
     "high": Detection(silence_duration_ms=700, longest_pause_ms=1500),
 }
 

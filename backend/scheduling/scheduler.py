@@ -192,6 +192,12 @@ class Scheduler:
         await self._pace(engine, lambda: ticket.clauses or "written" in ticket.milestones, None)
         await self._pace(engine, is_buffered, _MAX_PACING_SECONDS)
 
+    def is_alone(self, ticket: Ticket) -> bool:
+        return [*self.running] == [ticket] and not self.queue
+
+    async def until_first_sound_or_company(self, ticket: Ticket) -> None:
+        await self._changed.until(lambda: "first_sound" in ticket.milestones or not self.is_alone(ticket))
+
     async def defer_clause(self, engine: Engine, slack_seconds: float, is_live: bool) -> None:
         """Holds back a clause that is not needed yet while anyone is still waiting for their first result."""
         seconds = slack_seconds - _SPARE_SECONDS

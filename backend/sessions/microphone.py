@@ -26,7 +26,7 @@ EVICTED = "The booth is full, and this line was silent, so it made way for anoth
 _SHORT_SECONDS = 15  # a question this short is taken even when the microphones' memory is full
 _BACKCHANNEL_SECONDS = 1.1  # speech that goes on for longer cuts in, whatever it is
 _HESITATION_SECONDS = 1.5  # a voice that is back this soon had not finished
-_LEAST_SILENCE = 0.38  # of a turn's usual pause, after a question that is plainly finished
+_LEAST_SILENCE = 0.42  # of a turn's usual pause, after a question that is plainly finished
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,9 @@ class Microphone:
         """Returns the last question, if it was taken for finished at what has turned out to be a hesitation."""
         last = self._last
         pause_ms = start.at_ms + detection.prefix_padding_ms - last.paused_ms
-        is_soon = time.monotonic() - last.paused_at < _HESITATION_SECONDS and pause_ms < detection.silence_duration_ms
+        is_soon = (
+            time.monotonic() - last.paused_at < _HESITATION_SECONDS and pause_ms < detection.silence_duration_ms + 200
+        )
         return (
             last.draft
             if is_soon and last.samples is not None and last.draft is self._conversation.last_question
@@ -205,7 +207,7 @@ class Microphone:
 
         async def judge() -> Meaning:
             longest = how.detection and how.detection.longest_pause_ms
-            meaning = await meaning_of(whole if longest else None, draft.transcribing)
+            meaning = await meaning_of(draft.transcribing, whole if longest and not now.held else None)
             if how.detection and longest and meaning == "unfinished":
                 self._detector.extra_silence_ms = longest - how.detection.silence_duration_ms
             if how.answer and meaning != "noise" and not self._conversation.active_replies:

@@ -10,7 +10,7 @@ LONGEST_CLAUSE = 240
 _MIN_CLAUSE = 10
 # For each clause in order: the minimum length to end at a comma, and to end before a joining word. The first
 # clauses are short so that audio starts soon; each plays while a longer one is synthesised.
-_CUT_LENGTHS = [(14, 18), (24, 40), (40, 80), (70, 150)]
+_CUT_LENGTHS = [(14, 15), (24, 40), (40, 80), (70, 150)]
 _QUICK_CUT_LENGTHS = [(10, 10), (14, 18), (24, 30), (36, 48), (50, 80), (70, 150)]
 
 _JOINING_WORDS = frozenset(

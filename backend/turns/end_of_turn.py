@@ -11,13 +11,12 @@ from backend.turns.smart_turn import smart_turn
 
 Meaning = Literal["finished", "unsure", "unfinished", "backchannel", "noise"]
 
-_SURE_OF_A_QUESTION, _SURE = 0.5, 0.9  # Smart Turn's chance of the end
+_SURE = 0.9  # Smart Turn's chance of the end
 _FEWEST_WORDS = 3
 
 
-async def meaning_of(samples: Samples | None, transcribing: asyncio.Future[Heard] | None) -> Meaning:
-    """With no `samples`, the tone is not judged."""
-    chance = await smart_turn.chance_of_the_end(samples) if samples is not None else 0
+async def meaning_of(transcribing: asyncio.Future[Heard] | None, samples: Samples | None) -> Meaning:
+    """With no `samples`, only the words are judged."""
     try:
         heard = await asyncio.shield(transcribing) if transcribing else Heard("", None)
     except BoothError as error:  # the turn says why
@@ -26,6 +25,8 @@ async def meaning_of(samples: Samples | None, transcribing: asyncio.Future[Heard
         return "backchannel"
     if is_unfinished(heard.text, heard.language):
         return "unfinished"
-    if len(heard.text.split()) < _FEWEST_WORDS and not heard.text.endswith("?"):  # "Hello." leads into a question
-        return "unsure"
-    return "finished" if chance > (_SURE_OF_A_QUESTION if heard.text.endswith("?") else _SURE) else "unsure"
+    if heard.text.endswith(("?", "？")):  # of these, Smart Turn doubts as many whole ones as halves
+        return "finished"
+    is_an_opening = 0 < len(heard.text.split()) < _FEWEST_WORDS and heard.text.isascii()  # "Hello."
+    is_finished = samples is not None and not is_an_opening and await smart_turn.chance_of_the_end(samples) > _SURE
+    return "finished" if is_finished else "unsure"

@@ -26,11 +26,12 @@ _WINDOW, _FFT, _HOP, _BANDS = 8 * LISTEN_RATE, 400, 160, 80
 class SmartTurn:
     def __init__(self) -> None:
         self._session: onnxruntime.InferenceSession | None = None
-        self._thread = ThreadPoolExecutor(1)  # a crowd's pauses must leave the listener a core
+        self._thread = ThreadPoolExecutor(1)  # a crowd's pauses take turns
 
     def load(self) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+        options.intra_op_num_threads, options.enable_cpu_mem_arena = 2, False
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.x64quantprecision", "1")  # its 8 bits overflow without VNNI
         self._session = self._session or load_derived(
             f"smart-turn-{_SHA256[:8]}", _fetch, lambda folder: onnxruntime.InferenceSession(folder / _MODEL, options)

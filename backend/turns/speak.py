@@ -7,6 +7,7 @@ from contextlib import aclosing, suppress
 from backend.errors import EngineDown
 from backend.events import Note
 from backend.gate.jobs import Voicing
+from backend.scheduling.tasks import cancel
 from backend.text.clauses import ClauseSplitter
 from backend.text.languages import language_names, likeliest_language
 from backend.text.phrasebook import phrasebook, phrasebooks
@@ -66,10 +67,24 @@ async def _narrate(
         if turn.guardrail and turn.plan.request:  # marks can hide a phrase from `screen`
             await asyncio.to_thread(turn.guardrail.check, f"{before} {clause}", turn.language)
         if voicing := voicings[its_language]:
-            await narrator.say(before := clause, voicing, turn.services.prepared.find(clause, voicing))
+            prepared = turn.services.prepared.find(clause, voicing)
+            is_held = not (before or prepared) and turn.request.live and engine.shares_cores
+            holding = asyncio.create_task(_hold_the_model(turn)) if is_held else None
+            try:
+                await narrator.say(before := clause, voicing, prepared)
+            finally:
+                await cancel(holding)
         elif its_language not in noted:
             noted.add(its_language)
             turn.emit(_not_spoken(its_language, turn, asked_for, voices.is_chosen(request)))
+
+
+async def _hold_the_model(turn: ChatTurn) -> None:
+    """Gives a lone visitor's first clause all the cores. The model catches up while that is played."""
+    model, scheduler, is_writing = turn.engine, turn.scheduler, "written" not in turn.ticket.milestones
+    if model and model.kind.is_our_worker and is_writing and scheduler.is_alone(turn.ticket):
+        async with model.replicas[0].client.held():  # a failure is the model's, and its own stream reports it
+            await scheduler.until_first_sound_or_company(turn.ticket)
 
 
 async def _with_languages(clauses: asyncio.Queue[str | None], language: str) -> AsyncIterator[tuple[str, str]]:

@@ -68,6 +68,8 @@ class Runner:
         self.model = model
         self._arrivals: queue.SimpleQueue[Work[Any]] = queue.SimpleQueue()
         self._active: list[Work[Any]] = []
+        self.may_step = threading.Event()
+        self.may_step.set()
         threading.Thread(target=self._run, name="model", daemon=True).start()
 
     async def results(self, request: object) -> AsyncGenerator[Any, None]:
@@ -88,6 +90,7 @@ class Runner:
 
     def _run(self) -> None:
         while True:
+            self.may_step.wait()
             self._take_arrivals()
             self.model.activity.heartbeat()
             try:

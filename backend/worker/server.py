@@ -21,6 +21,8 @@ from backend.wire.http import EventStream, collect, sse
 from backend.worker.requests import LONGEST_AUDIO_SECONDS, ChatBody, SpeechBody
 from backend.worker.runner import Runner
 
+_MAX_HOLD_SECONDS = 2
+
 
 @dataclass
 class WorkerState:
@@ -145,6 +147,21 @@ def _respond_routes(state: WorkerState) -> APIRouter:
             except BoothError as error:
                 yield sse(error.as_openai())
         yield sse("[DONE]")
+
+    @router.post("/hold")
+    async def hold() -> Response:
+        """Leaves the cores to others for as long as this request stays open."""
+        runner = state.ready()
+
+        async def held() -> AsyncGenerator[str, None]:
+            runner.may_step.clear()
+            try:
+                yield sse({})
+                await asyncio.sleep(_MAX_HOLD_SECONDS)
+            finally:
+                runner.may_step.set()
+
+        return EventStream(held())
 
     @router.post("/v1/chat/completions")
     async def chat(request: Request, body: ChatBody) -> Response:

@@ -99,7 +99,7 @@ def test_a_question_with_a_pause_in_it_gets_one_answer_to_all_of_it(app, visit, 
     expect(tab.locator(".words")).to_have_text(["Paris."])
     expect(tab.locator(".transcript")).to_have_text(heard)
     expect(tab.get_by_text("Thinking", exact=True)).to_have_count(0)
-    assert re.findall(r"\w+ hal\w+\?", str(app.chat.requests[-1]["messages"])) == heard
+    assert re.findall(r"(?:A|Both) hal\w+\?", str(app.chat.requests[-1]["messages"])) == heard
 
 
 @pytest.mark.page
