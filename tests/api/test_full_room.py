@@ -107,3 +107,16 @@ def test_a_short_soak(cpu_app, client):
     assert sum(outcomes.values()) == 24
     wait_until(lambda: metric(cpu_app, "omnibooth_turns_running") == 0)
     assert len(cpu_app.children()) == processes
+
+
+def test_a_held_model_stops_and_goes_on_even_if_it_is_never_let_go(cpu_app, client):
+    worker = cpu_app.engine_process("smollm")
+    url = f"http://127.0.0.1:{worker.cmdline()[worker.cmdline().index('smollm') + 1]}"
+    with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {worker.environ()['VLLM_API_KEY']}"}) as engine:
+        request = {"messages": [user("Hello")], "max_tokens": 4}
+        with engine.stream("POST", "/hold") as hold:
+            next(lines := hold.iter_lines())
+            with pytest.raises(httpx.ReadTimeout):
+                engine.post("/v1/chat/completions", json=request, timeout=0.7)
+            assert engine.post("/v1/chat/completions", json=request, timeout=60).json()["choices"]
+            lines.close()

@@ -1,13 +1,22 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 
-import { addSound, nowPlaying, replay, silence } from "../../assets/page/player.js";
+import { addSound, duck, nowPlaying, replay, silence } from "../../assets/page/player.js";
 
 const started = [];
 globalThis.AudioContext = class {
   state = "running";
   currentTime = 1;
   createBuffer = (_, length) => ({ length, copyToChannel() {} });
+};
+let volume = 1;
+globalThis.GainNode = class {
+  gain = {
+    setTargetAtTime(value) {
+      volume = value;
+    },
+  };
+  connect() {}
 };
 globalThis.AudioBufferSourceNode = class {
   connect() {}
@@ -44,4 +53,12 @@ test("a new reply stops the one before", () => {
   addSound("c", 0, new Int16Array(10));
   addSound("d", 0, new Int16Array(10));
   assert.deepEqual([started[0].stopped, started[1].stopped, started[1].frame], [true, undefined, started[0].frame]);
+});
+
+test("a ducked reply plays on softly, and comes back to its full volume", () => {
+  addSound("ducked", 0, new Float32Array(2400));
+  duck(true);
+  assert.ok(volume > 0 && volume < 0.5 && !started[0].stopped);
+  duck(false);
+  assert.equal(volume, 1);
 });
