@@ -38,7 +38,7 @@ class Faqs:
         words = words_in(question)
         found = next((entry for its, entry in self._asked if words_in(its) == words), None)
         if found or not by_meaning:
-            return found and (found, None)
+            return (found, None) if found else None
         cosines = np.einsum("qd,d->q", self._vectors, embed_sentence(question))
         for at in np.argsort(-cosines, kind="stable")[:5]:
             its, entry = self._asked[int(at)]

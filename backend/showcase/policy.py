@@ -125,9 +125,10 @@ class Policy:
                 return answer
             if await self.library.is_an_answer(f"{paraphrased} {answer.removeprefix(paraphrased)}", question):
                 return answer
-        pitch = self.identity.showcase.pitch
-        is_wanted = pitch and await asyncio.to_thread(self._wants_the_pitch, question)
-        return in_some_language(pitch, self.language) if pitch and is_wanted else ""
+        if not (pitch := self.identity.showcase.pitch):
+            return ""
+        is_wanted = await asyncio.to_thread(self._wants_the_pitch, question)
+        return in_some_language(pitch, self.language) if is_wanted else ""
 
     def _wants_the_pitch(self, question: str) -> bool:
         """With a picture, "What is this?" is about the picture."""

@@ -16,7 +16,7 @@ from backend.showcase.intents import ABOUT_ITSELF, CANNOT_KNOW, Sentence
 from backend.showcase.plan import Plan
 from backend.text.clauses import split_sentences
 
-_OF_THE_VISITOR = re.compile(r"(?i)\byou(?:r|['’]re| are| said| told| mentioned)\b")  # not "You can call me Anna"
+_THE_VISITOR = re.compile(r"(?i)\byou(?:r| told me)?\b")
 
 
 def ask_the_model(
@@ -61,5 +61,7 @@ def recalls_rightly(answer: str, messages: Sequence[Message], language: str | No
     capitalised = [word for word in opening.split()[1:] if word.istitle() and word != "I"]
     names = [] if language == "de" else capitalised  # every German noun has a capital
     known = {word for message in messages if message.role == "user" for word in words_of(message.words)}
-    is_the_visitors = not has_first_person(opening) or bool(names and _OF_THE_VISITOR.search(opening))
+    # The person just before the name is its owner: "I think you are Anna", but "You can call me Anna".
+    _, *after_you = _THE_VISITOR.split(opening.partition(names[0])[0] if names else "")
+    is_the_visitors = not has_first_person(opening) or bool(after_you and not has_first_person(after_you[-1]))
     return is_the_visitors and {*words_of(" ".join(names))} <= known

@@ -34,10 +34,16 @@ def answer(app, picture, question, says="", model="showcase"):
 
 @pytest.mark.parametrize("model", ["showcase", "default"])
 def test_a_small_model_gets_the_text_and_one_tile(app, model):
-    assert answer(app, shown(RECEIPT), "What is the total?", "It is 8.25.", model) == "It is 8.25."
+    assert answer(app, shown(RECEIPT), "What is the total paid?", "It is 8.25.", model) == "It is 8.25."
     picture, words = app.small.requests[0]["messages"][-1]["content"]
     assert picture["image_url"]["detail"] == "low"
-    assert "Total: 8.25" in words["text"] and words["text"].endswith("What is the total?")
+    assert "Total: 8.25" in words["text"] and words["text"].endswith("What is the total paid?")
+
+
+@pytest.mark.parametrize("model", ["showcase", "default"])
+def test_a_figure_with_just_that_label_needs_no_model(app, model):
+    assert answer(app, shown(RECEIPT), "What is the total?", "The total is 8.52.", model) == "Total: 8.25."
+    assert not app.small.requests
 
 
 def test_a_model_that_reads_by_itself_is_left_alone(app):
@@ -50,7 +56,7 @@ def test_a_model_that_reads_by_itself_is_left_alone(app):
 @pytest.mark.parametrize(
     ("question", "says", "shown_instead"),
     [
-        ("What is the total?", "The total is 8.52.", UNREADABLE),
+        ("What is the total paid?", "The total is 8.52.", UNREADABLE),
         ("Is the total 9.00?", "Yes, 9.00.", UNREADABLE),
         ("What is the date on it?", "It is 03/03/2026", UNREADABLE),
         ("What did I pay?", "You paid 8.25. The tax was 1.20. Thanks.", f"You paid 8.25. {UNREADABLE}"),

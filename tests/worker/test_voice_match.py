@@ -13,6 +13,7 @@ from scipy.signal import lfilter, sawtooth
 from backend.config.profile import EngineSpec
 from backend.errors import BadInput, SetupError
 from backend.events import Progress
+from backend.hub import packages
 from backend.hub.files import fetch
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, resample
 from backend.media.data_urls import to_data_url
@@ -20,7 +21,6 @@ from backend.media.output import to_wav
 from backend.worker.loading import load_model
 from backend.worker.requests import SpeechBody
 from backend.worker.runner import Work
-from backend.worker.voice_match import packages
 from backend.worker.voice_match.alignment import warp
 from backend.worker.voice_match.fits import Fits, Reference
 from backend.worker.voice_match.packs import PACK_SHAPE, PRESETS, gather_packs
