@@ -74,6 +74,10 @@ function onGesture(event) {
   if (event.detail > 1 && event.target.closest("button")) event.stopPropagation(); // a double click is one wish
   if (event.key === "Escape" && event.isTrusted) onEscape(event.target);
   if (event.type === "click" && event.target.id === "stop-sound") stopSound();
+  // A preset speaks when it is picked, and a radio button that is chosen already says nothing of a click.
+  if (event.type === "click" && event.target.matches(".presets .selected input")) {
+    event.target.dispatchEvent(new Event("input", { bubbles: true }));
+  }
 }
 
 /** Escape does one thing: it closes what is open, and only otherwise stops the reply. */

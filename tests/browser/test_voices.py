@@ -104,6 +104,9 @@ def test_styles_and_designs_are_offered_where_an_engine_has_them(tmp_path, visit
         tab.get_by_label("Style").fill("Slowly.")
         tab.get_by_label("Ryan").click()
         finished_reply(tab, 0)
+        said = len(custom.requests)
+        tab.get_by_label("Ryan").click()  # it is the chosen one now
+        wait_until(lambda: len(custom.requests) > said)
         tab.get_by_label("Design").click()
         tab.get_by_label("How it sounds").fill("An old sailor.")
         press(tab, "Say it")
