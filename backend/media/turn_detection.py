@@ -22,6 +22,7 @@ _FRAMES_KEPT_UNHEARD = 320  # for a client that commits what the detector took f
 _FRAMES_OF_AN_ONSET = 12  # before a start, which may be its soft first word and not the room
 _FRAMES_TO_END, _FRAMES_TO_FADE, _FRAMES_TO_TELL_A_CROWD = 15, 40, 160
 _DIP_OF_ONE_VOICE, _DIPS_OF_A_CROWD, _DIPS_OF_A_NEAR_CROWD = 25, 12, 9  # decibels
+_SECONDS_OF_A_MURMUR = 1  # so short a turn says little of how loud its speaker is
 _MAX_GAIN = 10  # more would make the talk at the next stand a turn
 _PEAK_DECAY = 0.99
 _SILENCE = 0.0005  # a peak of -66 dBFS, which is not worth running the VAD on
@@ -96,7 +97,8 @@ class TurnDetector:
     def stop(self) -> VadEvent:
         """Ends the turn now."""
         samples, spoken = self._said(), len(self._levels) - self._quiet
-        self.room.visitor = loudness(self._levels)
+        if self.room.visitor is None or self.seconds_spoken > _SECONDS_OF_A_MURMUR:
+            self.room.visitor = loudness(self._levels)
         self.room.learn(self._levels[spoken + _FRAMES_TO_PAUSE_IN_NOISE :])
         self._reset()
         return VadEvent("stopped", self._count * _FRAME_MS, samples)

@@ -18,6 +18,7 @@ from backend.scheduling.tasks import cancel
 from backend.sessions.items import Question, Reply, new_id
 from backend.sessions.media import MediaStore
 from backend.sessions.turn_taker import Playback, TurnTaker
+from backend.text.turn_cues import is_asked
 from backend.turns.decoding import MediaDecoder
 from backend.turns.end_of_turn import Meaning, meaning_of
 
@@ -26,6 +27,7 @@ EVICTED = "The booth is full, and this line was silent, so it made way for anoth
 _SHORT_SECONDS = 15  # a question this short is taken even when the microphones' memory is full
 _BACKCHANNEL_SECONDS = 1.1  # speech that goes on for longer cuts in, whatever it is
 _HESITATION_SECONDS = 1.5  # a voice that is back this soon had not finished
+_QUESTION_SECONDS = 1.5  # a reply with no more than this left to play has put its closing question
 _LEAST_SILENCE = 0.42  # of a turn's usual pause, after a question that is plainly finished
 
 
@@ -123,8 +125,9 @@ class Microphone:
 
     async def commit(self, language: str | None) -> Question:
         """Ends the question here, with all the sound so far."""
+        first_half = self._now.first_half
         await self._start_afresh()
-        if not len(samples := self._detector.take()):
+        if not len(samples := _joined(first_half, self._detector.take())):
             raise BadInput("The audio buffer is empty. Append some first.", code="input_audio_buffer_commit_empty")
         return await self._add(await self._question(samples, language))
 
@@ -199,7 +202,7 @@ class Microphone:
         if (samples := event.samples) is None:
             return
         now, language = self._now, how.language or (self._last_language() if self._now.held else None)
-        whole = samples if now.first_half is None else np.concatenate([now.first_half, samples])
+        whole = _joined(now.first_half, samples)
         now.draft = draft = await self._question(whole, language)
         draft.picture_ids, now.was_awaited = self._pictures(now, how), False
         now.paused_at, now.paused_ms = time.monotonic(), event.at_ms
@@ -230,6 +233,9 @@ class Microphone:
 
     async def _stopped(self, event: VadEvent, how: Listening) -> Heard:
         now = self._now
+        if event.samples is None and now.first_half is not None:  # what seemed the rest of a question was the room
+            await self._drop_the_draft()
+            event = replace(event, samples=now.first_half[:0])
         try:
             if not now.draft or event.samples is None:
                 await self._drop_the_draft()
@@ -249,13 +255,17 @@ class Microphone:
         self._now = _Utterance()
         if now.draft:
             now.draft.picture_ids = self._pictures(now, how)
+            await self._add(now.draft)
             self._last = now
-            yield await self._add(now.draft)
+            yield now.draft
 
     def _lets_the_reply_go_on(self, meaning: Meaning, how: Listening) -> bool:
         """A "yes" over the last words of "Shall I go on?" is an answer."""
         last = next((item for item in reversed(self._conversation.items) if isinstance(item, Reply)), None)
-        has_just_asked = last and last.text.rstrip().endswith("?") and not self.taker.sounding(how.playback)
+        has_just_asked = False
+        if last and last.outcome != "running" and is_asked(last.text):
+            played = how.playback.seconds if how.playback else last.seconds_played
+            has_just_asked = not self.taker.sounding(how.playback) or last.seconds_made - played < _QUESTION_SECONDS
         return meaning == "noise" or (meaning == "backchannel" and not has_just_asked)
 
     def _pictures(self, now: _Utterance, how: Listening) -> tuple[str, ...]:
@@ -265,7 +275,8 @@ class Microphone:
     def _last_language(self) -> str | None:
         """A listener cannot tell the language of one word, so it is told that of the last question."""
         heard = self._last.draft and self._last.draft.transcribing
-        return heard.result().language if heard and heard.done() else None
+        is_known = heard and heard.done() and not heard.cancelled() and not heard.exception()
+        return heard.result().language if heard and is_known else None
 
     async def _question(self, samples: Samples, language: str | None) -> Question:
         clip_id = self._media.put(self._conversation.visitor, await self._decoder.clip_of(samples))
@@ -289,3 +300,7 @@ class Microphone:
         await self._drop_the_draft()
         self.taker.drop_early_turn()
         self._now = _Utterance()
+
+
+def _joined(first_half: Samples | None, rest: Samples) -> Samples:
+    return rest if first_half is None else np.concatenate([first_half, rest])

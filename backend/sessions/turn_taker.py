@@ -63,12 +63,15 @@ class TurnTaker:
         conversation, reply.spoken = self.conversation, options.voice is not None
         reply.can_be_marked = options.as_showcase and self._turns.are_reviewed
         conversation.make_room(reply.size)
-        if self._early and self._early.is_running and self._early_basis == self._basis(options):
-            reply.id, events, self._early = self._early_id, self._early.keep(), None
-        else:
+        early = self._early
+        if not (early and early.is_running and self._early_basis == self._basis(options)):
             self.drop_early_turn()
             events = self._turns.chat(self._request(options, reply.id), conversation.visitor, second_opinion)
-        return conversation.record(events, reply, relay)
+            return conversation.record(events, reply, relay)
+        reply.id, events, self._early = self._early_id, early.keep(), None
+        if task := conversation.record(events, reply, relay).task:
+            task.add_done_callback(lambda _: early.drop())  # a task that is cancelled before it starts closes nothing
+        return reply
 
     def read_ahead(self, options: ChatRequest) -> None:
         self.drop_early_turn()

@@ -9,6 +9,7 @@ from backend.showcase.encoder import embed_sentence
 from backend.showcase.identity import Identity
 from backend.showcase.intents import ABOUT_ITSELF, MAX_CHARACTERS, MOVES, is_a_yes, understand
 from backend.text.clauses import split_clauses, split_sentences
+from backend.text.turn_cues import is_asked
 
 TURNS_REMEMBERED = 4  # for a follow-up
 _MAX_SET_ASIDE, _MAX_RECALLED = 20, 20
@@ -85,3 +86,9 @@ def unplayed(reply: Message) -> str:
     sentences = split_sentences(" ".join(split_clauses(reply.whole_text)))
     ends = accumulate(len(sentence.split()) for sentence in sentences)
     return " ".join(sentence for sentence, end in zip(sentences, ends, strict=True) if end > len(reply.text.split()))
+
+
+def with_its_question_whole(reply: Message) -> Message:
+    """Returns a reply uncut, if a barge-in cut only into its closing question."""
+    rest = split_sentences(unplayed(reply))
+    return replace(reply, text=reply.whole_text, whole_text="") if len(rest) == 1 and is_asked(rest[0]) else reply

@@ -20,7 +20,7 @@ from backend.showcase.documents.library import Library
 from backend.showcase.documents.passages import Passage
 from backend.showcase.faq import Faqs, asks_for_the_pitch
 from backend.showcase.guardrail import BlockedWords
-from backend.showcase.history import TURNS_REMEMBERED, History, unplayed
+from backend.showcase.history import TURNS_REMEMBERED, History, unplayed, with_its_question_whole
 from backend.showcase.identity import Identity
 from backend.showcase.intents import ABOUT_ITSELF, CANNOT_KNOW, MOVES, SMALL_TALK, Sentence, is_a_yes, understand
 from backend.showcase.pictures.answers import ReadPictures
@@ -51,7 +51,10 @@ class Policy:
     pictures: ReadPictures | None  # their text, if the model that sees them needs it
 
     async def plan(self) -> Plan:
-        history = await asyncio.to_thread(History, self.request.messages[:-1], self.identity)
+        earlier = self.request.messages[:-1]
+        if earlier and is_a_yes(self._newest.words):  # it did not wait for the end of "Shall I go on?"
+            earlier = (*earlier[:-1], with_its_question_whole(earlier[-1]))
+        history = await asyncio.to_thread(History, earlier, self.identity)
         sentences = await asyncio.to_thread(self._understand, history)
         owners, sentences = await self._owners_answers(sentences)
         if not owners:

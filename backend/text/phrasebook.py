@@ -16,6 +16,7 @@ class Phrasebook:
     sentences: dict[str, str]
     examples: dict[str, str]  # of each intent, with "|" or a new line between them
     innocent: str = ""  # words to leave out of the public blocklists, written in the same way
+    may_end_a_question: str = ""
 
 
 @cache

@@ -30,7 +30,8 @@ class EarlyTurn:
 
     def drop(self) -> None:
         self._expiry.cancel()
-        self._first.cancel()
+        if not self._first.cancel():
+            self._closing = asyncio.ensure_future(self._events.aclose())
 
     async def _rest(self) -> Events:
         async with aclosing(self._events) as events:

@@ -6,7 +6,7 @@ from typing import Literal
 from backend.errors import BoothError
 from backend.events import Heard
 from backend.media.audio import Samples
-from backend.text.turn_cues import is_a_backchannel, is_unfinished
+from backend.text.turn_cues import is_a_backchannel, is_asked, is_unfinished, may_be_a_whole_question
 from backend.turns.smart_turn import smart_turn
 
 Meaning = Literal["finished", "unsure", "unfinished", "backchannel", "noise"]
@@ -24,8 +24,8 @@ async def meaning_of(transcribing: asyncio.Future[Heard] | None, samples: Sample
     if is_a_backchannel(heard.text):
         return "backchannel"
     if is_unfinished(heard.text, heard.language):
-        return "unfinished"
-    if heard.text.endswith(("?", "？")):  # of these, Smart Turn doubts as many whole ones as halves
+        return "unsure" if may_be_a_whole_question(heard.text, heard.language) else "unfinished"
+    if is_asked(heard.text):  # of these, Smart Turn doubts as many whole ones as halves
         return "finished"
     is_an_opening = 0 < len(heard.text.split()) < _FEWEST_WORDS and heard.text.isascii()  # "Hello."
     is_finished = samples is not None and not is_an_opening and await smart_turn.chance_of_the_end(samples) > _SURE

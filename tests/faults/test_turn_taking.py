@@ -6,8 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from backend.media.audio import resample
+from backend.media.data_urls import to_base64
+from backend.media.output import to_pcm
 from backend.turns.smart_turn import smart_turn
-from harness.hall import levelled
+from harness.hall import crowd, levelled
 from harness.realtime_client import open_line
 from harness.samples import silence, speech
 from harness.servers import wait_until
@@ -132,3 +135,55 @@ def test_an_early_turn_is_not_used_once_the_settings_have_changed(app):
         line.speak(silence(3))
         line.answer()
         assert app.chat.requests[-1]["messages"][0]["content"] == "Be brief."
+
+
+def at_once(line, *parts):
+    line.send("input_audio_buffer.append", audio=to_base64(to_pcm(resample(np.concatenate(parts), 16_000, 24_000))))
+
+
+def test_an_early_turn_that_is_kept_and_spoken_over_at_once_gives_up_its_place(app):
+    with open_line(app, conversation="talk") as line:
+        listen(line, "server_vad")
+        line.speak(QUESTION, then_silence=0.3)
+        wait_until(lambda: app.voice.requests)
+        at_once(line, silence(0.6), WORD)
+        line.speak(silence(1))
+        line.until("response.done")
+    wait_until(lambda: not app.booth.scheduler.running, 10)
+
+
+def test_a_question_is_not_lost_to_a_crowd_that_seemed_its_second_half(app):
+    app.chat.script = lambda _: [2, STORY]
+    with open_line(app) as line:
+        listen(line)
+        line.speak(QUESTION, then_silence=0.7)
+        line.speak(crowd(12, 3, 1), then_silence=3)
+        while line.until("response.done").response.status != "completed":
+            pass
+    assert asked(app) == ["What is the capital?"]
+
+
+@pytest.mark.parametrize("kind", ["server_vad", "semantic_vad"])
+def test_a_yes_over_the_end_of_a_question_answers_it(app, kind):
+    app.chat.script, app.voice.script = lambda _: ["Would you like a story?"], lambda _: [tone(1.4)]
+    with open_line(app) as line:
+        listen(line, kind)
+        line.speak(QUESTION, then_silence=2)
+        line.answer()
+        time.sleep(0.5)
+        app.ears.script, app.chat.script = lambda _: ["Yes."], lambda _: [STORY]
+        line.speak(WORD, then_silence=2)
+        assert line.answer() == STORY
+
+
+def test_a_question_that_was_refused_does_not_break_the_line_later(app):
+    app.ears.script = lambda _: [2, "What is the capital?"]
+    with open_line(app) as line:
+        listen(line, create_response=False)
+        at_once(line, *[QUESTION, silence(1.3)] * 5)
+        assert line.until("error").error.code == "full"
+        app.ears.script = lambda _: ["Why?"]
+        line.send("response.create")
+        line.answer()
+        line.speak(np.concatenate([silence(1), WORD]), then_silence=2)
+        assert seen(line, "committed")

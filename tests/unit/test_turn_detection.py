@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from backend.media.audio import resample
 from backend.media.output import to_pcm
 from backend.media.turn_detection import BY_MEANING, TurnDetector
-from backend.text.turn_cues import is_a_backchannel, is_unfinished
+from backend.text.turn_cues import is_a_backchannel, is_unfinished, may_be_a_whole_question
 from harness.hall import babble, crowd, levelled, questions
 from harness.samples import RATE, noise, silence, speech
 
@@ -73,7 +73,9 @@ def test_how_the_sound_is_cut_up_changes_nothing(piece):
 @pytest.mark.parametrize(
     ("text", "is_one"),
     [("Mm-hmm.", True), ("M.H.M.", True), ("Oh, okay!", True), ("Sí, claro.", True), ("Okay, stop.", False)]
-    + [(text, False) for text in ("No.", "Why?", "Wait.", "Okay, and the price?", "Me?", "A", "")],
+    + [(text, False) for text in ("No.", "Why?", "Wait.", "Okay, and the price?", "Me?", "A", "")]
+    + [(text, False) for text in ("Am I right?", "Huh?", "I am.", "Ham.", "You see it?")]
+    + [(text, True) for text in ("Really?", "Uh-huh.", "Aha!", "Um, okay.")],
 )
 def test_backchannels(text, is_one):
     assert is_a_backchannel(text) == is_one
@@ -82,6 +84,14 @@ def test_backchannels(text, is_one):
 def test_unfinished_sentences():
     assert all(is_unfinished(text, "en") for text in ("What is the difference between?", "I wanted...", "How old is"))
     assert is_unfinished("Quel est le prix du", "fr") and not is_unfinished("What does it cost?", "en")
+    assert may_be_a_whole_question("What is it made of?", "en") and not may_be_a_whole_question("What is the?", "en")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_soft_word_does_not_make_the_room_too_loud(seed):
+    said = np.concatenate([silence(5), QUESTION, silence(4), 0.3 * levelled(speech()[:12_000]), silence(4)])
+    heard(said + crowd(len(said) / RATE + 1, 18, seed)[: len(said)], detector := TurnDetector(120))
+    assert not detector.room.is_too_loud
 
 
 def test_a_soft_start_after_a_long_pause_is_still_the_visitor():
