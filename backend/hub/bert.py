@@ -61,7 +61,7 @@ class Bert:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
         self._layers = load_derived(
-            f"encoder-{model.revision[:16]}",
+            f"bert-{model.revision[:16]}",
             lambda target: write_graph(self._weights, self._prefix, config, target / "layers.onnx"),
             lambda built: onnxruntime.InferenceSession(built / "layers.onnx", options, ["CPUExecutionProvider"]),
         )

@@ -1,5 +1,6 @@
 """Writes the layers of a BERT or a DeBERTa-v3 as an ONNX graph. An export would need torch, and take half a minute."""
 
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from safetensors import safe_open
 
 MAX_DISTANCE = 127  # between two pieces. Up to here, DeBERTa has an embedding for each distance
 _WEIGHT_STEPS = 63  # without VNNI, the processor adds pairs of products in 16 bits
+_GROUP = 64
 
 
 def write_graph(checkpoint: Path, prefix: str, config: dict[str, Any], target: Path) -> None:
@@ -17,6 +19,7 @@ def write_graph(checkpoint: Path, prefix: str, config: dict[str, Any], target: P
     nodes: list[onnx.NodeProto] = []
     constants: list[onnx.TensorProto] = []
     heads, width, is_deberta = config["num_attention_heads"], config["hidden_size"], config.get("relative_attention")
+    is_a_reranker = config["architectures"][0].endswith("Classification")
 
     def node(operator: str, *inputs: str | NDArray[np.generic], **attributes: Any) -> str:
         names = []
@@ -35,6 +38,10 @@ def write_graph(checkpoint: Path, prefix: str, config: dict[str, Any], target: P
 
     def linear(rows: str, name: str) -> str:
         matrix, bias = tensors(name)
+        if is_a_reranker and matrix.shape != (width, width):
+            rotated = node("MatMul", node("Reshape", rows, np.array([-1, _GROUP])), _rotation())
+            rows = node("Reshape", rotated, np.array([1, -1, matrix.shape[1]]))
+            matrix = (matrix.reshape(-1, _GROUP) @ _rotation()).reshape(matrix.shape)
         scales = np.abs(matrix).max(axis=1) / _WEIGHT_STEPS
         steps = (matrix.T / scales).round().astype(np.int8)
         return node("com.microsoft.DynamicQuantizeMatMul", rows, steps, scales, "", bias)
@@ -79,3 +86,9 @@ def write_graph(checkpoint: Path, prefix: str, config: dict[str, Any], target: P
     graph = onnx.helper.make_graph(nodes, "encoder", inputs, [last], constants)
     versions = [onnx.helper.make_opsetid("", 20), onnx.helper.make_opsetid("com.microsoft", 1)]
     onnx.save(onnx.helper.make_model(graph, opset_imports=versions, ir_version=10), target)
+
+
+def _rotation() -> NDArray[np.float32]:
+    """A Hadamard matrix. It spreads a layer's few huge activations, which halves the error of a score in 8 bits."""
+    signs = np.random.default_rng(0).choice([-1, 1], (_GROUP, 1))
+    return np.asarray(signs * reduce(np.kron, [np.array([[1, 1], [1, -1]])] * 6) / 8, np.float32)

@@ -10,6 +10,7 @@ VARIABLES = {
     "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
     "LLAMA_ARG_THREADS": "1",  # beside other tests, two would spend their time waiting for each other
     "OMNIBOOTH_STALL_SECONDS": "300",  # this build can take minutes over a picture, and that is no hang
+    "OMNIBOOTH_RESTART_WAIT_SECONDS": "280",  # and its warm-up has a picture
 }
 
 
