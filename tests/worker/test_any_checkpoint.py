@@ -18,8 +18,9 @@ QUESTIONS = ["Hi.", "Tell me all about the rivers of France, from their sources 
 
 
 def tiny(folder, model_type, **settings):
-    smollm = fetch_checkpoint(load_profile("cpu").engines["smollm"].model, lambda *_: None)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(smollm)
+    smollm = load_profile("cpu").engines["smollm"]
+    source = fetch_checkpoint(smollm.model, lambda *_: None, smollm.revision)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     tokenizer.save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 2, "num_key_value_heads": 1}

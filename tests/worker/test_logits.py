@@ -122,8 +122,9 @@ def against_float32(int8, texts, expected):
 
 
 def test_int8_predicts_nearly_what_float32_does_at_every_position_of_the_smallest_model(texts):
+    revision = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
     try:
-        folder = fetch_checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct", lambda *_: None)
+        folder = fetch_checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct", lambda *_: None, revision)
     except SetupError as error:
         pytest.skip(str(error))
     stock = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
