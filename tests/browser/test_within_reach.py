@@ -22,7 +22,7 @@ from tests.fakes import app_with, fake_responder, tone
 
 pytestmark = pytest.mark.page
 
-CONTROLS = "#booth :is(button, input, textarea, summary):visible"
+CONTROLS = "#booth :is(button, input, textarea, summary)"
 FOCUS_IS_SHOWN = "document.activeElement !== document.body && document.activeElement.getClientRects().length > 0"
 
 
@@ -128,7 +128,10 @@ def test_on_a_phone_everything_is_in_view_and_large_enough_and_next_visitor_asks
         press(page, "Cancel")
         expect(tab.locator(".question")).to_have_count(1)
 
-        too_small = """(all) => all.map((each) => each.closest("label") ?? each.closest(".picker") ?? each)
+        # Found and measured in one step, as Stop hides itself when the reply has played.
+        too_small = """(all) => all.filter((each) => each.checkVisibility({ visibilityProperty: true }))
+          .filter((each) => each.offsetWidth && each.offsetHeight)
+          .map((each) => each.closest("label") ?? each.closest(".picker") ?? each)
           .filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 40 && !each.closest("[aria-hidden=true]"))
           .map((each) => [each.offsetWidth, each.offsetHeight, each.outerHTML.slice(0, 150)])"""
         for label in ("Talk", "Pictures", "Compare", "Engine room", "Voices"):
