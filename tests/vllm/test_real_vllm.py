@@ -9,6 +9,7 @@ import psutil
 import pytest
 from PIL import Image
 
+from backend.config.profile import load_profile
 from harness.asking import answer, ask, image, talk_of, user, words
 from harness.page_client import page_event
 from harness.samples import picture, picture_bytes, speech, wav_bytes
@@ -21,7 +22,7 @@ ON_A_CPU = [
     "float32",
     "--enforce-eager",
     "--kv-cache-memory-bytes",
-    "512M",
+    "768M",
     "--gpu-memory-utilization",
     "0.1",
 ]
@@ -30,9 +31,10 @@ WHISPER = {"role": "listen", "kind": "embedded", "model": "openai/whisper-tiny"}
 
 
 @contextmanager
-def on_vllm(folder, model, role="respond", stall_seconds=300, **others):
+def on_vllm(folder, model, role="respond", stall_seconds=300, revision=None, **others):
     """A real model on two shared cores can take minutes over one step, so by default that is no hang."""
     served = {"role": role, "kind": "vllm", "model": str(model), "args": ON_A_CPU, "max_requests": 16}
+    served |= {"revision": revision} if revision else {}
     variables = VARIABLES | {"OMNIBOOTH_STALL_SECONDS": str(stall_seconds)}
     with running_app(write_profile(folder, served=served, **others), folder / "data", env=variables) as app:
         yield app
@@ -57,7 +59,8 @@ def survives_typed_placeholders(app):
 
 @in_ci
 def test_smolvlm_answers_a_picture_question_and_a_killed_app_leaves_no_process(tmp_path):
-    with on_vllm(tmp_path, "HuggingFaceTB/SmolVLM-256M-Instruct") as app:
+    smolvlm = load_profile("cpu").engines["smolvlm"]
+    with on_vllm(tmp_path, smolvlm.model, revision=smolvlm.revision) as app:
         assert "red" in words(answer(app.client(), image("house.png"), "What color is the house?", max_tokens=10))
         children = app.children()
         addresses = {c.laddr.ip for child in children for c in child.net_connections() if c.status == "LISTEN"}
