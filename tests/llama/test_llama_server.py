@@ -45,14 +45,10 @@ def app(tmp_path_factory):
 
 
 def test_a_spoken_question_about_a_picture_is_answered_aloud(app):
-    def heard_back():
-        turn = ask_aloud(app.client(), image("house.png"), clip("colour.flac"))
-        assert "house" in words(turn.heard)
-        assert "red" in words(turn.text)
-        return words(transcribe(app.client(), as_wav(turn.pcm)))
-
-    # Piper never reads alike twice, and now and then Whisper takes its "red in" for "rent in".
-    assert any("red" in heard_back() for _ in range(3))
+    turn = ask_aloud(app.client(), image("house.png"), clip("colour.flac"))
+    assert "house" in words(turn.heard)
+    assert "red" in words(turn.text)
+    assert "red" in words(transcribe(app.client(), as_wav(turn.pcm)))
 
 
 def test_its_family_and_limits_are_read_from_the_server_whatever_the_files_are_called(app):
