@@ -41,12 +41,14 @@ def test_it_can_stay_deaf_until_playing_has_ended(app, visit):
     tab.get_by_label("Don't listen while speaking").check()
     speak(tab, speech("capital.flac"))
     finished_reply(tab, 0)  # all of it has arrived, and it is still playing
+    before = len(app.ears.requests), len(app.chat.requests)  # the pause in that question may have started an early turn
     speak(tab, speech("sky.flac"))
     expect(state).to_have_text("Speaking")
     heard_to_the_end(tab.page)
     expect(state).to_have_text("Listening")
     tab.page.wait_for_timeout(1000)
-    assert (tab.locator(".question").count(), len(app.chat.requests)) == (1, 1)
+    assert (len(app.ears.requests), len(app.chat.requests)) == before
+    assert (tab.locator(".question").count(), tab.locator(".reply").count()) == (1, 1)
     speak(tab, speech("sky.flac"))
     finished_reply(tab, 1)
 
