@@ -1,6 +1,7 @@
 """Piper's preset voices."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
 from backend.gate.families import FAMILIES
-from backend.hub.files import Report, fetch, fingerprint, is_folder, load_derived, receipt
+from backend.hub.files import Report, derived_folder, fetch, fingerprint, is_folder, load_derived, receipt
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
 from backend.worker.phrasing import split_phonemes
@@ -103,14 +104,16 @@ def _tuned_session(file: Path) -> onnxruntime.InferenceSession:
     def write(target: Path) -> None:
         import onnx  # only the first start needs it
 
+        from backend.worker.seeding import seeded
         from backend.worker.tuning import tuned
 
-        onnx.save(tuned(onnx.load(file)), target / "voice.onnx")
+        onnx.save(seeded(tuned(onnx.load(file))), target / "voice.onnx")
 
     def load(folder: Path) -> onnxruntime.InferenceSession:
         return onnx_session(folder / "voice.onnx", is_a_voice=True)
 
-    return load_derived(f"piper-{fingerprint(file)}", write, load)
+    shutil.rmtree(derived_folder(f"piper-{fingerprint(file)}"), ignore_errors=True)  # the same graph, unseeded
+    return load_derived(f"piper-seeded-{fingerprint(file)}", write, load)
 
 
 def _files(name: str) -> list[str]:

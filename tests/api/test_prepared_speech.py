@@ -3,6 +3,7 @@
 import asyncio
 
 from backend.config.profile import load_profile
+from backend.engines.client import EngineClient
 from backend.scheduling.scheduler import Scheduler, Ticket
 from harness.asking import ask_aloud
 from harness.page_client import page_event
@@ -10,7 +11,11 @@ from harness.servers import wait_until
 from tests.fakes import app_with, fake_responder
 
 
-def test_only_the_owners_words_in_the_showcases_voice_are_prepared_and_a_change_replaces_them(tmp_path):
+def test_only_the_owners_words_in_the_showcases_voice_are_prepared_and_a_change_replaces_them(tmp_path, monkeypatch):
+    sent, speak = [], EngineClient.speak
+    monkeypatch.setattr(
+        EngineClient, "speak", lambda client, job, priority: sent.append(job) or speak(client, job, priority)
+    )
     text = 'voice = "john"\nfaq = [{{questions = ["Where are you?"], answer = "{}"}}]'
     (showcase := tmp_path / "show.toml").write_text(text.format("We are in hall three."))
     chat = fake_responder("A model wrote this.")
@@ -20,13 +25,17 @@ def test_only_the_owners_words_in_the_showcases_voice_are_prepared_and_a_change_
         def clauses():
             return [clause for _, clause in list(app.booth.prepared._sounds)]
 
-        def is_said_alike(question, voice="default"):  # Piper never reads alike twice
-            first, second = (ask_aloud(app.client(), question, voice=voice, model="showcase").pcm for _ in range(2))
-            return len(first) > 20_000 and first == second
+        def said_afresh(question, voice="default"):
+            sent.clear()
+            turn = ask_aloud(app.client(), question, voice=voice, model="showcase")
+            assert len(turn.pcm) > 20_000
+            return [job.text for job in sent if job.text in turn.text]
 
         wait_until(lambda: "We are in hall three." in clauses(), 300)
-        assert is_said_alike("Where are you?")
-        assert not is_said_alike("Where are you?", "ljspeech") and not is_said_alike("Why is grass green?")
+        assert not said_afresh("Where are you?")
+        for _ in range(2):  # nor is it kept once it has been said
+            assert said_afresh("Where are you?", "ljspeech") == ["We are in hall three."]
+            assert said_afresh("Why is grass green?") == ["A model wrote this."]
         showcase.write_text(text.format("We have moved outside."))
         page_event(f"{app.url}/console", "reload_showcase", headers={"Authorization": "Bearer backstage"})
         wait_until(lambda: "We have moved outside." in clauses(), 300)

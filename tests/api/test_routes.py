@@ -149,9 +149,8 @@ def test_a_long_text_is_spoken_to_its_last_word(client):
 
 def test_a_price_is_said_whole(client):
     # https://github.com/kyutai-labs/pocket-tts/issues/162
-    # Piper never reads alike twice, and Whisper mishears one now and then. A misreading would be in all three.
-    heard = (transcribe(client, say(client, "It costs $1,250.75.", voice="cori")).replace(",", "") for _ in range(3))
-    assert any("1250" in each and "75" in each for each in heard)
+    heard = transcribe(client, say(client, "It costs $1,250.75.", voice="cori")).replace(",", "")
+    assert "1250" in heard and "75" in heard
 
 
 @pytest.mark.parametrize(
@@ -217,7 +216,6 @@ def test_a_clip_in_two_languages_keeps_both(client, other, word):
 
 @pytest.mark.slow
 def test_spoken_consent_over_a_spread_of_voices_speeds_and_rooms(client):
-    # Piper never reads alike twice. At the rate that docs/voices.md gives, three refusals come once in 1,000 runs.
     accepted, wrongly = measure_consent(client, readings=16, refusals=len(REFUSALS))
     assert accepted >= 14 and wrongly == 0
 

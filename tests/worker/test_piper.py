@@ -36,6 +36,12 @@ def test_a_long_number_and_slow_speech_are_read_whole_in_bounded_memory(cpu_app,
     assert piper.memory_info().rss - before < 200 * 2**20
 
 
+@pytest.mark.parametrize("voice", ["ljspeech", "john", "cori"])
+def test_a_text_is_read_the_same_way_whatever_was_read_before(client, voice):
+    first, other, again = (say(client, text, voice, "pcm") for text in ("Good morning.", "Hello.", "Good morning."))
+    assert first == again != other
+
+
 @pytest.mark.parametrize("heading", ["Engine", "Energy", "Error codes"])
 def test_a_lone_heading_is_said_once(client, heading):
     assert len(say(client, f"## {heading}\n", "john", "pcm")) / 48_000 < 1.9  # babbling, it took 2 to 6 s

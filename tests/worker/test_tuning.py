@@ -7,6 +7,7 @@ import onnxruntime
 
 from backend.config.profile import load_profile
 from backend.hub.files import fetch
+from backend.worker.seeding import seeded
 from backend.worker.tuning import tuned
 
 
@@ -35,3 +36,22 @@ def test_convolutions_with_default_settings_or_a_shared_weight_compute_the_same(
     before = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)[0]
     after = onnxruntime.InferenceSession(tuned(model).SerializeToString()).run(None, inputs)[0]
     assert after.tolist() == before.tolist()
+
+
+def test_seeded_noise_is_normal_and_differs_between_draws_and_between_phrases():
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 15]>
+        voice (int64[1,3] input, float[1,192,N] x) => (float[1,192,N] a, float[1,192,N] b) {
+            a = RandomNormalLike(x)
+            b = RandomNormalLike(x)
+        }""")
+    session = onnxruntime.InferenceSession(seeded(model).SerializeToString())
+
+    def draws(*phonemes):
+        inputs = {"input": np.array([phonemes]), "x": np.zeros((1, 192, 900), np.float32)}  # more than the table holds
+        return [each.ravel() for each in session.run(None, inputs)]
+
+    noise = np.array([*draws(1, 2, 3), *draws(3, 2, 1)])
+    assert np.array_equal(draws(1, 2, 3), noise[:2])
+    assert np.abs(noise.mean(axis=1)).max() < 0.02
+    assert np.abs(np.cov(noise) - np.eye(4)).max() < 0.02
