@@ -21,7 +21,7 @@ from PIL import Image
 from piper import PiperVoice
 
 from backend.config.profile import load_profile
-from backend.hub.files import fetch
+from backend.hub.files import fetch, fetch_checkpoint
 from backend.media.audio import SPEAK_RATE, decode_audio, resample
 from backend.media.output import to_pcm
 from backend.wire.http import sse
@@ -29,13 +29,19 @@ from backend.wire.http import sse
 
 class Baseline:
     def __init__(self) -> None:
-        names = {name: spec.model for name, spec in load_profile("cpu").engines.items()}
+        specs = load_profile("cpu").engines
+        names = {
+            name: str(fetch_checkpoint(specs[name].model, lambda *_: None, specs[name].revision))
+            for name in ("whisper", "smollm", "smolvlm")
+        }
         self.whisper = transformers.pipeline("automatic-speech-recognition", names["whisper"], dtype=torch.float32)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(names["smollm"])
         self.chat = transformers.AutoModelForCausalLM.from_pretrained(names["smollm"], dtype=torch.float32)
         self.processor = transformers.AutoProcessor.from_pretrained(names["smolvlm"], size={"longest_edge": 1024})
         self.vision = transformers.AutoModelForImageTextToText.from_pretrained(names["smolvlm"], dtype=torch.float32)
-        voices = fetch(names["piper"], ["*en_US-ljspeech-medium.onnx*"], lambda *_: None)
+        voices = fetch(
+            specs["piper"].model, ["*en_US-ljspeech-medium.onnx*"], lambda *_: None, (), specs["piper"].revision
+        )
         self.voice = PiperVoice.load(next(voices.rglob("en_US-ljspeech-medium.onnx")))
         self.busy = threading.Lock()
 

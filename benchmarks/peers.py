@@ -33,7 +33,8 @@ async def listening(client: httpx.AsyncClient, texts: list[str]) -> None:
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
     converter = TransformersConverter(
-        str(fetch_checkpoint(ENGINES["whisper"].model, lambda *_: None)), copy_files=["tokenizer.json"]
+        str(fetch_checkpoint(ENGINES["whisper"].model, lambda *_: None, ENGINES["whisper"].revision)),
+        copy_files=["tokenizer.json"],
     )
     folder = derived("faster-whisper-base", lambda target: converter.convert(str(target), force=True))
     clips = [await record(client, text) for text in texts]

@@ -13,7 +13,7 @@ from backend.config.profile import load_profile
 from harness.asking import answer, ask, image, talk_of, user, words
 from harness.page_client import page_event
 from harness.samples import picture, picture_bytes, speech, wav_bytes
-from harness.servers import running_app, wait_until, write_profile
+from harness.servers import cpu_engines, running_app, wait_until, write_profile
 from tests.vllm.conftest import VARIABLES
 
 in_ci, by_hand = pytest.mark.vllm, pytest.mark.by_hand
@@ -27,7 +27,6 @@ ON_A_CPU = [
     "0.1",
 ]
 SECONDS = [0.5, 0.8, 1, 1.5, 2, 3, 3.5, 5, 7, 9, 12, 18, 25, 30, 31, 45]
-WHISPER = {"role": "listen", "kind": "embedded", "model": "openai/whisper-tiny"}
 
 
 @contextmanager
@@ -78,7 +77,7 @@ def test_smolvlm_answers_a_picture_question_and_a_killed_app_leaves_no_process(t
 
 @in_ci
 def test_gemma_4_hears_whole_clips_of_any_length_and_its_hang_is_noticed(tmp_path, tiny):
-    with on_vllm(tmp_path, tiny / "gemma4", stall_seconds=45, ears=WHISPER) as app:
+    with on_vllm(tmp_path, tiny / "gemma4", stall_seconds=45, **cpu_engines("whisper")) as app:
         client = app.client()
         replies = answers_sixteen_clips_at_once(app)
         # The audio reached the model, and past its silent cut at 30 s, at 25 tokens a second.
@@ -149,6 +148,7 @@ def test_gemma_3_pans_and_scans_a_wide_picture(tmp_path, tiny):
 
 @by_hand
 def test_whisper_on_vllm(tmp_path):
-    with on_vllm(tmp_path, "openai/whisper-base", role="listen") as app:
+    spec = load_profile("cpu").engines["whisper"]
+    with on_vllm(tmp_path, spec.model, role="listen", revision=spec.revision) as app:
         heard = app.client().audio.transcriptions.create(model="default", file=wav_bytes(speech()))
         assert "france" in words(heard.text)

@@ -10,9 +10,11 @@ from pathlib import Path
 
 import torch
 import transformers
+from huggingface_hub import snapshot_download
 from safetensors.torch import load_file, save_file
 
-LLAMA = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LLAMA, LLAMA_REVISION = "HuggingFaceTB/SmolLM2-360M-Instruct", "a10cc1512eabd3dde888204e902eca88bddb4951"
+WHISPER, WHISPER_REVISION = "openai/whisper-tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"
 WIDTH = 64
 TOWER = {"hidden_size": WIDTH, "intermediate_size": 2 * WIDTH, "num_attention_heads": 2, "num_hidden_layers": 1}
 # As strict as Gemma 3's own: after any system prompt the user starts, and the two sides take turns.
@@ -38,7 +40,7 @@ def template(**media):
 
 def tokenizer_with(**roles):
     """Special tokens go last and in this order, because Gemma 3n embeds them by their offset."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(LLAMA)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(LLAMA, revision=LLAMA_REVISION)
     tokenizer.add_tokens(["\n" * count for count in range(1, 5)])  # vLLM looks these up by their text
     tokenizer.add_tokens(list(roles.values()), special_tokens=True)
     tokenizer._set_model_specific_special_tokens({f"{role}_token": token for role, token in roles.items()})
@@ -155,9 +157,11 @@ def ultravox_on(backbone, folder):
     tokenizer.add_tokens(["<|audio|>"], special_tokens=True)
     tokenizer.chat_template = template(audio="<|audio|>")
     tokenizer.save_pretrained(folder)
-    config, weights = ultravox_bridge(transformers.AutoConfig.from_pretrained("openai/whisper-tiny").d_model)
+    # A folder, because the config has no place for a revision.
+    whisper = snapshot_download(WHISPER, revision=WHISPER_REVISION, allow_patterns=["*.json", "*.safetensors"])
+    config, weights = ultravox_bridge(transformers.AutoConfig.from_pretrained(whisper).d_model)
     config |= {
-        "audio_model_id": "openai/whisper-tiny",
+        "audio_model_id": whisper,
         "text_model_id": str(backbone),
         "audio_token_index": tokenizer.convert_tokens_to_ids("<|audio|>"),
         "vocab_size": text.vocab_size,
@@ -170,7 +174,7 @@ def ultravox_on(backbone, folder):
 
 
 def llama_backbone(folder, model_class, **more):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(LLAMA)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(LLAMA, revision=LLAMA_REVISION)
     settings = decoder(len(tokenizer), **more)
     del settings["layer_types"], settings["sliding_window"]
     model_class(model_class.config_class(**settings)).save_pretrained(folder / "backbone")

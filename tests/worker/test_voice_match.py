@@ -10,7 +10,7 @@ import pytest
 from piper import PiperVoice, SynthesisConfig
 from scipy.signal import lfilter, sawtooth
 
-from backend.config.profile import EngineSpec
+from backend.config.profile import EngineSpec, load_profile
 from backend.errors import BadInput, SetupError
 from backend.events import Progress
 from backend.hub import packages
@@ -29,7 +29,9 @@ from backend.worker.voice_match.pitch import track_pitch
 from harness.samples import noise, silence
 
 pytestmark = pytest.mark.slow
-KOKORO = EngineSpec(role="speak", kind="embedded", model="onnx-community/Kokoro-82M-v1.0-ONNX")
+ENGINES = load_profile("cpu").engines
+_MODEL, _REVISION = ENGINES["clone"].fallback.split("@")
+KOKORO = EngineSpec(role="speak", kind="embedded", model=_MODEL, revision=_REVISION)
 # It breaks off in mid-sentence, which is what makes other cloners leak its words.
 PASSAGE = "Seven yellow giraffes wandered through the village, looking for bananas and purple"
 LOW, HIGH = "john", "ljspeech"
@@ -41,8 +43,8 @@ def quietly(*_):
 
 @cache
 def recording(name):
-    model = f"en_US-{name}-medium.onnx"
-    voice = PiperVoice.load(next(fetch("rhasspy/piper-voices", [f"*{model}*"], quietly).rglob(model)))
+    model, spec = f"en_US-{name}-medium.onnx", ENGINES["piper"]
+    voice = PiperVoice.load(next(fetch(spec.model, [f"*{model}*"], quietly, revision=spec.revision).rglob(model)))
     (chunk,) = voice.synthesize(PASSAGE, SynthesisConfig(noise_scale=0, noise_w_scale=0, volume=0.5))
     return resample(chunk.audio_float_array, voice.config.sample_rate, SPEAK_RATE)
 
@@ -86,7 +88,7 @@ def first_replies(matcher):
 
 @pytest.fixture(scope="module")
 def words_in():
-    whisper = load_model(EngineSpec(role="listen", kind="embedded", model="openai/whisper-base"), None, quietly)
+    whisper = load_model(ENGINES["whisper"], None, quietly)
 
     def transcribe(sound):
         (heard,) = whisper.transcribe([whisper.prepare(resample(sound, SPEAK_RATE, LISTEN_RATE), "en")])
