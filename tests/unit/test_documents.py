@@ -237,3 +237,12 @@ def test_a_folder_gives_its_documents_and_names_what_is_left_out(tmp_path):
         (tmp_path / name).touch()
     files, (warning,) = find_files([tmp_path, tmp_path / "a.MD"])
     assert ([file.name for file in files], "prices.ods was left out" in warning) == (["a.MD", "b.txt"], True)
+
+
+@pytest.mark.parametrize("above", ["", "## Not sold in Ireland\n\n"])
+def test_a_data_sheets_cell_names_its_product_once(above):
+    sheet = "### Fell {}\n\n| Specification | Value |\n|---|---|\n| Weight | {} kg |\n| Width | {} mm |\n\n"
+    text = f"# Heat pumps\n\n{above}" + "".join(sheet.format(each, 40 * each, 200 * each) for each in (4, 6, 8))
+    said = [each.text for each in cut_passages(markdown_blocks(text), "pumps.md") if each.grid]
+    lead = "Not sold in Ireland: " * bool(above)
+    assert said[:2] == [f"{lead}Fell 4: Weight 160 kg.", f"{lead}Fell 4: Width 800 mm."]

@@ -44,8 +44,10 @@ class Passage:
 
     @property
     def text(self) -> str:
-        """What is said, if it is said alone."""
-        return f"{self.lead} {self.own}".strip()
+        """What is said, if it is said alone. A data sheet's cells name their product, and its heading need not."""
+        outer, colon, inner = self.lead.rpartition(": ")
+        lead = outer + colon if f". {inner} " in f". {self.own}" else f"{self.lead} "
+        return f"{lead}{self.own}".strip()
 
     @property
     def repeats_its_table(self) -> bool:
