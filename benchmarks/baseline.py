@@ -30,15 +30,15 @@ from backend.wire.http import sse
 class Baseline:
     def __init__(self) -> None:
         specs = load_profile("cpu").engines
-        names = {
+        folders = {
             name: str(fetch_checkpoint(specs[name].model, lambda *_: None, specs[name].revision))
             for name in ("whisper", "smollm", "smolvlm")
         }
-        self.whisper = transformers.pipeline("automatic-speech-recognition", names["whisper"], dtype=torch.float32)
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(names["smollm"])
-        self.chat = transformers.AutoModelForCausalLM.from_pretrained(names["smollm"], dtype=torch.float32)
-        self.processor = transformers.AutoProcessor.from_pretrained(names["smolvlm"], size={"longest_edge": 1024})
-        self.vision = transformers.AutoModelForImageTextToText.from_pretrained(names["smolvlm"], dtype=torch.float32)
+        self.whisper = transformers.pipeline("automatic-speech-recognition", folders["whisper"], dtype=torch.float32)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folders["smollm"])
+        self.chat = transformers.AutoModelForCausalLM.from_pretrained(folders["smollm"], dtype=torch.float32)
+        self.processor = transformers.AutoProcessor.from_pretrained(folders["smolvlm"], size={"longest_edge": 1024})
+        self.vision = transformers.AutoModelForImageTextToText.from_pretrained(folders["smolvlm"], dtype=torch.float32)
         voices = fetch(
             specs["piper"].model, ["*en_US-ljspeech-medium.onnx*"], lambda *_: None, (), specs["piper"].revision
         )

@@ -1,6 +1,6 @@
 """Rewrites a Piper voice's ONNX graph so that it reads a phrase the same way each time.
 
-A rehearsal then hears what the audience will. ONNX Runtime's own seed would not do: it runs on from call to call.
+ONNX Runtime's own seed would not do: its generator advances with each call, so a reading depends on those before it.
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import onnx
 from onnx import NodeProto, numpy_helper
 from onnx.helper import make_node
 
-_SAMPLES = 131_071  # a prime, and more than the longest phrase draws
+_SAMPLES = 131_071  # a longer draw wraps round; a prime keeps its channels from repeating each other
 
 
 def seeded(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -44,7 +44,7 @@ class Passage:
 
     @property
     def text(self) -> str:
-        """What is said, if it is said alone. A data sheet's cells name their product, and its heading need not."""
+        """What is said, if it is said alone. The lead's last heading is left out if the words already have it."""
         outer, colon, inner = self.lead.rpartition(": ")
         lead = outer + colon if f". {inner} " in f". {self.own}" else f"{self.lead} "
         return f"{lead}{self.own}".strip()
