@@ -51,12 +51,15 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     commands.add_parser("download", parents=[flags], help="fetch all that the profile needs to run with no network")
     rehearse = commands.add_parser("rehearse", parents=[flags], help="put a file of questions to the showcase")
     rehearse.add_argument("questions", metavar="FILE", type=Path, help="text, CSV or TSV; an answer column scores them")
+    adopt = commands.add_parser("adopt", parents=[flags], help="take over edits and log rows that are stored elsewhere")
+    adopt.add_argument("name", metavar="NAME", nargs="?", help="which, if the notices at start name several")
     watermark = commands.add_parser("watermark", help="say whether a recording has the watermark of cloned speech")
     watermark.add_argument("file", metavar="FILE", type=Path)
     space = commands.add_parser("space", parents=[flags], help="publish as a Hugging Face Space")
     space.add_argument("name", metavar="OWNER/NAME")
     space.add_argument("--gpu", action="store_true", help="a Docker Space for a GPU, not a Gradio Space for a CPU")
     space.add_argument("--private", action="store_true", help="create it as a private Space")
+    space.add_argument("--yes", action="store_true", help="do not ask before making its files public")
     space.add_argument("--dry-run", metavar="DIR", type=Path, help="write its files here and publish nothing")
     return vars(parser.parse_args(arguments))
 
@@ -68,13 +71,18 @@ def _serve(settings: Settings) -> None:
     from backend.commands.auto_profile import choose_profile
     from backend.config.hardware import find_card
     from backend.engines.fleet import Fleet
-    from backend.showcase.edits import owners_showcase
+    from backend.showcase.edit_store import EditedShowcase
     from backend.voices.catalogue import default_reference
 
     check_certificate(settings)
     check_data_dir(settings)
-    claim_data_dir(settings)
-    port, showcase, card = take_port(settings), owners_showcase(settings), find_card()
+    if not claim_data_dir(settings):
+        logging.warning(
+            "Warning: another Omnibooth is already using the data folder %s. Each can erase the other's voices and, "
+            "on one showcase, undo its edits. Give one of them another --data-dir.",
+            settings.data_dir,
+        )
+    port, showcase, card = take_port(settings), EditedShowcase.open(settings), find_card()
     profile = choose_profile(settings, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")
     booth = Booth(settings, Fleet(profile, settings, card, default_reference()), showcase)
@@ -92,6 +100,16 @@ def _run(flags: dict[str, Any]) -> bool:
     logging.basicConfig(level="ERROR" if command else "INFO", format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     for library in ("httpx", "mcp"):  # each logs every request
         logging.getLogger(library).setLevel(logging.WARNING)
+    if command == "adopt":
+        from backend.commands.adopt import adopt
+
+        asyncio.run(adopt(settings, **own_flags))
+        return True
+    if settings.showcase and command != "watermark":
+        from backend.strays import find_strays
+
+        for stray in find_strays(settings):
+            print(stray.notice(settings), file=sys.stderr, flush=True)
     if command == "doctor":
         from backend.commands.doctor import doctor
 

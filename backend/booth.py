@@ -18,7 +18,7 @@ from backend.errors import BoothError, SetupError
 from backend.gate.capabilities import Task
 from backend.scheduling.memory import MemoryBudget
 from backend.scheduling.scheduler import Scheduler
-from backend.scheduling.tasks import cancel, in_the_background
+from backend.scheduling.tasks import attempt, cancel, every, in_the_background, until_done
 from backend.sessions.conversation import Conversation
 from backend.sessions.media import MediaStore
 from backend.sessions.microphone import Microphone
@@ -26,8 +26,11 @@ from backend.sessions.presence import Presence
 from backend.sessions.store import ConversationStore
 from backend.sessions.turn_taker import TurnTaker
 from backend.sessions.visitors import Visitors
+from backend.showcase.edit_store import EditedShowcase
 from backend.showcase.editor import Editor
-from backend.showcase.loader import Edit, LoadedShowcase, ShowcaseLoader
+from backend.showcase.loaded import LoadedShowcase
+from backend.showcase.loader import Edit, ShowcaseLoader
+from backend.strays import Stray, finish_taking_over, merged, read_edits
 from backend.text.languages import identifier
 from backend.turns.chat_turn import Services
 from backend.turns.decoding import MediaDecoder
@@ -45,19 +48,20 @@ from backend.voices.store import VoiceStore
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_SWEEPS = 60
+_TICK_SECONDS = 0.5
 
 
 class Booth:
-    def __init__(self, settings: Settings, fleet: Fleet, showcase: Showcase) -> None:
-        self.settings, self.fleet = settings, fleet
-        self.loader = ShowcaseLoader(settings, fleet, showcase)
-        self.editor = Editor(self.loader, self.reload_showcase)
+    def __init__(self, settings: Settings, fleet: Fleet, edited: EditedShowcase) -> None:
+        self.settings, self.fleet, showcase = settings, fleet, edited.showcase
+        self.loader = ShowcaseLoader(settings, fleet, edited)
+        self.editor = Editor(self.loader, self._change_showcase)
         self.scheduler = Scheduler(settings.max_turns, settings.max_waiting, usable_cores())
         self.memory = MemoryBudget(settings)
         self.decoder = MediaDecoder(settings, self.memory)
         self._no_smart_turn = ""
 
-        self.log = QuestionLog(settings.data_dir)
+        self.log = QuestionLog(edited.store.home)
         if showcase.keep_log:
             self.log.open()
         self.monitor, self.metrics = Monitor(self.log, bool(settings.operator_key)), Metrics(fleet, self.scheduler)
@@ -83,15 +87,22 @@ class Booth:
     async def running(self) -> AsyncIterator[None]:
         async with self.fleet.running():
             chores = (
-                self.loader.run(),
-                self.reader.run(),
-                self.prepared.run(),
-                self.load_smart_turn(),
-                self.visitors.run_clock(),
-                self._sweep(),
-                self._log_warnings(),
+                self.loader.mark_home,
+                self.loader.load_classifier,
+                self.loader.index_at_start,
+                self.reader.run,
+                self.prepared.run,
+                self.load_smart_turn,
+                self._load_language_identifier,
+                self._load_watermarker,
+                self._log_warnings,
             )
-            tasks = [asyncio.create_task(chore) for chore in (*chores, self._load_watermarker())]
+            sweeps = (self._expire_memory, self._expire_the_log, self._expire_voices, self.editor.expire_the_bin)
+            tasks = [
+                *(asyncio.create_task(until_done(chore)) for chore in chores),
+                *(asyncio.create_task(every(_SECONDS_BETWEEN_SWEEPS, sweep)) for sweep in sweeps),
+                asyncio.create_task(every(_TICK_SECONDS, self.visitors.tick)),
+            ]
             try:
                 yield
             finally:
@@ -129,33 +140,52 @@ class Booth:
         about_voices = [self.voices.missing_voice(self.loader.loaded), self.voices.unspoken_languages()]
         return [*self.loader.warnings(), *filter(None, [*about_voices, self._no_smart_turn])]
 
-    async def reload_showcase(self, edit: Edit | None = None) -> None:
-        await asyncio.shield(self._reload(edit))  # a client that leaves must not stop it halfway
+    async def reload_showcase(self) -> None:
+        await asyncio.shield(self._change_showcase(None))  # a client that leaves must not stop it halfway
 
-    async def _reload(self, edit: Edit | None) -> None:
+    async def take_over(self, stray: Stray) -> None:
+        """Moves edits and log rows that were stored elsewhere into this showcase."""
+
+        async def move() -> None:
+            theirs, uploads = await asyncio.to_thread(read_edits, stray, self.loader.file)
+            await self.editor.change(lambda ours: merged(theirs, ours), uploads)
+            await finish_taking_over(stray, self.log)
+
+        await asyncio.shield(move())
+
+    async def _change_showcase(self, edit: Edit | None) -> None:
         def check(loaded: LoadedShowcase) -> None:
-            if missing := self.voices.missing_voice(loaded):
+            # A voice that was missing before has its warning, and must not block other changes.
+            if loaded.voice_id != self.loader.loaded.voice_id and (missing := self.voices.missing_voice(loaded)):
                 raise SetupError(missing)
-            if loaded.showcase.keep_log:
+            if loaded.showcase.keep_log and not self.showcase.keep_log:
                 self.log.open()
 
-        await self.loader.reload(check, edit)
-        await self._expire_the_log()
+        await (self.loader.change(edit, check) if edit else self.loader.reload(check))
+        self.presence.idle_seconds = self.showcase.idle_seconds if self.showcase.booth_mode else None
+        await attempt(self._expire_the_log)
         if not self.fleet.is_loading("speak"):
             await self.voices.fetch_listed()
-        self.presence.idle_seconds = self.showcase.idle_seconds if self.showcase.booth_mode else None
 
     def _forget_what_was_read(self, _: str | None) -> None:
         """These two caches go by content, and cannot tell whose an entry is."""
         self._transcriber.forget()
         self.reader.forget()
 
+    async def _expire_memory(self) -> None:
+        for store in (self.memory, self._transcriber, self.reader, self.monitor):
+            store.expire()
+
     async def _expire_the_log(self) -> None:
-        try:
-            if self.showcase.log_days:
-                await self.log.erase_older_than(self.showcase.log_days)
-        except BoothError:
-            log.exception("The log's old rows could not be deleted")
+        if self.showcase.log_days:
+            await self.log.erase_older_than(self.showcase.log_days)
+
+    async def _expire_voices(self) -> None:
+        shared = filter(None, [self.loader.loaded.voice, *bundled_voices().values()])
+        await asyncio.to_thread(self.voice_store.sweep, shared)
+
+    async def _load_language_identifier(self) -> None:
+        await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply
 
     async def _load_watermarker(self) -> None:
         """Its first conversion takes seconds, which the first cloned voice should not wait for."""
@@ -171,17 +201,3 @@ class Booth:
         await self.voices.fetch_listed()
         for warning in await asyncio.to_thread(self.warnings):
             log.warning("%s", warning)
-
-    async def _sweep(self) -> None:
-        """Removes what has expired, in memory and on disk."""
-        await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply
-        while True:
-            for store in (self.memory, self._transcriber, self.reader, self.monitor):
-                store.expire()
-            await self._expire_the_log()
-            try:
-                shared = filter(None, [self.loader.loaded.voice, *bundled_voices().values()])
-                await asyncio.to_thread(self.voice_store.sweep, shared)
-            except OSError:
-                log.exception("Expired voices could not be removed")
-            await asyncio.sleep(_SECONDS_BETWEEN_SWEEPS)

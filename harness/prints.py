@@ -24,9 +24,9 @@ PLANS = [
 ]
 
 
-def printed(rows, column=260, turned=0, size=30):
+def printed(rows, column=260, turned=0, size=30, font_file=None):
     """Each row's cells stand in columns. `turned` is in degrees."""
-    font = ImageFont.load_default(size)
+    font = ImageFont.truetype(font_file, size) if font_file else ImageFont.load_default(size)
     width = max(column * at + font.getlength(cell) for row in rows for at, cell in enumerate(row))
     page = Image.new("RGB", (int(width) + 80, 2 * size * len(rows) + 60), "#fbf8f0")
     for line, row in enumerate(rows):

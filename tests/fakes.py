@@ -25,7 +25,7 @@ from backend.gate.capabilities import Task
 from backend.gate.families import FAMILIES
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
-from backend.showcase.edits import owners_showcase
+from backend.showcase.edit_store import EditedShowcase
 from backend.voices.catalogue import default_reference
 from backend.wire.http import EventStream, sse
 from harness.servers import free_port, wait_until
@@ -43,7 +43,7 @@ def serving(app, port):
     thread.start()
     wait_until(lambda: server.started)
     try:
-        yield
+        yield server.servers[0].get_loop()
     finally:
         server.should_exit = True
         thread.join(20)
@@ -148,7 +148,7 @@ def app_with(data_dir, engines, page=False, specs=None, ready=True, port=None, *
     specs = specs or {name: engine.spec() for name, engine in engines.items()}
     chosen = Settings(data_dir=data_dir, port=port, **settings)
     fleet = Fleet(Profile("fake", specs), chosen, None, default_reference())
-    booth = Booth(chosen, fleet, owners_showcase(chosen))
+    booth = Booth(chosen, fleet, EditedShowcase.open(chosen))
     app = create_api(booth)
     if page:
         from ui import mount_page
@@ -157,7 +157,7 @@ def app_with(data_dir, engines, page=False, specs=None, ready=True, port=None, *
     with ExitStack() as running:
         for engine in engines.values():
             running.callback(engine.start().stop)
-        running.enter_context(serving(app, port))
+        loop = running.enter_context(serving(app, port))
         wait_until(
             lambda: not ready or all(r.status.state == "ready" for e in fleet.engines.values() for r in e.replicas)
         )
@@ -166,4 +166,7 @@ def app_with(data_dir, engines, page=False, specs=None, ready=True, port=None, *
         def client(visitor="a-visitor"):
             return openai.OpenAI(base_url=f"{url}/v1", api_key=visitor, max_retries=0, timeout=60)
 
-        yield SimpleNamespace(url=url, booth=booth, fleet=fleet, client=client, data_dir=data_dir)
+        def run(work):
+            return asyncio.run_coroutine_threadsafe(work, loop).result(600)
+
+        yield SimpleNamespace(url=url, booth=booth, fleet=fleet, client=client, data_dir=data_dir, run=run)

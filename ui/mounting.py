@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from assets import ASSETS
 from backend.booth import Booth
 from backend.config.profile import HELPER_ROLES
-from backend.scheduling.tasks import cancel
+from backend.scheduling.tasks import attempt, cancel
 from ui.console import mount_console
 from ui.files import Files
 
@@ -66,22 +66,26 @@ class _RunningPage:
                 async with self._app.router.lifespan_context(self._app):
                     self.started.set()
                     while (newer := await self._rebuilt()) is None:
-                        self._files.sweep()
+                        await attempt(self._sweep_files)
                 self._app.state.retired.set()  # its streams end, and their pages then hear of the new build
                 self._app = newer
         finally:
             self._files.sweep(everything=True)
 
+    async def _sweep_files(self) -> None:
+        self._files.sweep()
+
     async def _rebuilt(self) -> FastAPI | None:
         await asyncio.sleep(0.5)
         watches_files, showcase, self._showcase = self._booth.settings.reload, self._showcase, self._booth.showcase
-        if (showcase is self._showcase and not watches_files) or (version := self._current_version()) == self._version:
-            return None
-        self._version = version
-        for name in [name for name in sys.modules if watches_files and name[:3] == "ui." and name not in _NOT_RELOADED]:
-            del sys.modules[name]
-            vars(sys.modules["ui"]).pop(name.removeprefix("ui."), None)
         try:
+            if (showcase is self._showcase and not watches_files) or (
+                version := self._current_version()
+            ) == self._version:
+                return None
+            self._version = version
+            if watches_files:
+                _forget_the_pages_modules()
             return self._build()
         except Exception:
             log.exception("The page could not be built, so the last one stays")
@@ -98,3 +102,9 @@ class _RunningPage:
         roles = [engine.role for engine in booth.engines() if engine.role not in HELPER_ROLES]
         facts = (booth.showcase.as_the_page_shows_it(), roles, settings.public, settings.consent_mode)
         return hashlib.sha256(b"".join(file.read_bytes() for file in files) + repr(facts).encode()).hexdigest()[:16]
+
+
+def _forget_the_pages_modules() -> None:
+    for name in [name for name in sys.modules if name.startswith("ui.") and name not in _NOT_RELOADED]:
+        del sys.modules[name]
+        vars(sys.modules["ui"]).pop(name.removeprefix("ui."), None)

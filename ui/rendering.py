@@ -9,7 +9,7 @@ from markdown_it.rules_block import StateBlock, paragraph
 
 from assets import ASSETS
 from backend.config.profile import ROLE_LABELS
-from backend.gate.identify import licence_credits
+from backend.gate.credits import licence_credits
 from backend.sessions.items import Marked
 
 # A model's words get no markup of their own, and cannot make the browser fetch or follow anything.

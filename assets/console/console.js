@@ -43,13 +43,30 @@
     Object.assign(document.createElement("a"), { href, download: name }).click();
   };
 
+  // Gradio draws an event's result a moment after the event has ended.
+  const reveal = (id) => setTimeout(() => document.getElementById(id)?.scrollIntoView({ block: "nearest" }), 150);
+
+  const askFirst = (id, isAsked) => {
+    document.getElementById(id)?.classList.toggle("asked", isAsked);
+    if (isAsked) reveal(id);
+  };
+
+  const copy = async (text) => {
+    try {
+      await navigator.clipboard.writeText(text);
+      return "Copied.";
+    } catch {
+      return "The browser allows no copying here. Select the snippet, and copy it by hand.";
+    }
+  };
+
   if (form) {
     form.addEventListener("submit", (event) => {
       event.preventDefault();
       signIn();
     });
   } else {
-    Object.assign(window, { fetch: fetchSignedIn, signOut, download });
+    Object.assign(window, { fetch: fetchSignedIn, signOut, download, reveal, askFirst, copy });
     for (const kind of ["pointerdown", "keydown", "wheel"]) addEventListener(kind, () => (wasTouched = true), true);
     if (!sessionStorage.getItem(TOKEN)) showLogin();
   }

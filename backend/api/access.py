@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from backend.api.console_login import CONSOLE, LOGIN, ConsoleLogins, login_page
 from backend.api.plumbing import bearer_token, refusal
 from backend.booth import Booth
+from backend.config.settings import on_a_space
 from backend.errors import BoothError, Forbidden, NotFound, Unauthorized
 
 # The Gradio routes that are allowed. Others follow links or keep history. ui/files.py guards the file routes.
@@ -24,6 +25,7 @@ _GRADIO_ROUTES = re.compile(
     r"/gradio_api/(queue/(join|data)|run/\w+/?|call/.+|cancel|reset/?|info/?|app_id/?|heartbeat/[\w-]+"
     r"|upload|upload_progress|file=.+|mcp(/.*)?)"
 )
+_THE_HUB = "https://huggingface.co"
 _LOGIN_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <title>{title}</title><body style="font: 1.2rem system-ui; margin: 20vh auto; max-width: 24em; padding: 1em">
@@ -53,14 +55,19 @@ class Access:
                 headers["X-Content-Type-Options"] = "nosniff"
                 if _is_console(request) and "/assets/" not in scope["path"]:
                     headers["Cache-Control"] = "no-store"  # or Back would show it after a sign-out
-                listed = f"{self._settings.frame_ancestors} {self._loader.edits.frame_sites}".strip()
-                sites = "" if _is_console(request) else listed
+                sites = "" if _is_console(request) else self._framing_sites()
                 # With no list, a public booth may be embedded anywhere, as every Space is.
                 if sites or _is_console(request) or not self._settings.public:
                     headers.append("Content-Security-Policy", f"frame-ancestors 'self' {sites}".strip())
             await send(message)
 
         await self._app(scope, receive, send_guarded)
+
+    def _framing_sites(self) -> str:
+        listed = [*self._settings.frame_ancestors.split(), *self._loader.loaded.showcase.frame_ancestors]
+        if listed and on_a_space():
+            listed.append(_THE_HUB)  # which shows the Space's own page in a frame
+        return " ".join(dict.fromkeys(listed))
 
     def _objection(self, request: HTTPConnection) -> BoothError | None:
         path = request.scope["path"]

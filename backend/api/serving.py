@@ -1,5 +1,6 @@
 """Puts the app on its port, and works out the address that others can join at."""
 
+import asyncio
 import ctypes
 import fcntl
 import gc
@@ -57,18 +58,13 @@ def check_data_dir(settings: Settings) -> None:
         ) from error
 
 
-def claim_data_dir(settings: Settings) -> None:
-    """Warns of another instance. The lock lasts as long as this process, however that ends."""
+def claim_data_dir(settings: Settings) -> bool:
+    """Returns whether no other booth is using the data folder. The lock lasts as long as this process."""
     try:
         fcntl.flock(os.open(settings.data_dir, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
-        if not isinstance(error, BlockingIOError):
-            return  # a network folder may have no locks
-        log.warning(
-            "Warning: another Omnibooth is already using the data folder %s. Each can erase the other's voices, and "
-            "their logs mix. Give one of them another --data-dir.",
-            settings.data_dir,
-        )
+        return not isinstance(error, BlockingIOError)  # a network folder may have no locks
+    return True
 
 
 def check_certificate(settings: Settings) -> None:
@@ -138,9 +134,16 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
         ws_max_size=settings.max_upload_bytes * 4 // 3 + 2**20,  # a picture, in base64
         ws_per_message_deflate=False,  # sound does not compress, and trying takes the cores
     )
+    logging.getLogger("uvicorn.error").addFilter(_is_not_about_stopping)
     _give_large_blocks_back()
     gc.freeze()  # collecting after a large request then takes milliseconds
     uvicorn.Server(config).run([port])
+
+
+def _is_not_about_stopping(record: logging.LogRecord) -> bool:
+    """Open pages never end their requests, so stopping cancels those. uvicorn would report each as a fault."""
+    is_cancelled = bool(record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+    return not (is_cancelled or "graceful shutdown" in str(record.msg))
 
 
 def _give_large_blocks_back() -> None:

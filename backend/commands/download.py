@@ -11,7 +11,7 @@ from backend.config.hardware import find_card
 from backend.config.settings import Settings
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
-from backend.showcase.edits import owners_showcase
+from backend.showcase.edit_store import EditedShowcase
 from backend.voices.catalogue import default_reference
 
 _SECONDS_BETWEEN_REPORTS = 5
@@ -23,7 +23,7 @@ async def download(settings: Settings) -> bool:
     profile = choose_profile(settings, card := find_card())
     local = {name: spec for name, spec in profile.engines.items() if spec.kind != "remote"}
     fleet = Fleet(replace(profile, engines=local), settings, card, default_reference())
-    booth = Booth(settings, fleet, owners_showcase(settings))
+    booth = Booth(settings, fleet, EditedShowcase.open(settings))
     async with booth.running():
         await until_settled(fleet)
         if not fleet.is_loading("speak"):

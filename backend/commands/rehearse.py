@@ -13,23 +13,23 @@ from backend.config.settings import Settings
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, SetupError
 from backend.gate.requests import ChatRequest, Message
-from backend.showcase.edits import owners_showcase
+from backend.showcase.edit_store import EditedShowcase
 from backend.showcase.question_files import MUST_DECLINE, Question, read_questions, scores
 from backend.voices.catalogue import default_reference
 
 
 async def rehearse(settings: Settings, questions: Path) -> bool:
     """Asks and scores every question, and returns whether none was missed."""
-    asked, showcase = read_questions(questions), owners_showcase(settings)
+    asked, edited = read_questions(questions), EditedShowcase.open(settings)
     if not any(question.expected for question in asked):
         print(f'{questions} has no column named "answer", so nothing is scored.\n')
     check_data_dir(settings)
     profile = choose_profile(settings, card := find_card())
-    only_quotes = showcase.documents and showcase.answers == "quote"
+    only_quotes = edited.showcase.documents and edited.showcase.answers == "quote"
     needed = {name: spec for name, spec in profile.engines.items() if spec.role == "respond" and not only_quotes}
     fleet = Fleet(replace(profile, engines=needed), settings, card, default_reference())
     unlimited = settings.model_copy(update={"public_turns_a_minute": 10**6})
-    booth = Booth(unlimited, fleet, showcase.model_copy(update={"keep_log": False}))
+    booth = Booth(unlimited, fleet, edited)
     async with booth.running():
         await until_settled(fleet)
         if failures := await booth.loader.prepared():
@@ -45,7 +45,7 @@ async def rehearse(settings: Settings, questions: Path) -> bool:
 async def _ask(booth: Booth, question: Question) -> bool:
     """Asks one question, with no history."""
     try:
-        request = ChatRequest((Message("user", question.text),), as_showcase=True)
+        request = ChatRequest((Message("user", question.text),), as_showcase=True, is_a_trial=True)
         outcome: Outcome = await run_turn(booth.turns.chat(request, "rehearsal"))
     except BoothError as error:
         print(f"FAIL  {question.text}\n      {error.message}\n", flush=True)

@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
+import sys
 import tempfile
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import quote
@@ -14,19 +16,21 @@ from assets import ASSETS
 from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
 from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, load_profile
 from backend.config.settings import Settings
-from backend.config.showcase import Showcase, in_some_language, load_showcase
+from backend.config.showcase import Showcase, in_some_language
 from backend.errors import SetupError, first_line
-from backend.gate.identify import licence_credits
+from backend.gate.credits import licence_credits
+from backend.gate.piper_voices import preset_name, voices_of
 from backend.showcase.documents.files import find_files
-from backend.showcase.edits import EditStore, owners_showcase
+from backend.showcase.edit_store import EditedShowcase
 from backend.showcase.export import voice_file, write_showcase
-from backend.showcase.loader import LoadedShowcase
+from backend.showcase.loaded import LoadedShowcase
 
 _CPU_TORCH = "https://download.pytorch.org/whl/cpu/torch/"
 _REQUIREMENTS = ASSETS / "space" / "requirements.txt"
 _SECRETS = ("api_key", "auth", "operator_key")
 # The rest of the settings describe this machine, not the Space.
 _TRAVELLING = re.compile(r"consent|frame_ancestors|max_\w+|\w+_seconds|public_\w+")
+_LISTED_APART = {"title", "system_prompt", "logo", "documents", "faq"}
 _OFFERS = {
     "talk": "Ask aloud or type, and hear the answer while it is being written.",
     "pictures": "Show a picture, and ask about it.",
@@ -36,11 +40,12 @@ _OFFERS = {
 }
 
 
-def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path | None) -> None:
+def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path | None, yes: bool = False) -> None:
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII):
         raise SetupError(f'"{name}" cannot name a Space. Write it as OWNER/NAME.')
     chosen = settings.profile if settings.profile != "auto" else "gpu" if gpu else "cpu"
-    profile, showcase = load_profile(chosen), owners_showcase(settings)
+    profile, edited = load_profile(chosen), EditedShowcase.open(settings)
+    showcase = edited.showcase
     LoadedShowcase.read(showcase)  # a document or a voice that cannot be used is better refused here than there
     if not gpu and any(spec.runs_on_vllm for spec in profile.engines.values()):
         raise SetupError(f'The profile "{profile.name}" needs a GPU. Add --gpu.')
@@ -51,19 +56,19 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
     with tempfile.TemporaryDirectory() as scratch:
         folder = dry_run or Path(scratch)
         _write_files(folder, profile, showcase, gpu)
-        for warning in find_files(load_showcase(settings.showcase).documents)[1]:
+        for warning in find_files(edited.file.documents)[1]:
             print(warning)
         variables = {
             key: str(getattr(settings, key)) for key in settings.model_fields_set if _TRAVELLING.fullmatch(key)
         }
         variables["profile"] = chosen
-        if "frame_ancestors" in variables:  # without it, any site may frame a Space
-            variables["frame_ancestors"] += f" {EditStore(settings.data_dir).read().frame_sites}".rstrip()
         if Path(chosen).expanduser().is_file():
             variables["profile"] = Path(shutil.copy(Path(chosen).expanduser(), folder / "profile.toml")).name
         secrets = {key: secret.get_secret_value() for key in _SECRETS if (secret := getattr(settings, key))}
         if not private:
-            print(_exposure(settings, showcase), flush=True)
+            print(_exposure(settings, edited, chosen), flush=True)
+            if not (dry_run or yes):
+                _ask_to_publish(name)
         if dry_run:
             print(f"Wrote {folder}.")
         else:
@@ -81,15 +86,44 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
         print(f"Add the secrets of your remote engines there yourself: {', '.join(keys)}.")
 
 
-def _exposure(settings: Settings, showcase: Showcase) -> str:
-    files = [showcase.logo, *(file for example in showcase.examples for file in (example.audio, example.picture))]
-    files += [*find_files(showcase.documents)[0], voice_file(showcase)]
-    theirs = dict.fromkeys(file.name for file in files if file and not file.is_relative_to(ASSETS))
+def _exposure(settings: Settings, edited: EditedShowcase, profile: str) -> str:
+    """Lists what of the owner's will become public."""
+    showcase = edited.showcase
+
+    def named(*files: Path | None) -> list[str]:
+        theirs = (file for file in files if file and not file.is_relative_to(ASSETS))
+        return [
+            file.name + (" (from the console)" if file.is_relative_to(edited.store.folder) else "") for file in theirs
+        ]
+
+    listed = {
+        "the title": [showcase.title],
+        "the system prompt": [showcase.system_prompt] if "system_prompt" in showcase.model_fields_set else [],
+        "the logo": named(showcase.logo),
+        "the documents, whole": named(*find_files(showcase.documents)[0]),
+        "the voice, with its recording": named(voice_file(showcase)),
+        "the examples' files": named(*(file for each in showcase.examples for file in (each.audio, each.picture))),
+        "your answers to": [entry.questions[0] for entry in showcase.faq],
+        "the other settings": sorted(showcase.model_fields_set - _LISTED_APART),
+        "the profile": [profile],
+    }
     despite = ", even though the booth is locked" if settings.locked else ""
-    return (
-        f"Warning: a Space's files are public{despite}. Anyone can read the profile, the showcase's system prompt "
-        f"and its files{': ' if theirs else ''}{', '.join(theirs)}. Add --private to hide a new Space."
-    )
+    lines = [f"  {what}: {'; '.join(map(_on_one_line, items))}" for what, items in listed.items() if items]
+    warning = f"Warning: a Space's files are public{despite}. Anyone can read:"
+    return "\n".join([warning, *lines, "Add --private to hide a new Space."])
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
+
+
+def _ask_to_publish(name: str) -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return  # a script cannot answer
+    with suppress(EOFError):
+        if input(f"Publish these as {name}? [y/N] ").strip().lower() in ("y", "yes"):
+            return
+    raise SetupError("Nothing was published.")
 
 
 def _write_files(folder: Path, profile: Profile, showcase: Showcase, gpu: bool) -> None:
@@ -134,9 +168,14 @@ def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
         f"# {_as_text(showcase.title)}",
         _as_text(showcase.tagline) if "tagline" in showcase.model_fields_set or not showcase.documents else "",
         *(_about_the_product(showcase) if showcase.documents or showcase.pitch else about_the_models),
-        *licence_credits(spec.model for spec in profile.engines.values()),
+        *licence_credits(name for spec in profile.engines.values() for name in _credited_names(spec)),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _credited_names(spec: EngineSpec) -> list[str]:
+    at_start, on_demand = voices_of(spec) if "piper" in spec.model.lower() else ((), {})
+    return [spec.model, *map(preset_name, (*at_start, *on_demand.values()))]
 
 
 def _about_the_product(showcase: Showcase) -> list[str]:

@@ -16,13 +16,11 @@ def on_a_space() -> bool:
     return "SPACE_ID" in os.environ
 
 
-def checked_sites(sites: str) -> str:
-    """Return a list of sites as a Content-Security-Policy has it."""
-    listed = [site.removesuffix("/") for site in sites.replace(",", " ").split()]
-    for site in listed:
-        if not re.fullmatch(r"(https?://)?(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?", site):
-            raise ValueError(f'"{site}" is not a site; write it as https://example.com')
-    return " ".join(listed)
+def checked_site(site: str) -> str:
+    """Returns a site as a Content-Security-Policy has it."""
+    if not re.fullmatch(r"(https?://)?(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?/?", site):
+        raise ValueError(f'"{site}" is not a site; write it as https://example.com')
+    return site.removesuffix("/")
 
 
 class Settings(BaseSettings):
@@ -93,7 +91,7 @@ class Settings(BaseSettings):
     @field_validator("frame_ancestors")
     @classmethod
     def _are_sites(cls, sites: str) -> str:
-        return checked_sites(sites)
+        return " ".join(map(checked_site, sites.replace(",", " ").split()))
 
     @field_validator("data_dir")
     @classmethod

@@ -4,9 +4,9 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self, cast
+from typing import Annotated, Literal, Self
 from xml.etree import ElementTree
 
 from PIL import Image
@@ -22,13 +22,15 @@ from pydantic import (
 )
 
 from assets import ASSETS
+from backend.config.settings import checked_site
 from backend.config.toml_files import AFTER_A_TABLE, Strict, read_toml
 from backend.errors import BadInput
 from backend.media.audio import check_audio
 from backend.media.pictures import decode_picture
 from backend.text.languages import LANGUAGES
 
-_LOGO_KINDS = (".png", ".jpg", ".jpeg", ".svg", ".webp", ".gif", ".avif")
+MAX_ANSWERS = 500
+LOGO_KINDS = (".png", ".jpg", ".jpeg", ".svg", ".webp", ".gif", ".avif")
 _PATH_MISTAKES = {
     r"[\\\0-\x1f]": "write a path with / in place of the backslash",  # TOML reads "img\top.png" with a tab
     "[\xa0\u202f\u2009]": "its name has a no-break space; type a plain one",
@@ -59,8 +61,8 @@ def _tab_exists(tab: str) -> str:
 
 
 def _can_be_shown(logo: Path) -> Path:
-    if logo.suffix.lower() not in _LOGO_KINDS:
-        raise ValueError(f"browsers cannot show this logo; use one of {', '.join(_LOGO_KINDS)}")
+    if logo.suffix.lower() not in LOGO_KINDS:
+        raise ValueError(f"browsers cannot show this logo; use one of {', '.join(LOGO_KINDS)}")
     try:
         if logo.suffix.lower() != ".svg":
             with Image.open(logo, formats=("PNG", "JPEG", "WEBP", "GIF", "AVIF")) as opened:
@@ -121,6 +123,13 @@ def in_some_language(wording: dict[str, str], language: str | None) -> str:
     return in_language(wording, language) or next(iter(wording.values()))
 
 
+def with_language(wording: dict[str, str] | None, language: str, words: str) -> dict[str, str]:
+    """Returns a wording in which the words that `in_some_language` gives are changed. Its other languages stay."""
+    if not wording:
+        return {"*": words}
+    return wording | {next(key for key in (language, "*", *wording) if key in wording): words}
+
+
 def is_voice_file(voice: str) -> bool:
     return voice.lower().endswith(".json")
 
@@ -164,7 +173,7 @@ class Example(Strict):
 class Showcase(Strict):
     """docs/showcase.md describes each key."""
 
-    title: str = Field("Omnibooth", min_length=1)
+    title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] = "Omnibooth"
     tagline: str = "Speak. Show. Listen."
     logo: Annotated[File, AfterValidator(_can_be_shown)] | None = None
     accent: Annotated[str, AfterValidator(_is_a_colour)] = "#5b4bf0"
@@ -182,7 +191,7 @@ class Showcase(Strict):
     languages: tuple[Language, ...] = ()
     documents: tuple[FileOrFolder, ...] = ()
     pitch: LongWording | None = None
-    faq: tuple[Faq, ...] = Field((), max_length=500)
+    faq: tuple[Faq, ...] = Field((), max_length=MAX_ANSWERS)
     answers: Literal["quote", "compose"] = "quote"
     decline: Wording | None = None
     vocabulary: tuple[Words, ...] = Field((), max_length=100)
@@ -191,6 +200,7 @@ class Showcase(Strict):
     keep_log: bool = False
     log_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
     privacy_url: Annotated[Sentence, AfterValidator(_is_a_web_address)] | None = None
+    frame_ancestors: tuple[Annotated[str, AfterValidator(checked_site)], ...] = ()
 
     @field_validator("pronounce", mode="before")
     @classmethod
@@ -208,6 +218,10 @@ class Showcase(Strict):
     def first_language(self) -> str:
         return self.languages[0] if self.languages else "en"
 
+    @property
+    def is_branded(self) -> bool:
+        return bool(self.title != Showcase.model_fields["title"].default or self.logo or self.documents or self.pitch)
+
     @cached_property
     def logo_version(self) -> str:
         """It changes with the logo's bytes, so that one replaced under the same name reaches open pages."""
@@ -219,12 +233,10 @@ class Showcase(Strict):
     def with_keys(self, keys: Mapping[str, object]) -> "Showcase":
         """Return it with these keys, which must have been validated."""
         own = {key: getattr(self, key) for key in self.model_fields_set} | dict(keys)
-        examples = cast(tuple[Example, ...], own.get("examples", ()))
-        if own.get("documents"):  # it would decline the built-in spoken examples
-            own["examples"] = tuple(
-                each for each in examples if each.picture or not (each.audio and each.audio.is_relative_to(ASSETS))
-            )
-        return self.model_construct(**own)  # type: ignore[arg-type]
+        showcase = self.model_construct(**own)  # type: ignore[arg-type]
+        if "examples" in own or showcase.is_branded:
+            return showcase
+        return self.model_construct(set(own), **own, examples=_demo_examples())  # type: ignore[arg-type]
 
     def as_the_page_shows_it(self) -> dict[str, object]:
         """Return the settings that the page shows. An open page must reload if one of them changes."""
@@ -239,9 +251,15 @@ class Showcase(Strict):
             "decline",
             "vocabulary",
             "blocked_words",
+            "frame_ancestors",
         }
         shown = self.model_dump(exclude={*server_only, "pronounce", "idle_seconds"}, exclude_unset=True)
         return shown | {"logo": self.logo_version}
+
+
+@cache
+def _demo_examples() -> tuple[Example, ...]:
+    return read_toml(ASSETS / "examples" / "examples.toml", Showcase).examples
 
 
 def load_showcase(file: Path | None = None) -> Showcase:

@@ -19,6 +19,16 @@ _COMMON_MISTAKES = {
     "[\xa0\u202f\u2009]": "It has a no-break space. Type a plain one",
     r'"[^"]*\\': "Write a path with / in place of the backslash, or put it in single quotes",
 }
+# In the place of pydantic's own messages, which are for programmers.
+_PLAIN_WORDINGS = {
+    "tuple_type": "write it as a list, in square brackets",
+    "string_too_short": "it cannot be empty",
+    "string_too_long": "it can have {max_length:,} characters; shorten it",
+    "too_long": "it can have {max_length:,} entries, and has {actual_length}",
+    "float_parsing": "write it as a number, such as 30",
+    "greater_than": "it must be more than {gt:g}",
+    "less_than_equal": "it can be {le:,g} at most",
+}
 AFTER_A_TABLE = "stands after a [table], and so belongs to it; move it above the first line in square brackets."
 
 
@@ -56,8 +66,8 @@ def explain(problems: list[Any]) -> str:
         key = ".".join(str(part) for part in problem["loc"])
         if problem["type"] == "extra_forbidden":
             sentences.append(f'unknown key "{key}"; remove it or check its spelling.')
-        elif problem["type"] == "tuple_type":
-            sentences.append(f"{key}: write it as a list, in square brackets.")
+        elif wording := _PLAIN_WORDINGS.get(problem["type"]):
+            sentences.append(f"{key}: {wording.format_map(problem.get('ctx', {}))}.".removeprefix(": "))
         else:
             sentences.append(f"{key}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": "))
     return " ".join(sentences)

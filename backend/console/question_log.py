@@ -6,9 +6,9 @@ import hashlib
 import io
 import logging
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ _MIGRATIONS = (
     "ALTER TABLE turns ADD is_close INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE turns ADD helpful INTEGER; ALTER TABLE turns ADD reply TEXT NOT NULL DEFAULT '';"
     "CREATE INDEX by_time ON turns (time)",
+    "ALTER TABLE turns ADD is_inherited INTEGER NOT NULL DEFAULT 1",  # written before a log belonged to one showcase
 )
 FORMAT = len(_MIGRATIONS)
 
@@ -55,8 +56,8 @@ class Asked(NamedTuple):
 
 
 class QuestionLog:
-    def __init__(self, data_dir: Path) -> None:
-        self._file = data_dir / "log.sqlite3"
+    def __init__(self, home: Path) -> None:
+        self._file = home / "log.sqlite3"
         self._thread = ThreadPoolExecutor(1)  # one, so that an erase comes after the writes before it
         self._lost = 0
         self.warning: str | None = None  # for the owner, once a row has been lost
@@ -83,7 +84,7 @@ class QuestionLog:
         def write() -> None:
             try:
                 self.open()  # the owner may have deleted it
-                self._execute(f"INSERT INTO turns VALUES ({', '.join('?' * len(cells))})", cells)
+                self._execute(f"INSERT INTO turns VALUES ({', '.join('?' * len(cells))}, 0)", cells)
             except (BoothError, SetupError) as error:
                 self._lost += 1
                 self.warning = f"The log is missing {self._lost} turn(s) since the start. Check the disk. {error}"
@@ -126,8 +127,28 @@ class QuestionLog:
         )
 
     async def as_csv(self) -> bytes:
-        rows = await self._ask(f"SELECT {', '.join(COLUMNS)} FROM turns ORDER BY rowid")
+        rows = await self._ask(f"SELECT {', '.join(COLUMNS)} FROM turns ORDER BY time, rowid")
         return await asyncio.to_thread(_csv, rows)
+
+    def count(self, only_inherited: bool) -> int:
+        return sum(
+            row[0] for row in self._execute("SELECT count(*) FROM turns WHERE is_inherited >= ?", [only_inherited])
+        )
+
+    async def take_rows(self, other: "QuestionLog", only_inherited: bool) -> None:
+        """Moves another log's rows into this one, all or none."""
+
+        def move() -> None:
+            other.open()
+            with self._connected() as database:
+                database.execute("ATTACH ? AS other", [str(other._file)])
+                columns, which = ", ".join(("visitor", "reply", *COLUMNS)), "FROM other.turns WHERE is_inherited >= ?"
+                database.execute(
+                    f"INSERT INTO turns ({columns}, is_inherited) SELECT {columns}, 0 {which}", [only_inherited]
+                )
+                database.execute(f"DELETE {which}", [only_inherited])
+
+        await asyncio.wrap_future(self._thread.submit(move))
 
     async def _ask(self, statement: str, *values: object) -> list[Any]:
         return await asyncio.wrap_future(self._thread.submit(self._execute, statement, values))
@@ -135,11 +156,16 @@ class QuestionLog:
     def _execute(self, statement: str, values: Sequence[object]) -> list[Any]:
         if not self._file.exists():
             return []
+        with self._connected() as database:
+            return database.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
             self.open()  # it may be of an earlier format, from before the log was switched off
             with closing(sqlite3.connect(self._file)) as database, database:
                 database.execute("PRAGMA secure_delete = ON")  # or erased text would stay in the file's free pages
-                return database.execute(statement, values).fetchall()
+                yield database
         except (sqlite3.Error, SetupError) as error:
             raise BoothError(
                 f"The log cannot be used ({error}). Tell the booth's host.", code="storage_failed"

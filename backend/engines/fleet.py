@@ -49,7 +49,6 @@ class Fleet:
             yield
         finally:
             await self._stop(list(self._tasks))
-            self.host.children.close()
 
     def add(self, name: str, spec: EngineSpec) -> Engine:
         """Adds an engine beyond the profile's. It starts with the others, or at once if they are running."""

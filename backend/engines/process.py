@@ -9,10 +9,12 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from backend.errors import SetupError
 
@@ -47,10 +49,45 @@ class Child:
     last_lines: deque[str]
 
 
+def run_to_its_end(command: Command, seconds: float) -> tuple[int, str]:
+    """Runs a command, and returns its exit status and its error output. It does not outlive this process."""
+    options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with (
+        subprocess.Popen(command.arguments, env=command.variables(), process_group=0, **options) as process,
+        _killed_afterwards(process.pid),
+    ):
+        errors = process.communicate(timeout=seconds)[1]
+    return process.returncode, errors.decode(errors="replace")
+
+
+@contextmanager
+def _killed_afterwards(group: int) -> Iterator[None]:
+    _tell_reaper(f"+{group}")
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL)
+        _tell_reaper(f"-{group}")
+
+
+def _tell_reaper(line: str) -> None:
+    pipe = _reaper().stdin
+    assert pipe
+    with suppress(BrokenPipeError):
+        pipe.write(f"{line}\n".encode())
+
+
+@cache
+def _reaper() -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-IS", str(Path(__file__).with_name("reaper.py"))]
+    silent = subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=silent, stderr=silent, bufsize=0, process_group=0)
+
+
 class Children:
     def __init__(self, log_folder: Path) -> None:
         self._log_folder = log_folder
-        self._reaper: subprocess.Popen[bytes] | None = None
 
     def log_file(self, name: str) -> Path:
         return self._log_folder / f"{name}.log"
@@ -69,15 +106,12 @@ class Children:
             )
         except OSError as error:
             raise SetupError(f"{command.arguments[0]} cannot be run: {error.strerror}.") from error
-        self._tell_reaper(f"+{process.pid}")
         last_lines: deque[str] = deque(maxlen=400)
         reading = asyncio.create_task(self._read(name, process, last_lines, on_line))
         try:
-            yield Child(process, last_lines)
+            with _killed_afterwards(process.pid):
+                yield Child(process, last_lines)
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            self._tell_reaper(f"-{process.pid}")
             await asyncio.wait([reading, asyncio.create_task(process.wait())], timeout=10)
             reading.cancel()
 
@@ -86,20 +120,6 @@ class Children:
         async with self.run(name, command, on_line) as child:
             status = await child.process.wait()
         return status, list(child.last_lines)
-
-    def close(self) -> None:
-        if self._reaper:
-            self._reaper.communicate()
-
-    def _tell_reaper(self, line: str) -> None:
-        if self._reaper is None:
-            script = Path(__file__).with_name("reaper.py")
-            self._reaper = subprocess.Popen(
-                [sys.executable, "-IS", script], stdin=subprocess.PIPE, bufsize=0, process_group=0
-            )
-        assert self._reaper.stdin
-        with suppress(BrokenPipeError):
-            self._reaper.stdin.write(f"{line}\n".encode())
 
     async def _read(
         self, name: str, process: asyncio.subprocess.Process, last_lines: deque[str], on_line: Callable[[str], None]

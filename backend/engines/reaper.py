@@ -1,4 +1,4 @@
-"""Kills the engines when the app exits, even if the app was killed and could not do it itself.
+"""Kills the engines and the documents' readers when the app exits, even if the app was killed.
 
 The app writes "+GROUP" and "-GROUP" lines to this program's input. That pipe closes however the app ends.
 """

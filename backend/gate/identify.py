@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -86,12 +86,6 @@ def task_from_path(path: str) -> Task | None:
         if found:
             return found.pop() if len(found) == 1 else None
     return None
-
-
-def licence_credits(models: Iterable[str]) -> list[str]:
-    """Return the credits that these models' licences require a product to display."""
-    parts = (part for model in models for part in _parts_from_the_leaf(model))
-    return ["Built with Llama"] if any(re.search(r"\bllama-?[34]\b", part) for part in parts) else []
 
 
 def _parts_from_the_leaf(path: str) -> list[str]:

@@ -26,6 +26,11 @@ MAX_PHRASES = 600
 _FIRST_LOOK_PIXELS, _MAX_PIXELS = 450_000, 2_500_000
 _LEGIBLE_HEIGHT = 16  # of a box, in the detector's pixels; in lower ones it joins lines and loses words
 _MIN_CONFIDENCE, _SURE_CONFIDENCE = 0.5, 0.93
+# Print in a script that the recogniser lacks comes back doubtful, or with too few characters for its length.
+_LEGIBLE_CONFIDENCE = 0.85
+_CHARACTERS_A_SQUARE = 0.75  # Chinese has about one, and Latin letters two
+_LINE_SHAPE = 3  # squares; a shorter box says too little
+_MOST_ILLEGIBLE = 0.15  # of the lines' length; a worn receipt has less
 _LEADER = re.compile(r"[.·_…-]{3,}")  # the dots that lead from a label to its figure
 _TIME_AFTER_A_DATE = re.compile(r"([-/.]\d{2,4})(?=\d\d:\d\d)")  # the recogniser drops the space between them
 _PHRASES_A_STEP, _PHRASES_FOR_ORIENTATION = 16, 4
@@ -67,17 +72,19 @@ class Ocr:
         angle = self._upright(pixels, boxes, _direction(boxes))
         boxes = _from_the_top_left(boxes, angle)
         level = _turned(boxes, angle)
-        order, phrases = iter(np.argsort(level[:, 0, 1])[:MAX_PHRASES]), []
+        order, found = iter(np.argsort(level[:, 0, 1])[:MAX_PHRASES]), list[tuple[int, str, float]]()
         while batch := list(islice(order, _PHRASES_A_STEP)):
             yield
-            for at, (text, confidence) in zip(batch, self._recognise(pixels, boxes[batch]), strict=True):
-                if text and confidence > (_MIN_CONFIDENCE if len(text) > 3 else 0.8):  # shapes pass for a letter
-                    xs, ys = level[at].T.tolist()
-                    corners = tuple(
-                        (round(x / image.width, 4), round(y / image.height, 4)) for x, y in boxes[at].tolist()
-                    )
-                    phrases.append(Phrase(text, min(xs), (ys[0] + ys[1]) / 2, max(xs), (ys[2] + ys[3]) / 2, corners))
-        return Reading(in_lines(phrases), len(boxes) <= MAX_PHRASES)
+            found += [(at, *read) for at, read in zip(batch, self._recognise(pixels, boxes[batch]), strict=True)]
+        illegible, phrases = _illegible(found, _squares(boxes)), []
+        for at, read, confidence in found:
+            text = " ".join(_TIME_AFTER_A_DATE.sub(r"\1 ", _LEADER.sub(" ", read)).split())
+            least = _MIN_CONFIDENCE if len(text) > 3 else 0.8  # shapes pass for a letter
+            if text and confidence > least and at not in illegible:
+                xs, ys = level[at].T.tolist()
+                corners = tuple((round(x / image.width, 4), round(y / image.height, 4)) for x, y in boxes[at].tolist())
+                phrases.append(Phrase(text, min(xs), (ys[0] + ys[1]) / 2, max(xs), (ys[2] + ys[3]) / 2, corners))
+        return Reading(in_lines(phrases), len(boxes) <= MAX_PHRASES, not illegible)
 
     def _detect(self, pixels: Pixels) -> Boxes:
         """Looks at a small copy, which is enough for most photos, and closer only if it has small print."""
@@ -99,14 +106,17 @@ class Ocr:
 
     def _upright(self, pixels: Pixels, boxes: Boxes, angle: float) -> float:
         """Returns the angle, or its opposite if a few middling phrases read better that way round."""
-        by_length = np.argsort(_sides(boxes).max(axis=1) / _sides(boxes).min(axis=1))
-        sample = boxes[by_length[len(boxes) * 2 // 3 :][:_PHRASES_FOR_ORIENTATION]]
+        by_length = np.argsort(_squares(boxes))
+        first = max(0, min(len(boxes) * 2 // 3, len(boxes) - _PHRASES_FOR_ORIENTATION))
+        sample = boxes[by_length[first:][:_PHRASES_FOR_ORIENTATION]]
 
         def confidence(at: float) -> float:
-            return float(np.mean([each for _, each in self._recognise(pixels, _from_the_top_left(sample, at))]))
+            # The fourth power makes one sure line count for more than several in a script that it cannot read.
+            found = zip(self._recognise(pixels, _from_the_top_left(sample, at)), _squares(sample), strict=True)
+            return float(np.mean([0 if _is_sparse(text, squares) else sure**4 for (text, sure), squares in found]))
 
         as_it_is = confidence(angle)
-        return angle if as_it_is > _SURE_CONFIDENCE or as_it_is >= confidence(angle + np.pi) else angle + np.pi
+        return angle if as_it_is > _SURE_CONFIDENCE**4 or as_it_is >= confidence(angle + np.pi) else angle + np.pi
 
     def _recognise(self, pixels: Pixels, boxes: Boxes) -> list[tuple[str, float]]:
         def recognise(box: Boxes) -> tuple[str, float]:
@@ -120,9 +130,28 @@ class Ocr:
                 TextRecInput([np.rot90(crop, turns) for turns in ((1, 3) if is_upended else (0,))])
             )
             confidence, text = max(zip(found.scores, found.txts or (), strict=True))
-            return " ".join(_TIME_AFTER_A_DATE.sub(r"\1 ", _LEADER.sub(" ", text)).split()), confidence
+            return text, confidence
 
         return list(self._threads.map(recognise, boxes))
+
+
+def _illegible(found: list[tuple[int, str, float]], squares: Boxes) -> set[int]:
+    """Returns every doubtful box if more than the odd smudge could not be read, and otherwise none."""
+
+    def below(least: float) -> list[int]:
+        return [at for at, text, confidence in found if confidence < least or _is_sparse(text, squares[at])]
+
+    unread = sum(squares[at] for at in below(_LEGIBLE_CONFIDENCE) if squares[at] > _LINE_SHAPE)
+    return set(below(_SURE_CONFIDENCE)) if unread > _MOST_ILLEGIBLE * sum(squares[at] for at, *_ in found) else set()
+
+
+def _is_sparse(text: str, squares: float) -> bool:
+    return squares > _LINE_SHAPE and len(text) < _CHARACTERS_A_SQUARE * squares
+
+
+def _squares(boxes: Boxes) -> Boxes:
+    """Returns how many times as long as high each box is."""
+    return np.asarray(_sides(boxes).max(axis=1) / _sides(boxes).min(axis=1))
 
 
 def _sides(boxes: Boxes) -> Boxes:

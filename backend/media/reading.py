@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 Corners = tuple[tuple[float, float], ...]  # four, as fractions of the picture's width and height
 
+SCRIPTS = "Latin letters, Chinese and Japanese"  # that the recogniser reads
 _WORDS_OF_PROSE = 5
 
 
@@ -42,6 +43,7 @@ Line = tuple[Phrase, ...]
 class Reading:
     lines: tuple[Line, ...] = ()
     is_whole: bool = True  # False if the picture has more text than is read
+    is_legible: bool = True  # False if lines were left out as unreadable
 
     @classmethod
     def from_json(cls, body: dict[str, Any]) -> "Reading":
@@ -49,7 +51,7 @@ class Reading:
             tuple(Phrase(*fields)._replace(corners=tuple(map(tuple, corners))) for *fields, corners in line)
             for line in body["lines"]
         )
-        return cls(tuple(lines), body["is_whole"])
+        return cls(tuple(lines), body["is_whole"], body["is_legible"])
 
     @property
     def text(self) -> str:

@@ -1,13 +1,17 @@
-"""Waiting for a condition without polling, and ending tasks cleanly."""
+"""Waiting for a condition without polling, keeping chores going, and ending tasks cleanly."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from threading import Thread
 from typing import Any, TypeVar
 
+log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+
+SECONDS_BEFORE_A_RETRY = 10
 
 
 class Signal:
@@ -41,6 +45,29 @@ async def cancel(*tasks: asyncio.Future[Any] | None) -> None:
     await asyncio.gather(*filter(None, tasks), return_exceptions=True)
 
 
+async def attempt(job: Callable[[], Awaitable[object]]) -> bool:
+    """Runs a job that nobody waits for, and returns whether it succeeded. Its error is logged."""
+    try:
+        await job()
+    except Exception:
+        log.exception("%s failed, and will be tried again", getattr(job, "__qualname__", job))
+        return False
+    return True
+
+
+async def every(seconds: float, job: Callable[[], Awaitable[object]]) -> None:
+    """Runs a job now and then again after each pause, whether or not it failed."""
+    while True:
+        await attempt(job)
+        await asyncio.sleep(seconds)
+
+
+async def until_done(job: Callable[[], Awaitable[object]]) -> None:
+    """Starts a job again each time that it fails."""
+    while not await attempt(job):
+        await asyncio.sleep(SECONDS_BEFORE_A_RETRY)
+
+
 async def all_of(works: list[Coroutine[None, None, Result]]) -> list[Result]:
     """Like gather, but the first failure cancels the rest."""
     tasks = [asyncio.create_task(work) for work in works]
@@ -50,9 +77,9 @@ async def all_of(works: list[Coroutine[None, None, Result]]) -> list[Result]:
         await cancel(*tasks)
 
 
-async def in_the_background(load: Callable[[], object]) -> object:
+async def in_the_background(load: Callable[[], Result]) -> Result:
     """Loads in a daemon thread. With asyncio.to_thread, the app's exit would wait for a stalled download."""
-    result: Future[object] = Future()
+    result: Future[Result] = Future()
     result.set_running_or_notify_cancel()
 
     def run() -> None:

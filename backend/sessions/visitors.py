@@ -16,8 +16,6 @@ from backend.voices.store import TEMPORARY_VOICE_DAYS, VoiceStore
 
 log = logging.getLogger(__name__)
 
-_TICK_SECONDS = 0.5
-
 
 class Visitors:
     """Where a method takes None for the visitor, it means everyone."""
@@ -76,18 +74,16 @@ class Visitors:
         if self._presence.seconds_left(visitor) is None:  # booth mode's clock is the shorter
             await asyncio.to_thread(self._voices.erase_after, visitor, time.time() + TEMPORARY_VOICE_DAYS * 86_400)
 
-    async def run_clock(self) -> None:
+    async def tick(self) -> None:
         """Stops the replies of visitors who have left and, in booth mode, erases those who are idle."""
-        while True:
-            await asyncio.sleep(_TICK_SECONDS)
-            for visitor in self._presence.take_departed():
-                for conversation in self._conversations.of(visitor):
-                    await conversation.stop([reply for reply in conversation.active_replies if reply.page])
-            for visitor in self._presence.timed:
-                try:
-                    await self._erase_if_idle(visitor)
-                except Exception:  # the clock must go on for the others
-                    log.exception("An idle visitor could not be erased")
+        for visitor in self._presence.take_departed():
+            for conversation in self._conversations.of(visitor):
+                await conversation.stop([reply for reply in conversation.active_replies if reply.page])
+        for visitor in self._presence.timed:
+            try:
+                await self._erase_if_idle(visitor)
+            except Exception:  # the others' turn must still come
+                log.exception("An idle visitor could not be erased")
 
     async def _erase_if_idle(self, visitor: str) -> None:
         if self._turns.is_serving(visitor) or any(each.active_replies for each in self._conversations.of(visitor)):

@@ -1,133 +1,165 @@
-"""What the owner has changed in the console. It lies under the data folder, and comes on top of the showcase file."""
+"""What the owner has changed in the console, on top of the showcase file, and a bin of what that removed."""
 
 import hashlib
 import json
-import os
-import re
-import shutil
+import secrets
+import time
 import unicodedata
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from backend.config.settings import Settings
-from backend.config.showcase import Faq, Showcase, load_showcase
-from backend.config.toml_files import explain
+from backend.config.showcase import MAX_ANSWERS, Example, Faq, Showcase
+from backend.config.toml_files import Strict, explain
 from backend.errors import SetupError
 from backend.showcase.documents.files import find_files
 from backend.text.terms import words_in
 
-FORMAT = 1  # a change needs a new number and a migration
-_MAX_NAME_BYTES = 200
+BIN_DAYS, BIN_SIZE = 30, 200
+
+Kind = Literal["setting", "answer", "document"]
+Slot = tuple[Kind, str]
 
 
-@dataclass(frozen=True)
-class Edits:
-    """Its paths start from the store's folder."""
+class Change(Strict):
+    """One setting, answer or document. A value of None removes the showcase file's own."""
 
-    keys: dict[str, Any] = field(default_factory=dict)  # of the showcase; null takes one back to its default
-    faq: list[dict[str, Any]] = field(default_factory=list)  # the newest first
-    documents: dict[str, str] = field(default_factory=dict)  # the path of each uploaded one, by its name
-    removed: list[str] = field(default_factory=list)  # names of the showcase file's documents
-    frame_sites: str = ""  # that may show the page in a frame, beside --frame-ancestors
+    kind: Kind
+    name: str  # the key, the answer's id, or the document's name
+    value: Any = None  # an upload's is its path in the store
+    digest: str = ""  # of a removed document, so that a later file of its name is not hidden too
 
-    def with_answer(self, entry: Faq) -> Self:
-        """Adds an answer, in the place of any earlier one to the same questions."""
-        new = [words_in(each) for each in entry.questions]
-        older = [each for each in self.faq if words_in(each["questions"][0]) != new[0]]  # that one is being edited
-        older = [each | {"questions": [q for q in each["questions"] if words_in(q) not in new]} for each in older]
-        return replace(self, faq=[entry.model_dump(mode="json"), *(each for each in older if each["questions"])])
+    @property
+    def slot(self) -> Slot:
+        return self.kind, self.name
+
+    @property
+    def upload(self) -> str | None:
+        return self.value if self.kind == "document" or self.slot == ("setting", "logo") else None
 
 
-class EditStore:
-    """A file is written whole before the list that names it is replaced, so a crash leaves the old or the new."""
+class Removal(Strict):
+    """An entry in the bin. Bringing it back puts in `changes`, and takes out what is in the slots of `hiding`."""
 
-    def __init__(self, data_dir: Path) -> None:
-        self.folder = data_dir / "showcase"
-        self._list = self.folder / "edits.json"
+    what: str
+    changes: tuple[Change, ...] = ()
+    hiding: tuple[Slot, ...] = ()
+    time: float | None = None  # None for an upload that no list named, which never expires
+    id: str = Field(default_factory=lambda: secrets.token_hex(3))
 
-    def read(self) -> Edits:
+
+class Edits(Strict):
+    changes: tuple[Change, ...] = ()  # the oldest first
+    bin: tuple[Removal, ...] = ()  # the newest first
+
+    def of(self, kind: Kind) -> dict[str, Change]:
+        return {each.name: each for each in self.changes if each.kind == kind}
+
+    @property
+    def uploads(self) -> set[str]:
+        binned = (change for removal in self.bin for change in removal.changes)
+        return {each.upload for each in (*self.changes, *binned) if each.upload}
+
+    def changed(self, what: str, put: Sequence[Change] = (), drop: Collection[Slot] = ()) -> "Edits":
+        """Returns these edits with changes put in and slots emptied. What that removes goes to the bin as `what`."""
+        slots = {*drop, *(each.slot for each in put)}
+        replaced = tuple(each for each in self.changes if each.slot in slots and each not in put)
+        hiding = tuple(each.slot for each in put if each.value is None and each not in self.changes)
+        removals = [Removal(what=what, changes=replaced, hiding=hiding, time=time.time())] if replaced or hiding else []
+        kept = (each for each in self.changes if each.slot not in slots)
+        return Edits(changes=(*kept, *put), bin=(*removals, *self.bin)).expired()
+
+    def without(self, removal: Removal) -> "Edits":
+        return Edits(changes=self.changes, bin=tuple(each for each in self.bin if each != removal))
+
+    def restored(self, removal: Removal) -> "Edits":
+        return self.without(removal).changed(f"What gave way to: {removal.what}", removal.changes, removal.hiding)
+
+    def expired(self) -> "Edits":
+        oldest = time.time() - BIN_DAYS * 86_400
+        recent = [each for each in self.bin if each.time and each.time > oldest][:BIN_SIZE]
+        return Edits(changes=self.changes, bin=(*recent, *(each for each in self.bin if each.time is None)))
+
+    def answers(self, file: Showcase) -> dict[str, Faq]:
+        """Returns the answers in force by their ids, the console's newest first. Each question is in only one."""
+        ours = self.of("answer")
+        entries = {name: Faq.model_validate(each.value) for name, each in reversed(ours.items()) if each.value}
+        entries |= {answer_id(each): each for each in file.faq if answer_id(each) not in ours}
+        in_force, taken = {}, set[str]()
+        for name, entry in entries.items():
+            if rest := without_questions(entry, taken):
+                in_force[name] = rest
+            taken.update(map(question_key, entry.questions))
+        return in_force
+
+    def documents(self, file: Showcase, folder: Path) -> tuple[Path, ...]:
+        """Returns the showcase file's documents that are neither replaced nor removed, and then the uploads."""
+        if not (ours := self.of("document")):
+            return file.documents
+
+        def is_in_force(path: Path) -> bool:
+            change = ours.get(document_name(path.name))
+            return not change or not (change.value or change.digest == digest_of(path))
+
+        files = find_files(file.documents)[0]
+        theirs = list(filter(is_in_force, files))
+        uploads = (folder / each.value for each in ours.values() if each.value)
+        return (*(file.documents if theirs == files else theirs), *uploads)
+
+    def applied(self, file: Showcase, folder: Path, documents: Sequence[Path]) -> Showcase:
+        """Returns the showcase that visitors get. Paths start from `folder`."""
+        settings = self.of("setting")
         try:
-            stored = json.loads(self._list.read_bytes())
-            if stored.pop("omnibooth_edits") > FORMAT:
-                raise SetupError(f"{self._list} was written by a newer Omnibooth. Upgrade, or move it away.")
-            return Edits(**stored)
-        except FileNotFoundError:
-            return Edits()
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise SetupError(f"{self._list} cannot be read ({error}). Mend it, or move it away.") from error
-
-    def write(self, edits: Edits) -> None:
-        self._write(self._list, json.dumps({"omnibooth_edits": FORMAT, **asdict(edits)}, indent=1).encode())
-
-    def add_file(self, name: str, data: bytes) -> str:
-        """Stores a file, and returns its path. Until `write` is given that, `sweep` would remove it."""
-        path = f"files/{hashlib.sha256(data).hexdigest()[:16]}/{name}"
-        self._write(self.folder / path, data)
-        return path
-
-    def sweep(self, edits: Edits) -> None:
-        """Removes the files that these edits do not name."""
-        named = {self.folder / path for path in (*edits.documents.values(), edits.keys.get("logo")) if path}
-        for folder in self.folder.glob("files/*"):
-            for file in {*folder.iterdir()} - named:
-                file.unlink()
-            if not any(folder.iterdir()):
-                shutil.rmtree(folder)
-
-    def applied(self, showcase: Showcase, edits: Edits) -> Showcase:
-        given = {key: value for key, value in edits.keys.items() if value is not None}
-        try:
-            own = Showcase.model_validate({**given, "faq": edits.faq}, context=self.folder)
+            given = {key: each.value for key, each in settings.items() if each.value is not None}
+            own, answers = Showcase.model_validate(given, context=folder), self.answers(file)
         except ValidationError as error:
-            raise SetupError(f"{self._list}: {explain(error.errors())}") from error
-        keys = {key: getattr(own, key) for key in edits.keys}
-        if "examples" in keys:  # the console edits only those that are words alone
-            keys["examples"] += tuple(each for each in showcase.examples if each.picture or each.audio)
-        if edits.faq:
-            keys["faq"] = own.faq + showcase.faq
-        if edits.documents or edits.removed:
-            gone, files = {*edits.documents, *edits.removed}, find_files(showcase.documents)[0]
-            theirs = [each for each in files if each.name not in gone]
-            uploaded = (self.folder / path for path in edits.documents.values())
-            keys["documents"] = (*(showcase.documents if theirs == files else theirs), *uploaded)
-        return showcase.with_keys(keys)
-
-    def _write(self, path: Path, data: bytes) -> None:
-        draft = self.folder / ".draft"
-        try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-            for folder in (each for each in path.parents if each.is_relative_to(self.folder)):
-                os.fsync(handle := os.open(folder, os.O_RDONLY))
-                os.close(handle)
-        except OSError as error:
-            raise SetupError(f"This could not be saved in {self.folder} ({error.strerror}). Check the disk.") from error
+            raise SetupError(explain(error.errors())) from error
+        if len(answers) > MAX_ANSWERS:
+            raise SetupError(f"A showcase can have {MAX_ANSWERS} answers. Remove one first.")
+        keys = {key: getattr(own, key) for key in settings}
+        if "examples" in keys:
+            keys["examples"] = tuple(_with_their_media(own.examples, file.examples))
+        if answers or file.faq:
+            keys["faq"] = tuple(answers.values())
+        if documents or file.documents:
+            keys["documents"] = tuple(documents)
+        return file.with_keys(keys)
 
 
-def owners_showcase(settings: Settings) -> Showcase:
-    """Returns the showcase file with the console's edits on top."""
-    store = EditStore(settings.data_dir)
-    return store.applied(load_showcase(settings.showcase), store.read())
+def answer_change(entry: Faq) -> Change:
+    return Change(kind="answer", name=answer_id(entry), value=entry.model_dump(mode="json"))
 
 
-def checked_name(name: str) -> str:
-    """Returns an uploaded file's name, which must be no path. A Mac and a browser compose its accents differently."""
-    name = unicodedata.normalize("NFC", name).strip()
-    if (
-        not name
-        or name[0] == "."
-        or re.search(r"[/\\]", name)
-        or any(unicodedata.category(each) in ("Cc", "Cs") for each in name)
-    ):
-        raise SetupError("A file's name cannot start with a dot, or have a slash or a control character. Rename it.")
-    if len(name.encode()) > _MAX_NAME_BYTES:
-        raise SetupError(f"A file's name can have {_MAX_NAME_BYTES} bytes. Shorten it.")
-    return name
+def answer_id(entry: Faq) -> str:
+    return hashlib.sha256(json.dumps(entry.model_dump(mode="json")).encode()).hexdigest()[:16]
+
+
+def question_key(question: str) -> str:
+    return " ".join(words_in(question)) or question
+
+
+def without_questions(entry: Faq, keys: Collection[str]) -> Faq | None:
+    rest = tuple(each for each in entry.questions if question_key(each) not in keys)
+    return entry.model_copy(update={"questions": rest}) if rest else None
+
+
+def document_name(name: str) -> str:
+    """Returns the one form of a name. A Mac and a browser compose its accents differently."""
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def digest_of(document: Path) -> str:
+    try:
+        with document.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise SetupError(f"{document} cannot be read: {error.strerror}.") from error
+
+
+def _with_their_media(examples: Iterable[Example], originals: Sequence[Example]) -> Iterable[Example]:
+    """The console lists examples by their labels. One that the file has too keeps its picture and its recording."""
+    for example in examples:
+        same = [each for each in originals if each.label == example.label and (each.picture or each.audio)]
+        yield from same or [example]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from backend.errors import SetupError
 from backend.text.files import decode_text, delimited_rows
+from backend.text.terms import FIGURE, value_of
 
 MUST_DECLINE = "-"
 _LARGEST_FILE = 2**20
@@ -20,9 +21,15 @@ class Question:
     def is_met_by(self, answer: str, declined: bool) -> bool:
         if declined or self.expected == MUST_DECLINE:
             return declined and self.expected == MUST_DECLINE
-        accepted = (re.escape(words.strip()) for words in self.expected.split("|") if words.strip())
+        accepted = [_with_plain_figures(words.strip()) for words in self.expected.split("|") if words.strip()]
+        answer = _with_plain_figures(answer)
         # "79" is in neither "179" nor "79.5".
-        return any(re.search(rf"(?i)(?<!\w)(?<!\d[.,]){words}(?!\w|[.,]\d)", answer) for words in accepted)
+        return any(re.search(rf"(?i)(?<!\w)(?<!\d[.,]){re.escape(each)}(?!\w|[.,]\d)", answer) for each in accepted)
+
+
+def _with_plain_figures(text: str) -> str:
+    """Writes each figure one way, so that "1,299.00" is "1299"."""
+    return FIGURE.sub(lambda figure: f"{value_of(figure[0]).normalize():f}", text)
 
 
 def read_questions(file: Path) -> list[Question]:

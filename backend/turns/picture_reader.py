@@ -44,7 +44,9 @@ class PictureReader:
         """Returns the text of all its pages. Only the first is ever shown, so only its phrases have corners."""
         first, *others = [await self._read_page(page) for page in (picture.jpeg, *picture.more_pages)]
         lines = (tuple(each._replace(corners=()) for each in line) for page in others for line in page.lines)
-        return Reading((*first.lines, *lines), all(page.is_whole for page in (first, *others)))
+        pages = (first, *others)
+        is_whole, is_legible = all(page.is_whole for page in pages), all(page.is_legible for page in pages)
+        return Reading((*first.lines, *lines), is_whole, is_legible)
 
     def read_ahead(self, picture: Picture) -> None:
         """Reads a picture that has only been attached, unless the engine has enough to do."""

@@ -17,7 +17,8 @@ from backend.gate.jobs import Voicing
 from backend.gate.requests import VoiceRequest
 from backend.scheduling.scheduler import Scheduler
 from backend.showcase.intents import ABOUT_ITSELF, SMALL_TALK
-from backend.showcase.loader import LoadedShowcase, ShowcaseLoader
+from backend.showcase.loaded import LoadedShowcase
+from backend.showcase.loader import ShowcaseLoader
 from backend.text.clauses import ClauseSplitter
 from backend.turns.narrator import Narrator
 from backend.turns.turn import Turn

@@ -6,6 +6,7 @@ from dataclasses import replace
 from backend.errors import BoothError, Incompatible
 from backend.events import Note
 from backend.gate.chat import route_chat
+from backend.media.reading import SCRIPTS
 from backend.showcase.pictures.answers import ReadPictures
 from backend.turns.chat_turn import ChatTurn
 from backend.turns.transcribe import with_transcript
@@ -30,6 +31,8 @@ async def read_pictures(turn: ChatTurn) -> None:
         return turn.emit(Note(f"The picture's text could not be read, so do not rely on a figure. {error.message}"))
     if not all(readings[picture].is_whole for picture in question.pictures):
         turn.emit(Note("This picture has too much text, so its end was not read. Crop it to the part that matters."))
+    if not all(readings[picture].is_legible for picture in question.pictures):
+        turn.emit(Note(f"Some of this picture's text could not be read. The booth reads sharp print in {SCRIPTS}."))
     has_classifier = services.loader.has_classifier
     turn.pictures = await asyncio.to_thread(ReadPictures, readings, shown[-1], question.words, has_classifier)
 

@@ -12,7 +12,8 @@ from backend.gate.jobs import Reference, Voicing
 from backend.gate.openai_names import is_openai_voice, with_our_voice
 from backend.gate.requests import VoiceRequest
 from backend.gate.speech import Route, freeze_voicing, route_speech
-from backend.showcase.loader import LoadedShowcase, ShowcaseLoader
+from backend.showcase.loaded import LoadedShowcase
+from backend.showcase.loader import ShowcaseLoader
 from backend.text.languages import language_names
 from backend.turns.enrolment import Enrolment
 from backend.turns.turn import Turn

@@ -1,8 +1,9 @@
 """Piper's preset voices."""
 
 import json
-import shutil
+import logging
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,8 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 from backend.config.profile import EngineSpec
 from backend.errors import SetupError, first_line
 from backend.gate.families import FAMILIES
-from backend.hub.files import Report, derived_folder, fetch, fingerprint, is_folder, load_derived, receipt
+from backend.gate.piper_voices import preset_name, voices_of
+from backend.hub.files import Report, fetch, fingerprint, load_derived, receipt
 from backend.media.audio import SPEAK_RATE, Samples, resample
 from backend.worker.cores import onnx_session
 from backend.worker.phrasing import split_phonemes
@@ -22,26 +24,18 @@ from backend.worker.pronounce import say_in_english
 from backend.worker.requests import SpeechBody
 from backend.worker.speaking import Speaker, levelled, pause_after
 
-# All three were trained on public-domain recordings.
-_DEFAULT_VOICES = ("en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high")
-_VOICES_ON_DEMAND = {
-    "es": "es_ES-davefx-medium",
-    "fr": "fr_FR-siwis-medium",
-    "de": "de_DE-thorsten-medium",
-    "it": "it_IT-paola-medium",
-    "pt": "pt_BR-faber-medium",
-}
+log = logging.getLogger(__name__)
+
 _FEW_PHONEMES = 25  # with no space before so short a phrase, John can babble for seconds: "Engine."
 _MAX_PHONEMES = 140  # about seven seconds of speech; each second takes 20 MB to synthesise
 
 
 class Piper(Speaker):
     def __init__(self, spec: EngineSpec, fits_dir: Path, report: Report) -> None:
-        is_ours = not (spec.voices or is_folder(spec.model))  # the owner has named no voices of their own
-        loaded, problems = _load_voices(spec, _DEFAULT_VOICES if is_ours else spec.voices or ("*",), report)
+        self._spec, (at_start, self._on_demand) = spec, voices_of(spec)
+        loaded, problems = _load_voices(spec, at_start, report)
         if not loaded:
             raise SetupError(" ".join(dict.fromkeys(problems)))
-        self._spec, self._on_demand = spec, _VOICES_ON_DEMAND if is_ours else {}
         self._voices: dict[str, PiperVoice] = {}
         super().__init__(replace(FAMILIES["piper"].capabilities, model=spec.model, advice=tuple(problems)))
         fetched = [
@@ -57,8 +51,7 @@ class Piper(Speaker):
         self._add(loaded)
 
     def _add(self, loaded: dict[str, PiperVoice]) -> None:
-        # A file is called LOCALE-NAME-QUALITY, and its preset NAME where that is unambiguous.
-        names = [stem.split("-")[1] if stem.count("-") == 2 else stem for stem in loaded]
+        names = [preset_name(stem) for stem in loaded]
         self._voices = self._voices | {
             (name if names.count(name) == 1 else stem).lower(): voice
             for name, (stem, voice) in zip(names, loaded.items(), strict=True)
@@ -100,20 +93,44 @@ def _phrases(phonemes: list[str], longest: int) -> Iterator[list[str]]:
         yield phonemes[at - len(part) : at]
 
 
-def _tuned_session(file: Path) -> onnxruntime.InferenceSession:
+def _session(file: Path, config: PiperConfig) -> onnxruntime.InferenceSession:
+    """Loads a voice's graph as rewritten for speed and for a fixed reading, unless that changes its sound."""
+
     def write(target: Path) -> None:
         import onnx  # only the first start needs it
 
         from backend.worker.seeding import seeded
         from backend.worker.tuning import tuned
 
-        onnx.save(seeded(tuned(onnx.load(file))), target / "voice.onnx")
+        published = _trial_sound(file, config)
+        try:
+            onnx.save(seeded(tuned(onnx.load(file))), target / "voice.onnx")
+            np.testing.assert_allclose(_trial_sound(target / "voice.onnx", config), published, atol=0.01)
+        except Exception as error:  # onnxruntime's errors share no base class
+            log.warning("%s runs as published, as our faster graph differs (%s).", file.name, first_line(error, 120))
+            (target / "voice.onnx").unlink(missing_ok=True)
+            (target / "as-published").touch()
 
     def load(folder: Path) -> onnxruntime.InferenceSession:
-        return onnx_session(folder / "voice.onnx", is_a_voice=True)
+        return onnx_session(file if (folder / "as-published").exists() else folder / "voice.onnx", is_a_voice=True)
 
-    shutil.rmtree(derived_folder(f"piper-{fingerprint(file)}"), ignore_errors=True)  # the same graph, unseeded
     return load_derived(f"piper-seeded-{fingerprint(file)}", write, load)
+
+
+def _trial_sound(graph: Path, config: PiperConfig) -> Samples:
+    voice = PiperVoice(session=onnx_session(graph, is_a_voice=True), config=config)
+    without_noise = SynthesisConfig(noise_scale=0, noise_w_scale=0)
+    return np.asarray(voice.phoneme_ids_to_audio(voice.phonemes_to_ids(list("hala mundo")), without_noise))
+
+
+def _fetch_voice(spec: EngineSpec, name: str, report: Report) -> Path:
+    """Downloads a voice and, beside it, the card that gives its licence. Not every repository has cards."""
+    is_new = not receipt(spec.model, _files(name), spec.revision).exists()
+    folder = fetch(spec.model, _files(name), report, revision=spec.revision)
+    if is_new:
+        with suppress(SetupError):
+            fetch(spec.model, [f"*/{name.replace('-', '/')}/MODEL_CARD"], report, revision=spec.revision)
+    return folder
 
 
 def _files(name: str) -> list[str]:
@@ -125,7 +142,7 @@ def _load_voices(spec: EngineSpec, names: Iterable[str], report: Report) -> tupl
     voices, problems = {}, []
     for name in names:
         try:
-            folder = fetch(spec.model, _files(name), report, revision=spec.revision)
+            folder = _fetch_voice(spec, name, report)
         except SetupError as error:
             problems.append(f"The voice {name} is left out. {error}")
             continue
@@ -135,7 +152,7 @@ def _load_voices(spec: EngineSpec, names: Iterable[str], report: Report) -> tupl
         for file in files:
             try:
                 config = PiperConfig.from_dict(json.loads(Path(f"{file}.json").read_bytes()))
-                voices[file.stem] = PiperVoice(session=_tuned_session(file), config=config)
+                voices[file.stem] = PiperVoice(session=_session(file, config), config=config)
             except SetupError as error:
                 problems.append(str(error))
             except Exception as error:  # onnxruntime's errors share no base class

@@ -1,7 +1,9 @@
 """omnibooth space."""
 
+import io
 import re
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import create_autospec
 
@@ -14,7 +16,7 @@ from backend.config.profile import load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
-from backend.showcase.loader import LoadedShowcase
+from backend.showcase.loaded import LoadedShowcase
 from backend.voices.catalogue import bundled_voices
 from harness.samples import example
 from harness.servers import run_command
@@ -23,7 +25,7 @@ from tests.hubs import hub_that_wants_payment
 
 def test_a_dry_run_writes_a_gpu_space_with_the_owners_showcase_and_no_secret(tmp_path):
     shutil.copy(example("house.png"), tmp_path / "logo.png")
-    (tmp_path / "show.toml").write_text('title = "Acme: live"\nlogo = "logo.png"')
+    (tmp_path / "show.toml").write_text('title = "Acme: live"\nlogo = "logo.png"\nsystem_prompt = "Be brief."')
     folder = tmp_path / "space"
     flags = [
         "space",
@@ -43,7 +45,9 @@ def test_a_dry_run_writes_a_gpu_space_with_the_owners_showcase_and_no_secret(tmp
     copied = re.findall(r"^COPY --chown=booth (\S+)", (folder / "Dockerfile").read_text(), re.MULTILINE)
     assert copied and all((folder / name).exists() for name in copied)
     assert load_showcase(folder / "assets" / "showcase.toml").logo.is_relative_to(folder)
-    assert re.search(r"Warning.*public, even though the booth is locked.*system prompt.*logo\.png", run.stdout)
+    assert re.search(
+        r"(?s)Warning.*public, even though the booth is locked.*Acme: live.*Be brief.*logo\.png", run.stdout
+    )
     readme = SpaceCard.load(folder / "README.md").text
     assert "# Acme: live" in readme and "Show a picture" in readme
     assert all(f"(https://huggingface.co/{spec.model})" in readme for spec in load_profile("gpu").engines.values())
@@ -66,7 +70,7 @@ def test_the_documents_and_the_voice_travel_with_a_space(tmp_path, capsys):
     there = LoadedShowcase.read(load_showcase(folder / "assets" / "showcase.toml"))
     assert (there.text, there.voice.reference) == ("It costs $5.\nIt is red.", bundled_voices()["iris"].reference)
     assert all(Path(file).is_relative_to(folder) for file in (*there.showcase.documents, there.showcase.voice))
-    assert re.search(r"Anyone can read.*facts\.md, ours\.json", capsys.readouterr().out)
+    assert re.search(r"(?s)Anyone can read.*facts\.md; facts\.md.*ours\.json", capsys.readouterr().out)
 
 
 def test_publishing_locks_the_space_before_it_uploads_the_dry_runs_files(tmp_path, monkeypatch):
@@ -94,3 +98,21 @@ def test_a_hub_that_wants_payment_gets_one_sentence(tmp_path):
         run = run_command("space", "acme/booth", "--private", **variables | {"HF_TOKEN": "a-token"})
     assert re.fullmatch(r"omnibooth: The Hub runs .* paid plan .*--share\.\n", run.stderr)
     assert "Warning" not in run.stdout
+
+
+@pytest.mark.parametrize(("typed", "is_published"), [("y\n", True), ("\n", False), ("no\n", False), ("", False)])
+def test_at_a_terminal_it_asks_before_anything_becomes_public(tmp_path, monkeypatch, capsys, typed, is_published):
+    (terminal := io.StringIO(typed)).isatty = lambda: True
+    monkeypatch.setattr("sys.stdin", terminal)
+    monkeypatch.setattr(space, "HfApi", hub := create_autospec(HfApi))
+    monkeypatch.setenv("HF_TOKEN", "a-token")
+    (showcase := tmp_path / "show.toml").write_text('faq = [{questions = ["Is it cheap?"], answer = "Very."}]')
+    with nullcontext() if is_published else pytest.raises(SetupError, match="Nothing was published"):
+        space.space(Settings(data_dir=tmp_path, showcase=showcase), "acme/booth", False, False, None)
+    assert re.search(r"(?s)Is it cheap\?.*Publish these as acme/booth\?", capsys.readouterr().out)
+    assert bool(hub.return_value.method_calls) == is_published
+
+
+def test_a_space_credits_the_voices_that_it_may_fetch(tmp_path):
+    space.space(Settings(), "acme/booth", gpu=False, private=True, dry_run=tmp_path)
+    assert re.search(r"(?s)siwis.*CC BY 4\.0.*serena", (tmp_path / "README.md").read_text())

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
+from harness.asking import answer
 from harness.prints import CARD, printed
 from harness.samples import picture_bytes
 from harness.servers import ROOT, free_port, wait_until
@@ -115,7 +116,7 @@ def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width)
         expect(panel.locator(".mock img")).to_be_visible()
         expect(panel.locator(".mock b")).to_have_text("Tolvane <b>")
         press(panel, "Save")
-        expect(panel.locator("#field-log_days").get_by_label("Last action")).to_have_value(re.compile("valid number"))
+        expect(panel.locator("#field-log_days").get_by_label("Last action")).to_have_value(re.compile("as a number"))
         assert app.booth.showcase.title == "Omnibooth"
         seen("look")
         panel.get_by_label("Days to keep").fill("30")
@@ -140,12 +141,13 @@ def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width)
         press(console, "Save the answer")
         expect(console.get_by_text("The Tour has a sprung fork.").last).to_be_visible()
         seen("answers")
+        expect(console_tab(console, "Day").get_by_text("1 declined")).to_have_count(0)
 
         panel = console_tab(console, "Try")
-        for question, answer in [("Is there any suspension?", "sprung fork"), ("How fast does it go?", "25 km/h")]:
+        for question, words in [("Is there any suspension?", "sprung fork"), ("How fast does it go?", "25 km/h")]:
             panel.get_by_label("Ask as a visitor").fill(question)
             press(panel, "Ask")
-            expect(panel.get_by_label("Answer", exact=True)).to_have_value(re.compile(answer))
+            expect(panel.get_by_label("Answer", exact=True)).to_have_value(re.compile(words))
         expect(panel.get_by_label("Came second")).to_have_value(re.compile("facts.md"))
         panel.locator("input[type=file]").first.set_input_files(
             as_file("q.csv", b"question,answer\nHow heavy is the Tour?,21")
@@ -154,6 +156,11 @@ def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width)
         seen("try")
         console_tab(console, "Live")
         seen("live")
+
+        press(panel := console_tab(console, "Documents"), "Remove this document")
+        assert len(app.booth.showcase.documents) == 2
+        press(panel, "Remove")
+        said(panel, "facts.md is removed")
 
 
 def test_the_snippet_puts_the_booth_and_its_microphone_in_another_sites_frame(tmp_path, visit):
@@ -188,3 +195,73 @@ def test_a_look_form_that_is_out_of_date_saves_only_what_was_changed_in_it(tmp_p
         now = app.booth.showcase
         assert (now.log_days, now.greeting) == (90, {"*": "Hi", "es": "Hola"})
         assert [each.question for each in now.examples] == ["How far?", "Price"]
+
+
+def said(panel, words):
+    """Waits for an outcome that has these words, which must be on the screen."""
+    outcomes = panel.locator(".outcome textarea")
+    found = wait_until(lambda: [each for each in outcomes.all() if words in each.input_value()], 30, words)
+    expect(found[-1]).to_be_in_viewport()
+
+
+def test_on_a_phone_every_change_is_seen_to_be_made_and_can_be_taken_back(tmp_path, visit):
+    (showcase := tmp_path / "show.toml").write_text(
+        'keep_log = true\ntagline = "From the file"\nfaq = [{questions = ["Do you deliver?"], answer = "We do."}]'
+    )
+    with app_with(tmp_path, stand_ins(), page=True, operator_key="backstage", showcase=showcase) as app:
+        console = signed_in(visit(app.url, viewport={"width": 320, "height": 600}), app)
+        assert console.get_by_role("tab").evaluate_all(
+            "tabs => tabs.every((tab) => tab.scrollWidth <= tab.clientWidth)"
+        )
+        for question in ("Is it red?", "Is it blue?"):
+            answer(app.client(), question, model="showcase")
+        console.get_by_text("Is it red?").last.click()
+        expect(turn := console.get_by_label("Turn (click its row)")).to_have_value("1")
+        turn.fill("2")
+        press(console.get_by_role("tabpanel").filter(visible=True), "Write the right answer")
+        expect((panel := console_tab(console, "Answers")).get_by_label("Question").first).to_have_value("Is it blue?")
+
+        panel.get_by_text("Do you deliver?").last.click()
+        expect(panel.get_by_label("The right answer")).to_have_value("We do.")
+        panel.get_by_label("Question").first.fill("Do you ship?")
+        press(panel, "Save the answer")
+        said(panel, "Saved")
+        assert [each.questions for each in app.booth.showcase.faq] == [("Do you ship?",)]
+
+        panel = console_tab(console, "Look")
+        panel.locator("input[type=file]").first.set_input_files(as_file("a.png", picture_bytes(printed(CARD), "PNG")))
+        expect(panel.locator(".mock img")).to_have_count(1)
+        press(panel, "Remove the logo")
+        expect(panel.locator(".mock img")).to_have_count(0)
+        panel.get_by_label("Title", exact=True).fill(" ")
+        press(panel, "Save")
+        said(panel, "Title: It cannot be empty")
+        panel.get_by_label("Title", exact=True).fill("Omnibooth")
+        panel.get_by_label("Tagline").fill("Ours")
+        panel.get_by_label("Example questions").fill("How much is a coffee?")
+        press(panel, "Save")
+        said(panel, "Saved")
+        assert (app.booth.showcase.logo, [each.picture.name for each in app.booth.showcase.examples]) == (
+            None,
+            ["menu.png"],
+        )
+
+        (panel := console_tab(console, "Changes")).get_by_text("Setting tagline").last.click()
+        expect(panel.get_by_label("Change (click its row)")).to_have_value("Setting tagline")
+        press(panel, "Put it back to the file's")
+        said(panel, "as the file has it")
+        expect(console_tab(console, "Look").get_by_label("Tagline")).to_have_value("From the file")
+        press(panel := console_tab(console, "Changes"), "Start afresh")
+        assert app.booth.loader.edits.changes
+        press(panel, "Take them out")
+        said(panel, "Its log is kept")
+        assert not app.booth.loader.edits.changes
+        panel.get_by_text("All changes").last.click()
+        expect(panel.get_by_label("Removed (click its row)")).to_have_value(re.compile("All changes"))
+        press(panel, "Bring it back")
+        said(panel, "It is back")
+        assert app.booth.showcase.faq[0].questions == ("Do you ship?",)
+        console.screenshot(path=tmp_path / "changes.png", full_page=True)
+
+        press(panel := console_tab(console, "Share"), "Copy the snippet")
+        said(panel, "Copied")

@@ -59,7 +59,7 @@ def test_compare_starts_with_a_model_that_sees_and_gives_the_booths_own_answer_o
         type_and_send(tab, "Name some birds.")
         expect(tab.locator(".words").first).to_contain_text("It goes on")
         expect(finished_reply(tab, 0)).not_to_contain_text("go on")
-        with closing(sqlite3.connect(app.data_dir / "log.sqlite3")) as log:
+        with closing(sqlite3.connect(app.booth.loader.store.home / "log.sqlite3")) as log:
             assert log.execute("SELECT count(*) FROM turns WHERE question LIKE '%robot%'").fetchone() == (1,)
 
 

@@ -93,3 +93,12 @@ def test_a_public_booth_limits_each_visitor_and_has_no_crowd_button(tmp_path):
         assert "2 turns in a minute" in page_turn(app.url, "Four", visitor="busy").refusal
         assert answer(app.client("calm"), "One")
         assert "Simulate a crowd" not in httpx.get(f"{app.url}/config").text
+
+
+def test_a_space_that_lists_sites_can_still_be_shown_by_the_hub(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPACE_ID", "acme/booth")
+    with app_with(tmp_path, {"chat": fake_responder()}) as app:
+        assert "content-security-policy" not in httpx.get(f"{app.url}/v1/models").headers
+        app.run(app.booth.editor.set_keys({"frame_ancestors": ["https://acme.example"]}))
+        policy = httpx.get(f"{app.url}/v1/models").headers["content-security-policy"]
+    assert policy == "frame-ancestors 'self' https://acme.example https://huggingface.co"

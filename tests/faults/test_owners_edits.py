@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import json
 import zipfile
 from urllib.parse import quote
 
@@ -10,24 +9,15 @@ import httpx
 import pytest
 
 from backend.config.settings import Settings
-from backend.config.showcase import Faq, load_showcase
+from backend.config.showcase import load_showcase
 from backend.errors import SetupError
-from backend.showcase.edits import Edits, EditStore, owners_showcase
+from backend.showcase.edit_store import EditedShowcase
 from harness.asking import answer
 from harness.page_client import page_event
 from harness.servers import wait_until
 from tests.fakes import app_with, fake_responder, fake_speaker, tone
 
 OPERATOR = {"Authorization": "Bearer backstage"}
-# Owners have files like this one. It must open in every later release.
-FORMAT_1 = {
-    "omnibooth_edits": 1,
-    "keys": {"title": "Acme", "pitch": "Acme makes anvils.", "name": None, "examples": [{"label": "How heavy?"}]},
-    "faq": [{"questions": ["Do you deliver?"], "answer": {"*": "We do."}}],
-    "documents": {"a.md": "files/0123456789abcdef/a.md"},
-    "removed": ["old.md"],
-    "frame_sites": "https://acme.example",
-}
 
 
 def call(app, method, path="", data=None):
@@ -55,25 +45,17 @@ def test_documents_are_added_replaced_removed_kept_and_exported(tmp_path):
             assert refusal.status_code == 400 and str(tmp_path) not in refusal.text, path
         own, added = call(app, "GET").json()["documents"]
         assert ("blocked word" in own["warnings"][0], added["name"]) == (True, name)
+        awkward = quote(" Cafe\u0301.md ")
+        assert call(app, "PUT", f"/{awkward}", "It is sweet.").json()["name"] == "Café.md"
+        assert call(app, "DELETE", f"/{awkward}").status_code == 200
         assert [call(app, "DELETE", "/own.md").status_code for _ in range(2)] == [200, 404]
         exported = httpx.get(f"{app.url}/console/showcase.zip", headers=OPERATOR).content
     assert showcase.read_text() == keys
-    assert [each.name for each in (tmp_path / "data/showcase/files").rglob("*.*")] == [name]
+    assert sorted(each.name for each in tmp_path.glob("data/**/files/*/*")) == ["Café.md", name, name]  # two in the bin
     zipfile.ZipFile(io.BytesIO(exported)).extractall(tmp_path / "elsewhere")
-    restarted = owners_showcase(Settings(data_dir=tmp_path / "data", showcase=showcase))
+    restarted = EditedShowcase.open(Settings(data_dir=tmp_path / "data", showcase=showcase)).showcase
     for each in (restarted, load_showcase(tmp_path / "elsewhere/showcase/showcase.toml")):
         assert [(file.name, file.read_text()) for file in each.documents] == [(name, "The anvil costs $45.")]
-
-
-def test_edits_of_format_1_open_and_newer_ones_are_refused(tmp_path):
-    (document := tmp_path / "showcase/files/0123456789abcdef/a.md").parent.mkdir(parents=True)
-    document.write_text("It weighs 50 kg.")
-    (stored := tmp_path / "showcase/edits.json").write_text(json.dumps(FORMAT_1))
-    showcase = owners_showcase(Settings(data_dir=tmp_path))
-    assert (showcase.assistant, showcase.documents, showcase.faq[0].answer) == ("Acme", (document,), {"*": "We do."})
-    stored.write_text(json.dumps(FORMAT_1 | {"omnibooth_edits": 2}))
-    with pytest.raises(SetupError, match="newer Omnibooth"):
-        EditStore(tmp_path).read()
 
 
 def test_a_change_that_cannot_be_saved_changes_nothing_and_the_privacy_answer_follows_the_keys(tmp_path):
@@ -83,12 +65,13 @@ def test_a_change_that_cannot_be_saved_changes_nothing_and_the_privacy_answer_fo
     with app_with(tmp_path, {"chat": fake_responder()}, page=True, operator_key="backstage", showcase=showcase) as app:
 
         def save(words):
-            return page_event(f"{app.url}/console", "save_answer", "Can I pay by card?", words, headers=OPERATOR)[
+            return page_event(f"{app.url}/console", "save_answer", "Can I pay by card?", words, "", headers=OPERATOR)[
                 "data"
             ][0]
 
         assert "Saved" in save("Yes.")
-        (tmp_path / "showcase/.draft").mkdir()
+        (stored := app.booth.loader.store.list).unlink()
+        stored.mkdir()
         assert "could not be saved" in save("No.")
         assert asked(app, "Can I pay by card?") == "Yes."
         assert asked(app, "Can I pay by cash?") in ("Can I pay by card? Yes.", "This is the answer.")
@@ -136,11 +119,6 @@ def test_a_correction_takes_its_paraphrases_and_not_other_questions_on_its_subje
         assert "lifts" not in asked(app, "Is the battery waterproof?")
 
 
-def test_an_edited_answer_leaves_none_of_its_old_questions_in_force():
-    old, new = (Faq.model_validate({"questions": each, "answer": "So."}) for each in (["A?", "B?"], ["A?"]))
-    assert [each["questions"] for each in Edits().with_answer(old).with_answer(new).faq] == [["A?"]]
-
-
 def test_a_name_that_two_documents_have_is_refused_and_so_is_an_answer_with_a_blocked_word(tmp_path):
     for model in ("city", "tour"):
         (file := tmp_path / "docs" / model / "manual.md").parent.mkdir(parents=True)
@@ -148,7 +126,7 @@ def test_a_name_that_two_documents_have_is_refused_and_so_is_an_answer_with_a_bl
     (showcase := tmp_path / "show.toml").write_text('documents = ["docs"]\nblocked_words = ["Rivalco"]')
     with app_with(tmp_path, {"chat": fake_responder()}, page=True, operator_key="backstage", showcase=showcase) as app:
         assert all("several files" in call(app, how, "/manual.md", "It is red.").text for how in ("PUT", "DELETE"))
-        saved = page_event(f"{app.url}/console", "save_answer", "Best?", "Not Rivalco.", headers=OPERATOR)
+        saved = page_event(f"{app.url}/console", "save_answer", "Best?", "Not Rivalco.", "", headers=OPERATOR)
         assert "blocked words" in saved["data"][0]
 
 

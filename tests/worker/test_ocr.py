@@ -47,3 +47,24 @@ def test_text_past_the_limit_is_not_cut_in_silence(ocr, monkeypatch):
     monkeypatch.setattr(module, "MAX_PHRASES", 3)
     reading = ocr.read(printed(PLANS))
     assert (cells(reading), reading.is_whole) == ([PLANS[0][1:]], False)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Доставка по городу", "Пельмени с уксусом 420"],
+        ["ساعات العمل اليومية", "التوصيل مجاني"],
+        ["שעות הפתיחה שלנו", "מחיר 25 שקלים"],
+    ],
+    ids=["Cyrillic", "Arabic", "Hebrew"],
+)
+def test_a_script_that_cannot_be_read_is_left_out_and_reported(ocr, lines):
+    reading = ocr.read(printed([(each,) for each in ["Opening hours", *lines]], font_file="DejaVuSans.ttf"))
+    assert (reading.text, reading.is_legible) == ("Opening hours", False)
+
+
+def test_accents_and_dotted_leaders_are_legible(ocr):
+    reading = ocr.read(
+        printed([("Crème brûlée .................. 6.50",), ("Größe für Señoras",)], font_file="DejaVuSans.ttf")
+    )
+    assert "Crème brûlée" in reading.text and reading.is_legible

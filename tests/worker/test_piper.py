@@ -14,6 +14,7 @@ from backend.config.profile import load_profile
 from backend.hub.files import fetch
 from backend.worker.piper import _phrases
 from harness.asking import say
+from harness.page_client import page_status
 from harness.servers import cpu_engines, running_app, wait_until, write_profile
 from tests.hubs import hub_with
 
@@ -53,10 +54,11 @@ def test_a_voice_is_fetched_only_when_its_language_is_listed_or_first_needed(tmp
     spec = load_profile("cpu").engines["piper"]
     folder = fetch(spec.model, ["*en_US-john-medium.onnx*"], lambda *_: None, revision=spec.revision)
     weights, files = next(folder.rglob("en_US-john-medium.onnx")), {}
-    for name in ("en_US-john-medium", "es_ES-davefx-medium", "de_DE-thorsten-medium", "it_IT-paola-medium"):
+    for name in ("en_US-john-medium", "es_ES-davefx-medium", "de_DE-thorsten-medium", "it_IT-serena-medium"):
         config = json.loads(weights.with_suffix(".onnx.json").read_bytes()) | {"espeak": {"voice": name[:2]}}
         (tmp_path / name).write_text(json.dumps(config))
         files |= {f"{name}.onnx": weights, f"{name}.onnx.json": tmp_path / name}
+    files["de/de_DE/thorsten/medium/MODEL_CARD"] = tmp_path / name
     (showcase := tmp_path / "show.toml").write_text('languages = ["en", "de"]')
     profile = write_profile(tmp_path, **cpu_engines("piper"))
     with (
@@ -68,8 +70,11 @@ def test_a_voice_is_fetched_only_when_its_language_is_listed_or_first_needed(tmp
             return httpx.get(f"{app.url}/v1/audio/voices").text
 
         wait_until(lambda: "thorsten" in voices())
-        assert "davefx" not in str(downloads)
+        assert "davefx" not in str(downloads) and "thorsten/medium/MODEL_CARD" in str(downloads)
         assert say(app.client(), "Buenos días, el tren de Madrid sale a las nueve de la mañana.")
-        assert "davefx" in voices() and "paola" not in str(downloads)
+        assert "davefx" in voices() and "serena" not in str(downloads)
         with pytest.raises(openai.BadRequestError, match="looks like French"):
             say(app.client(), "Nous allons à la gare la semaine prochaine, avec les enfants.")
+        assert "CC BY" not in page_status(app.url)
+        assert say(app.client(), "Buongiorno, il treno per Roma parte alle nove del mattino.", language="it")
+        assert "serena-synthetic" in page_status(app.url)

@@ -7,11 +7,11 @@ from fastapi.responses import RedirectResponse, Response
 from assets import ASSETS
 from backend.api.console_login import CONSOLE, SCRIPT
 from backend.booth import Booth
-from ui.console import answers, day, documents, live, look, share, trying
+from ui.console import answers, changes, day, documents, live, look, share, trying
 from ui.console.parts import Console, button
 from ui.theme import accent_css, theme
 
-_TABS = (live, documents, look, trying, answers, day, share)
+_TABS = (live, documents, look, trying, answers, day, changes, share)
 
 
 def mount_console(app: FastAPI, booth: Booth) -> None:
@@ -43,6 +43,7 @@ def _blocks(booth: Booth) -> gr.Blocks:
         timer = gr.Timer(1)  # not among the tabs, where Gradio would count it as one
         with gr.Tabs(elem_id="tabs") as tab_bar:
             console = Console(booth, blocks, tab_bar, timer)
+            console.look_for_strays()
             for module in _TABS:
                 with gr.Tab(module.LABEL, id=module.LABEL, render_children=True) as tab:
                     module.build(console, tab)

@@ -7,8 +7,10 @@ from typing import Any
 
 import gradio as gr
 
+from backend.console.question_log import Asked
 from backend.errors import BoothError
-from ui.console.parts import PRIVATE, Console, button, cut, outcome, table
+from backend.showcase.edits import question_key
+from ui.console.parts import PRIVATE, Console, button, cut, outcome, reveal, table
 from ui.console.topics import Topic, by_meaning
 from ui.rendering import render
 
@@ -51,7 +53,9 @@ def build(console: Console, tab: gr.Tab) -> None:
         said += f" The tables have {_MAX_QUESTIONS} of the questions, and the CSV has all." * (
             len(asked) == _MAX_QUESTIONS
         )
-        to_correct = [row for each in topics if (row := _what_happened(each))]
+        own = {question_key(question): entry.answer for entry in booth.showcase.faq for question in entry.questions}
+        uncorrected = (Topic([asked for asked in each.wordings if not _is_corrected(asked, own)]) for each in topics)
+        to_correct = [row for each in uncorrected if each.wordings and (row := _what_happened(each))]
         return said, render("visits", bars=_bars(visits)), to_correct, list(map(_commonest, topics))
 
     async def select(event: gr.SelectData) -> Any:
@@ -59,7 +63,7 @@ def build(console: Console, tab: gr.Tab) -> None:
 
     gr.on([tab.select, refresh.click], read_the_day, None, [summary, chart, troubles, commonest], **PRIVATE)
     for each in (troubles, commonest):
-        each.select(select, None, question, **PRIVATE)
+        reveal(each.select(select, None, question, **PRIVATE), question)
 
 
 def _bars(visits: list[tuple[str, str, int, int]]) -> list[tuple[str, int, int]]:
@@ -72,6 +76,12 @@ def _bars(visits: list[tuple[str, str, int, int]]) -> list[tuple[str, int, int]]
         if len(bars) <= _MAX_BARS:
             break
     return [(when, len({who for who, _ in rows}), sum(turns for _, turns in rows)) for when, rows in bars.items()]
+
+
+def _is_corrected(asked: Asked, own: dict[str, dict[str, str]]) -> bool:
+    """Whether the owner has an answer to it, other than the one that went badly."""
+    answer = own.get(question_key(asked.question))
+    return answer is not None and asked.last_answer not in answer.values()
 
 
 def _what_happened(topic: Topic) -> list[str]:

@@ -8,7 +8,7 @@ from backend.errors import BoothError, SetupError
 from backend.showcase.documents.kinds import NAMES
 from backend.showcase.documents.passages import Passage
 from backend.showcase.editor import Document
-from ui.console.parts import PRIVATE, Console, act, button, outcome, table, take_upload
+from ui.console.parts import PRIVATE, Console, act, button, confirmed, outcome, reveal, table, take_upload
 
 LABEL = "Documents"
 
@@ -27,6 +27,8 @@ def build(console: Console, _: gr.Tab) -> None:
         name = gr.Textbox(label="Document (click its row)", interactive=False)
         with gr.Row(elem_classes="buttons"):
             remove = button("Remove this document", "button danger")
+        yes = confirmed(remove, "Remove it? The booth then stops answering from it.", "Remove", [listed.select])
+        removed = outcome()
         passages = table("Where 30%", "As it was read 70%", show_search="search")
 
     async def read() -> Any:
@@ -48,7 +50,7 @@ def build(console: Console, _: gr.Tab) -> None:
         if not chosen:
             return "Click a document's row first."
         await editor.remove_document(chosen)
-        return f"{chosen} is removed."
+        return f"{chosen} is removed. The Changes tab can bring it back."
 
     def rows_of(chosen: str) -> Any:
         found = [each for document in editor.documents() if document.name == chosen for each in document.passages]
@@ -64,11 +66,11 @@ def build(console: Console, _: gr.Tab) -> None:
         return rows_of(chosen or next((each.name for each in reversed(editor.documents())), ""))
 
     console.follow(read, [progress, listed])
-    listed.select(select, None, [name, passages], **PRIVATE)
+    reveal(listed.select(select, None, [name, passages], **PRIVATE), remove)
     added = act(files.upload, add_documents, [files], result)
     added.then(lambda: None, None, files, **PRIVATE)
     added.then(show_the_newest, name, [name, passages], **PRIVATE)
-    act(remove.click, remove_document, [name], result).then(show_again, name, [name, passages], **PRIVATE)
+    act(yes, remove_document, [name], removed).then(show_again, name, [name, passages], **PRIVATE)
 
 
 def _summary(document: Document) -> str:

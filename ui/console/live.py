@@ -8,7 +8,8 @@ import gradio as gr
 from backend.booth import Booth
 from backend.console.monitor import TurnRecord
 from backend.errors import SetupError
-from ui.console.parts import PRIVATE, Console, act, button, cut, outcome, table
+from backend.strays import Stray
+from ui.console.parts import PRIVATE, Console, act, button, cut, outcome, reveal, table
 
 LABEL = "Live"
 
@@ -18,8 +19,15 @@ _MOST_ROWS = 100
 
 def build(console: Console, _: gr.Tab) -> None:
     booth = console.booth
+
+    def record_of(turn: int | None) -> TurnRecord | None:
+        return next((each for each in booth.monitor.latest() if each.number == turn), None)
+
+    def question_of(turn: int | None) -> str:
+        return record.question if (record := record_of(turn)) else ""
+
     with gr.Column(elem_classes="card"):
-        state = gr.Textbox(label="The booth", interactive=False, max_lines=8, elem_classes="plain")
+        state = gr.Textbox(label="The booth", interactive=False, max_lines=14, elem_classes="plain")
         notice = gr.Textbox(_NOTICE, label="Notice for visitors", max_length=300, interactive=True)
         with gr.Row(elem_classes="buttons"):
             pause, resume = button("Pause", "button primary"), button("Resume")
@@ -28,25 +36,21 @@ def build(console: Console, _: gr.Tab) -> None:
     with gr.Column(elem_classes="card"):
         turns = table("Turn 20%", "Question and answer 80%")
         number = gr.Number(None, label="Turn (click its row)", precision=0, interactive=True)
-        question = gr.Textbox(elem_classes="unseen")
         with gr.Row(elem_classes="buttons"):
-            console.correct_button(question, "button primary")
+            console.correct_button(number, "button primary", question_of)
             stop = button("Stop this reply", "button danger")
+        stopped = outcome()
     with gr.Column(elem_classes="card"):
-        is_sure = gr.Checkbox(label="Erase every visitor's conversations and voices, and the log, for good")
+        is_sure = gr.Checkbox(label="Erase every visitor's conversations and voices, and this showcase's log, for good")
         with gr.Row(elem_classes="buttons"):
             erase = button("Erase all visitors", "button danger")
         erased = outcome()
 
-    def record_of(turn: int | None) -> TurnRecord | None:
-        return next((each for each in booth.monitor.latest() if each.number == turn), None)
-
     async def read() -> Any:
-        return _state(booth), [_row(each) for each in booth.monitor.latest()[:_MOST_ROWS]]
+        return _state(booth, console.strays), [_row(each) for each in booth.monitor.latest()[:_MOST_ROWS]]
 
     async def select(event: gr.SelectData) -> Any:
-        record = record_of(int(str(event.row_value[0]).partition(" ")[0] or 0))
-        return (record.number, record.question) if record else (None, "")
+        return int(str(event.row_value[0]).partition(" ")[0] or 0) or None
 
     async def pause_booth(words: str) -> str:
         booth.turns.pause_notice = (words or "").strip() or _NOTICE
@@ -80,23 +84,26 @@ def build(console: Console, _: gr.Tab) -> None:
         return "All visitors are erased."
 
     console.follow(read, [state, turns])
-    turns.select(select, None, [number, question], **PRIVATE)
+    reveal(turns.select(select, None, number, **PRIVATE), number)
     act(pause.click, pause_booth, [notice], result)
     act(resume.click, resume_booth, [], result)
     act(reload.click, reload_showcase, [], result)
-    act(stop.click, stop_one, [number], result)
+    act(stop.click, stop_one, [number], stopped)
     act(stop_all.click, stop_every, [], result)
     act(erase.click, erase_all, [is_sure], erased).then(None, None, is_sure, js="() => false", **PRIVATE)
 
 
-def _state(booth: Booth) -> str:
+def _state(booth: Booth, strays: list[Stray]) -> str:
     running, waiting = booth.scheduler.occupancy()
     notice = booth.turns.pause_notice
     first = f"Paused: {notice}" if notice else f"Open, with {running} turns running and {waiting} queued."
     start = None if booth.showcase.documents else "It has no documents yet. Add yours on the Documents tab."
     engines = (engine for engine in booth.engines() if engine.status.state != "ready")
     troubles = [f"{engine.name}: {engine.status.state}. {engine.status.for_the_owner}" for engine in engines]
-    return "\n".join([first, *filter(None, [start, booth.log.warning]), *troubles, *booth.warnings()])
+    elsewhere = [
+        f"{each.description} If they are this showcase's, take them over on the Changes tab." for each in strays
+    ]
+    return "\n".join([first, *filter(None, [start, booth.log.warning]), *elsewhere, *troubles, *booth.warnings()])
 
 
 def _row(record: TurnRecord) -> list[str]:

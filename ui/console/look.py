@@ -9,12 +9,12 @@ from typing import Any
 import gradio as gr
 
 from backend.booth import Booth
-from backend.config.showcase import Showcase, in_some_language
+from backend.config.showcase import Showcase, in_some_language, with_language
 from backend.errors import BoothError, SetupError
 from backend.media.data_urls import to_data_url
 from backend.showcase.editor import BadValues
 from backend.text.languages import LANGUAGES
-from ui.console.parts import PRIVATE, Console, button, outcome, take_upload
+from ui.console.parts import PRIVATE, Console, act, button, outcome, reveal, take_upload
 from ui.rendering import render
 from ui.theme import on_accent
 
@@ -24,7 +24,7 @@ _WORDINGS = ("greeting", "pitch", "decline")
 _MAX_LOGO_BYTES = 2 * 2**20
 
 
-def build(console: Console, _: gr.Tab) -> None:
+def build(console: Console, tab: gr.Tab) -> None:
     booth, fields, problems = console.booth, dict[str, Any](), dict[str, gr.Textbox]()
 
     def field(key: str, kind: Any, label: str, **options: Any) -> None:
@@ -41,7 +41,13 @@ def build(console: Console, _: gr.Tab) -> None:
             field("greeting", gr.Textbox, "Greeting")
             field("pitch", gr.Textbox, "Pitch", lines=2, info='It answers "What is this?".')
             field("decline", gr.Textbox, "When it has no answer")
-            field("examples", gr.Textbox, "Example questions", lines=2, info="One on each line.")
+            field(
+                "examples",
+                gr.Textbox,
+                "Example questions",
+                lines=2,
+                info="One on each line. Delete a line to remove it.",
+            )
             field("voice", gr.Dropdown, "Voice", allow_custom_value=True)
             languages = sorted((name, code) for code, name in LANGUAGES.items())
             field(
@@ -80,25 +86,31 @@ def build(console: Console, _: gr.Tab) -> None:
             if logo:
                 await take_upload(given["logo"])
         except BadValues as error:
-            refused, said = error.by_key, "Nothing was changed. See the fields above."
+            refused = error.by_key
+            said = "Nothing was changed. " + " ".join(f"{fields[key].label}: {why}" for key, why in refused.items())
         except (BoothError, SetupError) as error:
             said = f"Nothing was changed. {error}"
             refused = {"voice": str(error)} if given["voice"] and f'"{given["voice"]}"' in said else {}
         form = await load() if said.startswith("Saved") else [gr.skip()] * (1 + len(fields))
         return said, *(refused.get(key, "") for key in fields), *form
 
+    async def refresh(before: dict[str, Any], *values: Any) -> Any:
+        """Shows what another tab has changed, in the fields that have no unsaved change."""
+        now, given = _values(booth.showcase), dict(zip(fields, values, strict=True))
+        stale = {key: now[key] for key in now.keys() & before.keys() if _is_same(given[key], before[key])}
+        return before | stale, *(stale.get(key, gr.skip()) for key in fields)
+
     async def remove_logo() -> str:
-        try:
-            await booth.editor.set_keys({"logo": None})
-        except BoothError as error:
-            return error.message
+        await booth.editor.set_keys({"logo": None})
         return "The logo is removed."
 
     drawn = [fields[key].change for key in ("title", "tagline", "accent", "logo", "greeting", "examples")]
     gr.on(drawn, draw, inputs, preview, trigger_mode="always_last", **PRIVATE)
     console.blocks.load(load, None, [loaded, *inputs], **PRIVATE).then(draw, inputs, preview, **PRIVATE)
-    save.click(save_look, [loaded, *inputs], [result, *problems.values(), loaded, *inputs], **PRIVATE)
-    no_logo.click(remove_logo, None, result, **PRIVATE).then(draw, inputs, preview, **PRIVATE)
+    tab.select(refresh, [loaded, *inputs], [loaded, *inputs], **PRIVATE).then(draw, inputs, preview, **PRIVATE)
+    reveal(save.click(save_look, [loaded, *inputs], [result, *problems.values(), loaded, *inputs], **PRIVATE), result)
+    removed = act(no_logo.click, remove_logo, [], result)
+    removed.then(lambda: None, None, fields["logo"], **PRIVATE).then(draw, inputs, preview, **PRIVATE)
 
 
 def _values(showcase: Showcase) -> dict[str, Any]:
@@ -110,7 +122,7 @@ def _values(showcase: Showcase) -> dict[str, Any]:
     return {
         **plain,
         **{key: in_some_language(each, showcase.first_language) if each else "" for key, each in wordings.items()},
-        "examples": "\n".join(each.label for each in showcase.examples if not (each.picture or each.audio)),
+        "examples": "\n".join(dict.fromkeys(each.label for each in showcase.examples)),
         "languages": list(showcase.languages),
         "keep_log": showcase.keep_log,
         "log_days": f"{showcase.log_days:g}" if showcase.log_days else "",
@@ -122,20 +134,22 @@ def _changed(showcase: Showcase, loaded: dict[str, Any], given: dict[str, Any]) 
     keys: dict[str, Any] = {}
     texts = {each.label: each.text for each in showcase.examples}
     for key, before in (each for each in loaded.items() if each[0] != "logo"):
-        value = given[key].strip() if isinstance(given[key], str) else given[key]
-        if (value or None) == (before or None):
+        if _is_same(given[key], before):
             continue
+        value = given[key].strip() if isinstance(given[key], str) else given[key]
         if key == "examples":
-            value = [
-                {"label": each, "text": texts.get(each, "")} for each in map(str.strip, value.splitlines()) if each
-            ]
-        elif key in _WORDINGS and value and (others := getattr(showcase, key)):  # its other languages stay
-            first = showcase.first_language
-            value = others | {"*" if "*" in others and first not in others else first: value}
+            labels = dict.fromkeys(filter(None, map(str.strip, value.splitlines())))
+            value = [{"label": label, "text": texts.get(label, "")} for label in labels]
+        elif key in _WORDINGS and value:
+            value = with_language(getattr(showcase, key), showcase.first_language, value)
         elif key == "accent":
             value = _as_hex(value or "")
         keys[key] = value if value or key in ("title", "tagline", "keep_log", "examples", "languages") else None
     return keys
+
+
+def _is_same(given: Any, loaded: Any) -> bool:
+    return bool(((given.strip() if isinstance(given, str) else given) or None) == (loaded or None))
 
 
 def _as_hex(colour: str) -> str:

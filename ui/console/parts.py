@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,11 @@ import gradio as gr
 from backend.booth import Booth
 from backend.errors import BoothError, SetupError
 from backend.gate.text import well_formed
+from backend.strays import Stray, find_strays
 
 PRIVATE: dict[str, Any] = {"api_visibility": "private", "queue": False, "show_progress": "hidden"}
 _LONGEST_CELL = 400
+_NUMBERS = count()
 
 
 @dataclass
@@ -24,8 +27,12 @@ class Console:
     blocks: gr.Blocks
     tab_bar: gr.Tabs
     timer: gr.Timer
-    correction: list[gr.Textbox] = field(default_factory=list)  # the Answers tab's questions and answer
-    _correcting: list[tuple[gr.Button, gr.Textbox]] = field(default_factory=list)
+    strays: list[Stray] = field(default_factory=list)
+    correction: list[Any] = field(default_factory=list)  # the Answers tab's questions, answer, and what they replace
+    _correcting: list[tuple[gr.Button, Any, Callable[[Any], str]]] = field(default_factory=list)
+
+    def look_for_strays(self) -> None:
+        self.strays = find_strays(self.booth.settings, self.booth.loader.store.home)
 
     def follow(self, read: Callable[[], Awaitable[Sequence[object]]], outputs: list[Any]) -> None:
         """Keeps components up to date. Only what has changed is sent, because a table would lose its selection."""
@@ -38,16 +45,17 @@ class Console:
 
         gr.on([self.blocks.load, self.timer.tick], changes, [shown], [shown, *outputs], **PRIVATE)
 
-    def correct_button(self, question: gr.Textbox, look: str = "button") -> None:
-        """Makes a button that takes this question to the Answers tab."""
-        self._correcting.append((button("Write the right answer", look), question))
+    def correct_button(self, source: Any, look: str = "button", question_of: Callable[[Any], str] = str) -> None:
+        """Makes a button that takes the question in this field to the Answers tab."""
+        self._correcting.append((button("Write the right answer", look), source, question_of))
 
     def connect_corrections(self) -> None:
-        async def correct(question: str) -> Any:
-            return question, "", gr.Tabs(selected="Answers")
+        for asking, source, question_of in self._correcting:
 
-        for asking, question in self._correcting:
-            asking.click(correct, question, [*self.correction, self.tab_bar], **PRIVATE)
+            async def correct(value: Any, question_of: Callable[[Any], str] = question_of) -> Any:
+                return question_of(value or ""), "", "", gr.Tabs(selected="Answers")
+
+            reveal(asking.click(correct, source, [*self.correction, self.tab_bar], **PRIVATE), self.correction[0])
 
 
 def button(label: str, look: str = "button") -> gr.Button:
@@ -60,6 +68,23 @@ def outcome() -> gr.Textbox:
     return gr.Textbox(label="Last action", show_label=False, elem_classes="outcome", placeholder=" ", **options)
 
 
+def reveal(event: Any, component: Any) -> Any:
+    """Scrolls to a component once an event is over. On a phone it is seldom on the screen already."""
+    component.elem_id = component.elem_id or f"revealed-{next(_NUMBERS)}"
+    event.then(None, js=f"() => reveal('{component.elem_id}')", **PRIVATE)
+    return event
+
+
+def confirmed(asking: gr.Button, question: str, answer: str, cancel_on: Sequence[Any] = ()) -> Any:
+    """Puts the question here, shown once `asking` is clicked, and returns the event of saying yes."""
+    with gr.Row(elem_id=(row := f"confirm-{next(_NUMBERS)}"), elem_classes=["buttons", "confirming"]):
+        gr.Markdown(question)
+        yes, no = button(answer, "button danger"), button("Cancel")
+    asking.click(None, js=f"() => askFirst('{row}', true)", **PRIVATE)
+    gr.on([yes.click, no.click, *cancel_on], None, js=f"() => askFirst('{row}', false)", **PRIVATE)
+    return yes.click
+
+
 def act(trigger: Any, action: Callable[..., Awaitable[str]], inputs: Sequence[Any], result: gr.Textbox) -> Any:
     """Runs an action, and shows what it says or why it was refused."""
 
@@ -69,9 +94,13 @@ def act(trigger: Any, action: Callable[..., Awaitable[str]], inputs: Sequence[An
             said = await action(*values)
         except (BoothError, SetupError) as error:
             said = str(error)
-        return f"{time.strftime('%R')} {said}"
+        return stamped(said)
 
-    return trigger(timed, list(inputs), result, **PRIVATE)
+    return reveal(trigger(timed, list(inputs), result, **PRIVATE), result)
+
+
+def stamped(said: str) -> str:
+    return f"{time.strftime('%R')} {said}"
 
 
 def table(*columns: str, **options: Any) -> gr.Dataframe:

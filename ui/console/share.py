@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from ui.console.parts import PRIVATE, Console, act, button, outcome
+from ui.console.parts import PRIVATE, Console, act, button, outcome, reveal
 
 LABEL = "Share"
 
@@ -32,18 +32,20 @@ def build(console: Console, tab: gr.Tab) -> None:
         address = gr.Textbox(elem_classes="unseen")
         snippet = gr.Textbox(label="Snippet", interactive=False, lines=3)
         with gr.Row(elem_classes="buttons"):
-            button("Copy the snippet").click(None, snippet, js="(html) => navigator.clipboard.writeText(html)")
+            copy = button("Copy the snippet")
+        copied = outcome()
 
     async def read_snippet(url: str) -> Any:
         attributes = f'src="{escape(url)}" title="{escape(booth.showcase.title)}" allow="microphone; camera; autoplay"'
         return (
-            booth.loader.edits.frame_sites,
+            " ".join(booth.showcase.frame_ancestors),
             f'<iframe {attributes} style="width: 100%; height: 700px; border: 0"></iframe>',
         )
 
     async def allow_sites(listed: str) -> str:
-        await booth.editor.set_frame_sites(listed or "")
+        await booth.editor.set_keys({"frame_ancestors": (listed or "").replace(",", " ").split()})
         return "Saved."
 
     tab.select(read_snippet, address, [sites, snippet], js=_ADDRESS, **PRIVATE)
+    reveal(copy.click(None, snippet, copied, js="(html) => copy(html)", **PRIVATE), copied)
     act(allow.click, allow_sites, [sites], result)

@@ -11,7 +11,7 @@ from backend.errors import BoothError, SetupError
 from backend.events import TurnResult, drain
 from backend.gate.requests import ChatRequest, Message
 from backend.showcase.question_files import read_questions, scores
-from ui.console.parts import PRIVATE, Console, button, cut, outcome, table
+from ui.console.parts import PRIVATE, Console, button, cut, outcome, reveal, table
 
 LABEL = "Try"
 
@@ -66,9 +66,10 @@ def build(console: Console, _: gr.Tab) -> None:
     async def select(event: gr.SelectData) -> Any:
         return event.row_value[0]
 
-    gr.on([ask.click, question.submit], try_question, question, shown, **PRIVATE)
-    file.upload(lambda: "Asking…", None, result, **PRIVATE).then(run_file, file, [result, rows, file], **PRIVATE)
-    rows.select(select, None, question, **PRIVATE)
+    reveal(gr.on([ask.click, question.submit], try_question, question, shown, **PRIVATE), shown[1])
+    asking = file.upload(lambda: "Asking…", None, result, **PRIVATE)
+    reveal(asking.then(run_file, file, [result, rows, file], **PRIVATE), result)
+    reveal(rows.select(select, None, question, **PRIVATE), question)
 
 
 async def _asked(booth: Booth, question: str) -> TurnResult:

@@ -8,8 +8,10 @@ from backend.config.showcase import Showcase, Tab
 from backend.errors import SetupError
 from backend.gate.capabilities import Task
 from backend.gate.requests import ChatRequest
-from backend.showcase.edits import owners_showcase
-from backend.showcase.loader import LoadedShowcase
+from backend.showcase.edit_store import EditedShowcase, EditStore
+from backend.showcase.edits import Edits
+from backend.showcase.homes import find_home
+from backend.showcase.loaded import LoadedShowcase
 
 _ANSWERS, _HEARS, _SEES, _SPEAKS = "answers", "hears", "answers about pictures", "speaks"
 _NEEDS: dict[Tab, tuple[str, ...]] = {
@@ -19,13 +21,13 @@ _NEEDS: dict[Tab, tuple[str, ...]] = {
 }
 
 
-def read_showcase(findings: Findings, settings: Settings) -> Showcase:
+def read_showcase(findings: Findings, settings: Settings) -> EditedShowcase:
     """Returns the owner's showcase, or an empty one after reporting why it cannot be read."""
-    showcase = Showcase(tabs=("engine_room",))
     with findings.checking("Showcase"):
-        showcase = LoadedShowcase.read(owners_showcase(settings)).showcase.model_copy(update={"keep_log": False})
+        showcase = LoadedShowcase.read((edited := EditedShowcase.open(settings)).showcase).showcase
         findings.ok("Showcase", f'"{showcase.title}", with {len(showcase.examples)} examples')
-    return showcase
+        return edited
+    return EditedShowcase(EditStore(find_home(settings)), Showcase(tabs=("engine_room",), examples=()), Edits())
 
 
 async def check_policy(findings: Findings, booth: Booth) -> None:
@@ -72,7 +74,7 @@ async def check_examples(findings: Findings, booth: Booth, working: list[Tab]) -
             if example.tab not in booth.showcase.tabs and booth.settings.showcase:
                 findings.warn(subject, f'Nobody sees it, because "{example.tab}" is not among the tabs.')
             elif example.tab in working:
-                request = ChatRequest((message,), as_showcase=True)
+                request = ChatRequest((message,), as_showcase=True, is_a_trial=True)
                 if not (outcome := await run_turn(booth.turns.chat(request, VISITOR))).text:
                     raise SetupError("Its answer is empty. Reword it, or remove it.")
                 heard = f"heard {outcome.heard!r}, " if outcome.heard else ""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from backend.engines.process import our_module
+from backend.engines.process import our_module, run_to_its_end
 from backend.errors import SetupError
 from backend.showcase.documents.cache import cached
 from backend.showcase.documents.content import Content
@@ -101,10 +101,9 @@ def _is_visible(file: Path, folder: Path) -> bool:
 def _read(file: Path) -> Path:
     def build(folder: Path) -> None:
         command = our_module("backend.showcase.documents", str(file), str(folder / "content.json"))
-        options = {"env": command.variables(), "timeout": _READ_TIMEOUT_SECONDS}
-        run = subprocess.run(command.arguments, capture_output=True, text=True, check=False, **options)  # type: ignore[call-overload]
-        if run.returncode:
-            reason = run.stderr.strip().rpartition("\n")[2][:400] or "its reader was ended"
+        status, errors = run_to_its_end(command, _READ_TIMEOUT_SECONDS)
+        if status:
+            reason = errors.strip().rpartition("\n")[2][:400] or "its reader was ended"
             raise SetupError(f"{file} cannot be used: {reason}.")
 
     try:

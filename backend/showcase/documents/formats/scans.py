@@ -13,7 +13,7 @@ from backend.config.hardware import usable_cores
 from backend.errors import BadInput
 from backend.media.columns import find_tables, in_columns
 from backend.media.pictures import decode_picture
-from backend.media.reading import Line, Reading, text_of
+from backend.media.reading import SCRIPTS, Line, Reading, text_of
 from backend.showcase.documents.blocks import Block, Heading, blocks_in_lines, table_of
 
 if TYPE_CHECKING:
@@ -54,6 +54,8 @@ class Scans:
             self.leave_out(f"only {MAX_PICTURES} pictures with text are read in a file", place)
             return []
         reading = _ocr().read(image)
+        if not reading.is_legible:
+            self.leave_out(f"some text in a picture is blurred, or is not in {SCRIPTS}", place)
         if len(re.findall(r"\w\w+", reading.text)) < (1 if is_a_page else _MIN_WORDS):
             return []
         self._count += 1
