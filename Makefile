@@ -10,7 +10,7 @@ PYTEST = $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadgroup --no
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint suites test-page test-slow test-install test-vllm test-llama test-clients test-by-hand bench workstation lock
+.PHONY: run test lint lint-workflows suites test-page test-smoke test-slow test-install test-vllm test-llama test-clients test-all bench workstation lock
 
 run: $(APP)
 	$(BIN)/python app.py $(ARGS)
@@ -26,11 +26,15 @@ lint: .venv/.dev node_modules/.installed
 	$(BIN)/lint-imports
 	npm run lint
 
+lint-workflows: .venv-actionlint/.built
+	.venv-actionlint/bin/actionlint
+
 # Suites that are named together run in one session, and so share its servers and its workers.
-SUITES := test-page test-slow test-install test-vllm test-llama test-clients
+SUITES := test-page test-smoke test-slow test-install test-vllm test-llama test-clients
+NEEDS_test-smoke := .venv-vllm/.built .venv-llama/models/smolvlm.done
 NEEDS_test-slow := .venv-gecko/.built
 NEEDS_test-vllm := .venv-vllm/.built
-NEEDS_test-llama := .venv-llama/.converted .venv-clients/.built
+NEEDS_test-llama := $(patsubst %,.venv-llama/models/%.done,smolvlm smollm2 gemma4 ultravox) .venv-ollama/.built .venv-clients/.built
 NEEDS_test-clients := .venv-clients/.built
 NAMED := $(filter $(SUITES),$(MAKECMDGOALS))
 
@@ -40,8 +44,10 @@ $(SUITES): suites
 suites: .venv/.dev node_modules/.installed $(foreach suite,$(NAMED),$(NEEDS_$(suite)))
 	$(PYTEST) -m "$(subst $() ,$() or ,$(NAMED:test-%=%))" $(ARGS)
 
-test-by-hand: .venv/.dev .venv-vllm/.built
-	$(BIN)/python -m pytest -m by_hand $(ARGS)
+# The page's suite runs by itself, because its tests have clocks to keep. Each of the others fills a core.
+test-all: lint lint-workflows test
+	$(MAKE) test-page WORKERS=2
+	$(MAKE) $(filter-out test-page,$(SUITES)) WORKERS=2
 
 bench: .venv/.dev .venv-peer/.built
 	$(BIN)/pip install --quiet --editable ".[bench]"
@@ -66,6 +72,10 @@ node_modules/.installed: package-lock.json
 	npm ci --no-audit --no-fund
 	touch $@
 
+.venv-actionlint/.built:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-actionlint" --channel conda-forge actionlint
+	touch $@
+
 # Debian has Firefox, but not its driver.
 .venv-gecko/.built:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-gecko" --channel conda-forge geckodriver
@@ -85,6 +95,12 @@ node_modules/.installed: package-lock.json
 .venv-llama/.built: tests/llama/build_environment.sh
 	tests/llama/build_environment.sh .venv-llama
 
-.venv-llama/.converted: .venv-llama/.built tests/llama/gguf_models.py tests/vllm/tiny_checkpoints.py | .venv/.dev
-	$(BIN)/python -m tests.llama.gguf_models .venv-llama/converter .venv-llama/models >$@.log 2>&1 || (tail $@.log; false)
+.venv-llama/models/%.done: .venv-llama/.built tests/llama/gguf_models.py tests/vllm/tiny_checkpoints.py | .venv/.dev
+	mkdir -p $(@D)
+	$(BIN)/python -m tests.llama.gguf_models .venv-llama/converter $(@D) $* >$@.log 2>&1 || (tail $@.log; false)
+	touch $@
+
+# Apart from llama.cpp, because their ggml libraries clash.
+.venv-ollama/.built:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-ollama" --channel conda-forge 'ollama=0.24.0=cpu*'
 	touch $@

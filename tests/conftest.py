@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -12,16 +13,27 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # Each of these runs on one worker, because it shares costly fixtures. The longest are handed out first.
 SHARED = ("cpu_app", "vllm", "install", "llama")
+SLOWER = ("page", "smoke", "slow", "vllm", "llama", "clients", "install")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Spares each worker of a quick run the files that are slower as a whole, some of which import torch."""
+    if config.option.markexpr == "quick" and collection_path.suffix == ".py":
+        return (
+            bool(re.search(rf"(?m)^pytestmark = .*mark\.({'|'.join(SLOWER)})\b", collection_path.read_text())) or None
+        )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Groups the tests for xdist: by the server that they share, or else by their file."""
+    """Marks the quick tests, and groups all for xdist: by the server that they share, or else by their file."""
 
     def group(item):
         return next((name for name in SHARED if name in item.fixturenames or item.get_closest_marker(name)), None)
 
     for item in items:
+        if not any(map(item.get_closest_marker, SLOWER)):
+            item.add_marker(pytest.mark.quick)
         item.add_marker(pytest.mark.xdist_group(group(item) or item.path.stem))
     items.sort(key=lambda item: (*SHARED, None).index(group(item)))
 

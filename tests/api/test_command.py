@@ -35,6 +35,7 @@ def test_a_model_that_cannot_load_leaves_the_app_up_and_says_why(tmp_path):
         assert "config.json" in app.health()["engines"]["broken"]["detail"]
 
 
+@pytest.mark.slow
 def test_a_revision_that_the_hub_lacks_is_refused_and_not_swapped_for_the_newest(tmp_path):
     piper = cpu_engines("piper")["piper"] | {"revision": "0" * 40}
     run = run_command("download", "--profile", write_profile(tmp_path, piper=piper), "--data-dir", tmp_path)

@@ -12,6 +12,8 @@ from harness.servers import cpu_engines, free_port, run_command, write_profile
 from tests.fakes import fake_listener, fake_responder, fake_speaker, tone
 from tests.hubs import gated_hub
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def doctor(tmp_path):
@@ -36,7 +38,6 @@ def failures(said):
     return re.findall("^FAIL (.*?):", said, re.MULTILINE)
 
 
-@pytest.mark.slow
 def test_real_models_pass_and_what_they_said_is_printed(doctor, cpu_app, client, tmp_path):
     (tmp_path / "show.toml").write_text('[[examples]]\nlabel = "What is the capital of Italy?"')
     served = {"kind": "remote", "urls": [f"{cpu_app.url}/v1"]}
@@ -57,7 +58,6 @@ def test_real_models_pass_and_what_they_said_is_printed(doctor, cpu_app, client,
     assert re.search("ok   Example.*Rome", said)
 
 
-@pytest.mark.slow
 def test_a_profile_with_nothing_but_piper_is_not_ready(doctor):
     assert failures(doctor(**cpu_engines("piper"))) == ["Tab talk", "Tab pictures"]
 
@@ -71,7 +71,6 @@ def test_wrong_words_a_repeated_question_and_a_hum_all_fail(doctor):
     assert failures(said) == ["Engine ears", "Engine parrot", "Engine parrot", "Engine hum"]
 
 
-@pytest.mark.slow
 def test_speech_with_other_words_fails(doctor):
     other_words = to_pcm(decode_audio(example("sky.flac").read_bytes(), 30, 24_000))
     said = doctor(**cpu_engines("whisper"), voice=fake_speaker(lambda _: [other_words]))

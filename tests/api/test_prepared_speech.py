@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from backend.config.profile import load_profile
 from backend.engines.client import EngineClient
 from backend.scheduling.scheduler import Scheduler, Ticket
@@ -11,6 +13,7 @@ from harness.servers import wait_until
 from tests.fakes import app_with, fake_responder
 
 
+@pytest.mark.slow
 def test_only_the_owners_words_in_the_showcases_voice_are_prepared_and_a_change_replaces_them(tmp_path, monkeypatch):
     sent, speak = [], EngineClient.speak
     monkeypatch.setattr(

@@ -36,6 +36,7 @@ def test_health_and_models_name_what_is_loaded(cpu_app, client):
     assert {"john", "cori"} <= set(httpx.get(f"{cpu_app.url}/v1/audio/voices").json()["voices"])
 
 
+@pytest.mark.slow
 def test_segment_times_hold_across_the_pieces_of_a_long_clip_and_its_silences(client):
     names = ["capital.flac", "sky.flac", "colour.flac", "bridge.flac"] * 4
     pauses = [2, 0.4, 1.5, 20, 0.6, 3.5, 6, 0.3] * 2
@@ -87,6 +88,7 @@ def test_silence_and_noise_are_refused(client, samples):
             request(client, wav_bytes(samples))
 
 
+@pytest.mark.slow
 def test_a_question_after_thirty_seconds_is_heard(client):
     # https://github.com/Blaizzy/mlx-vlm/issues/675
     filler = np.tile(np.concatenate([speech("bridge.flac"), silence(1.5), speech("sky.flac"), silence(1.5)]), 5)
@@ -94,6 +96,7 @@ def test_a_question_after_thirty_seconds_is_heard(client):
     assert words(transcribe(client, wav_bytes(np.concatenate([filler, speech()]))))[-3:] == ["capital", "of", "france"]
 
 
+@pytest.mark.slow
 def test_a_stated_language_is_obeyed(client):
     # https://github.com/SYSTRAN/faster-whisper/issues/869
     german = shared("data/speech/fleurs-de-001.ogg").read_bytes()

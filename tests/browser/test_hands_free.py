@@ -22,6 +22,7 @@ from tests.browser.steps import (
 from tests.fakes import tone
 
 
+@pytest.mark.slow
 def test_two_spoken_turns_of_which_the_second_interrupts_the_first(cpu_app, client, visit):
     state = hands_free(tab := open_tab(page := visit(cpu_app.url), "Talk"))
     speak(tab, speech("bridge.flac"))
@@ -112,6 +113,7 @@ def test_switching_it_on_keeps_a_recording(app, visit):
     expect(tab.get_by_role("button", name="Your recording")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_conversation_in_babble_with_a_murmur_over_the_reply(cpu_app, client, visit):
     state = hands_free(tab := open_tab(page := visit(cpu_app.url), "Talk"))
     okay = levelled(decode_audio(say(client, "Okay, I see.", "ljspeech"), 10))

@@ -22,6 +22,7 @@ from tests.browser.steps import (
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker, serving
 
 
+@pytest.mark.slow
 def test_two_real_models_answer_one_clip_side_by_side(cpu_app, visit):
     tab = open_tab(visit(cpu_app.url), "Compare")
     press(tab, "What is the capital of France?")

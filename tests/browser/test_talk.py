@@ -63,6 +63,7 @@ def test_an_upload_asks_about_an_iphone_picture(cpu_app, visit):
     assert heard_to_the_end(page)
 
 
+@pytest.mark.slow
 def test_a_picture_example_takes_one_click_and_follow_ups_keep_the_picture(cpu_app, visit):
     tab = open_tab(visit(cpu_app.url), "Pictures")
     press(tab, "How much is a coffee?")
@@ -84,6 +85,7 @@ def test_a_conversation_belongs_to_one_visitor(cpu_app, visit):
     expect(finished_reply(second, 0)).not_to_contain_text("Zanzibar")
 
 
+@pytest.mark.slow
 def test_a_receipt_is_read_and_the_words_of_the_answer_are_marked_on_it(cpu_app, visit):
     tab = open_tab(visit(cpu_app.url), "Pictures")
     upload_picture(tab, as_file("receipt.jpg", photo_of(RECEIPT, turned=6)))
@@ -100,6 +102,7 @@ def test_a_receipt_is_read_and_the_words_of_the_answer_are_marked_on_it(cpu_app,
     expect(marks).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_compare_gives_a_model_that_cannot_see_the_text_of_a_picture(cpu_app, visit):
     tab = open_tab(visit(cpu_app.url), "Compare")
     upload_picture(tab, as_file("card.jpg", photo_of(CARD)))

@@ -74,6 +74,7 @@ def test_a_hang_is_noticed_even_if_every_visitor_gives_up_first(tmp_path):
         wait_until(noticed)
 
 
+@pytest.mark.slow
 def test_slow_words_and_a_long_queue_are_not_a_hang(tmp_path):
     slow, queued = fake_responder(*[1, "word "] * 7), fake_responder(7, "At last.")
     queued.metrics = lambda count=itertools.count(): f"vllm:generation_tokens_total {next(count)}\n"  # noqa: B008

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import httpx
+import pytest
 from gradio_client import Client
 
 from backend.console import question_log
@@ -32,6 +33,7 @@ def logged(app):
     return httpx.get(f"{app.url}/console/log.csv", headers=OPERATOR).text
 
 
+@pytest.mark.page
 def test_every_event_of_another_build_is_refused_and_a_gradio_client_goes_on(tmp_path):
     with booth(tmp_path, consent="spoken", port=(port := free_port())) as app:
         events = httpx.get(f"{app.url}/config").json()["dependencies"]

@@ -147,3 +147,14 @@ def test_under_uv_a_wheel_runs_the_main_job_and_a_git_url_gives_the_same_files(s
     with zipfile.ZipFile(wheel) as files:
         for name in (name for name in files.namelist() if ".dist-info/" not in name):
             assert (tmp_path / "from-git" / name).read_bytes() == files.read(name), name
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
+@pytest.mark.parametrize("system", ["aarch64-apple-darwin", "x86_64-manylinux_2_28", "aarch64-manylinux_2_28"])
+def test_every_package_has_a_wheel_for_the_oldest_systems_that_are_accepted(monkeypatch, system, python):
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
+    flags = ["--python-platform", system, "--python-version", python, "--only-binary", ":all:"]
+    pure_python = ["--no-binary", "antlr4-python3-runtime"]  # it has no wheel, and needs no compiler
+    assert (
+        "opencv-python-headless==" in run(UV, "pip", "compile", ROOT / "requirements.txt", *flags, *pure_python).stdout
+    )

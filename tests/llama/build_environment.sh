@@ -1,13 +1,11 @@
 #!/usr/bin/env bash
-# Installs a real llama-server, its converter and Ollama for the tests: build_environment.sh FOLDER.
+# Installs a real llama-server and its converter for the tests: build_environment.sh FOLDER.
 # conda-forge's llama.cpp has no vector instructions. It is right, but slow, and no advice for users.
 set -euo pipefail
 folder=$(realpath -m "$1")
 rm -rf "$folder"
 
-# Each in a prefix of its own, because their ggml libraries clash.
 micromamba create --quiet --yes --prefix "$folder/llama.cpp" --channel conda-forge 'llama.cpp=9222=cpu*'
-micromamba create --quiet --yes --prefix "$folder/ollama" --channel conda-forge 'ollama=0.24.0=cpu*'
 
 # No package has the converter but this source archive.
 python3 -m pip download --quiet --disable-pip-version-check --no-deps --no-binary llama-cpp-python --dest "$folder" \

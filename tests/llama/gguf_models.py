@@ -1,4 +1,4 @@
-"""GGUF models for the tests, made by llama.cpp's converter: python -m tests.llama.gguf_models CONVERTER FOLDER.
+"""GGUF models for the tests, made by llama.cpp's converter: python -m tests.llama.gguf_models CONVERTER FOLDER NAME.
 
 SmolVLM and SmolLM2 have their real weights. Gemma 4 and Ultravox have their real architectures, tiny and random.
 """
@@ -91,14 +91,15 @@ def keep_one_audio_layer(file):
 
 
 if __name__ == "__main__":
-    converter, target = map(Path, sys.argv[1:])
+    converter, target, name = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
     sys.path[:0] = [str(converter), str(converter / "gguf-py")]
-    for make in (smolvlm, smollm2, gemma4, ultravox):
-        torch.manual_seed(0)
-        (folder := target / make.__name__).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            model, encoder = make(Path(scratch))
-            convert(converter, model, folder / "model.gguf")
-            if encoder:
-                convert(converter, encoder, folder / "mmproj.gguf", "--mmproj")
-    keep_one_audio_layer(target / "ultravox" / "mmproj.gguf")
+    make = {each.__name__: each for each in (smolvlm, smollm2, gemma4, ultravox)}[name]
+    torch.manual_seed(0)
+    (folder := target / name).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        model, encoder = make(Path(scratch))
+        convert(converter, model, folder / "model.gguf")
+        if encoder:
+            convert(converter, encoder, folder / "mmproj.gguf", "--mmproj")
+    if make is ultravox:
+        keep_one_audio_layer(folder / "mmproj.gguf")

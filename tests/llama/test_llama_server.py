@@ -44,6 +44,7 @@ def app(tmp_path_factory):
         yield app
 
 
+@pytest.mark.smoke
 def test_a_spoken_question_about_a_picture_is_answered_aloud(app):
     turn = ask_aloud(app.client(), image("house.png"), clip("colour.flac"))
     assert "house" in words(turn.heard)
@@ -51,11 +52,13 @@ def test_a_spoken_question_about_a_picture_is_answered_aloud(app):
     assert "red" in words(transcribe(app.client(), as_wav(turn.pcm)))
 
 
+@pytest.mark.smoke
 def test_its_family_and_limits_are_read_from_the_server_whatever_the_files_are_called(app):
     read = capabilities(app, "chat")
     assert (read["family"], read["max_pictures"], read["max_clips"], read["context_tokens"]) == ("smolvlm", 4, 0, 2048)
 
 
+@pytest.mark.smoke
 def test_the_server_listens_on_loopback_and_wants_the_apps_key(app):
     server = app.engine_process("chat")
     assert {each.laddr.ip for each in server.net_connections() if each.status == "LISTEN"} == {"127.0.0.1"}

@@ -6,11 +6,11 @@ import subprocess
 import pytest
 
 from harness.asking import answer, ask, image, user, words
-from harness.servers import running_app, running_server, wait_until, write_profile
-from tests.llama.conftest import BIN, ENVIRONMENT, MODELS, VARIABLES
+from harness.servers import ROOT, running_app, running_server, wait_until, write_profile
+from tests.llama.conftest import BIN, MODELS, VARIABLES
 
 pytestmark = pytest.mark.llama
-OLLAMA = ENVIRONMENT / "ollama" / "bin" / "ollama"
+OLLAMA = ROOT / ".venv-ollama" / "bin" / "ollama"
 CHATML = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 
 

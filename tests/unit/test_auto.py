@@ -85,6 +85,7 @@ def test_auto_picks_the_laptop_where_it_is_strong_enough_and_else_says_how(pick,
     assert pick(card, cores, memory).name == name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("token", "has_ultravox"), [("", False), ("another", False), ("accepted", True)])
 def test_auto_picks_a_gated_model_only_with_a_token_that_opens_it(tmp_path, programs, token, has_ultravox):
     programs("nvidia-smi", 'echo "H100, 81559, 81000, 580.65.06, 9.0"')

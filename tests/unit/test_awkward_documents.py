@@ -66,6 +66,7 @@ TABLE = "<table><tr><th>Lamp<th>Price<th>Cover<tr><td>Dot<td>{}<td rowspan=2>3 y
 CARD = "<div style='width: 30%'><h3>{}</h3><h2>${} a year</h2><p>{}</p></div>"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("html", "fact", "never"),
     [

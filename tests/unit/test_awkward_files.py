@@ -103,6 +103,7 @@ def test_an_animation_gives_its_first_frame_with_content(kind):
     assert picture_difference(as_seen(decoded), picture()) < 3 and "frame 2" in decoded.notes[0]
 
 
+@pytest.mark.slow
 def test_a_long_screenshot_and_an_hdr_photo_get_a_note_and_a_plain_picture_none():
     # https://github.com/anthropics/claude-code/issues/30603 and https://github.com/libvips/libvips/issues/3912
     assert "Crop it" in decode_picture(picture_bytes(picture().resize((1080, 20_000)), "PNG"), 120).notes[0]

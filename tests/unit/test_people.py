@@ -6,7 +6,7 @@ from backend.showcase.intents import ABOUT_ITSELF, MOVES, understand
 from backend.text.languages import likeliest_language
 from harness.people import PEOPLE, people
 
-pytestmark = pytest.mark.skipif(not PEOPLE.exists(), reason="people's sentences are not part of the project")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PEOPLE.exists(), reason="people's sentences are not here")]
 
 
 def share(texts, intents):

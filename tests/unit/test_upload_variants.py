@@ -17,6 +17,8 @@ from tests.programs import missing
 
 SPEECH = np.concatenate([samples.speech("bridge.flac"), samples.speech("sky.flac")])
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def variants(tmp_path_factory):

@@ -103,6 +103,7 @@ def test_a_missing_python_header_is_not_taken_for_a_missing_gpu():
     assert "no GPU" not in diagnose([TRITONS_GCC], "it", "log")
 
 
+@pytest.mark.slow
 def test_whisper_on_cuda_says_what_it_lacks_before_its_first_request(tmp_path):
     profile = write_profile(tmp_path, whisper=cpu_engines("whisper")["whisper"] | {"device": "cuda"})
     said = run_command("download", "--profile", profile, "--data-dir", tmp_path, CUDA_VISIBLE_DEVICES="").stdout

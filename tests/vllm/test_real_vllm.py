@@ -16,7 +16,7 @@ from harness.samples import picture, picture_bytes, speech, wav_bytes
 from harness.servers import cpu_engines, running_app, wait_until, write_profile
 from tests.vllm.conftest import VARIABLES
 
-in_ci, by_hand = pytest.mark.vllm, pytest.mark.by_hand
+pytestmark = pytest.mark.vllm
 ON_A_CPU = [
     "--dtype",
     "float32",
@@ -56,7 +56,7 @@ def survives_typed_placeholders(app):
     assert (app.health()["status"], app.engine_process("served").pid) == ("ready", server)
 
 
-@in_ci
+@pytest.mark.smoke
 def test_smolvlm_answers_a_picture_question_and_a_killed_app_leaves_no_process(tmp_path):
     smolvlm = load_profile("cpu").engines["smolvlm"]
     with on_vllm(tmp_path, smolvlm.model, revision=smolvlm.revision) as app:
@@ -75,7 +75,6 @@ def test_smolvlm_answers_a_picture_question_and_a_killed_app_leaves_no_process(t
         wait_until(lambda: not any(map(alive, children)), what="the engines to end")
 
 
-@in_ci
 def test_gemma_4_hears_whole_clips_of_any_length_and_its_hang_is_noticed(tmp_path, tiny):
     with on_vllm(tmp_path, tiny / "gemma4", stall_seconds=45, **cpu_engines("whisper")) as app:
         client = app.client()
@@ -108,7 +107,6 @@ def test_gemma_4_hears_whole_clips_of_any_length_and_its_hang_is_noticed(tmp_pat
             app.process.terminate()
 
 
-@in_ci
 def test_ultravox_hears_clips_of_any_length_and_only_the_bare_server_dies_of_a_placeholder(tmp_path, tiny):
     with on_vllm(tmp_path, tiny / "ultravox") as app:
         replies = answers_sixteen_clips_at_once(app)
@@ -126,7 +124,6 @@ def test_ultravox_hears_clips_of_any_length_and_only_the_bare_server_dies_of_a_p
         wait_until(lambda: app.health()["engines"]["served"]["state"] == "restarting")
 
 
-@by_hand
 @pytest.mark.parametrize("name", ["gemma3n", "ultravox_gemma3", "ultravox_llama4"])
 def test_the_other_families_that_hear(tmp_path, tiny, name):
     with on_vllm(tmp_path, tiny / name) as app:
@@ -135,7 +132,6 @@ def test_the_other_families_that_hear(tmp_path, tiny, name):
         survives_typed_placeholders(app)
 
 
-@by_hand
 def test_gemma_3_pans_and_scans_a_wide_picture(tmp_path, tiny):
     with on_vllm(tmp_path, tiny / "gemma3") as app:
         square, wide = (
@@ -146,7 +142,6 @@ def test_gemma_3_pans_and_scans_a_wide_picture(tmp_path, tiny):
         survives_typed_placeholders(app)
 
 
-@by_hand
 def test_whisper_on_vllm(tmp_path):
     spec = load_profile("cpu").engines["whisper"]
     with on_vllm(tmp_path, spec.model, role="listen", revision=spec.revision) as app:

@@ -14,6 +14,8 @@ from backend.worker.padded_chat import PaddedChat
 from backend.worker.requests import ChatBody
 from backend.worker.runner import Work
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = ["Hi.", "Tell me all about the rivers of France, from their sources to the sea.", "What is a fox?"]
 
 

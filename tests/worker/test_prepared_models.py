@@ -14,6 +14,8 @@ from backend.hub import files as hub
 from backend.worker.graph import Weights
 from backend.worker.llama import Llama, Span
 
+pytestmark = pytest.mark.slow
+
 TOKENS = [3, 1, 4, 1, 5]
 
 
