@@ -10,7 +10,7 @@ PYTEST = $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadgroup --no
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint lint-workflows suites test-page test-smoke test-slow test-install test-vllm test-llama test-clients test-all bench workstation lock
+.PHONY: run test lint lint-workflows suites test-page test-owner test-smoke test-slow test-install test-vllm test-llama test-clients test-all bench workstation lock
 
 run: $(APP)
 	$(BIN)/python app.py $(ARGS)
@@ -30,7 +30,7 @@ lint-workflows: .venv-actionlint/.built
 	.venv-actionlint/bin/actionlint
 
 # Suites that are named together run in one session, and so share its servers and its workers.
-SUITES := test-page test-smoke test-slow test-install test-vllm test-llama test-clients
+SUITES := test-page test-owner test-smoke test-slow test-install test-vllm test-llama test-clients
 NEEDS_test-smoke := .venv-vllm/.built .venv-llama/models/smolvlm.done
 NEEDS_test-slow := .venv-gecko/.built
 NEEDS_test-vllm := .venv-vllm/.built
@@ -42,12 +42,13 @@ $(SUITES): suites
 	@true
 
 suites: .venv/.dev node_modules/.installed $(foreach suite,$(NAMED),$(NEEDS_$(suite)))
-	$(PYTEST) -m "$(subst $() ,$() or ,$(NAMED:test-%=%))" $(ARGS)
+	$(PYTEST) -m "($(subst $() ,$() or ,$(NAMED:test-%=%)))$(if $(filter test-slow,$(NAMED)),, and not slow)" $(ARGS)
 
 # The page's suite runs by itself, because its tests have clocks to keep. Each of the others fills a core.
 test-all: lint lint-workflows test
 	$(MAKE) test-page WORKERS=2
-	$(MAKE) $(filter-out test-page,$(SUITES)) WORKERS=2
+	$(MAKE) run ARGS="download --profile cpu --data-dir .venv/data"
+	CPU_PROFILE_IS_DOWNLOADED=1 $(MAKE) $(filter-out test-page,$(SUITES)) WORKERS=2
 
 bench: .venv/.dev .venv-peer/.built
 	$(BIN)/pip install --quiet --editable ".[bench]"

@@ -12,11 +12,14 @@ from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
 _HTTP = httpx.Client(timeout=600, limits=httpx.Limits(max_connections=None, max_keepalive_connections=0))
+_CONSOLES = {}  # their events, which do not change as the page's do
 
 
 def page_event(url, handler, *data, headers=None):
     """Runs the first of the page's handlers with this name, and gives Gradio's "data" or its "error"."""
-    events = _HTTP.get(f"{url}/config", headers=headers).json()["dependencies"]
+    events = _CONSOLES.get(url) or _HTTP.get(f"{url}/config", headers=headers).json()["dependencies"]
+    if url.endswith("/console"):
+        _CONSOLES[url] = events
     index = next(event["id"] for event in events if event["api_name"] == handler)
     call = {"fn_index": index, "data": data, "session_hash": secrets.token_hex(8)}
     return _HTTP.post(f"{url}/gradio_api/run/predict", json=call, headers=headers).json()

@@ -36,6 +36,7 @@ def speech_server(respond):
     return server, bodies
 
 
+@pytest.mark.slow
 def test_real_speech_from_a_server_that_has_only_openais_route(cpu_app, client, tmp_path):
     async def from_piper(body):
         async with httpx.AsyncClient(timeout=120) as http:

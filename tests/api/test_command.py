@@ -11,6 +11,7 @@ from backend.errors import SetupError
 from harness.servers import cpu_engines, free_port, run_command, running_app, wait_until, write_profile
 
 
+@pytest.mark.owner
 @pytest.mark.parametrize(
     ("flags", "cure"),
     [(["--port", "many"], "port"), (["--auth", "alone"], "USER:PASSWORD"), (["--profile", "tpu"], "cpu")],

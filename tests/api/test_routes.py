@@ -27,6 +27,7 @@ LONG_TEXT = (
 )
 
 
+@pytest.mark.slow
 def test_health_and_models_name_what_is_loaded(cpu_app, client):
     assert httpx.get(f"{cpu_app.url}/health").status_code == 200
     models = {model.id: model.capabilities for model in client.models.list()}
@@ -133,6 +134,7 @@ def test_many_spoken_turns_keep_their_history(client):
     assert "biscuit" in words(answer(client, "What is my dog called?", history=history))
 
 
+@pytest.mark.slow
 def test_a_picture_goes_to_the_model_that_sees_and_stays_for_a_follow_up(client):
     first = ask(client, image("house.png"), clip("colour.flac"))
     assert (first.model, "red" in words(first.choices[0].message.content)) == ("smolvlm", True)

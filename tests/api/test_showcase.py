@@ -28,6 +28,7 @@ def test_the_default_booth_knows_what_it_is_and_leaves_other_questions_to_the_mo
     assert re.search(words, answer(client, question, model="showcase"))
 
 
+@pytest.mark.slow
 def test_the_default_booth_remembers_its_visitor_past_its_own_sentences(client):
     history = []
     for question, words in [

@@ -22,6 +22,8 @@ from harness.samples import example
 from harness.servers import run_command
 from tests.hubs import hub_that_wants_payment
 
+pytestmark = pytest.mark.owner
+
 
 def test_a_dry_run_writes_a_gpu_space_with_the_owners_showcase_and_no_secret(tmp_path):
     shutil.copy(example("house.png"), tmp_path / "logo.png")

@@ -100,8 +100,8 @@ def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width)
         panel = console_tab(console, "Documents")
         files = [as_file(each.name, each.read_bytes()) for each in sorted((ROOT / "examples/bike").glob("[fe]*.*"))]
         panel.locator("input[type=file]").first.set_input_files([*files, as_file("broken.docx", b"no Word file")])
-        expect(panel.get_by_label("Last action").last).to_have_value(
-            re.compile("facts.md is in force.*\\nbroken.docx cannot"), timeout=300_000
+        expect(panel.get_by_label("Last action").nth(1)).to_have_value(
+            re.compile("facts.md is in force.*\\nbroken.docx cannot"), timeout=150_000
         )
         expect(panel.get_by_text("Ridgeway Tour: Range 110 km").last).to_be_visible()
         seen("documents")
@@ -169,7 +169,7 @@ def test_the_snippet_puts_the_booth_and_its_microphone_in_another_sites_frame(tm
         expect(snippet := panel.get_by_label("Snippet")).to_have_value(re.compile(f'src="{app.url}/"'))
         panel.get_by_label("Sites that may show it").fill(site := f"http://localhost:{(port := free_port())}")
         press(panel, "Allow these sites")
-        expect(panel.get_by_label("Last action")).to_have_value(re.compile("Saved"))
+        said(panel, "Saved")
         html, theirs = snippet.input_value(), FastAPI()
         theirs.get("/")(lambda: HTMLResponse(html))
         with serving(theirs, port):
@@ -263,5 +263,10 @@ def test_on_a_phone_every_change_is_seen_to_be_made_and_can_be_taken_back(tmp_pa
         assert app.booth.showcase.faq[0].questions == ("Do you ship?",)
         console.screenshot(path=tmp_path / "changes.png", full_page=True)
 
-        press(panel := console_tab(console, "Share"), "Copy the snippet")
+        expect((panel := console_tab(console, "Share")).get_by_label("Snippet")).to_have_value(re.compile("<iframe"))
+        press(panel, "Copy the snippet")
+        said(panel, "allows no copying")
+        console.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        press(panel, "Copy the snippet")
         said(panel, "Copied")
+        assert console.evaluate("navigator.clipboard.readText()").startswith("<iframe")

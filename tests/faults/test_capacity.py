@@ -56,6 +56,7 @@ def test_past_capacity_visitors_see_their_place_and_the_api_gets_429(tmp_path):
         assert (turns[0].result(), turns[1].result(), chat.most_active) == ("Done.", "Done.", 1)
 
 
+@pytest.mark.page
 def test_nothing_serialises_visitors_of_the_page(tmp_path):
     chat, released = fake_responder(), []
     chat.script = until(released)
@@ -158,6 +159,7 @@ def test_an_engine_that_never_came_up_delays_no_text_and_is_named_to_those_who_n
             answer(app.client(), image("house.png"))
 
 
+@pytest.mark.page
 def test_erasing_ends_an_enrolment_that_is_under_way(tmp_path):
     ears = fake_listener()
     ears.script = lambda _: [3600]

@@ -25,6 +25,8 @@ from harness.samples import encoded, example, speech, wav_bytes
 from harness.servers import free_port, wait_until
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker, serving
 
+pytestmark = pytest.mark.page
+
 KEY = {"Authorization": "Bearer the-key"}
 NAMES = ["ask", "clone", "speak", "transcribe"]
 HEARD, ANSWER = "What did I say?", "This is the answer."

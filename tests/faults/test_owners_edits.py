@@ -17,6 +17,8 @@ from harness.page_client import page_event
 from harness.servers import wait_until
 from tests.fakes import app_with, fake_responder, fake_speaker, tone
 
+pytestmark = pytest.mark.owner
+
 OPERATOR = {"Authorization": "Bearer backstage"}
 
 

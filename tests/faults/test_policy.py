@@ -17,6 +17,8 @@ from harness.realtime_client import open_line
 from harness.servers import ROOT, wait_until
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder, fake_speaker
 
+pytestmark = pytest.mark.owner
+
 BIKE = ROOT / "examples" / "bike"
 DECLINE = "I don't have that here. Please ask our team."
 PITCH = (

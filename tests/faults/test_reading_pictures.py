@@ -10,6 +10,8 @@ from harness.asking import ask, image
 from harness.prints import CARD, PLANS, RECEIPT, photo_of
 from tests.fakes import app_with, fake_responder
 
+pytestmark = pytest.mark.owner
+
 UNREADABLE = "I couldn't read that in the picture. Try a closer, sharper one."
 NO_FACES = "I don't name people from their faces."
 

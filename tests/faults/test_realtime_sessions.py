@@ -20,10 +20,10 @@ LONG = "One two three four five. Six seven eight nine ten. Eleven twelve thirtee
 
 
 @pytest.fixture
-def app(tmp_path):
+def app(tmp_path, request):
     engines = {"ears": fake_listener("Hello there."), "chat": fake_responder(LONG, family="vision")}
     engines |= {"voice": fake_speaker(lambda _: [tone(2)]), "clone": fake_cloner()}
-    with app_with(tmp_path, engines, page=True) as app:
+    with app_with(tmp_path, engines, page=bool(request.node.get_closest_marker("page"))) as app:
         yield SimpleNamespace(**vars(app), **engines)
 
 
@@ -135,6 +135,7 @@ def test_a_bad_event_gets_an_error_and_the_line_stays_open(app):
         assert line.answer() == LONG
 
 
+@pytest.mark.page
 def test_a_conversation_outlives_its_line_is_shared_with_the_page_and_is_its_owners(app):
     app.voice.script = lambda _: [tone(0.1)]
     with open_line(app, "me", conversation="talk") as line:

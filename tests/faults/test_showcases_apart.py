@@ -23,6 +23,8 @@ from harness.page_client import page_event
 from harness.servers import run_command
 from tests.fakes import app_with, fake_responder
 
+pytestmark = pytest.mark.owner
+
 OPERATOR = {"Authorization": "Bearer backstage"}
 # Owners have files like these two. They must open in every later release.
 EDITS_1 = {

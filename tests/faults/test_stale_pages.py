@@ -14,6 +14,8 @@ from harness.page_client import erase, page_event, page_turn
 from harness.servers import free_port, wait_until
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_responder
 
+pytestmark = pytest.mark.page
+
 ADA = bundled_voices()["ada"].reference
 ME, OPERATOR = {"X-Visitor": "me", "X-Page": "p"}, {"Authorization": "Bearer backstage"}
 
@@ -33,7 +35,6 @@ def logged(app):
     return httpx.get(f"{app.url}/console/log.csv", headers=OPERATOR).text
 
 
-@pytest.mark.page
 def test_every_event_of_another_build_is_refused_and_a_gradio_client_goes_on(tmp_path):
     with booth(tmp_path, consent="spoken", port=(port := free_port())) as app:
         events = httpx.get(f"{app.url}/config").json()["dependencies"]

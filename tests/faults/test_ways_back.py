@@ -65,6 +65,7 @@ def set_up(app):
     app.run(app.editor.save_answer(["Is it loud?"], "Very."))
 
 
+@pytest.mark.owner
 def test_starting_afresh_gives_the_file_and_can_be_taken_back_for_a_month(app, monkeypatch):
     at_first = state(app.booth.showcase)
     set_up(app)
@@ -84,6 +85,7 @@ def test_starting_afresh_gives_the_file_and_can_be_taken_back_for_a_month(app, m
     assert (uploads(app), app.loader.edits.bin) == ([], ())
 
 
+@pytest.mark.owner
 def test_one_setting_goes_back_to_the_files_value_and_then_follows_the_file(app):
     app.run(app.editor.set_keys({"tagline": "Ours", "title": "Acme Ltd"}))
     app.run(app.editor.revert(("setting", "tagline"), "Tagline"))
@@ -91,6 +93,7 @@ def test_one_setting_goes_back_to_the_files_value_and_then_follows_the_file(app)
     assert list(app.loader.edits.of("setting")) == ["title"]
 
 
+@pytest.mark.owner
 def test_a_removed_document_hides_no_later_file_of_its_name(app):
     app.run(app.editor.put_document("prices.md", b"The anvil costs $40."))
     app.run(app.editor.remove_document("own.md"))
@@ -101,6 +104,7 @@ def test_a_removed_document_hides_no_later_file_of_its_name(app):
     assert [each.name for each in app.editor.documents()] == ["own.md", "prices.md"]
 
 
+@pytest.mark.owner
 def test_an_answer_that_is_edited_leaves_none_of_its_questions_in_force_be_it_the_files_or_ours(app):
     def questions():
         return [each.questions for each in app.booth.showcase.faq]
@@ -116,6 +120,7 @@ def test_an_answer_that_is_edited_leaves_none_of_its_questions_in_force_be_it_th
     assert questions() == [("Is it posted?",), ("Do you deliver?", "Can you ship it?")]
 
 
+@pytest.mark.owner
 def test_an_export_makes_the_same_booth_whose_answers_can_be_changed(app, tmp_path):
     set_up(app)
     zipfile.ZipFile(io.BytesIO(as_zip(app.booth.showcase))).extractall(tmp_path)
@@ -126,6 +131,7 @@ def test_an_export_makes_the_same_booth_whose_answers_can_be_changed(app, tmp_pa
         assert [each.questions[0] for each in there.booth.showcase.faq] == ["Do you deliver?"]
 
 
+@pytest.mark.owner
 def test_a_correction_waits_for_no_document_and_both_are_kept(app, monkeypatch):
     began, may_end, run = threading.Event(), threading.Event(), files.run_to_its_end
     monkeypatch.setattr(files, "run_to_its_end", lambda *how: (began.set(), may_end.wait(60), run(*how))[-1])
@@ -139,6 +145,7 @@ def test_a_correction_waits_for_no_document_and_both_are_kept(app, monkeypatch):
     assert (showcase.documents[-1].name, showcase.faq[0].questions) == ("slow.md", ("Is it loud?",))
 
 
+@pytest.mark.owner
 def test_a_showcase_file_that_is_being_rewritten_blocks_no_correction(app):
     (file := app.booth.settings.showcase).write_text("title = ")
     try:

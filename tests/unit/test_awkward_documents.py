@@ -8,6 +8,8 @@ from harness.documents import RULED, save_as_pdf
 from harness.samples import shared
 from tests.programs import chromium
 
+pytestmark = pytest.mark.owner
+
 CASES = {
     "banded_rows.pdf": ("Earby: Charge £16", "£14 £16"),
     "continued_table.pdf": ("Drive belt: Retail £16, Trade £12", None),

@@ -75,6 +75,7 @@ def test_a_sheet_gives_the_same_passages_however_it_was_saved(tmp_path, encoding
     assert said(file) == SAID
 
 
+@pytest.mark.owner
 @pytest.mark.parametrize("style", [RULED, ""], ids=["ruled", "unruled"])
 def test_a_pdf_gives_the_passages_of_its_source_with_their_page(tmp_path, browser, style):
     save_as_pdf(browser, SHEET, file := tmp_path / "sheet.pdf", style)
@@ -82,6 +83,7 @@ def test_a_pdf_gives_the_passages_of_its_source_with_their_page(tmp_path, browse
     assert {(each.section, each.page) for each in read(file).passages if "€" in each.text} == {("Prices", 1)}
 
 
+@pytest.mark.owner
 def test_a_pdfs_columns_and_page_breaks_cut_no_sentence_and_its_running_heads_are_left_out(tmp_path, browser):
     sentences = [
         f"Part {number} is held by {number + 2} screws and must be checked each spring." for number in range(250)
@@ -202,6 +204,7 @@ def test_no_sentence_is_lost(layout):
     assert [fact for fact in facts if fact.rstrip(".") not in whole] == []
 
 
+@pytest.mark.owner
 def test_what_cannot_be_used_is_refused_by_name(tmp_path):
     Image.new("RGB", (800, 1100), "ivory").save(tmp_path / "scan.pdf")
     (tmp_path / "broken.pdf").write_bytes(b"%PDF-1.7 and no more")

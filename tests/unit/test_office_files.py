@@ -19,6 +19,8 @@ from backend.errors import SetupError
 from backend.showcase.documents.__main__ import read
 from harness.prints import PLANS, photo_of, printed
 
+pytestmark = pytest.mark.owner
+
 W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
 

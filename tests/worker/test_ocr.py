@@ -7,6 +7,8 @@ from backend.media.ocr import Ocr
 from harness.prints import PLANS, RECEIPT, printed
 from harness.samples import picture
 
+pytestmark = pytest.mark.owner
+
 
 @pytest.fixture(scope="module")
 def ocr():

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime
+import pytest
 
 from backend.config.profile import load_profile
 from backend.hub.files import fetch
@@ -11,6 +12,7 @@ from backend.worker.seeding import seeded
 from backend.worker.tuning import tuned
 
 
+@pytest.mark.slow
 def test_piper_sounds_the_same():
     spec, name = load_profile("cpu").engines["piper"], "en_US-ljspeech-medium"
     (file,) = fetch(spec.model, [f"*{name}.onnx*"], lambda *_: None, revision=spec.revision).rglob(f"{name}.onnx")
