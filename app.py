@@ -23,6 +23,15 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     flags.add_argument(
         "--profile", metavar="NAME|FILE", help="auto, cpu, cpu-large, laptop, workstation, gpu, gpu-full, or TOML"
     )
+    for role in ("listen", "respond", "speak"):
+        flags.add_argument(
+            f"--{role}",
+            action="append",
+            metavar="[NAME=]MODEL",
+            help=f"{role} with this Hub id, folder, adapter, file or URL; can be repeated",
+        )
+    flags.add_argument("--base-model", action="append", metavar="[NAME=]MODEL", help="the base model of an adapter")
+    flags.add_argument("--trust-remote-code", action="store_true", help="let those models run code of their own")
     flags.add_argument("--showcase", metavar="FILE", help="a TOML file: the page's look, and its assistant")
     flags.add_argument("--data-dir", metavar="DIR", help="where voices and logs are kept")
     flags.add_argument("--api-key", metavar="KEY", help="let in only those who give this key")
@@ -59,9 +68,11 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     space.add_argument("name", metavar="OWNER/NAME")
     space.add_argument("--gpu", action="store_true", help="a Docker Space for a GPU, not a Gradio Space for a CPU")
     space.add_argument("--private", action="store_true", help="create it as a private Space")
+    space.add_argument("--publish-weights", action="store_true", help="put local weights in a public Space")
     space.add_argument("--yes", action="store_true", help="do not ask before making its files public")
     space.add_argument("--dry-run", metavar="DIR", type=Path, help="write its files here and publish nothing")
-    return vars(parser.parse_args(arguments))
+    # A subcommand's repeated flag would otherwise replace what was given before the subcommand.
+    return vars(parser.parse_args(arguments)) | vars(flags.parse_known_args(arguments)[0])
 
 
 def _serve(settings: Settings) -> None:

@@ -68,7 +68,6 @@ _TEMPLATES.globals |= {
 }
 _TEMPLATES.filters |= {
     "markdown": _MARKDOWN.render,
-    "leaf": lambda path: path.split("/")[-1],
 }
 
 

@@ -1,9 +1,11 @@
 """--profile auto: the best built-in profile that this machine can start."""
 
 import shutil
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
 
+from backend.commands.own_models import memory_note, with_own_models
 from backend.config.gpu_plan import plan_gpu
 from backend.config.hardware import Card, is_apple_silicon, memory_gb, usable_cores
 from backend.config.profile import Profile, load_profile
@@ -21,6 +23,24 @@ _WORKSTATION: dict[str, float] = {"memory": 30, "cores": 12, "card": 14}
 
 
 def choose_profile(settings: Settings, card: Card | None) -> Profile:
+    """Returns the profile to run, with the owner's own models in it. It says how each of those will be served."""
+
+    def why_no_card(profile: Profile) -> str | None:
+        if card is None:
+            return "no NVIDIA GPU was found"
+        try:
+            plan_gpu(profile, card, settings.vllm_env)
+        except SetupError as error:
+            return f"vLLM cannot run it here ({str(error).rstrip('.')})"
+        return None
+
+    profile = with_own_models(_named_or_best(settings, card), settings, why_no_card)
+    if profile.notes:
+        print(*profile.notes, memory_note(profile), sep="\n", file=sys.stderr, flush=True)
+    return profile
+
+
+def _named_or_best(settings: Settings, card: Card | None) -> Profile:
     if settings.profile != "auto":
         return load_profile(settings.profile)
     why = "no NVIDIA GPU was found"

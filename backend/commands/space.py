@@ -6,15 +6,19 @@ import shutil
 import sys
 import tempfile
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import quote
 
+import tomlkit
 from huggingface_hub import HfApi, errors, get_token
 
 from assets import ASSETS
+from backend.commands.own_models import with_own_models
+from backend.commands.space_weights import why_not_on_its_card, with_weights_carried
 from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
-from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, load_profile
+from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, built_in_profiles, load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, in_some_language
 from backend.errors import SetupError, first_line
@@ -40,33 +44,48 @@ _OFFERS = {
 }
 
 
-def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path | None, yes: bool = False) -> None:
+def space(
+    settings: Settings,
+    name: str,
+    gpu: bool,
+    private: bool,
+    dry_run: Path | None,
+    yes: bool = False,
+    publish_weights: bool = False,
+) -> None:
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII):
         raise SetupError(f'"{name}" cannot name a Space. Write it as OWNER/NAME.')
     chosen = settings.profile if settings.profile != "auto" else "gpu" if gpu else "cpu"
-    profile, edited = load_profile(chosen), EditedShowcase.open(settings)
+    named, edited = load_profile(chosen), EditedShowcase.open(settings)
+    profile = with_own_models(named, settings, partial(why_not_on_its_card, gpu=gpu))
     showcase = edited.showcase
     LoadedShowcase.read(showcase)  # a document or a voice that cannot be used is better refused here than there
     if not gpu and any(spec.runs_on_vllm for spec in profile.engines.values()):
         raise SetupError(f'The profile "{profile.name}" needs a GPU. Add --gpu.')
     if llamas := [name for name, spec in profile.engines.items() if spec.kind == "llama.cpp"]:
         raise SetupError(f"A Space has no llama-server to run {llamas[0]}. Use --profile cpu, --gpu or remote engines.")
+    carried, weights = with_weights_carried(profile, may_be_published=private or publish_weights)
     if dry_run and dry_run.exists() and not (dry_run.is_dir() and not any(dry_run.iterdir())):
         raise SetupError(f"{dry_run} is not an empty folder. Name a new one.")
     with tempfile.TemporaryDirectory() as scratch:
         folder = dry_run or Path(scratch)
-        _write_files(folder, profile, showcase, gpu)
+        _write_files(folder, carried, showcase, gpu)
+        for target, source in weights.items():
+            (folder / target).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / target)
         for warning in find_files(edited.file.documents)[1]:
             print(warning)
         variables = {
             key: str(getattr(settings, key)) for key in settings.model_fields_set if _TRAVELLING.fullmatch(key)
         }
         variables["profile"] = chosen
-        if Path(chosen).expanduser().is_file():
-            variables["profile"] = Path(shutil.copy(Path(chosen).expanduser(), folder / "profile.toml")).name
+        if chosen not in built_in_profiles() or carried.engines != named.engines:
+            tables = {name: spec.model_dump(mode="json", exclude_unset=True) for name, spec in carried.engines.items()}
+            (folder / "profile.toml").write_text(tomlkit.dumps({"engines": tables}), "utf-8")
+            variables["profile"] = "profile.toml"
         secrets = {key: secret.get_secret_value() for key in _SECRETS if (secret := getattr(settings, key))}
         if not private:
-            print(_exposure(settings, edited, chosen), flush=True)
+            print(_exposure(settings, edited, chosen, weights), flush=True)
             if not (dry_run or yes):
                 _ask_to_publish(name)
         if dry_run:
@@ -82,11 +101,13 @@ def space(settings: Settings, name: str, gpu: bool, private: bool, dry_run: Path
         print("A private Space takes the Authorization header for itself. Clients send the booth's key as X-API-Key.")
     if gpu:
         print("Choose a card of 24 GB or more in the Space's settings. It is paid for, so that is left to you.")
+    if profile.notes:
+        print("If one of your models is private or gated on the Hub, add a secret HF_TOKEN there that can read it.")
     if keys := [spec.api_key_env for spec in profile.engines.values() if spec.api_key_env]:
         print(f"Add the secrets of your remote engines there yourself: {', '.join(keys)}.")
 
 
-def _exposure(settings: Settings, edited: EditedShowcase, profile: str) -> str:
+def _exposure(settings: Settings, edited: EditedShowcase, profile: str, weights: dict[Path, Path]) -> str:
     """Lists what of the owner's will become public."""
     showcase = edited.showcase
 
@@ -106,6 +127,7 @@ def _exposure(settings: Settings, edited: EditedShowcase, profile: str) -> str:
         "your answers to": [entry.questions[0] for entry in showcase.faq],
         "the other settings": sorted(showcase.model_fields_set - _LISTED_APART),
         "the profile": [profile],
+        "the weights in": sorted({str(source.parent) for source in weights.values()}),
     }
     despite = ", even though the booth is locked" if settings.locked else ""
     lines = [f"  {what}: {'; '.join(map(_on_one_line, items))}" for what, items in listed.items() if items]
@@ -153,7 +175,10 @@ def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in matter.items()]  # JSON is YAML
     rows = [
         f"| {ROLE_LABELS[spec.role]} | "
-        + (", or else ".join(f"[{m}](https://huggingface.co/{m})" for m in models[name]) or _as_text(spec.model))
+        + (
+            ", or else ".join(f"[{m}](https://huggingface.co/{m})" for m in models[name])
+            or _as_text(spec.title or Path(spec.model).name)
+        )
         + " |"
         for name, spec in profile.engines.items()
     ]

@@ -17,7 +17,7 @@ REQUIREMENTS, CONSTRAINTS = ASSETS / "requirements-gpu.txt", ASSETS / "constrain
 # Qwen3-TTS's second stage, which decodes codec tokens to audio. vLLM-Omni neither measures nor limits its memory.
 DECODER_GB = 2.5
 CONTEXT_GB = 0.5  # a process's CUDA context, which lies outside its share
-_RESERVE_GB = 3 * CONTEXT_GB
+RESERVE_GB = 3 * CONTEXT_GB
 _MARGIN_GB = 1  # never given to the KV cache, because Qwen3-TTS's CUDA graphs lie outside its share
 _DEFAULT_ENGINE_GB = 6
 _MAX_CARD_SHARE = 0.92
@@ -43,18 +43,18 @@ def plan_gpu(profile: Profile, card: Card | None, vllm_env: Path | None) -> dict
     if not own_build:
         _check_card(profile, card)
     needed = sum(needs.values())
-    if needed + _RESERVE_GB > card.free_gb:
+    if needed + RESERVE_GB > card.free_gb:
         sums = " + ".join(f"{name} {gb:g}" for name, gb in needs.items())
-        would_fit = needed + _RESERVE_GB <= card.total_gb - CONTEXT_GB
+        would_fit = needed + RESERVE_GB <= card.total_gb - CONTEXT_GB
         remedy = "close the programs that nvidia-smi lists" if would_fit else "use a smaller profile, or fewer engines"
         raise SetupError(
-            f'The profile "{profile.name}" needs {sums} + reserve {_RESERVE_GB:g} = {needed + _RESERVE_GB:g} GB, '
+            f'The profile "{profile.name}" needs {sums} + reserve {RESERVE_GB:g} = {needed + RESERVE_GB:g} GB, '
             f"and the {card.name} has {card.free_gb:.1f} of {card.total_gb:.1f} GB free: {remedy}."
         )
     if not own_build:
         _check_compiler(str(vllm_env.expanduser() / "bin" / "python") if vllm_env else python_for_vllm())
     # Spare memory becomes KV cache, which serves more visitors.
-    usable = max(needed, min(card.free_gb - _RESERVE_GB - _MARGIN_GB, _MAX_CARD_SHARE * card.total_gb))
+    usable = max(needed, min(card.free_gb - RESERVE_GB - _MARGIN_GB, _MAX_CARD_SHARE * card.total_gb))
     return {name: gb / needed * usable for name, gb in needs.items()}
 
 

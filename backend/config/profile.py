@@ -14,6 +14,7 @@ Role = Literal["listen", "respond", "speak", "retrieve", "read"]
 Kind = Literal["embedded", "vllm", "vllm-omni", "llama.cpp", "remote"]
 Variant = Literal["Base", "CustomVoice", "VoiceDesign"]
 
+ANY_MODEL = "default"  # a remote engine's model, where its server has only one
 # The booth adds these engines when it needs them, to search documents and to read pictures. No profile names them.
 HELPER_ROLES: tuple[Role, ...] = ("retrieve", "read")
 ROLE_LABELS: dict[Role, str] = {
@@ -28,11 +29,11 @@ ROLE_LABELS: dict[Role, str] = {
 _KINDS: dict[Kind, tuple[set[Role], set[str]]] = {
     "embedded": (
         {"listen", "respond", "speak", *HELPER_ROLES},
-        {"device", "int8", "voices", "fallback", "voice_packs"},
+        {"device", "int8", "voices", "fallback", "voice_packs", "memory_gb", "base", "trust_remote_code", "languages"},
     ),
-    "vllm": ({"listen", "respond"}, {"args", "memory_gb"}),
+    "vllm": ({"listen", "respond"}, {"args", "memory_gb", "base", "trust_remote_code"}),
     "vllm-omni": ({"speak"}, {"args", "memory_gb"}),
-    "llama.cpp": ({"respond"}, {"args", "fallback"}),
+    "llama.cpp": ({"respond"}, {"args", "fallback", "memory_gb"}),
     "remote": ({"listen", "respond", "speak"}, {"urls", "api_key_env", "voices"}),
 }
 
@@ -44,6 +45,9 @@ class EngineSpec(Strict):
     kind: Kind
     model: str = Field(min_length=1)
     revision: str | None = Field(None, min_length=1)
+    base: str | None = Field(None, min_length=1)
+    trust_remote_code: bool = False
+    title: str | None = Field(None, min_length=1, max_length=80)
     family: str | None = None
     variant: Variant | None = None
     context: PositiveInt | None = None
@@ -58,6 +62,14 @@ class EngineSpec(Strict):
     voices: tuple[str, ...] = ()
     fallback: str | None = None
     voice_packs: str | None = None
+    languages: tuple[str, ...] = ()
+    only_pictures: bool = False
+
+    @property
+    def shown_model(self) -> str:
+        """The model's name for visitors, who must not learn where it is stored."""
+        path = Path(self.model).expanduser()
+        return path.resolve().name if path.exists() else self.model
 
     @property
     def runs_on_vllm(self) -> bool:
@@ -74,11 +86,17 @@ class EngineSpec(Strict):
                 raise ValueError(f'"{key}" means nothing for kind "{self.kind}"; remove it')
         if self.voices and self.urls and self.role != "speak":
             raise ValueError('"voices" is for the role "speak"; remove it')
+        if self.languages and self.role != "listen":
+            raise ValueError('"languages" is for the role "listen"; remove it')
         if self.kind == "remote" and not self.urls:
             raise ValueError('a remote engine needs urls = ["http://HOST:PORT/v1"]')
         if any(not url.startswith(("http://", "https://")) for url in self.urls):
             raise ValueError("each of urls must start with http:// or https://")
         return self
+
+
+def can_name_an_engine(name: str) -> bool:
+    return name != "default" and name.replace("-", "").replace("_", "").replace(".", "").isalnum()
 
 
 class _EngineTable(EngineSpec):
@@ -91,7 +109,7 @@ class _ProfileFile(Strict):
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:
         for name in self.engines:
-            if name == "default" or not name.replace("-", "").replace("_", "").replace(".", "").isalnum():
+            if not can_name_an_engine(name):
                 raise ValueError(f'"{name}" cannot name an engine; use letters, digits, ".", "-" and "_"')
         return self
 
@@ -101,10 +119,15 @@ class Profile:
     name: str
     engines: dict[str, EngineSpec]
     why: str = ""  # why --profile auto chose it
+    notes: tuple[str, ...] = ()  # what was chosen for the owner's own models, and why
+
+
+def built_in_profiles() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((ASSETS / "profiles").glob("*.toml"))}
 
 
 def load_profile(name_or_file: str) -> Profile:
-    built_in = {path.stem: path for path in sorted((ASSETS / "profiles").glob("*.toml"))}
+    built_in = built_in_profiles()
     path = built_in.get(name_or_file, Path(name_or_file).expanduser())
     if not path.is_file():
         raise SetupError(f'There is no profile "{name_or_file}". Use auto, {", ".join(built_in)} or a TOML file.')

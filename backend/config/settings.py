@@ -3,13 +3,28 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import platformdirs
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 Consent = Literal["attested", "spoken"]
+# A flag that can be repeated. Its variable has commas between the values.
+Listed = Annotated[
+    tuple[str, ...],
+    NoDecode,
+    BeforeValidator(lambda given: [each.strip() for each in given.split(",")] if isinstance(given, str) else given),
+]
 
 
 def on_a_space() -> bool:
@@ -29,6 +44,11 @@ class Settings(BaseSettings):
     host: str = Field(default_factory=lambda: "0.0.0.0" if on_a_space() else "127.0.0.1")
     port: int = Field(7860, ge=1, le=65535)
     profile: str = "auto"
+    listen: Listed = ()
+    respond: Listed = ()
+    speak: Listed = ()
+    base_model: Listed = ()
+    trust_remote_code: bool = False
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("omnibooth"))
     api_key: SecretStr | None = None
     auth: SecretStr | None = None

@@ -38,4 +38,7 @@ def read_transcript(answer: dict[str, Any]) -> Transcription:
     language = str(answer.get("language") or "").lower()
     code = next((code for code, name in LANGUAGES.items() if name.lower() == language), language)
     unheard = tuple(Segment(start, end, "") for start, end in answer.get("unheard") or ())
-    return Transcription(str(answer["text"]).strip(), code or None, tuple(given or join_words(words)), unheard)
+    segments, is_left = tuple(given or join_words(words)), answer.get("is_left") is True
+    return Transcription(
+        str(answer["text"]).strip(), code or None, segments, unheard, answer.get("confidence"), is_left
+    )

@@ -123,6 +123,7 @@ class EngineClient:
             "language": job.language,
             "prompt": job.prompt,
             "among": " ".join(job.among),
+            "unless": " ".join(job.unless),
         }
         form = {name: value for name, value in fields.items() if value}
         form |= {"response_format": "verbose_json"} if job.is_timed else {}

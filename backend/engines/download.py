@@ -1,10 +1,11 @@
-"""Downloads a model and prints where it is: python -m backend.engines.download checkpoint|gguf MODEL REVISION."""
+"""Downloads an engine's model and prints where it is: python -m backend.engines.download SPEC_JSON."""
 
 import sys
 from dataclasses import astuple
 
+from backend.config.profile import EngineSpec
 from backend.errors import SetupError
-from backend.hub.files import fetch_checkpoint
+from backend.hub.checkpoints import whole_checkpoint
 from backend.hub.gguf import fetch_gguf
 from backend.wire.status_lines import failure_line, progress_line
 
@@ -13,12 +14,12 @@ def _report(detail: str, fraction: float | None) -> None:
     print(progress_line(detail, fraction), flush=True)
 
 
-def main(what: str, model: str, revision: str) -> None:
+def main(spec: EngineSpec) -> None:
     try:
-        if what == "gguf":
-            paths = astuple(fetch_gguf(model, revision or None, _report))
+        if spec.kind == "llama.cpp":
+            paths = astuple(fetch_gguf(spec.model, spec.revision, _report))
         else:
-            paths = (fetch_checkpoint(model, _report, revision or None),)
+            paths = (whole_checkpoint(spec, _report),)
     except SetupError as error:
         sys.exit(failure_line(str(error)))
     for path in filter(None, paths):
@@ -26,4 +27,4 @@ def main(what: str, model: str, revision: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(EngineSpec.model_validate_json(sys.argv[1]))

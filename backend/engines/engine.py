@@ -96,7 +96,12 @@ class Engine:
     @property
     def model(self) -> str:
         """What is really loaded, once that is known."""
-        return self.capabilities.model if self.capabilities else self.spec.model
+        return self.capabilities.model if self.capabilities else self.spec.shown_model
+
+    @property
+    def title(self) -> str:
+        """What the page calls it."""
+        return self.spec.title or self.model.rpartition("/")[2]
 
     @property
     def note(self) -> str:
@@ -145,10 +150,10 @@ class Engine:
                     replica.load -= 1
                     self._changed.notify()
                 if produced:
-                    raise EngineDown(f"The {self._title} stopped in the middle of this. Try again.") from failure
+                    raise EngineDown(f"The {self._description} stopped in the middle of this. Try again.") from failure
                 if isinstance(failure, Busy | Unreachable):
                     if time.monotonic() > give_up_at:
-                        raise EngineDown(f"The {self._title} is too busy. Try again in a minute.") from failure
+                        raise EngineDown(f"The {self._description} is too busy. Try again in a minute.") from failure
                     await asyncio.sleep(0 if died else 0.25)
                     continue
                 log.warning("%s lost a request: %s", self.name, failure)
@@ -157,7 +162,7 @@ class Engine:
                     self._killers[_digest(job)] = True
                     raise self._killed_twice() from failure
                 if losses == 2:
-                    raise EngineFailed(f"The {self._title} failed twice on this. Try again.") from failure
+                    raise EngineFailed(f"The {self._description} failed twice on this. Try again.") from failure
                 if died:
                     await until_a_result.enter_async_context(self._serially())
                 give_up_at = time.monotonic() + self._timeout
@@ -184,13 +189,13 @@ class Engine:
     def unavailable(self) -> EngineDown:
         status = self.status
         if status.state == "failed":
-            return EngineDown(f"The {self._title} cannot start. Tell the booth's host.", advice=status.advice)
+            return EngineDown(f"The {self._description} cannot start. Tell the booth's host.", advice=status.advice)
         if self.capabilities is None and status.state in ("waiting", "loading"):
-            return EngineDown(f"The {self._title} is still loading. Try again when it is ready.")
-        return EngineDown(f"The {self._title} is down. Try again in a minute.")
+            return EngineDown(f"The {self._description} is still loading. Try again when it is ready.")
+        return EngineDown(f"The {self._description} is down. Try again in a minute.")
 
     @property
-    def _title(self) -> str:
+    def _description(self) -> str:
         return f'{_SERVICE[self.spec.role]} engine "{self.name}"'
 
     def _pick(self, affinity: str) -> Replica | None:
@@ -220,7 +225,8 @@ class Engine:
 
     def _killed_twice(self) -> EngineDown:
         return EngineDown(
-            f"The {self._title} stopped twice while working on this, so it is not sent again. Ask in another way.",
+            f"The {self._description} stopped twice while working on this, so it is not sent again."
+            " Ask in another way.",
             code="request_quarantined",
         )
 

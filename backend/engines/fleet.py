@@ -162,7 +162,7 @@ class Fleet:
         """Puts an engine's fallback in its place, if it has one and has never worked."""
         if failed.capabilities or not (specs := self._fallbacks.pop(failed.name, None)):
             return False
-        note = f"Standing in for {failed.model.rpartition('/')[2]}, which could not be loaded."
+        note = f"Standing in for {failed.title}, which could not be loaded."
         stand_ins = {
             name: self._engine(name, spec, note)
             for name, spec in specs.items()

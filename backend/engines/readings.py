@@ -28,6 +28,7 @@ class EngineState:
     name: str
     role: Role
     model: str
+    title: str
     status: Status
     note: str
     capabilities: Capabilities | None
@@ -36,7 +37,7 @@ class EngineState:
 
 
 def state_of(engine: Engine) -> EngineState:
-    facts = (engine.model, engine.status, engine.note, engine.capabilities, engine.load, engine.restarts)
+    facts = (engine.model, engine.title, engine.status, engine.note, engine.capabilities, engine.load, engine.restarts)
     return EngineState(engine.name, engine.spec.role, *facts)
 
 

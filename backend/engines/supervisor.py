@@ -7,6 +7,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 
 from backend.engines.client import Busy, ConnectionLost
 from backend.engines.engine import Engine, Replica
@@ -64,6 +65,10 @@ class Supervisor:
         engine, replica, kind = self._engine, self._replica, self._engine.kind
         try:
             capabilities = await kind.describe(replica.client)
+            if capabilities.model == engine.spec.model:
+                capabilities = replace(capabilities, model=engine.spec.shown_model)
+            if engine.spec.only_pictures:
+                capabilities = replace(capabilities, max_clips=0)
             if replica.status.state in ("waiting", "loading", "restarting"):
                 replica.report("restarting" if engine.capabilities else "loading", "Warming up")
             began = time.monotonic()

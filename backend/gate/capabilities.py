@@ -36,6 +36,7 @@ class Capabilities:
     longest_clip_seconds: float = 30
     clip_tokens_per_second: float = 0
     clip_tokens_at_least: int = 0
+    takes_hints: bool = False  # a listener that takes a prompt and a language, and says which language it heard
 
     task: Task | None = None  # one checkpoint does one task
     presets: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ _CREDITS = {
     r"^siwis$": "The French voice is Piper's siwis, trained on Hi-Fi TTS and on the SIWIS database "
     f"(datashare.is.ed.ac.uk/handle/10283/2353), under {_CC_BY}",
     r"^serena$": f"The Italian voice is Piper's serena, trained on committa/serena-synthetic-it-27h, under {_CC_BY}",
+    r"nvidia/parakeet": f"Parakeet is by NVIDIA, under {_CC_BY}",
     r"kyutai/pocket-tts": f"Pocket TTS is by Kyutai, under {_CC_BY}",
 }
 

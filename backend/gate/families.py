@@ -1,6 +1,6 @@
 """The table of model families. Every model-specific fact is a field of a row here."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from backend.config.profile import Role
@@ -36,9 +36,11 @@ _GEMMA_3_TOKENS = (
     *("<start_of_image>", "<end_of_image>", "<image_soft_token>"),
 )
 _GEMMA_3N_TOKENS = (*_GEMMA_3_TOKENS, "<start_of_audio>", "<end_of_audio>", "<audio_soft_token>")
+_VISION = Capabilities("vision", placeholders=("<image>", "[IMG]"), max_pictures=4, picture_tokens=1500)
 
 _ROWS = [
-    Family("listen", Capabilities("whisper", max_clips=1), ("whisper",), ("whisper",)),
+    Family("listen", Capabilities("whisper", max_clips=1, takes_hints=True), ("whisper",), ("whisper",)),
+    Family("listen", Capabilities("recogniser", max_clips=1)),
     Family(
         "respond",
         # Its encoder takes any length in 30 s windows, but vLLM sizes itself for 16 of them a prompt.
@@ -119,9 +121,13 @@ _ROWS = [
         template_marks=("<end_of_utterance>",),
         processor_options={"size": {"longest_edge": 1024}},
     ),
+    Family("respond", _VISION),
+    # Nothing says how much an unknown model hears, so it gets what Whisper's encoder takes, which most are built on.
+    Family("respond", Capabilities("audio", max_clips=1, clip_tokens_per_second=25), dies_on_uneven_clips=True),
     Family(
         "respond",
-        Capabilities("vision", placeholders=("<image>", "[IMG]"), max_pictures=4, picture_tokens=1500),
+        replace(_VISION, family="vision-audio", max_clips=1, clip_tokens_per_second=25),
+        dies_on_uneven_clips=True,
     ),
     Family("respond", Capabilities("text"), ("llama", "gemma3_text"), ("smollm2",)),
     Family(
@@ -133,6 +139,11 @@ _ROWS = [
         speech_api="vllm-omni",
     ),
     Family("speak", Capabilities("openai-speech", task=Task.PRESET), speech_api="openai"),
+    Family(
+        "speak",
+        Capabilities("synthesiser", task=Task.PRESET, presets=("own",), takes_speed=False, is_slow_to_start=True),
+        speaker="synthesiser.Synthesiser",
+    ),
     Family("speak", Capabilities("piper", task=Task.PRESET), path_names=("piper",), speaker="piper.Piper"),
     Family(
         "speak",
@@ -162,6 +173,10 @@ def family_named(name: str, role: Role) -> Family:
     if family is None or family.role != role:
         raise SetupError(f'"{name}" is not a family for the role "{role}". Use one of: {family_names(role)}.')
     return family
+
+
+def unknown_responder(sees: bool, hears: bool) -> Family:
+    return FAMILIES["-".join(name for name, has in (("vision", sees), ("audio", hears)) if has) or "text"]
 
 
 def family_names(role: Role) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from backend.config.profile import EngineSpec, Role
 from backend.errors import SetupError
 from backend.gate.capabilities import Task
-from backend.gate.families import FAMILIES, Family, family_named
+from backend.gate.families import FAMILIES, Family, family_named, unknown_responder
 
 Metadata = Mapping[str, Any]
 
@@ -41,11 +41,13 @@ def family_from_metadata(spec: EngineSpec, metadata: Metadata) -> Family | None:
     for family in FAMILIES.values():
         if model_type in family.model_types:
             if family.role != spec.role:
-                raise SetupError(f'{spec.model} is for the role "{family.role}", not "{spec.role}". Fix the profile.')
+                raise SetupError(f'{spec.model} is for the role "{family.role}", not "{spec.role}". Name another.')
             return family
-    if model_type and spec.role == "respond":
-        return FAMILIES["vision" if "vision_config" in metadata else "text"]
-    return None
+    if not model_type:
+        return None
+    if spec.role == "respond":
+        return unknown_responder("vision_config" in metadata, "audio_config" in metadata)
+    return FAMILIES["recogniser" if spec.role == "listen" else "synthesiser"]
 
 
 def family_from_path(path: str, role: Role) -> Family | None:

@@ -15,6 +15,7 @@ class ListenJob:
     prompt: str = ""  # words that the listener should expect
     is_timed: bool = False
     among: tuple[str, ...] = ()  # the languages to choose from, which only our own worker takes
+    unless: tuple[str, ...] = ()  # the languages in which it is to find only the language, likewise
 
 
 @dataclass(frozen=True)

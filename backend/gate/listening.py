@@ -13,13 +13,14 @@ from backend.media.output import to_wav
 _PROMPT_TOKENS = 216  # about half of what Whisper holds
 
 
-def route_listening(loaded: CapabilitiesByEngine, language: str | None) -> str:
+def route_listening(loaded: CapabilitiesByEngine, language: str | None, has_prompt: bool = False) -> str:
+    """Picks the first listener that has the language and, if any does, takes a prompt."""
     if not loaded:
         raise Incompatible("This booth cannot listen. Type instead.", advice='Add an engine with role "listen".')
-    for name, capabilities in loaded.items():
-        if not language or not capabilities.languages or language in capabilities.languages:
-            return name
-    raise BadInput(f'No loaded model hears the language "{language}". Leave it on automatic.', param="language")
+    able = [name for name, each in loaded.items() if not language or not each.languages or language in each.languages]
+    if not able:
+        raise BadInput(f'No loaded model hears the language "{language}". Leave it on automatic.', param="language")
+    return next((name for name in able if has_prompt and loaded[name].takes_hints), able[0])
 
 
 def admit_listening(clip: Clip, job: ListenJob, loaded: CapabilitiesByEngine) -> list[tuple[Chunk, ListenJob]]:

@@ -1,5 +1,6 @@
 """Which of Piper's voices an engine has. Each of ours may be used commercially: docs/models.md has their licences."""
 
+import glob
 from pathlib import Path
 
 from backend.config.profile import EngineSpec
@@ -16,6 +17,8 @@ _VOICES_ON_DEMAND = {
 
 def voices_of(spec: EngineSpec) -> tuple[tuple[str, ...], dict[str, str]]:
     """Returns the names of the files to load at start, and of those to fetch on demand by their language."""
+    if spec.model.endswith(".onnx"):
+        return (glob.escape(Path(spec.model).stem),), {}
     if spec.voices or Path(spec.model).expanduser().exists():
         return tuple(spec.voices) or ("*",), {}
     return _DEFAULT_VOICES, _VOICES_ON_DEMAND

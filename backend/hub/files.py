@@ -2,8 +2,11 @@
 
 import hashlib
 import io
+import json
 import logging
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -24,8 +27,9 @@ logger = logging.getLogger(__name__)
 
 _CHECKPOINT_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.py", "*.tiktoken")
 _SAFETENSORS = (*_CHECKPOINT_FILES, "*.safetensors")
-_OTHER_FORMATS = ("onnx/*", "original/*", "runs/*")
+_OTHER_FORMATS = ("onnx/*", "original/*", "runs/*", "checkpoint-*/*", "last-checkpoint/*", "consolidated.safetensors")
 _ABANDONED_SECONDS = 3600
+_SOURCES = "made-from.json"
 
 
 def is_folder(model: str) -> bool:
@@ -36,8 +40,14 @@ def fetch_checkpoint(model: str, report: Report, revision: str | None = None) ->
     """Download a transformers checkpoint, without the copies in other formats that many repositories carry."""
     folder = fetch(model, _SAFETENSORS, report, _OTHER_FORMATS, revision)
     if not any(folder.glob("*.safetensors")):
-        folder = fetch(model, [*_CHECKPOINT_FILES, "pytorch_model*.bin"], report, _OTHER_FORMATS, revision)
+        folder = fetch(
+            model, [*_CHECKPOINT_FILES, "pytorch_model*.bin", "adapter_model.bin"], report, _OTHER_FORMATS, revision
+        )
     return folder
+
+
+def cached_checkpoint(model: str, revision: str | None) -> Path | None:
+    return None if is_folder(model) else _cached(model, _wanted(_SAFETENSORS, _OTHER_FORMATS, revision))
 
 
 def checkpoint_bytes_to_download(model: str, revision: str | None) -> int:
@@ -72,7 +82,7 @@ def fetch_size(model: str, patterns: Sequence[str], ignore: Sequence[str] = (), 
 
 def can_open(model: str) -> bool:
     """Whether a gated checkpoint is already downloaded, or the owner's token gives access to it."""
-    if _cached(model, _wanted(_SAFETENSORS, _OTHER_FORMATS, None)):
+    if cached_checkpoint(model, None):
         return True
     if not get_token():
         return False
@@ -104,8 +114,7 @@ def explained(model: str) -> Iterator[None]:
     except Exception as error:  # the Hub's client passes on whatever its transport raises
         reason = first_line(error, 160)
         raise SetupError(
-            f"{model} could not be downloaded ({reason}). Check the network and the disk, "
-            "or name a local folder in the profile."
+            f"{model} could not be downloaded ({reason}). Check the network and the disk, or name a local folder."
         ) from error
 
 
@@ -183,6 +192,36 @@ def load_derived(name: str, build: Callable[[Path], None], load: Callable[[Path]
             logger.warning("%s cannot be loaded (%s), so it is made again.", folder, first_line(error, 160))
             shutil.rmtree(folder, ignore_errors=True)
     return load(derived(name, build))
+
+
+def load_made_from(
+    kind: str, sources: Sequence[Path], build: Callable[[Path], None], load: Callable[[Path], Model]
+) -> Model:
+    """Like `load_derived`, for what is made from model files. It deletes what was made from files now replaced."""
+
+    def build_in_place_of_outdated(folder: Path) -> None:
+        for record in folder.parent.glob(f"*/{_SOURCES}"):
+            if not record.parent.name.startswith(".") and _is_outdated(record):
+                shutil.rmtree(record.parent, ignore_errors=True)
+        build(folder)
+        (folder / _SOURCES).write_text(json.dumps([str(each.absolute()) for each in sources]))
+
+    return load_derived(f"{kind}-{fingerprint(*sources)}", build_in_place_of_outdated, load)
+
+
+def _is_outdated(record: Path) -> bool:
+    try:
+        return not record.parent.name.endswith(fingerprint(*map(Path, json.loads(record.read_bytes()))))
+    except (OSError, ValueError):
+        return True
+
+
+def run_converter(module: str, what: str, *arguments: object) -> None:
+    """Runs a module of the worker's in a process of its own, so that its libraries and memory go when it ends."""
+    command = [sys.executable, "-P", "-m", f"backend.worker.{module}", *map(str, arguments)]
+    if (run := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
+        reason = run.stderr.strip().rpartition("\n")[2][:400] or "it was ended, perhaps for lack of memory"
+        raise SetupError(f"{what} could not be prepared: {reason.rstrip('.')}.")
 
 
 def fingerprint(*files: Path) -> str:

@@ -40,6 +40,18 @@ def gguf_bytes_to_download(model: str, revision: str | None) -> int:
     return fetch_size(model.partition(":")[0], _names_on_the_hub(model, revision), revision=revision)
 
 
+def gguf_bytes_and_encoder(model: str, revision: str | None) -> tuple[int, bool]:
+    """Returns a model's size, and whether it has an encoder, without downloading it."""
+    if size := gguf_bytes_to_download(model, revision):
+        return size, _is_encoder(_names_on_the_hub(model, revision)[-1])
+    files = fetch_gguf(model, revision, lambda *_: None)
+    whole = _SHARD.sub("", files.model.name)
+    parts = [
+        each for each in files.model.parent.iterdir() if _SHARD.sub("", each.name) == whole or each == files.mmproj
+    ]
+    return sum(each.stat().st_size for each in parts), bool(files.mmproj)
+
+
 def choose_files(model: str, names: list[str]) -> list[str]:
     """Choose one quantisation of a repository's model. Return its shards, and then its encoder if it has one."""
     names = sorted(name for name in names if name.endswith(".gguf"))

@@ -28,6 +28,8 @@ class Transcription:
     language: str | None = None
     segments: tuple[Segment, ...] = ()  # empty where times were not asked for, or not given
     unheard: tuple[Segment, ...] = ()  # speech whose words the listener could not make out
+    confidence: float | None = None  # the mean log-probability of its tokens, which only our worker gives
+    is_left: bool = False  # only its language was found, as the job asked
 
 
 def join_words(words: Sequence[Segment]) -> list[Segment]:

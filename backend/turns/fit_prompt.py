@@ -28,8 +28,7 @@ async def fit_prompt(turn: ChatTurn) -> Prompts:
     turn.engine, capabilities = fleet.engines[name], fleet.loaded("respond")[name]
     by_default = request.model in (None, "", "default") and not any(each.pictures for each in request.messages)
     if by_default and (awaited := fleet.awaited_before(name)):
-        wanted, instead = (each.model.rpartition("/")[2] for each in (awaited, turn.engine))
-        turn.emit(Note(f"{wanted} is not ready, so {instead} answers."))
+        turn.emit(Note(f"{awaited.title} is not ready, so {turn.engine.title} answers."))
 
     can_hear = capabilities.max_clips and any(each.clips for each in request.messages)
     heard_directly = await asyncio.to_thread(audio_to_send, request.messages, capabilities) if can_hear else ()

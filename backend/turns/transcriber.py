@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from cachetools import TTLCache
 
+from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.errors import BadInput, EngineFailed
 from backend.events import Heard, Note, Progress
@@ -21,6 +22,7 @@ from backend.media.segments import Segment, Transcription
 from backend.scheduling.scheduler import Scheduler
 from backend.scheduling.tasks import all_of
 from backend.showcase.vocabulary import Vocabulary
+from backend.turns.second_listener import hear_with_both
 
 _ONLY_A_SOUND = re.compile(r"(?:[\s♪♫.]|\[[^\]]*\]|\([^)]*\)|\*[^*]*\*)*+")  # "[Music]", as a subtitle has it
 
@@ -34,41 +36,42 @@ class Transcriber:
 
     async def hear(self, clip: Clip, request: ListenRequest, tell: Tell) -> Heard:
         fleet, language = self._fleet, request.language or (request.among[0] if len(request.among) == 1 else None)
-        name = await fleet.choose("listen", request.model, lambda loaded: route_listening(loaded, language), tell)
-        engine, (prompt, notes) = fleet.engines[name], admit_prompt(request.prompt)
-        how = ListenJob(name, b"", language, prompt, request.is_timed, request.among * engine.kind.is_our_worker)
+        prompt, notes = admit_prompt(request.prompt)
+        name = await fleet.choose(
+            "listen", request.model, lambda each: route_listening(each, language, bool(prompt)), tell
+        )
+        engine, whisper = fleet.engines[name], self._whisper()
+        is_default = request.model in (None, "", "default")
+        languages = engine.spec.languages if is_default and whisper and whisper is not engine else ()
+        if whisper and languages and (engine.status.state != "ready" or language not in (None, *languages)):
+            engine, languages = whisper, ()
+        asked = whisper if whisper and languages else engine
+        if not (takes_hints := fleet.loaded("listen")[asked.name].takes_hints) and prompt:
+            notes.append(f"{asked.title} takes no prompt, so it was left out.")
+        how = ListenJob(asked.name, b"", language, prompt, request.is_timed, request.among * asked.kind.is_our_worker)
         jobs = await asyncio.to_thread(admit_listening, clip, how, fleet.loaded("listen"))
         at_a_time = asyncio.Semaphore(self._scheduler.chunks_at_once(engine))
         finished = 0
 
         async def listen(job: ListenJob) -> Transcription:
-            transcript = Transcription("")
-            async with (
-                at_a_time,
-                aclosing(
-                    self._scheduler.run(engine, lambda: engine.run(job, lambda client: client.transcribe(job)))
-                ) as results,
-            ):
-                async for result in results:
-                    if isinstance(result, Progress):
-                        tell(result)
-                    else:
-                        transcript = result
-            return Transcription("") if _ONLY_A_SOUND.fullmatch(transcript.text) else transcript
+            async with at_a_time:
+                try:
+                    return await self._listen(job, tell)
+                except EngineFailed:
+                    if not job.is_timed:
+                        raise
+                    return await self._listen(replace(job, is_timed=False), tell)  # its server may know no times
 
         async def hear(chunk: Chunk, job: ListenJob) -> Transcription:
             nonlocal finished
-            try:
-                transcript = await listen(job)
-            except EngineFailed:
-                if not job.is_timed:
-                    raise
-                transcript = await listen(replace(job, is_timed=False))  # its server may know no times
+            seconds = len(chunk.samples) / LISTEN_RATE
+            transcript = await (hear_with_both(job, seconds, name, languages, listen) if languages else listen(job))
             if job.is_timed and transcript.text and not transcript.segments:
-                notes.append(f"{name} gives no times, so each segment is a whole stretch of speech.")
-            whole = Segment(0, len(chunk.samples) / LISTEN_RATE, f" {transcript.text}")
+                notes.append(f"{engine.name} gives no times, so each segment is a whole stretch of speech.")
+            whole = Segment(0, seconds, f" {transcript.text}")
+            again = replace(job, engine=(asked if takes_hints else whisper or asked).name, is_timed=False)
             segments = await self._with_the_owners_names(
-                transcript.segments or [whole], lambda prompt: listen(replace(job, prompt=prompt, is_timed=False))
+                transcript.segments or [whole], lambda prompt: listen(replace(again, prompt=prompt))
             )
             finished += 1
             if finished < len(jobs):
@@ -90,6 +93,22 @@ class Transcriber:
             tell(Note(note))
         segments = tuple(segment for part in parts for segment in part.segments) if request.is_timed else ()
         return Heard(text, language or parts[0].language, segments, tuple(dict.fromkeys(notes)))
+
+    def _whisper(self) -> Engine | None:
+        """Returns the first listener of our own that is ready and takes a prompt and a language."""
+        engines = (self._fleet.engines[name] for name, each in self._fleet.loaded("listen").items() if each.takes_hints)
+        return next((each for each in engines if each.kind.is_our_worker and each.status.state == "ready"), None)
+
+    async def _listen(self, job: ListenJob, tell: Tell) -> Transcription:
+        engine, transcript = self._fleet.engines[job.engine], Transcription("")
+        results = self._scheduler.run(engine, lambda: engine.run(job, lambda client: client.transcribe(job)))
+        async with aclosing(results):
+            async for result in results:
+                if isinstance(result, Progress):
+                    tell(result)
+                else:
+                    transcript = result
+        return replace(transcript, text="", segments=()) if _ONLY_A_SOUND.fullmatch(transcript.text) else transcript
 
     async def _with_the_owners_names(
         self, segments: Sequence[Segment], hear_with: Callable[[str], Awaitable[Transcription]]

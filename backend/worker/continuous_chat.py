@@ -1,4 +1,4 @@
-"""Continuous batching for Llama-shaped models, SmolLM2 and SmolVLM among them."""
+"""Continuous batching for the architectures of hub/decoders.py, and for SmolVLM."""
 
 import time
 from dataclasses import dataclass, field
@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 import torch
 
 from backend.config.profile import EngineSpec
+from backend.hub.checkpoints import weight_files
+from backend.hub.decoders import is_served
 from backend.scheduling.shares import Caller, Shares
 from backend.worker.activity import Activity
 from backend.worker.checkpoint import Checkpoint, can_run_on
-from backend.worker.graph import Weights, weight_files
-from backend.worker.llama import Llama, Span, is_plain_llama
+from backend.worker.graph import Weights
+from backend.worker.llama import Llama, Span
 from backend.worker.prefix_cache import PrefixCache
 from backend.worker.reply import Reply
 from backend.worker.requests import ChatBody, read_prompt
@@ -38,12 +40,12 @@ class Sequence:
 
 
 def can_batch_continuously(spec: EngineSpec, checkpoint: Checkpoint) -> bool:
-    """Whether our ONNX decoder can run this: a plain Llama in safetensors, on the CPU. A GPU is left to torch."""
+    """Whether our ONNX decoder can run this: an architecture that it knows, in safetensors, on the processor."""
     config, family = checkpoint.config, checkpoint.family.name
     return (
         (spec.device == "cpu" or (spec.device == "auto" and not can_run_on("cuda")))
         and (family == "text" or (family == "smolvlm" and is_plain_siglip(config)))
-        and is_plain_llama(config.get_text_config())
+        and is_served(config.get_text_config())
         and bool(weight_files(checkpoint.folder))
         and not getattr(config, "quantization_config", None)
     )
@@ -72,9 +74,7 @@ class ContinuousChat:
         """Tokenise a request. This runs beside the model's thread, not on it."""
         checkpoint, tiler = self._checkpoint, self._tiler
         prompt = read_prompt(body, self.capabilities.max_pictures, max_clips=0)
-        text = (checkpoint.processor or checkpoint.tokenizer).apply_chat_template(
-            prompt.messages if tiler else prompt.as_plain_text(), add_generation_prompt=True, tokenize=False
-        )
+        text = checkpoint.render(prompt)
         token_ids: list[int] = []
         tiles: dict[int, tuple[Tile, int]] = {}
         for token in checkpoint.tokenizer.encode(text, add_special_tokens=False):
@@ -88,9 +88,7 @@ class ContinuousChat:
                     tile, _ = tiles[len(token_ids)] = next(rows)
                     picture_token = tile.key
                 token_ids.append(picture_token)
-        reply = Reply(
-            body, checkpoint.tokenizer, checkpoint.stop_tokens, len(token_ids), self.capabilities.context_tokens
-        )
+        reply = Reply(body, checkpoint, token_ids)
         return Sequence(reply, token_ids, len(token_ids) + body.max_tokens, tiles, Caller(*map(str, body.user)))
 
     def step(self, active: list[Work[Sequence]]) -> None:

@@ -1,7 +1,7 @@
 """Writes a checkpoint's layers as an ONNX graph, one matrix at a time, so that the float model is never in memory."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +13,15 @@ from safetensors import safe_open
 from torch import Tensor
 
 from backend.errors import SetupError
-from backend.hub.files import fingerprint
+from backend.hub.checkpoints import weight_files
 from backend.worker.int8 import ACTIVATION_STEPS, GROUP, ROTATION, quantised
 
 FLOAT, INT32, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorProto.INT64
 CONTRIB = "com.microsoft"
 
-_FORMAT = 1  # raise it when the graphs that are cached no longer suit the code
+FORMAT = 1  # raise it when the graphs that are cached no longer suit the code
 _MAX_INLINE_BYTES = 1024  # small constants stay inline, because shapes must be in the graph itself
 _ALIGNMENT = 2**16  # at which ONNX Runtime maps weights instead of copying them
-
-
-def weight_files(folder: Path) -> list[Path]:
-    """Return the safetensors files that transformers would read, ignoring any others in the folder."""
-    if (whole := folder / "model.safetensors").exists():
-        return [whole]
-    if (index := folder / "model.safetensors.index.json").exists():
-        return sorted({folder / name for name in json.loads(index.read_bytes())["weight_map"].values()})
-    return []
 
 
 class Weights:
@@ -38,8 +29,8 @@ class Weights:
 
     def __init__(self, folder: Path) -> None:
         self._folder, files = folder, weight_files(folder)
+        self.sources = [folder / "config.json", *files]
         self._files = {name: file for file in files for name in safe_open(file, "pt").offset_keys()}
-        self.fingerprint = f"{_FORMAT}-{fingerprint(folder / 'config.json', *files)}"
 
     def __contains__(self, name: str) -> bool:
         return name in self._files
@@ -59,10 +50,11 @@ class Graph:
         self._file, self._weights, self._int8 = file, weights, int8
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self._numbers = count()
         self._rotation = self.constant(ROTATION.numpy()) if int8 else ""
 
     def op(self, kind: str, *inputs: str, outputs: Sequence[str] = (), **attributes: Any) -> str:
-        outputs = outputs or [f"{kind}{len(self._nodes)}"]
+        outputs = outputs or [f"{kind}{next(self._numbers)}"]
         self._nodes.append(onnx.helper.make_node(kind, inputs, outputs, **attributes))
         return outputs[0]
 
@@ -87,17 +79,34 @@ class Graph:
     def reshape(self, value: str, *shape: int) -> str:
         return self.op("Reshape", value, self.constant(list(shape)))
 
-    def linear(self, rows: str, *layers: str, exact: bool = False) -> str:
-        """Add linear layers that share an input as one fused product, in int8 (see `int8.py`) if the width allows."""
+    def linear(self, rows: str, *layers: str, exact: bool = False, factor: float = 1) -> str:
+        """Add linear layers that share an input as one fused product, whose result is multiplied by `factor`."""
         weight = torch.cat([self._weights[f"{layer}.weight"].flatten(1) for layer in layers])
+        has_bias = f"{layers[0]}.bias" in self._weights
+        bias = torch.cat([self._weights[f"{layer}.bias"] for layer in layers]) if has_bias else None
+        return self.affine(rows, weight, bias, exact, factor)
+
+    def affine(self, rows: str, weight: Tensor, bias: Tensor | None, exact: bool = False, factor: float = 1) -> str:
+        """Add a matrix product, in int8 (see `int8.py`) if the width allows."""
         if self._int8 and not exact and weight.shape[1] % GROUP == 0:
-            result = self._int8_product(rows, weight)
+            result = self._int8_product(rows, weight, factor)
         else:
-            result = self.op("MatMul", rows, self.constant(weight.float().T.numpy()))
-        if f"{layers[0]}.bias" not in self._weights:
-            return result
-        bias = torch.cat([self._weights[f"{layer}.bias"] for layer in layers])
-        return self.op("Add", result, self.constant(bias.float().numpy()))
+            result = self.op("MatMul", rows, self.constant(factor * weight.float().T.numpy()))
+        return result if bias is None else self.op("Add", result, self.constant(factor * bias.float().numpy()))
+
+    def for_each_part(self, rows: str, starts: str, ends: str, width: int, body: Callable[[str], str]) -> str:
+        """Add a loop that gives `body` each stretch of the rows by itself, and joins its results."""
+        outer, self._nodes = self._nodes, []
+        number, going, before = (f"{name}{next(self._numbers)}" for name in ("number", "going", "before"))
+        index = self.op("Unsqueeze", number, self.constant([0]))
+        part = self.op("Slice", rows, self.op("Gather", starts, index), self.op("Gather", ends, index))
+        results = self.op("Identity", going), self.op("Concat", before, body(part), axis=0)
+        described, kinds = onnx.helper.make_tensor_value_info, (onnx.TensorProto.BOOL, FLOAT)
+        inputs = [described(number, INT64, []), described(going, kinds[0], []), described(before, FLOAT, [None, width])]
+        outputs = [described(name, kind, None) for name, kind in zip(results, kinds, strict=True)]
+        loop, self._nodes = onnx.helper.make_graph(self._nodes, number, inputs, outputs), outer
+        nothing = self.constant(np.zeros((0, width), np.float32))
+        return self.op("Loop", self.op("Size", starts), "", nothing, body=loop)
 
     def save(self, inputs: Mapping[str, int], outputs: Sequence[str]) -> None:
         """Write the graph. `inputs` maps each name to its element type; outputs are floats."""
@@ -112,13 +121,13 @@ class Graph:
         versions = [onnx.helper.make_opsetid("", 23), onnx.helper.make_opsetid(CONTRIB, 1)]
         self._file.write_bytes(onnx.helper.make_model(graph, opset_imports=versions, ir_version=11).SerializeToString())
 
-    def _int8_product(self, rows: str, weight: Tensor) -> str:
+    def _int8_product(self, rows: str, weight: Tensor, factor: float) -> str:
         rotated = self.op("MatMul", self.reshape(rows, -1, GROUP), self._rotation)
         rotated = self.reshape(rotated, -1, weight.shape[1])
-        peaks = self.op("ReduceMax", self.op("Abs", rotated), self.constant([1]))
+        peaks = self.op("ReduceMax", self.op("Abs", rotated), self.constant([1]))  # a row of zeros gets zeros back
         step, zero = self.constant(np.float32(1 / ACTIVATION_STEPS)), self.constant(np.uint8(ACTIVATION_STEPS + 1))
         integers = self.op("QuantizeLinear", self.op("Div", rotated, peaks), step, zero)
         values, scales = quantised(weight)
-        matrix, scale = self.constant(values.T.contiguous().numpy()), self.constant(scales.numpy())
+        matrix, scale = self.constant(values.T.contiguous().numpy()), self.constant(factor * scales.numpy())
         product = self.op("MatMulIntegerToFloat", integers, matrix, step, scale, zero, domain=CONTRIB)
         return self.op("Mul", product, peaks)

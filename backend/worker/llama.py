@@ -1,4 +1,4 @@
-"""A Llama decoder on ONNX Runtime, which runs the tokens of many sequences in one forward pass.
+"""A decoder for Llama and its kin (decoders.py) on ONNX Runtime, which runs many sequences in one forward pass.
 
 The large matrix products see all rows at once, with no padding, which is where batching pays. Attention runs on each
 sequence's own slot of the KV cache, so none can see another's.
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from onnxruntime import IOBinding, OrtValue
 from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
 
-from backend.hub.files import load_derived
+from backend.hub.decoders import DECODERS, head_width
+from backend.hub.files import load_made_from
 from backend.worker.cores import onnx_session
-from backend.worker.graph import CONTRIB, FLOAT, INT32, INT64, Graph, Weights
+from backend.worker.graph import CONTRIB, FLOAT, FORMAT, INT32, INT64, Graph, Weights
 from backend.worker.kv_cache import KVCache
 
 Floats = NDArray[np.float32]
@@ -31,21 +32,17 @@ class Span:
     start: int  # the first token's position
 
 
-def is_plain_llama(config: Any) -> bool:
-    rope_is_fixed = (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("default", "llama3")
-    is_llama = config.model_type == "llama" and config.hidden_act == "silu"
-    return bool(is_llama and rope_is_fixed and config.head_dim % 16 == 0)  # as GroupQueryAttention asks
-
-
 class Llama:
     def __init__(self, weights: Weights, config: Any, int8: bool, slots: int, context: int) -> None:
-        name = f"llama-{'int8' if int8 else 'float32'}-{weights.fingerprint}"
-        self._embeddings, self._session = load_derived(
-            name,
+        self._embeddings, self._session = load_made_from(
+            f"llama-{'int8' if int8 else 'float32'}-{FORMAT}",
+            weights.sources,
             lambda target: _write(weights, config, int8, target),
             lambda folder: (np.load(folder / "embeddings.npy", mmap_mode="r"), onnx_session(folder / "decoder.onnx")),
         )
-        self.kv_cache = KVCache(config.num_hidden_layers, slots, config.num_key_value_heads, context, config.head_dim)
+        self.kv_cache = KVCache(
+            config.num_hidden_layers, slots, config.num_key_value_heads, context, head_width(config)
+        )
         self._bindings: dict[tuple[int, int], IOBinding] = {}
 
     def embed(self, tokens: list[int]) -> Floats:
@@ -99,35 +96,49 @@ def _write(weights: Weights, config: Any, int8: bool, target: Path) -> None:
     if config.tie_word_embeddings:  # the one matrix is stored under either name
         stored = [each for each in (embedding, head) if f"{each}.weight" in weights] or [embedding]
         embedding, head = stored[0], stored[-1]
-    np.save(target / "embeddings.npy", weights[f"{embedding}.weight"].float().numpy())
+    differences, width = DECODERS[config.model_type](config), head_width(config)
+    np.save(target / "embeddings.npy", differences.embedding_factor * weights[f"{embedding}.weight"].float().numpy())
     graph = Graph(target / "decoder.onnx", weights, int8)
     angles = LlamaRotaryEmbedding(config)(torch.zeros(1), torch.arange(config.max_position_embeddings)[None])
-    cos, sin = (graph.constant(each[0, :, : config.head_dim // 2].numpy()) for each in angles)
+    cos, sin = (graph.constant(each[0, :, : width // 2].numpy()) for each in angles)
 
     def normed(rows: str, name: str) -> str:
         return graph.op("RMSNormalization", rows, graph.weight(f"{name}.weight"), epsilon=config.rms_norm_eps)
 
+    def with_normed_heads(heads: str, name: str) -> str:
+        counts = [config.num_attention_heads, config.num_key_value_heads, config.num_key_value_heads]
+        query, key, value = parts = [f"{name}.{each}" for each in "qkv"]
+        graph.op("Split", graph.reshape(heads, 0, -1, width), graph.constant(counts), outputs=parts, axis=1)
+        joined = graph.op("Concat", normed(query, f"{name}.q_norm"), normed(key, f"{name}.k_norm"), value, axis=1)
+        return graph.reshape(joined, 0, -1)
+
     def attention(rows: str, name: str, layer: int) -> str:
         heads = graph.linear(rows, f"{name}.q_proj", f"{name}.k_proj", f"{name}.v_proj")
+        heads = with_normed_heads(heads, name) if differences.norms_heads else heads
+        is_rotated = layer not in differences.unrotated_layers
         attended = graph.op(
             "GroupQueryAttention",
             *(graph.op("Gather", heads, "padded"), "", "", f"past_key{layer}", f"past_value{layer}"),
-            *("last_positions", "longest", cos, sin, *[""] * 7, "new_tokens"),
+            *("last_positions", "longest", *((cos, sin) if is_rotated else ("", "")), *[""] * 7, "new_tokens"),
             outputs=[f"attended{layer}", f"present_key{layer}", f"present_value{layer}"],
             domain=CONTRIB,
             num_heads=config.num_attention_heads,
             kv_num_heads=config.num_key_value_heads,
-            do_rotary=1,
+            do_rotary=int(is_rotated),
+            scale=float(differences.attention_scale or width**-0.5),
+            local_window_size=config.sliding_window if layer in differences.windowed_layers else -1,
         )
-        attended = graph.reshape(attended, -1, config.num_attention_heads * config.head_dim)
-        return graph.linear(graph.op("Gather", attended, "unpadded"), f"{name}.o_proj")
+        attended = graph.reshape(attended, -1, config.num_attention_heads * width)
+        return graph.linear(
+            graph.op("Gather", attended, "unpadded"), f"{name}.o_proj", factor=differences.residual_factor
+        )
 
     def mlp(rows: str, name: str) -> str:
         halves = [f"{name}.gate", f"{name}.up"]
         both = graph.linear(rows, f"{name}.gate_proj", f"{name}.up_proj")
         gate = graph.op("Split", both, outputs=halves, axis=1, num_outputs=2)
         silu = graph.op("QuickGelu", gate, domain=CONTRIB, alpha=1.0)
-        return graph.linear(graph.op("Mul", silu, halves[1]), f"{name}.down_proj")
+        return graph.linear(graph.op("Mul", silu, halves[1]), f"{name}.down_proj", factor=differences.residual_factor)
 
     hidden, layers = "embeddings", range(config.num_hidden_layers)
     for layer in layers:
@@ -135,7 +146,8 @@ def _write(weights: Weights, config: Any, int8: bool, target: Path) -> None:
         attended = attention(normed(hidden, f"{name}.input_layernorm"), f"{name}.self_attn", layer)
         hidden = graph.op("Add", hidden, attended)
         hidden = graph.op("Add", hidden, mlp(normed(hidden, f"{name}.post_attention_layernorm"), f"{name}.mlp"))
-    logits = graph.linear(normed(graph.op("Gather", hidden, "last_rows"), f"{decoder}.norm"), head)
+    last = normed(graph.op("Gather", hidden, "last_rows"), f"{decoder}.norm")
+    logits = graph.linear(last, head, factor=differences.logit_factor)
     graph.op("Identity", logits, outputs=["logits"])
     caches = [f"{half}{layer}" for layer in layers for half in ("key", "value")]
     graph.save(

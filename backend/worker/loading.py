@@ -9,7 +9,8 @@ from backend.config.profile import EngineSpec
 from backend.errors import SetupError
 from backend.gate.families import FAMILIES, Family
 from backend.gate.identify import family_from_metadata, family_from_path, read_metadata
-from backend.hub.files import Report, fetch_checkpoint, is_folder
+from backend.hub.checkpoints import languages_of, small_files, whole_checkpoint
+from backend.hub.files import Report, is_folder
 from backend.worker.runner import Model
 from backend.worker.speaking import Speaker
 
@@ -31,23 +32,39 @@ def load_model(spec: EngineSpec, fits_dir: Path, report: Report) -> Model:
 
 
 def _load_stt(spec: EngineSpec, report: Report) -> Model:
-    from backend.worker.whisper import Whisper
+    from backend.worker import parakeet
 
-    folder = fetch_checkpoint(spec.model, report, spec.revision)
-    if family_from_metadata(spec, read_metadata(folder)) is None:
-        raise SetupError(f"{spec.model} is not a Whisper checkpoint, and the embedded worker listens with no other.")
-    return Whisper(spec, folder, report)
+    folder = whole_checkpoint(spec, report)
+    metadata = read_metadata(folder)
+    if _family(spec, folder).name == "whisper":
+        from backend.worker.whisper import Whisper
+
+        return Whisper(spec, folder, report)
+    if parakeet.is_served(metadata, folder) and spec.device in ("auto", "cpu"):
+        return parakeet.Parakeet(spec, folder, languages_of(spec, folder), report)
+    report("Loading the model", None)
+    import torch
+
+    from backend.worker.recogniser import Recogniser
+
+    torch.set_num_threads(usable_cores())
+    return Recogniser(spec, folder, languages_of(spec, folder))
+
+
+def _family(spec: EngineSpec, folder: Path) -> Family:
+    if (family := family_from_metadata(spec, read_metadata(folder))) is None:
+        raise SetupError(f"{spec.model} has no config.json with a model_type. Name a transformers checkpoint.")
+    return family
 
 
 def _load_chat(spec: EngineSpec, report: Report) -> Model:
-    folder = fetch_checkpoint(spec.model, report, spec.revision)
-    family = family_from_metadata(spec, read_metadata(folder))
-    if family is None:
-        raise SetupError(f"{spec.model} has no config.json with a model_type. Name a transformers checkpoint.")
+    folder = whole_checkpoint(spec, report)
+    family = _family(spec, folder)
     report("Loading the model", 0.1)
     import torch
+    import transformers
 
-    from backend.worker.checkpoint import load_in_torch, open_checkpoint
+    from backend.worker.checkpoint import load_in_torch, model_class, open_checkpoint
     from backend.worker.continuous_chat import ContinuousChat, can_batch_continuously
     from backend.worker.padded_chat import PaddedChat
 
@@ -55,7 +72,8 @@ def _load_chat(spec: EngineSpec, report: Report) -> Model:
     checkpoint = open_checkpoint(spec, family, folder)
     report("Preparing the model", 0.5)
     if not can_batch_continuously(spec, checkpoint):
-        return PaddedChat(checkpoint, load_in_torch(spec, checkpoint))
+        loader = model_class(checkpoint.config, transformers.AutoModelForCausalLM)
+        return PaddedChat(checkpoint, load_in_torch(spec, folder, loader))
     chat = ContinuousChat(checkpoint, spec.int8)
     torch.set_num_threads(1)  # it only samples from here on
     return chat
@@ -79,15 +97,11 @@ def _load_tts(spec: EngineSpec, fits_dir: Path, report: Report) -> Speaker:
 
 
 def _speech_family(spec: EngineSpec) -> Family:
-    folder = Path(spec.model).expanduser()
-    family = family_from_metadata(spec, read_metadata(folder) if is_folder(spec.model) else {})
-    family = family or family_from_path(spec.model, "speak")
-    if family is None and any(folder.rglob("*.onnx.json")):  # a folder of Piper's voices has no config.json
+    path = Path(spec.model).expanduser()
+    if path.suffix == ".onnx" or any(path.rglob("*.onnx.json")):  # Piper's voices have no config.json
         return FAMILIES["piper"]
-    if family is None or not family.speaker:
-        able = ", ".join(row.name for row in FAMILIES.values() if row.speaker)
-        raise SetupError(
-            f"The embedded worker cannot speak with {spec.model}. Set family if it is one of {able}; "
-            'Qwen3-TTS needs kind = "vllm-omni".'
-        )
+    named = None if path.exists() and read_metadata(path) else family_from_path(spec.model, "speak")
+    family = family_from_metadata(spec, {}) or named or _family(spec, small_files(spec.model, spec.revision))
+    if not family.speaker:
+        raise SetupError(f'The embedded worker cannot speak with {spec.model}. Qwen3-TTS needs kind = "vllm-omni".')
     return family

@@ -1,4 +1,4 @@
-"""Runs chat checkpoints that are not Llama-shaped, such as Gemma, in padded batches through `generate`.
+"""Runs chat checkpoints that our decoder does not serve, such as Gemma, in padded batches through `generate`.
 
 Several batches take turns, a token each, so that a newcomer does not wait for the end of another's reply.
 """
@@ -87,9 +87,8 @@ class PaddedChat:
     def prepare(self, body: ChatBody) -> ChatRequest:
         checkpoint, capabilities = self._checkpoint, self.capabilities
         prompt = read_prompt(body, capabilities.max_pictures, capabilities.max_clips)
-        length = self.model_inputs([prompt])["input_ids"].shape[1]
-        reply = Reply(body, checkpoint.tokenizer, checkpoint.stop_tokens, length, capabilities.context_tokens)
-        return ChatRequest(prompt, reply, length, body.max_tokens)
+        token_ids = self.model_inputs([prompt])["input_ids"][0].tolist()
+        return ChatRequest(prompt, Reply(body, checkpoint, token_ids), len(token_ids), body.max_tokens)
 
     def step(self, active: list[Work[ChatRequest]]) -> None:
         if batch := self._next_batch(active):
@@ -119,12 +118,7 @@ class PaddedChat:
 
     def model_inputs(self, prompts: list[Prompt]) -> Any:
         processor, tokenizer = self._checkpoint.processor, self._checkpoint.tokenizer
-        texts = [
-            (processor or tokenizer).apply_chat_template(
-                prompt.messages if processor else prompt.as_plain_text(), add_generation_prompt=True, tokenize=False
-            )
-            for prompt in prompts
-        ]
+        texts = [self._checkpoint.render(prompt) for prompt in prompts]
         media: dict[str, Any] = {}
         if prompts[0].pictures:
             media["images"] = [[picture.open() for picture in prompt.pictures] for prompt in prompts]
@@ -165,6 +159,7 @@ class PaddedChat:
                 **self.model_inputs([work.request.prompt for work in batch]),
                 max_new_tokens=max(work.request.max_tokens for work in batch),
                 do_sample=False,
+                repetition_penalty=1.0,  # `Reply` applies the checkpoint's
                 num_beams=1,
                 cache_implementation="dynamic",  # a static cache belongs to the model, and batches would share it
                 pad_token_id=pad_token,

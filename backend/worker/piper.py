@@ -125,6 +125,8 @@ def _trial_sound(graph: Path, config: PiperConfig) -> Samples:
 
 def _fetch_voice(spec: EngineSpec, name: str, report: Report) -> Path:
     """Downloads a voice and, beside it, the card that gives its licence. Not every repository has cards."""
+    if (file := Path(spec.model).expanduser()).is_file():
+        return file.parent
     is_new = not receipt(spec.model, _files(name), spec.revision).exists()
     folder = fetch(spec.model, _files(name), report, revision=spec.revision)
     if is_new:
@@ -147,7 +149,11 @@ def _load_voices(spec: EngineSpec, names: Iterable[str], report: Report) -> tupl
             problems.append(f"The voice {name} is left out. {error}")
             continue
         report("Loading the voices", None)
-        if not (files := sorted(folder.rglob(f"{name}.onnx"))):
+        if not (
+            files := sorted(
+                folder.glob(f"{name}.onnx") if spec.model.endswith(".onnx") else folder.rglob(f"{name}.onnx")
+            )
+        ):
             problems.append(f'{spec.model} has no {name}.onnx. Check "voices" in the profile.')
         for file in files:
             try:

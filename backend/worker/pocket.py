@@ -23,7 +23,7 @@ from backend.hub.files import Report, fetch_checkpoint, fingerprint, is_folder
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
 from backend.text.clauses import ClauseSplitter
 from backend.worker.pronounce import say_in_english
-from backend.worker.requests import SpeechBody
+from backend.worker.requests import ListenBody, SpeechBody
 from backend.worker.runner import Work
 from backend.worker.speaking import Speaker, Utterance, levelled, pause_after
 from backend.worker.voice_match.fits import Fit, Fits, Fitting, Reference
@@ -55,7 +55,7 @@ class Pocket(Speaker):
             sound = self._say(self._encode_prompt(example), _CHECK_SENTENCE, _CHECK_SECONDS)
         except Exception as error:  # whatever the package or torch raises, the fallback should get its turn
             raise self._failed_check(repr(error)[:120]) from error
-        (heard,) = whisper.transcribe([whisper.prepare(resample(sound, SPEAK_RATE, LISTEN_RATE), "en")])
+        (heard,) = whisper.transcribe([whisper.prepare(ListenBody(resample(sound, SPEAK_RATE, LISTEN_RATE), "en"))])
         wanted, got = (re.findall(r"\w+", text.lower()) for text in (_CHECK_SENTENCE, heard.text))
         if SequenceMatcher(None, wanted, got).ratio() < 0.7:
             raise self._failed_check("its test sentence could not be understood")

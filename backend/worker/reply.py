@@ -1,13 +1,16 @@
 """Sampling, incremental detokenisation and stopping, for one chat reply."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+import transformers
 from torch import Tensor
 
 from backend.errors import ContextOverflow
 from backend.text.stop_strings import StopStrings
+from backend.worker.checkpoint import Checkpoint
 from backend.worker.requests import ChatBody
 from backend.worker.runner import Work
 
@@ -20,14 +23,17 @@ class Finish:
 
 
 class Reply:
-    def __init__(self, body: ChatBody, tokenizer: Any, stop_tokens: set[int], prompt_tokens: int, context: int) -> None:
+    def __init__(self, body: ChatBody, checkpoint: Checkpoint, prompt: list[int]) -> None:
+        prompt_tokens, context = len(prompt), checkpoint.capabilities.context_tokens
         if prompt_tokens + body.max_tokens > context:
             raise ContextOverflow(
                 f"This model's context is {context} tokens, but the prompt has {prompt_tokens} "
                 f"and {body.max_tokens} more were asked for.",
                 param="input_tokens",
             )
-        self._body, self._tokenizer, self._stop_tokens = body, tokenizer, stop_tokens
+        self._body, self._tokenizer, self._stop_tokens = body, checkpoint.tokenizer, checkpoint.stop_tokens
+        self._prompt = [token for token in prompt if token >= 0]  # without pictures' keys
+        self._processors, self._is_greedy = _logits_processors(body, checkpoint.generation)
         self._prompt_tokens, self._stops = prompt_tokens, StopStrings(body.stop)
         # Its own generator keeps a seeded reply the same in any batch.
         self._generator = torch.Generator()
@@ -51,13 +57,11 @@ class Reply:
         return token
 
     def _sample(self, logits: Tensor) -> int:
-        if self._body.temperature < 1e-4:
+        if self._processors:
+            logits = self._processors(torch.tensor([self._prompt + self.tokens]), logits[None])[0]  # type: ignore[arg-type]
+        if self._is_greedy:
             return int(logits.argmax())
-        probabilities = (logits / self._body.temperature).softmax(-1)
-        if self._body.top_p < 1:
-            ranked, order = probabilities.sort(descending=True)
-            probabilities[order[ranked.cumsum(0) - ranked >= self._body.top_p]] = 0
-        return int(torch.multinomial(probabilities, 1, generator=self._generator))
+        return int(torch.multinomial(logits.softmax(-1), 1, generator=self._generator))
 
     def _detokenize(self, last: bool) -> str:
         """Return the text not yet sent. Earlier tokens are decoded with it, because spacing depends on them."""
@@ -70,3 +74,26 @@ class Reply:
 
     def _decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+
+def _logits_processors(body: ChatBody, settings: Mapping[str, Any]) -> tuple[transformers.LogitsProcessorList, bool]:
+    """Returns what a request asks for, with the checkpoint's generation settings for the rest, and if it is greedy."""
+    own_temperature = settings.get("temperature", 1) if settings.get("do_sample") else 0
+    temperature = own_temperature if body.temperature is None else body.temperature
+    processors = transformers.LogitsProcessorList()
+    if (penalty := settings.get("repetition_penalty", 1)) != 1:
+        processors.append(transformers.RepetitionPenaltyLogitsProcessor(float(penalty)))
+    if size := settings.get("no_repeat_ngram_size"):
+        processors.append(transformers.NoRepeatNGramLogitsProcessor(size))
+    if suppressed := settings.get("suppress_tokens"):
+        processors.append(transformers.SuppressTokensLogitsProcessor(suppressed))
+    if temperature < 1e-4:
+        return processors, True
+    processors.append(transformers.TemperatureLogitsWarper(float(temperature)))
+    if top_k := settings.get("top_k"):
+        processors.append(transformers.TopKLogitsWarper(top_k))
+    if (top_p := body.top_p or settings.get("top_p", 1)) < 1:
+        processors.append(transformers.TopPLogitsWarper(top_p))
+    if min_p := settings.get("min_p"):
+        processors.append(transformers.MinPLogitsWarper(min_p))
+    return processors, False

@@ -9,8 +9,9 @@ from PIL import Image
 from pydantic import BaseModel, Field
 
 from backend.errors import BadInput
-from backend.media.audio import Samples, decode_audio
+from backend.media.audio import LISTEN_RATE, Samples, decode_audio
 from backend.media.data_urls import from_base64, from_data_url
+from backend.media.segments import Segment
 
 LONGEST_AUDIO_SECONDS = 600
 
@@ -18,12 +19,36 @@ LONGEST_AUDIO_SECONDS = 600
 class ChatBody(BaseModel):
     messages: list[dict[str, Any]] = Field(min_length=1)
     max_tokens: int = Field(512, ge=1)
-    temperature: float = Field(0, ge=0)
-    top_p: float = Field(1, gt=0, le=1)
+    temperature: float | None = Field(None, ge=0)  # None leaves it to the checkpoint, as on vLLM
+    top_p: float | None = Field(None, gt=0, le=1)
     seed: int | None = None
     stop: tuple[str, ...] = ()
     stream: bool = False
     user: tuple[int, int] = (0, 0)  # opaque ids of the visitor and the address, for fair sharing
+
+
+@dataclass(frozen=True)
+class ListenBody:
+    samples: Samples
+    language: str | None = None
+    prompt: str = ""
+    is_timed: bool = False
+    among: tuple[str, ...] = ()  # the languages that it may be in; empty for any
+    unless: tuple[str, ...] = ()  # the languages in which only the language is wanted, and no words
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / LISTEN_RATE
+
+
+@dataclass(frozen=True)
+class Transcript:
+    text: str
+    language: str | None = None
+    confidence: float | None = None  # the mean log-probability of its tokens
+    words: tuple[Segment, ...] = ()
+    unheard: tuple[tuple[float, float], ...] = ()  # speech whose words could not be made out
+    is_left: bool = False  # to another listener, because it is in a language of `unless`
 
 
 class SpeechBody(BaseModel):

@@ -18,7 +18,7 @@ from backend.media.audio import decode_audio
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
 from backend.wire.http import EventStream, collect, sse
-from backend.worker.requests import LONGEST_AUDIO_SECONDS, ChatBody, SpeechBody
+from backend.worker.requests import LONGEST_AUDIO_SECONDS, ChatBody, ListenBody, SpeechBody
 from backend.worker.runner import Runner
 
 _MAX_HOLD_SECONDS = 2
@@ -87,14 +87,16 @@ def _listen_routes(state: WorkerState) -> APIRouter:
         file: UploadFile,
         language: Annotated[str | None, Form()] = None,
         among: Annotated[str, Form()] = "",
+        unless: Annotated[str, Form()] = "",
         prompt: Annotated[str, Form()] = "",
         response_format: Annotated[str, Form()] = "json",
     ) -> dict[str, object]:
         samples = await asyncio.to_thread(decode_audio, await file.read(), LONGEST_AUDIO_SECONDS)
         is_timed = response_format == "verbose_json"
-        (transcript,) = await collect(request, await state.results(samples, language, prompt, is_timed, among.split()))
+        body = ListenBody(samples, language, prompt, is_timed, tuple(among.split()), tuple(unless.split()))
+        (transcript,) = await collect(request, await state.results(body))
         words = [{"word": word.text, "start": word.start, "end": word.end} for word in transcript.words]
-        return {"text": transcript.text, "language": transcript.language, "words": words, "unheard": transcript.unheard}
+        return asdict(transcript) | {"words": words}
 
     return router
 

@@ -4,9 +4,9 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from backend.hub.files import load_derived
+from backend.hub.files import load_made_from
 from backend.worker.cores import onnx_session
-from backend.worker.graph import CONTRIB, FLOAT, Graph, Weights
+from backend.worker.graph import CONTRIB, FLOAT, FORMAT, Graph, Weights
 from backend.worker.llama import Floats
 
 _TOWER = "model.vision_model"
@@ -20,8 +20,9 @@ def is_plain_siglip(config: Any) -> bool:
 class VisionTower:
     def __init__(self, weights: Weights, config: Any, int8: bool) -> None:
         firsts = range(0, config.vision_config.num_hidden_layers, _LAYERS_PER_STAGE)
-        self._stages = load_derived(
-            f"vision-{'int8' if int8 else 'float32'}-{weights.fingerprint}",
+        self._stages = load_made_from(
+            f"vision-{'int8' if int8 else 'float32'}-{FORMAT}",
+            weights.sources,
             lambda target: _write(weights, config, int8, target),
             lambda folder: [onnx_session(folder / f"{first:03}.onnx") for first in firsts],
         )

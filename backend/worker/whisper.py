@@ -2,13 +2,12 @@
 
 import ctypes
 import json
-import subprocess
-import sys
 import sysconfig
 import time
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -21,11 +20,12 @@ from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.errors import BadInput, SetupError
 from backend.gate.families import FAMILIES
-from backend.hub.files import Report, fingerprint, load_derived
+from backend.hub.files import Report, load_made_from, run_converter
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.media.clip import split_at_pauses
 from backend.media.segments import Segment
 from backend.worker.activity import Activity
+from backend.worker.requests import ListenBody, Transcript
 from backend.worker.runner import Work, run_isolating_failures
 from backend.worker.scheduler import Waiting, pick_batch
 from backend.worker.word_times import Phrase, find_phrases, skipped_phrases, word_times
@@ -55,21 +55,18 @@ class TranscriptionRequest:
     prompt: tuple[str, ...] = ()  # its tokens
     is_timed: bool = False
     among: Collection[str] = ()  # the languages that it may be in; empty for any
+    unless: Collection[str] = ()  # the languages in which no words are wanted
 
     @property
     def seconds(self) -> float:
         return len(self.samples) / LISTEN_RATE
 
 
-@dataclass(frozen=True)
-class WhisperResult:
-    text: str
-    language: str
-    low_confidence: bool
+@dataclass(frozen=True, kw_only=True)
+class WhisperResult(Transcript):
+    low_confidence: bool = False
     is_speech: bool = True
     may_mix_languages: bool = False
-    words: tuple[Segment, ...] = ()
-    unheard: tuple[Phrase, ...] = ()  # speech whose words could not be made out
 
 
 class Whisper:
@@ -88,8 +85,11 @@ class Whisper:
             self._mel_filters = np.load(converted / "mel_filters.npy")
             return converted
 
-        converted = load_derived(f"whisper-{fingerprint(*weights)}", lambda target: _convert(folder, target), load)
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        converted = load_made_from(
+            "whisper", weights, partial(run_converter, "convert_whisper", spec.model, folder), load
+        )
+        tokenizer = folder / "tokenizer.json"  # a trainer may have saved only its older files
+        self._tokenizer = Tokenizer.from_file(str(tokenizer if tokenizer.exists() else converted / tokenizer.name))
         language_ids = (
             json.loads((converted / "config.json").read_bytes())["lang_ids"] if self._model.is_multilingual else []
         )
@@ -97,14 +97,8 @@ class Whisper:
         self.capabilities = replace(FAMILIES["whisper"].capabilities, model=spec.model, languages=languages)
         self.activity = Activity()
 
-    def prepare(
-        self,
-        samples: Samples,
-        language: str | None,
-        prompt: str = "",
-        is_timed: bool = False,
-        among: Collection[str] = (),
-    ) -> TranscriptionRequest:
+    def prepare(self, body: ListenBody) -> TranscriptionRequest:
+        samples, language, prompt = body.samples, body.language, body.prompt
         seconds = len(samples) / LISTEN_RATE
         if seconds > _FULL_WINDOW:
             raise BadInput(f"Whisper hears {_FULL_WINDOW} s at a time. Split the clip.", param="file")
@@ -113,7 +107,9 @@ class Whisper:
         # The window comes from the clip alone, so that its batch cannot change its words.
         window = next((size for size in _WINDOWS if size >= seconds + _SILENCE_AFTER), _FULL_WINDOW)
         tokens = self._tokenizer.encode(f" {prompt}", add_special_tokens=False).tokens if prompt else []
-        return TranscriptionRequest(samples, language, window, tuple(tokens[-_PROMPT_TOKENS:]), is_timed, among)
+        return TranscriptionRequest(
+            samples, language, window, tuple(tokens[-_PROMPT_TOKENS:]), body.is_timed, body.among, body.unless
+        )
 
     def step(self, active: list[Work[TranscriptionRequest]]) -> None:
         now = time.monotonic()
@@ -126,6 +122,7 @@ class Whisper:
         with self.activity.batch([clip.seconds for clip in clips], "seconds", padded_to=clips[0].window):
             transcripts = self.transcribe(clips)
         for work, transcript in zip(batch, transcripts, strict=True):
+            work.request.unless = ()  # what is heard again is wanted in any language
             if transcript.may_mix_languages and (mixed := self._transcribe_by_language(work.request)):
                 transcript = mixed
             if transcript.low_confidence and work.request.window < _FULL_WINDOW:
@@ -140,7 +137,9 @@ class Whisper:
             return None
         runs: list[tuple[str | None, Samples]] = []
         for phrase in phrases:
-            token, chance = _among(clip, self._model.detect_language(self._encode([self.prepare(phrase, None)]))[0])[0]
+            token, chance = _among(
+                clip, self._model.detect_language(self._encode([self.prepare(ListenBody(phrase))]))[0]
+            )[0]
             language = token.strip("<|>") if chance > _SURE_OF_A_LANGUAGE else None
             if runs and (language is None or runs[-1][0] in (None, language)):
                 runs[-1] = (runs[-1][0] or language, np.concatenate([runs[-1][1], phrase]))
@@ -153,9 +152,7 @@ class Whisper:
         placed = list(zip(parts, accumulate((each.seconds for each in whole), initial=0.0), strict=False))
         words = tuple(word.later_by(offset) for part, offset in placed for word in part.words)
         unheard = tuple((start + offset, end + offset) for part, offset in placed for start, end in part.unheard)
-        return WhisperResult(
-            " ".join(part.text for part in parts), parts[0].language, False, words=words, unheard=unheard
-        )
+        return WhisperResult(" ".join(part.text for part in parts), parts[0].language, words=words, unheard=unheard)
 
     def _encode(self, clips: list[TranscriptionRequest]) -> ctranslate2.StorageView:
         features = np.stack([self._log_mel(clip.samples, clips[0].window) for clip in clips])
@@ -177,6 +174,13 @@ class Whisper:
                 languages = [clip.language or guess for clip, guess in zip(clips, guesses, strict=True)]
             for prompt, language in zip(prompts, languages, strict=True):
                 prompt[1:1] = [f"<|{language}|>", "<|transcribe|>"]
+        if any(language in clip.unless for clip, language in zip(clips, languages, strict=True)):
+            return [
+                WhisperResult("", language, is_left=True, may_mix_languages=may_mix)
+                if language in clip.unless
+                else self.transcribe([clip])[0]
+                for clip, language, may_mix in zip(clips, languages, mixes, strict=True)
+            ]
         # CTranslate2 writes at most half of max_length. A short window's cap ends a loop early.
         expected = ["<|startofprev|>", *clips[0].prompt] if clips[0].prompt else []
         max_tokens = min(_MAX_TOKENS, max(8 * window, len(expected) + 7))
@@ -194,7 +198,14 @@ class Whisper:
             low_confidence = len(tokens) >= max_tokens - 1 or _repeats(text) or is_unsure
             is_too_long = len(text) > _MAX_CHARACTERS_PER_SECOND * (clip.seconds + 1)
             is_speech = not (low_confidence and (result.no_speech_prob > _NO_SPEECH_THRESHOLD or is_too_long))
-            transcript = WhisperResult(text, language, low_confidence, is_speech, may_mix and is_speech)
+            transcript = WhisperResult(
+                text,
+                language,
+                result.scores[0],
+                low_confidence=low_confidence,
+                is_speech=is_speech,
+                may_mix_languages=may_mix and is_speech,
+            )
             may_skip = clip.seconds > _CHECK_SKIPS_FROM and not (
                 low_confidence and window < _FULL_WINDOW
             )  # that is retried
@@ -220,7 +231,7 @@ class Whisper:
         for first, last in pairwise(sorted(cuts)):
             start, end = pauses[first], pauses[last]
             samples = clip.samples[int(start * LISTEN_RATE) : int(end * LISTEN_RATE)]
-            request = replace(self.prepare(samples, whole.language, is_timed=True), prompt=clip.prompt)
+            request = replace(self.prepare(ListenBody(samples, whole.language, is_timed=True)), prompt=clip.prompt)
             (part,) = self.transcribe([request])
             if part.low_confidence and request.window < _FULL_WINDOW:
                 (part,) = self.transcribe([replace(request, window=_FULL_WINDOW)])
@@ -283,11 +294,3 @@ def _load_cublas() -> None:
         ) from error
     if not ctranslate2.get_cuda_device_count():
         raise SetupError('The profile asks for device "cuda", but Whisper finds no GPU. Remove "device".')
-
-
-def _convert(folder: Path, target: Path) -> None:
-    # In a process of its own, because it needs torch and transformers, and listening does not.
-    command = [sys.executable, "-P", "-m", "backend.worker.convert_whisper", str(folder), str(target)]
-    if (run := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
-        reason = run.stderr.strip().rpartition("\n")[2][:200]
-        raise SetupError(f"{folder} could not be prepared as a Whisper model ({reason}). Check the profile.")

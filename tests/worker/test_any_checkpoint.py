@@ -1,4 +1,4 @@
-"""A chat checkpoint that is not Llama-shaped, which goes through transformers' own generate."""
+"""A chat checkpoint that our decoder does not serve, which goes through transformers' own generate."""
 
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def tiny(folder, model_type, **settings):
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return tiny(tmp_path_factory.mktemp("qwen2"), "qwen2", num_hidden_layers=2, initializer_range=0.5)
+    return tiny(tmp_path_factory.mktemp("olmo2"), "olmo2", num_hidden_layers=2, initializer_range=0.5)
 
 
 def work_for(model, question, results):

@@ -19,7 +19,7 @@ from backend.media.audio import LISTEN_RATE, SPEAK_RATE, resample
 from backend.media.data_urls import to_data_url
 from backend.media.output import to_wav
 from backend.worker.loading import load_model
-from backend.worker.requests import SpeechBody
+from backend.worker.requests import ListenBody, SpeechBody
 from backend.worker.runner import Work
 from backend.worker.voice_match.alignment import warp
 from backend.worker.voice_match.fits import Fits, Reference
@@ -91,7 +91,7 @@ def words_in():
     whisper = load_model(ENGINES["whisper"], None, quietly)
 
     def transcribe(sound):
-        (heard,) = whisper.transcribe([whisper.prepare(resample(sound, SPEAK_RATE, LISTEN_RATE), "en")])
+        (heard,) = whisper.transcribe([whisper.prepare(ListenBody(resample(sound, SPEAK_RATE, LISTEN_RATE), "en"))])
         return re.findall(r"\w+", heard.text.lower())
 
     return transcribe

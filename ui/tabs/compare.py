@@ -136,7 +136,7 @@ def _sees(booth: Booth, model: str) -> bool | None:
 
 
 def _responders(booth: Booth) -> list[tuple[str, str]]:
-    return [(engine.model.rpartition("/")[2], engine.name) for engine in booth.engines() if engine.role == "respond"]
+    return [(engine.title, engine.name) for engine in booth.engines() if engine.role == "respond"]
 
 
 def _label(booth: Booth, model: str) -> str:

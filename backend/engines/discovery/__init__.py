@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from backend.config.profile import EngineSpec
+from backend.config.profile import ANY_MODEL, EngineSpec
 from backend.engines.client import EngineClient
 from backend.engines.discovery.chat import discover_responder
 from backend.engines.discovery.speech import describe_openai_speech, discover_qwen3_tts
@@ -31,7 +31,11 @@ async def discover(
         return TypeAdapter(Capabilities).validate_python(served["capabilities"])
     names = [*file_names, served.get("root") or served["id"], spec.model]
     if spec.role == "listen":
-        capabilities = FAMILIES["whisper"].capabilities
+        capabilities = FAMILIES["whisper"].capabilities  # OpenAI's route takes a prompt and a language
+    elif spec.role == "speak" and spec.model == ANY_MODEL and served.get("owned_by") != "vllm":
+        voices = (await client.ask_json("/v1/audio/voices")).get("voices") or ()
+        listed = tuple(each for each in voices if isinstance(each, str))
+        return describe_openai_speech(spec.model_copy(update={"model": served["id"], "voices": listed}), client)
     elif spec.role == "speak":
         capabilities = await discover_qwen3_tts(spec, client, metadata, names)
     else:
@@ -49,7 +53,9 @@ async def _served_model(spec: EngineSpec, client: EngineClient) -> dict[str, Any
     matching = [model for model in models if _is_named(model, spec.model)]
     if not matching and len(models) != 1:
         names = ", ".join(model["id"] for model in models[:20]) or "nothing"
-        raise SetupError(f'The server of {client.name} serves {names}, not "{spec.model}". Fix "model" in the profile.')
+        if spec.model == ANY_MODEL:
+            raise SetupError(f"The server of {client.name} serves {names}. Name one after its URL, as URL#MODEL.")
+        raise SetupError(f'The server of {client.name} serves {names}, not "{spec.model}". Fix the model\'s name.')
     return (matching or models)[0]
 
 

@@ -9,7 +9,7 @@ from backend.engines.client import EngineClient
 from backend.engines.discovery.servers import ServerFacts, ask_server
 from backend.errors import SetupError
 from backend.gate.capabilities import Capabilities
-from backend.gate.families import FAMILIES, Family, family_names
+from backend.gate.families import FAMILIES, Family, unknown_responder
 from backend.gate.identify import family_from_path, family_from_template
 
 _FIRST_VLLM_WITH_UNEVEN_CLIPS = (0, 28)
@@ -22,9 +22,12 @@ async def discover_responder(
     facts = await ask_server(client, served)
     client.chat_fields = facts.chat_fields
     family = family or _family(facts, names)
-    capabilities = family.capabilities if family else _capabilities_of_unknown_model(facts)
-    if facts.max_pictures and not spec.family and capabilities.family == "text":  # the name matched only its text model
-        capabilities = _capabilities_of_unknown_model(facts)
+    is_old = (0, 1) < facts.vllm_version < _FIRST_VLLM_WITH_UNEVEN_CLIPS  # a build from source says 0.1
+    takes_media = facts.max_pictures or facts.max_clips
+    if family and not (takes_media and not spec.family and family.name == "text"):  # it may name only its text model
+        capabilities = family.capabilities
+    else:
+        capabilities = _capabilities_of_unknown_model(bool(facts.max_pictures), bool(facts.max_clips) and not is_old)
     tokens = {*capabilities.placeholders, *facts.control_tokens, *_TOKEN_IN_A_TEMPLATE.findall(facts.template)}
     capabilities = replace(
         capabilities,
@@ -37,7 +40,6 @@ async def discover_responder(
         takes_response_format=True,
         placeholders=tuple(sorted(token for token in tokens if token[:1] in ("<", "["))),
     )
-    is_old = (0, 1) < facts.vllm_version < _FIRST_VLLM_WITH_UNEVEN_CLIPS  # a build from source says 0.1
     if is_old and capabilities.max_clips and FAMILIES[capabilities.family].dies_on_uneven_clips:
         raise SetupError(
             f"{client.name} runs on vLLM {'.'.join(map(str, facts.vllm_version))}, which dies when Gemma gets clips "
@@ -58,16 +60,7 @@ def _family(facts: ServerFacts, names: list[str]) -> Family | None:
     return next(iter(hearing or candidates), None)
 
 
-def _capabilities_of_unknown_model(facts: ServerFacts) -> Capabilities:
-    # The model is unknown, so escape the control tokens of every family.
-    all_placeholders = tuple({token for family in FAMILIES.values() for token in family.capabilities.placeholders})
-    capabilities = replace(
-        FAMILIES["vision" if facts.max_pictures else "text"].capabilities, placeholders=all_placeholders
-    )
-    if facts.max_clips:
-        advice = (
-            "It can hear, but nothing says what kind of model it is, and each has its own limits, so it gets "
-            f"transcripts. Set family in the profile to one of: {family_names('respond')}."
-        )
-        return replace(capabilities, advice=(advice,))
-    return capabilities
+def _capabilities_of_unknown_model(sees: bool, hears: bool) -> Capabilities:
+    """It has the control tokens of every family, so that all are escaped."""
+    placeholders = tuple({token for family in FAMILIES.values() for token in family.capabilities.placeholders})
+    return replace(unknown_responder(sees, hears).capabilities, placeholders=placeholders)

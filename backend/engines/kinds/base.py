@@ -19,7 +19,8 @@ from backend.engines.process import Children, Command, our_module
 from backend.errors import SetupError
 from backend.gate.capabilities import Capabilities
 from backend.gate.identify import Metadata
-from backend.hub.files import Report, checkpoint_bytes_to_download
+from backend.hub.checkpoints import bytes_to_download
+from backend.hub.files import Report
 from backend.wire.status_lines import read_failure, read_progress
 
 log = logging.getLogger(__name__)
@@ -76,7 +77,7 @@ class LocalKind(Kind):
         return [EngineClient(self.name, "http://127.0.0.1", self.host.api_key)]
 
     def bytes_to_download(self) -> int:
-        return checkpoint_bytes_to_download(self.spec.model, self.spec.revision)
+        return bytes_to_download(self.spec)
 
     async def prepare(self, report: Report) -> None:
         """Installs and downloads what the server needs."""
@@ -97,15 +98,15 @@ class LocalKind(Kind):
     def diagnose(self, last_lines: Sequence[str]) -> str | None:
         """Explain why the server exited while starting, if it is something that only the owner can fix."""
 
-    async def _download(self, what: str, model: str, revision: str | None, report: Report) -> list[Path]:
+    async def _download(self, spec: EngineSpec, report: Report) -> list[Path]:
         """Download a model in a child process, which can be killed where a thread could not."""
 
         def on_line(line: str) -> None:
             if progress := read_progress(line):
                 report(*progress)
 
-        command = our_module("backend.engines.download", what, model, revision or "")
+        command = our_module("backend.engines.download", spec.model_dump_json(exclude_unset=True))
         status, lines = await self.host.children.finish(f"{self.name}-download", command, on_line)
         if status:
-            raise SetupError(next(filter(None, map(read_failure, lines)), f"The download of {model} broke off."))
+            raise SetupError(next(filter(None, map(read_failure, lines)), f"The download of {spec.model} broke off."))
         return [Path(line.removeprefix("file ")) for line in lines if line.startswith("file /")]

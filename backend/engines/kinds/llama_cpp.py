@@ -56,7 +56,7 @@ class LlamaCpp(LocalKind):
 
     async def prepare(self, report: Report) -> None:
         await self._check_build()
-        self._files = await self._download("gguf", self.spec.model, self.spec.revision, report)
+        self._files = await self._download(self.spec, report)
         model, *encoder = self._files
         if not encoder and "--mmproj" not in self.spec.args and any(model.parent.glob("*mmproj*.gguf")):
             self.advise(f'No encoder beside {model.name} is clearly its own. If one is, name it in args: "--mmproj".')

@@ -18,7 +18,7 @@ from backend.engines.process import Command
 from backend.errors import SetupError
 from backend.gate.families import Family
 from backend.gate.identify import family_from_metadata, family_from_path, read_metadata
-from backend.hub.files import Report, is_folder
+from backend.hub.files import Report, derived_folder, is_folder
 
 _START_SECONDS = "3600"  # a first compilation can outlast the servers' own ten minutes
 _DEFAULTS = {
@@ -50,12 +50,12 @@ class Vllm(LocalKind):
     async def prepare(self, report: Report) -> None:
         self._check_pin()
         # Download first, so that a gated model fails before minutes of installing.
-        (self._folder,) = await self._download("checkpoint", self.spec.model, self.spec.revision, report)
+        (self._folder,) = await self._download(self.spec, report)
         self.metadata = read_metadata(self._folder)
         self._check_pin()  # again, because config.json may identify a family that the name did not
         for key in ("text_model_id", "audio_model_id"):  # Ultravox holds only the projector between these two
             if part := self.metadata.get(key):
-                await self._download("checkpoint", part, None, report)
+                await self._download(EngineSpec(role="respond", kind="vllm", model=part), report)
         async with self.host.installing:
             await self._environment.ensure(report)
 
@@ -88,9 +88,11 @@ class Vllm(LocalKind):
 
     def _arguments(self) -> list[str]:
         spec, family = self.spec, self._family()
-        flags = [str(self._folder) if is_folder(spec.model) else spec.model]
+        is_local = is_folder(spec.model) or self._folder.is_relative_to(derived_folder(""))  # a merged adapter
+        flags = [str(self._folder) if is_local else spec.model]
+        flags += ["--trust-remote-code"] if spec.trust_remote_code else []
         flags += ["--max-num-seqs", str(spec.max_requests or 64)]
-        if spec.revision and not is_folder(spec.model):
+        if spec.revision and not is_local:
             flags += ["--revision", spec.revision, "--code-revision", spec.revision]
         if self._gigabytes:
             flags += ["--gpu-memory-utilization", str(self._share(self._gigabytes))]
@@ -126,7 +128,8 @@ class Vllm(LocalKind):
 
     def _runs_remote_code(self) -> bool:
         family = self._family()
-        return "--trust-remote-code" in (*self.spec.args, *(family.vllm_flags if family else ()))
+        flags = (*self.spec.args, *(family.vllm_flags if family else ()))
+        return self.spec.trust_remote_code or "--trust-remote-code" in flags
 
     def _check_pin(self) -> None:
         is_pinned = is_folder(self.spec.model) or re.fullmatch(r"[0-9a-f]{40}", self.spec.revision or "")
