@@ -5,6 +5,7 @@ Each reads a sheet, and answers plain questions and questions in six languages.
 
 import asyncio
 import csv
+import re
 import statistics
 import sys
 import tempfile
@@ -29,7 +30,7 @@ def rows(name):
 
 def is_met(answer, row):
     if row["answer"] == "-":
-        return "none" in answer.lower()
+        return bool(re.search(r"(?i)\bnone\b|\bnot (provide|mention)", answer))
     language = row.get("language", "en")
     return is_right(answer, row["answer"]) and likeliest_language(answer, language) == language
 

@@ -25,11 +25,12 @@ from backend.media.data_urls import to_data_url
 from backend.media.pictures import decode_picture
 from benchmarks.accuracy import DEFAULT_DATA, LONGEST_EDGE
 from benchmarks.load import client_for, questions, take_turn
-from harness.servers import ROOT, App, running_server
+from harness.servers import ROOT, App, running_app, running_server, write_profile
 
 PEER = ROOT / ".venv-peer"  # made by build_llama_server.sh
 HAS_PICTURES = (DEFAULT_DATA / "images").exists()
 ROUNDS = 3
+HELLO = [{"role": "user", "content": "Hello."}]
 PICTURES = {
     "a photo": ("photo-astronaut.png", "photo-cat.png"),
     "a chart": ("chart-scatter.png", "chart-histogram.png"),
@@ -40,7 +41,7 @@ PICTURES = {
 def converted(engine: str, *flags: str) -> Path:
     if (target := PEER / f"{engine}{''.join(flags)}.gguf").exists():
         return target
-    spec = load_profile("cpu").engines[engine]
+    spec = load_profile("cpu-large").engines[engine]
     with tempfile.TemporaryDirectory(dir=PEER) as scratch:
         for file in fetch_checkpoint(spec.model, lambda *_: None, spec.revision).iterdir():
             if file.name == "preprocessor_config.json":  # our largest size, in place of its 17 tiles
@@ -79,19 +80,39 @@ async def first_word(client: httpx.AsyncClient, file: Path) -> float:
     return (await take_turn(client, picture_question(file), None, max_tokens=4)).first_word
 
 
-async def llama(_: App, client: httpx.AsyncClient) -> None:
-    texts, model = islice(questions(), 60, None), converted("smollm")
+async def first_word_on_a_new_prompt(client: httpx.AsyncClient, number: int) -> float:
+    text = f"Notice {number}. " + " ".join(islice(questions(), 17 * number, 17 * number + 18))  # about 300 tokens
+    return (await take_turn(client, [{"role": "system", "content": text}, *HELLO], None, max_tokens=2)).first_word
+
+
+async def chat(client: httpx.AsyncClient, engine: str) -> None:
+    texts, model = islice(questions(), 60, None), converted(engine)
     # It writes for one visitor fastest with one slot, and its flash attention is not always the quicker on a CPU.
     for visitors in (1, 8):
         flags = ("--model", model, "--parallel", visitors, "--ctx-size", 1024 * visitors, "--flash-attn")
         async with llama_server(*flags, "on") as flash, llama_server(*flags, "off") as plain:
-            rounds = [list(islice(texts, visitors)) for _ in range(1 + ROUNDS)]
-            speeds = [[await words_a_second(each, asked) for each in (client, flash, plain)] for asked in rounds]
+            servers, rounds = (client, flash, plain), [list(islice(texts, visitors)) for _ in range(1 + ROUNDS)]
+            speeds = [[await words_a_second(each, asked) for each in servers] for asked in rounds]
+            if visitors == 1:
+                waits = [[await first_word_on_a_new_prompt(each, at) for each in servers] for at in range(ROUNDS)]
+                ours, *peers = map(statistics.median, zip(*waits, strict=True))
+                print(f"First word: {ours:.2f} s, llama-server {min(peers):.2f} s, {min(peers) / ours:.2f}x sooner")
         ours, *peers = map(statistics.median, zip(*speeds[1:], strict=True))
         print(
-            f"Words a second, {visitors} at once: {ours:.1f}, llama-server {max(peers):.1f}, {ours / max(peers):.2f}x"
+            f"Words a second, {visitors} at once: {ours:.1f}, llama-server {max(peers):.1f}, {ours / max(peers):.2f}x",
+            flush=True,
         )
 
+
+async def granite(app: App, _: httpx.AsyncClient) -> None:
+    spec = load_profile("cpu-large").engines["granite"].model_dump(exclude_unset=True)
+    with running_app(write_profile(app.data_dir, granite=spec), app.data_dir / "granite") as large:
+        async with client_for(large.url) as client:
+            await chat(client, "granite")
+
+
+async def llama(_: App, client: httpx.AsyncClient) -> None:
+    await chat(client, "smollm")
     if HAS_PICTURES:
         await pictures(client, DEFAULT_DATA / "images")
     else:

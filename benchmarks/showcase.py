@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from backend.config.profile import load_profile
 from backend.showcase.question_files import MUST_DECLINE, read_questions
 from harness.documents import DOCUMENTS, write_manual
 from harness.samples import SHARED
@@ -67,10 +68,13 @@ def measure_documents(folder, answers):
         print(f"| {title} | {scores} | {worded} | {invented} | {times} |")
 
 
-def measure_vocabulary(folder):
+def measure_vocabulary(folder, *listeners):
     """Each name in 4 sentences and 3 voices, with all the names in the vocabulary at once."""
     (showcase := folder / "showcase.toml").write_text(f"vocabulary = {list(NAMES)}\nlanguages = ['en']")
-    profile = write_profile(folder, **cpu_engines("whisper", "piper"))
+    engines = load_profile("cpu-large").engines
+    profile = write_profile(
+        folder, **{name: engines[name].model_dump(exclude_unset=True) for name in (*listeners, "piper")}
+    )
     with running_app(profile, folder / "data", "--showcase", showcase) as app:
 
         def heard(text, voice):
@@ -94,7 +98,8 @@ def main():
             if only in (None, answers):
                 measure_documents(Path(folder), answers)
         if only in (None, "vocabulary"):
-            measure_vocabulary(Path(folder))
+            measure_vocabulary(Path(folder), "whisper")
+            measure_vocabulary(Path(folder), "parakeet", "whisper")
 
 
 if __name__ == "__main__":

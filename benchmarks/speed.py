@@ -19,7 +19,7 @@ from backend.showcase.question_files import read_questions
 from benchmarks.browser import browser
 from benchmarks.growth import growth
 from benchmarks.lines import lines
-from benchmarks.llama_cpp import llama
+from benchmarks.llama_cpp import granite, llama
 from benchmarks.load import REPLY_TOKENS, client_for, crowd, questions, record, show, spoken, take_turn
 from benchmarks.peers import peers
 from harness.servers import ROOT, App, running_app, running_server
@@ -134,10 +134,10 @@ async def large(app: App, client: httpx.AsyncClient) -> None:
     with running_app("cpu-large", app.data_dir / "large") as larger:
         async with client_for(larger.url) as other:
             pairs = [
-                [(await take_turn(other, spoken(clip), model=name)).first_sound for name in ("smollm", "smollm-large")]
+                [(await take_turn(other, spoken(clip), model=name)).first_sound for name in ("smollm", "granite")]
                 for clip in clips
             ]
-            show_ratio("First sound with 1.7B", "360M", pairs[1:])
+            show_ratio("First sound with Granite", "360M", pairs[1:])
             show(await crowd(other, await new_clips(client, 4)))
             await memory(larger, other)
 
@@ -178,7 +178,7 @@ async def memory(app: App, client: httpx.AsyncClient) -> None:
 
 async def main(folder: Path, chosen: list[str]) -> None:
     every: list[Callable[[App, httpx.AsyncClient], Awaitable[None]]]
-    every = [targets, overhead, sweep, cloned, browser, lines, memory, growth, peers, llama, large, quoted]
+    every = [targets, overhead, sweep, cloned, browser, lines, memory, growth, peers, llama, granite, large, quoted]
     parts = {part.__name__: part for part in every}
     if unknown := set(chosen) - parts.keys():
         sys.exit(f"There is no part {', '.join(unknown)}. Choose from: {', '.join(parts)}.")

@@ -16,7 +16,7 @@ SAID = {
     "en": "Yes.|No.|Stop.|Okay.|Thanks.|Hello.|Why?|Blue.|How much is it?|Can I try one today?|Go on.",
     "es": "Sí.|No.|Gracias.|Hola.|Vale.|¿Cuánto cuesta?|¿Puedo probar una bici hoy?|¿Dónde está la estación?",
     "fr": "Oui.|Non.|Merci.|Bonjour.|D'accord.|Combien ça coûte ?|Je voudrais un café.|Le parking est ouvert ?",
-    "it": "Sì.|No.|Grazie.|Ciao.|Perché?|Quanto costa?|Posso provare una bici oggi?|Vorrei un cappuccino e un espresso.",
+    "it": "Sì.|No.|Grazie.|Ciao.|Perché?|Quanto costa?|Posso provare una bici oggi?|Vorrei un cappuccino.",
     "pt": "Sim.|Não.|Obrigado.|Olá.|Claro.|Quanto custa?|Posso testar uma bicicleta hoje?|Onde fica a estação?",
 }
 _VOICES = {

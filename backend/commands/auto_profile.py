@@ -82,7 +82,7 @@ def _without_vllm(card: Card | None, why: str) -> tuple[str, str]:
     if suits_workstation and find_spec("torchvision") and find_spec("timm"):
         return "workstation", f"{why}, but this machine can hold Gemma 4 itself"
     memory = memory_gb()
-    name, model = ("cpu-large", "SmolLM2-1.7B") if memory >= _CPU_LARGE_MEMORY else ("cpu", "SmolLM2-360M")
+    name, model = ("cpu-large", "Granite 3.3 2B") if memory >= _CPU_LARGE_MEMORY else ("cpu", "SmolLM2-360M")
     why = f"{why}, and {memory:.0f} GB of memory suits {model}"
     if suits_laptop:
         why += f". This machine could run Gemma 4: put llama-server on PATH ({GET_LLAMA_CPP})"

@@ -17,7 +17,8 @@ Listen = Callable[[ListenJob], Awaitable[Transcription]]
 # Mean log-probabilities of a token. Below its floor, what a listener wrote is other people's talk.
 _FIRST_IS_SURE, _FIRST_FLOOR = -0.3, -0.42
 _WHISPER_IS_SURE, _WHISPER_FLOOR = -0.6, -1.0
-_FEW_WORDS, _SECONDS_OF_A_FEW_WORDS = 2, 2
+_FEW_WORDS = 2
+_SECONDS_OF_A_WORD, _SECONDS_OF_A_FEW_WORDS = 1.5, 2
 _ANOTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}]")
 
 
@@ -25,6 +26,8 @@ async def hear_with_both(
     job: ListenJob, seconds: float, first: str, languages: tuple[str, ...], listen: Listen
 ) -> Transcription:
     """`job` is Whisper's. `first` is the other listener, and `languages` are those that it takes."""
+    if seconds < _SECONDS_OF_A_WORD:
+        return await listen(job)
     language = job.language
     if language is None:
         found = await listen(replace(job, unless=languages))

@@ -11,6 +11,7 @@ from backend.hub.decoders import is_served
 from backend.scheduling.shares import Caller, Shares
 from backend.worker.activity import Activity
 from backend.worker.checkpoint import Checkpoint, can_run_on
+from backend.worker.drafting import draft
 from backend.worker.graph import Weights
 from backend.worker.llama import Llama, Span
 from backend.worker.prefix_cache import PrefixCache
@@ -37,6 +38,7 @@ class Sequence:
     caller: Caller = field(default_factory=Caller)
     slot: int | None = None  # of the KV cache, once it runs
     num_computed: int = 0  # how many of the tokens are in the KV cache
+    drafted: list[int] = field(default_factory=list)  # guesses at its next tokens, which the next step checks
 
 
 def can_batch_continuously(spec: EngineSpec, checkpoint: Checkpoint) -> bool:
@@ -117,21 +119,38 @@ class ContinuousChat:
             run_isolating_failures(list(counts), lambda batch: self._run(batch, counts))
 
     def _run(self, batch: list[Work[Sequence]], counts: dict[Work[Sequence], int]) -> None:
-        with self.activity.batch([counts[work] for work in batch], "tokens"):
-            logits = self._llama.forward([self._span(work.request, counts[work]) for work in batch])
-        for work, row in zip(batch, torch.from_numpy(logits), strict=True):
+        spans = [self._span(work.request, counts[work]) for work in batch]
+        with self.activity.batch([len(span.embeddings) for span in spans], "tokens"):
+            logits = torch.from_numpy(self._llama.forward(spans))
+        for work, rows in zip(batch, logits.split([span.scored for span in spans]), strict=True):
             sequence = work.request
             sequence.num_computed += counts[work]
             if sequence.num_computed < len(sequence.token_ids):
                 continue
-            prefill_ended = not sequence.reply.tokens
+            is_first = not sequence.reply.tokens
             try:
-                sequence.token_ids.append(sequence.reply.advance(row, work))
+                self._advance(work, rows)
             except RuntimeError as error:  # logits that are not numbers
                 work.fail(error)
                 continue
-            if (prefill_ended or work.over) and sequence.slot is not None:
-                self._prefixes.store(sequence.token_ids[: sequence.num_computed], self._kv_cache[sequence.slot])
+            assert sequence.slot is not None
+            computed = sequence.token_ids[: sequence.num_computed], self._kv_cache[sequence.slot]
+            if is_first and sequence.reply.body.pin:
+                self._prefixes.pin(sequence.reply.body.pin, *computed)
+            elif is_first or work.over:
+                self._prefixes.store(*computed)
+
+    @staticmethod
+    def _advance(work: Work[Sequence], rows: torch.Tensor) -> None:
+        """Takes a token from each row for as long as the guesses were right, and then guesses again."""
+        sequence, reply = work.request, work.request.reply
+        for row, guess in zip(rows, [*sequence.drafted, None], strict=True):
+            sequence.token_ids.append(token := reply.advance(row, work))
+            if work.over or token != guess:
+                break
+            sequence.num_computed += 1
+        if reply.body.draft and not sequence.tiles:
+            sequence.drafted = draft(sequence.token_ids, max(0, sequence.reserved - len(sequence.token_ids) - 1))
 
     def _prepare_slot(self, sequence: Sequence) -> bool:
         """Give a sequence a KV cache slot, and fill it from the prefix cache. Return whether it can run in this step.
@@ -152,13 +171,14 @@ class ContinuousChat:
 
     def _span(self, sequence: Sequence, count: int) -> Span:
         positions = range(sequence.num_computed, sequence.num_computed + count)
-        embeddings = self._llama.embed([max(sequence.token_ids[position], 0) for position in positions])
+        tokens = [max(sequence.token_ids[position], 0) for position in positions]
+        embeddings = self._llama.embed(tokens + sequence.drafted)
         for position in sequence.tiles.keys() & positions:
             tile, row = sequence.tiles[position]
             assert tile.embeddings is not None
             embeddings[position - sequence.num_computed] = tile.embeddings[row]
         assert sequence.slot is not None
-        return Span(embeddings, sequence.slot, sequence.num_computed)
+        return Span(embeddings, sequence.slot, sequence.num_computed, 1 + len(sequence.drafted))
 
     def _next_unencoded_tile(self, sequence: Sequence) -> Tile | None:
         """Return the first tile in the next prefill chunk that has no embeddings yet."""

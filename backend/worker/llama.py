@@ -30,6 +30,7 @@ class Span:
     embeddings: Floats
     slot: int  # of the KV cache
     start: int  # the first token's position
+    scored: int = 1  # how many of its last tokens get logits
 
 
 class Llama:
@@ -49,7 +50,7 @@ class Llama:
         return np.asarray(self._embeddings[tokens])
 
     def forward(self, spans: list[Span]) -> Floats:
-        """Append each span to its KV cache, and return the logits after its last token, one row a span."""
+        """Append each span to its KV cache, and return the logits after each scored token, in order."""
         first, last = min(span.slot for span in spans), max(span.slot for span in spans)
         lengths = [len(span.embeddings) for span in spans]
         ends = np.cumsum(lengths)
@@ -69,9 +70,14 @@ class Llama:
             "new_tokens": new_tokens,
             "last_positions": last_positions,
             "longest": np.array(max(last_positions.max() + 1, padded.shape[1]), np.int32),
-            "last_rows": ends - 1,
+            "last_rows": np.concatenate(
+                [np.arange(end - span.scored, end) for span, end in zip(spans, ends, strict=True)]
+            ),
         }
-        binding, logits = self._binding(first, last), np.empty((len(spans), len(self._embeddings)), np.float32)
+        binding, logits = (
+            self._binding(first, last),
+            np.empty((len(inputs["last_rows"]), len(self._embeddings)), np.float32),
+        )
         for name, value in inputs.items():
             binding.bind_cpu_input(name, value)
         binding.bind_ortvalue_output("logits", OrtValue.ortvalue_from_numpy(logits))

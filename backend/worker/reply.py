@@ -11,7 +11,7 @@ from torch import Tensor
 from backend.errors import ContextOverflow
 from backend.text.stop_strings import StopStrings
 from backend.worker.checkpoint import Checkpoint
-from backend.worker.requests import ChatBody
+from backend.worker.requests import Alternatives, ChatBody
 from backend.worker.runner import Work
 
 
@@ -31,7 +31,7 @@ class Reply:
                 f"and {body.max_tokens} more were asked for.",
                 param="input_tokens",
             )
-        self._body, self._tokenizer, self._stop_tokens = body, checkpoint.tokenizer, checkpoint.stop_tokens
+        self.body, self._tokenizer, self._stop_tokens = body, checkpoint.tokenizer, checkpoint.stop_tokens
         self._prompt = [token for token in prompt if token >= 0]  # without pictures' keys
         self._processors, self._is_greedy = _logits_processors(body, checkpoint.generation)
         self._prompt_tokens, self._stops = prompt_tokens, StopStrings(body.stop)
@@ -43,10 +43,18 @@ class Reply:
 
     def advance(self, logits: Tensor, work: Work[Any]) -> int:
         """Choose the next token, send its text, and finish the work if that was the last."""
-        token = self._sample(logits.float().cpu())
+        logits = logits.float().cpu()
+        if self.body.top_logprobs and not self.tokens:
+            logprobs, tokens = logits.log_softmax(-1).topk(self.body.top_logprobs)
+            work.emit(
+                Alternatives(
+                    [(self._decode([int(each)]), float(at)) for each, at in zip(tokens, logprobs, strict=True)]
+                )
+            )
+        token = self._sample(logits)
         self.tokens.append(token)
         stopped = token in self._stop_tokens
-        last = stopped or len(self.tokens) >= self._body.max_tokens
+        last = stopped or len(self.tokens) >= self.body.max_tokens
         text = "" if stopped else self._stops.feed(self._detokenize(last))
         stopped |= self._stops.hit
         if text := text + (self._stops.finish() if last else ""):

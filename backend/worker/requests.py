@@ -24,7 +24,17 @@ class ChatBody(BaseModel):
     seed: int | None = None
     stop: tuple[str, ...] = ()
     stream: bool = False
+    top_logprobs: int = Field(0, ge=0, le=20)  # given for the first token only
+    pin: str = ""  # a name under which the prompt stays in the prefix cache
+    draft: bool = False  # the reply is likely to copy from the prompt
     user: tuple[int, int] = (0, 0)  # opaque ids of the visitor and the address, for fair sharing
+
+
+@dataclass(frozen=True)
+class Alternatives:
+    """A reply's likeliest first tokens, with their log-probabilities."""
+
+    tokens: list[tuple[str, float]]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from backend.media.audio import decode_audio
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
 from backend.wire.http import EventStream, collect, sse
-from backend.worker.requests import LONGEST_AUDIO_SECONDS, ChatBody, ListenBody, SpeechBody
+from backend.worker.requests import LONGEST_AUDIO_SECONDS, Alternatives, ChatBody, ListenBody, SpeechBody
 from backend.worker.runner import Runner
 
 _MAX_HOLD_SECONDS = 2
@@ -141,6 +141,10 @@ def _respond_routes(state: WorkerState) -> APIRouter:
                 async for result in results:
                     if isinstance(result, str):
                         yield sse({"choices": [{"index": 0, "delta": {"content": result}, "finish_reason": None}]})
+                    elif isinstance(result, Alternatives):
+                        top = [{"token": token, "logprob": logprob} for token, logprob in result.tokens]
+                        logprobs = {"content": [{**top[0], "top_logprobs": top}]}
+                        yield sse({"choices": [{"index": 0, "delta": {}, "logprobs": logprobs}]})
                     else:
                         reason, usage = finish_fields(result)
                         yield sse({"choices": [{"index": 0, "delta": {}, **reason}]}) + sse(
@@ -172,7 +176,7 @@ def _respond_routes(state: WorkerState) -> APIRouter:
             return EventStream(events(results))
         *words, last = await collect(request, results)
         reason, usage = finish_fields(last)
-        message = {"role": "assistant", "content": "".join(words)}
+        message = {"role": "assistant", "content": "".join(each for each in words if isinstance(each, str))}
         return JSONResponse({"choices": [{"index": 0, "message": message, **reason}], "usage": usage})
 
     return router
