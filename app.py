@@ -109,7 +109,7 @@ def _run(flags: dict[str, Any]) -> bool:
     own_flags = {name: flags.pop(name) for name in list(flags) if name not in Settings.model_fields}
     settings = Settings(**flags)
     logging.basicConfig(level="ERROR" if command else "INFO", format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    for library in ("httpx", "mcp"):  # each logs every request
+    for library in ("httpx", "httpx2", "mcp"):  # each logs every request
         logging.getLogger(library).setLevel(logging.WARNING)
     if command == "adopt":
         from backend.commands.adopt import adopt

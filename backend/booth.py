@@ -6,12 +6,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from backend.answering.checks.claims import claim_classifier
+from backend.answering.history import Records
+from backend.answering.intents import intent_classifier
+from backend.answering.pictures.questions import picture_classifier
+from backend.answering.reader import Reader
 from backend.config.hardware import usable_cores
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase
 from backend.console.metrics import Metrics
 from backend.console.monitor import Monitor
 from backend.console.question_log import QuestionLog
+from backend.engines.engine import Status
 from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, state_of
 from backend.errors import BoothError, SetupError
@@ -67,7 +73,8 @@ class Booth:
         self.monitor, self.metrics = Monitor(self.log, bool(settings.operator_key)), Metrics(fleet, self.scheduler)
 
         self._transcriber = Transcriber(fleet, self.scheduler, self.loader.vocabulary)
-        self.reader = PictureReader(fleet)
+        self.reader = Reader(fleet, self.loader)
+        self.ocr = PictureReader(fleet, self.reader)
         self.voice_store = VoiceStore(settings)
         self.enrolment = Enrolment(settings, fleet, self._transcriber, self.voice_store, self.decoder.sound)
         self.voices = VoiceResolver(fleet, self.voice_store, self.enrolment, self.loader)
@@ -75,7 +82,15 @@ class Booth:
         self.presence = Presence(showcase.idle_seconds if showcase.booth_mode else None)
         self.prepared = PreparedSpeech(self.scheduler, fleet, self.loader, self.voices)
         services = Services(
-            self.scheduler, fleet, self.loader, self._transcriber, self.reader, self.voices, self.prepared
+            self.scheduler,
+            fleet,
+            self.loader,
+            self._transcriber,
+            self.ocr,
+            self.reader,
+            Records(),
+            self.voices,
+            self.prepared,
         )
         self.turns = Turns(settings, services, self.memory, self.monitor, self.metrics, self.presence.check_not_erased)
         self.media = MediaStore(self.memory, self.decoder, self.presence)
@@ -88,9 +103,10 @@ class Booth:
         async with self.fleet.running():
             chores = (
                 self.loader.mark_home,
-                self.loader.load_classifier,
+                self._load_classifiers,
                 self.loader.index_at_start,
                 self.reader.run,
+                self.ocr.run,
                 self.prepared.run,
                 self.load_smart_turn,
                 self._load_language_identifier,
@@ -126,14 +142,21 @@ class Booth:
             log.warning("%s", self._no_smart_turn)
 
     def engines(self) -> list[EngineState]:
-        """The state of each engine. The one that searches documents is not ready until they are indexed."""
-        states, indexing = map(state_of, self.fleet.engines.values()), self.loader.indexing
-        return [
-            replace(each, status=indexing)
-            if indexing and (each.role, each.status.state) == ("retrieve", "ready")
-            else each
-            for each in states
-        ]
+        """The state of each engine. One that searches or reads the documents is not ready until it has read them."""
+        reading, states = self.reader.starting, []
+        for state in map(state_of, self.fleet.engines.values()):
+            if self.loader.indexing and (state.role, state.status.state) == ("retrieve", "ready"):
+                state = replace(state, status=self.loader.indexing)
+            elif reading and state.name == reading.name:
+                state = replace(state, status=Status("loading", "Getting ready to read"))
+            states.append(state)
+        return states
+
+    async def until_prepared(self) -> list[str]:
+        """Waits until the showcase has been loaded and read, and returns why any of it could not be."""
+        failures = await self.loader.prepared()
+        await self.fleet.changed.until(lambda: not self.reader.starting)
+        return failures
 
     def warnings(self) -> list[str]:
         """What the showcase asks for and cannot have."""
@@ -170,10 +193,10 @@ class Booth:
     def _forget_what_was_read(self, _: str | None) -> None:
         """These two caches go by content, and cannot tell whose an entry is."""
         self._transcriber.forget()
-        self.reader.forget()
+        self.ocr.forget()
 
     async def _expire_memory(self) -> None:
-        for store in (self.memory, self._transcriber, self.reader, self.monitor):
+        for store in (self.memory, self._transcriber, self.ocr, self.monitor):
             store.expire()
 
     async def _expire_the_log(self) -> None:
@@ -183,6 +206,9 @@ class Booth:
     async def _expire_voices(self) -> None:
         shared = filter(None, [self.loader.loaded.voice, *bundled_voices().values()])
         await asyncio.to_thread(self.voice_store.sweep, shared)
+
+    async def _load_classifiers(self) -> None:
+        await self.loader.load_classifier(intent_classifier, claim_classifier, picture_classifier)
 
     async def _load_language_identifier(self) -> None:
         await asyncio.to_thread(identifier)  # its load would otherwise delay the first spoken reply

@@ -10,6 +10,7 @@ from backend.media.reading import Corners
 from backend.media.segments import Segment
 
 Result = TypeVar("Result")
+AnsweredBy = Literal["faq", "documents", "booth", "model", "declined"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,13 @@ class Heard:
 @dataclass(frozen=True)
 class Text:
     delta: str
+
+
+@dataclass(frozen=True)
+class FirstTokens:
+    """What else a model might have begun with. Only the checks see it."""
+
+    logprobs: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -73,11 +81,12 @@ class Source:
 class Verdict:
     """What the owner's policy made of the question."""
 
-    answered_by: Literal["faq", "documents", "booth", "model", "declined"] = "model"
+    answered_by: AnsweredBy = "model"
     sources: tuple[Source, ...] = ()
     declined: bool = False  # the visitor got no answer, even if the booth said why
     is_close: bool = False  # the documents only just answered it
     runner_up: Source | None = None  # the next best passage, for the owner
+    in_full: str = ""  # a follow-up, worded to stand alone
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from backend.answering.checks.claims import ClaimCheck
+from backend.answering.identity import Identity
+from backend.answering.intents import ABOUT_ITSELF, MOVES, understand
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase
-from backend.showcase.claims import ClaimCheck
-from backend.showcase.identity import Identity
-from backend.showcase.intents import ABOUT_ITSELF, MOVES, understand
 from backend.text.languages import likeliest_language
 from harness.asking import answer
 from harness.people import people

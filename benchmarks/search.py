@@ -14,14 +14,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+from backend.documents.answer import first_part, worded
+from backend.showcase.faq import Faqs
 
 from backend.config.showcase import Faq
+from backend.documents.__main__ import read
+from backend.documents.index import ENGINE
+from backend.documents.search import Library, texts_to_embed
 from backend.gate.jobs import RetrievalJob
-from backend.showcase.documents.__main__ import read
-from backend.showcase.documents.answer import first_part, worded
-from backend.showcase.documents.index import ENGINE
-from backend.showcase.documents.library import Library, texts_to_embed
-from backend.showcase.faq import Faqs
 from backend.worker.retriever import Retriever
 from harness.samples import SHARED
 

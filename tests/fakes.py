@@ -59,6 +59,7 @@ class FakeEngine:
         self.active = self.most_active = 0
         self.refuse = lambda body: None
         self.warm_ups, self.refuse_warm_up = [], lambda body: None  # kept apart from what a test asks
+        self.warm_up_script = lambda body: [tone(0.1), "Hello."]
         self.healthy, self.metrics = True, lambda: ""
         self._running = ExitStack()
 
@@ -94,7 +95,7 @@ class FakeEngine:
         body = await request.json()
         if warm_up.TEXT in json.dumps(body):
             self.warm_ups.append(body)
-            return self.refuse_warm_up(body) or EventStream(self._events(body, [tone(0.1), "Hello."]))
+            return self.refuse_warm_up(body) or EventStream(self._events(body, self.warm_up_script(body)))
         self.requests.append(body)
         self.headers.append(request.headers)
         if refusal := self.refuse(body):
@@ -131,6 +132,18 @@ def fake_listener(text="What did I say?"):
 
 def fake_responder(*pieces, family="text", **capabilities):
     return FakeEngine(family, lambda _: pieces or ["This is the answer."], **capabilities)
+
+
+def fake_reader():
+    """A responder that passes the reading check."""
+
+    def reads(body):
+        question = str(body["messages"][-1]["content"])
+        return ["The Heron." if "cheapest" in question else "It seats 5." if "How many" in question else "NONE"]
+
+    engine = fake_responder("NONE")
+    engine.warm_up_script = reads
+    return engine
 
 
 def fake_speaker(script=lambda _: [tone(0.3)]):

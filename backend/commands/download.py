@@ -28,7 +28,7 @@ async def download(settings: Settings) -> bool:
         await until_settled(fleet)
         if not fleet.is_loading("speak"):
             await booth.voices.fetch_listed()
-        failures = await booth.loader.prepared()
+        failures = await booth.until_prepared()
         await booth.load_smart_turn()
         for problem in (*failures, *booth.loader.warnings()):
             print(problem)

@@ -117,7 +117,7 @@ def _located(model: str) -> str:
     """Returns a Hub id as it is, and a path in full."""
     path = Path(model).expanduser()
     if path.exists():
-        return str(path.resolve())
+        return os.path.abspath(path)  # noqa: PTH100 (a link keeps its name, which says what the file is)
     if is_hub_id(model) and path.suffix not in (".gguf", ".onnx"):
         return model
     near = sorted(each.name for each in path.parent.glob("[!.]*"))[:12] if path.parent.is_dir() else []

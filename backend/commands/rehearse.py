@@ -25,17 +25,20 @@ async def rehearse(settings: Settings, questions: Path) -> bool:
         print(f'{questions} has no column named "answer", so nothing is scored.\n')
     check_data_dir(settings)
     profile = choose_profile(settings, card := find_card())
-    only_quotes = edited.showcase.documents and edited.showcase.answers == "quote"
+    showcase = edited.showcase
+    only_quotes = showcase.documents and showcase.answers == "quote" and not showcase.faq  # a model judges those
     needed = {name: spec for name, spec in profile.engines.items() if spec.role == "respond" and not only_quotes}
     fleet = Fleet(replace(profile, engines=needed), settings, card, default_reference())
     unlimited = settings.model_copy(update={"public_turns_a_minute": 10**6})
     booth = Booth(unlimited, fleet, edited)
     async with booth.running():
         await until_settled(fleet)
-        if failures := await booth.loader.prepared():
+        if failures := await booth.until_prepared():
             raise SetupError(" ".join(failures))
         for warning in booth.loader.warnings():
             print(f"{warning}\n")
+        if showcase.documents:
+            print(f"{booth.reader.way(booth.loader.loaded).why}\n")
         marks = [await _ask(booth, question) for question in asked]
     for line in scores(asked, marks):
         print(line)

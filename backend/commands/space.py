@@ -21,10 +21,10 @@ from backend.config.gpu_plan import CONSTRAINTS, REQUIREMENTS
 from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, built_in_profiles, load_profile
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, in_some_language
+from backend.documents.files import find_files
 from backend.errors import SetupError, first_line
 from backend.gate.credits import licence_credits
 from backend.gate.piper_voices import preset_name, voices_of
-from backend.showcase.documents.files import find_files
 from backend.showcase.edit_store import EditedShowcase
 from backend.showcase.export import voice_file, write_showcase
 from backend.showcase.loaded import LoadedShowcase

@@ -10,19 +10,20 @@ from assets import ASSETS
 from backend.config.toml_files import Strict, read_toml
 from backend.errors import SetupError
 
-Role = Literal["listen", "respond", "speak", "retrieve", "read"]
+Role = Literal["listen", "respond", "speak", "retrieve", "read", "check"]
 Kind = Literal["embedded", "vllm", "vllm-omni", "llama.cpp", "remote"]
 Variant = Literal["Base", "CustomVoice", "VoiceDesign"]
 
 ANY_MODEL = "default"  # a remote engine's model, where its server has only one
-# The booth adds these engines when it needs them, to search documents and to read pictures. No profile names them.
-HELPER_ROLES: tuple[Role, ...] = ("retrieve", "read")
+# The booth adds these engines to search documents, read pictures and check claims. No profile names them.
+HELPER_ROLES: tuple[Role, ...] = ("retrieve", "read", "check")
 ROLE_LABELS: dict[Role, str] = {
     "listen": "Listens",
     "respond": "Answers",
     "speak": "Speaks",
     "retrieve": "Looks up",
     "read": "Reads",
+    "check": "Checks",
 }
 
 # For each kind of engine: the roles it can have, and its kind-specific keys. The classes are in engines/kinds.
@@ -69,7 +70,7 @@ class EngineSpec(Strict):
     def shown_model(self) -> str:
         """The model's name for visitors, who must not learn where it is stored."""
         path = Path(self.model).expanduser()
-        return path.resolve().name if path.exists() else self.model
+        return path.absolute().name if path.exists() else self.model
 
     @property
     def runs_on_vllm(self) -> bool:

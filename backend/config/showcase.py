@@ -192,7 +192,7 @@ class Showcase(Strict):
     documents: tuple[FileOrFolder, ...] = ()
     pitch: LongWording | None = None
     faq: tuple[Faq, ...] = Field((), max_length=MAX_ANSWERS)
-    answers: Literal["quote", "compose"] = "quote"
+    answers: Literal["auto", "quote", "compose"] = "auto"
     decline: Wording | None = None
     vocabulary: tuple[Words, ...] = Field((), max_length=100)
     blocked_words: tuple[Words, ...] = Field((), max_length=10_000)

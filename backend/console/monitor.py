@@ -29,6 +29,11 @@ class TurnRecord:
     def cited(self) -> str:
         return "; ".join(dict.fromkeys(source.label for source in self.verdict.sources)) if self.verdict else ""
 
+    @property
+    def question_in_full(self) -> str:
+        """An owner's answer to a bare "How much is it?" would be given for every product."""
+        return (self.verdict and self.verdict.in_full) or self.question
+
     def watch(self, event: Event) -> None:
         if isinstance(event, Heard):
             self.question = f"{self.question} {event.text}".strip()
@@ -60,7 +65,7 @@ class Monitor:
         if record.is_logged and record.question:
             by = verdict.answered_by if record.verdict else ""
             facts = (record.cited, record.outcome, by, verdict.is_close, record.helpful, record.reply_id)
-            self._log.add(record.visitor, Row(record.question, record.answer, *facts))
+            self._log.add(record.visitor, Row(record.question_in_full, record.answer, *facts))
 
     async def mark(self, visitor: str, reply_id: str, helpful: bool | None) -> None:
         """Notes whether a visitor found their own reply helpful. It may still be being spoken."""

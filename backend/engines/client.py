@@ -14,7 +14,7 @@ import httpx
 from backend.engines.answers import CallReader, read_transcript
 from backend.engines.wire import chat_body, omni_speech_body, openai_speech_body
 from backend.errors import BadInput, ContextOverflow, EngineFailed
-from backend.events import CallDelta, Progress, Text, Written
+from backend.events import CallDelta, FirstTokens, Progress, Text, Written
 from backend.gate.jobs import ChatJob, ListenJob, ReadJob, RetrievalJob, SpeechJob
 from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.output import to_pcm
@@ -24,6 +24,7 @@ from backend.media.segments import Transcription
 # Long, because a busy engine may queue a request for minutes. The watchdog catches a frozen or hung one.
 _TIMEOUT = httpx.Timeout(600, connect=5)
 _HEALTH_TIMEOUT = 5
+_TOP_LOGPROBS = 20
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _WRONG_KEY = "Its server wants another API key. Name its variable in api_key_env."
 _MAX_FILE_SECONDS, _MAX_FILE_BYTES = 600, 64 * 2**20
@@ -53,6 +54,7 @@ class EngineClient:
         self.served_model = name  # the server's name for the model
         self.chat_fields: dict[str, object] = {}  # extra request fields that this server needs
         self.openai_voices: dict[str, str] = {}  # preset -> the server's spelling; only for OpenAI's speech API
+        self.gives_logprobs = True  # until the reading check finds that its server refuses to
         self.answers = 0  # counts response chunks, so that the watchdog can see progress
         self._health_route = "/health"
         self.url = url.rstrip("/").removesuffix("/v1")
@@ -154,10 +156,17 @@ class EngineClient:
         self.answers += 1
         yield reading
 
-    async def chat(self, job: ChatJob, user: tuple[int, ...] = ()) -> AsyncGenerator[Text | CallDelta | Written, None]:
+    async def chat(
+        self, job: ChatJob, user: tuple[int, ...] = ()
+    ) -> AsyncGenerator[Text | FirstTokens | CallDelta | Written, None]:
+        """Only our own worker is given a `user`, and with it the fields that no other server has."""
         finish_reason, calls = None, CallReader()
         usage: dict[str, int] = {}
-        body = {"model": self.served_model, **self.chat_fields, **chat_body(job), **({"user": user} if user else {})}
+        body = {"model": self.served_model, **self.chat_fields, **chat_body(job)}
+        if user:
+            body |= {"user": user, "pin": job.reading.pin, "draft": job.reading.copies}
+        wants_logprobs = job.reading.weighs_first_token and self.gives_logprobs
+        body |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS} if wants_logprobs else {}
         # llama-server closes the connection unannounced just after a stream, so reusing it would lose the next request.
         close_header = {} if self.url.startswith("https") else {"Connection": "close"}
         async with self._post("/v1/chat/completions", json=body, headers=close_header) as response:
@@ -166,6 +175,11 @@ class EngineClient:
                 for choice in event.get("choices") or ():
                     finish_reason = choice.get("finish_reason") or finish_reason
                     delta = choice.get("delta") or {}
+                    if wants_logprobs and (tokens := (choice.get("logprobs") or {}).get("content")):
+                        wants_logprobs = False
+                        yield FirstTokens(
+                            {each["token"]: each["logprob"] for each in reversed(tokens[0]["top_logprobs"])}
+                        )
                     if text := delta.get("content"):
                         yield Text(text)
                     for piece in delta.get("tool_calls") or () if job.tools.functions else ():

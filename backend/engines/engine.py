@@ -30,6 +30,7 @@ _SERVICE = {
     "speak": "speech",
     "retrieve": "search",
     "read": "OCR",
+    "check": "checking",
 }
 _BEST_FIRST: tuple[State, ...] = ("ready", "loading", "restarting", "waiting", "down", "failed")
 _QUARANTINE_SECONDS = 300

@@ -13,9 +13,11 @@ from backend.engines.client import Busy, ConnectionLost
 from backend.engines.engine import Engine, Replica
 from backend.engines.kinds.base import LocalKind
 from backend.engines.process import Child
+from backend.engines.reading_check import reading_speed
 from backend.engines.warm_up import warm_up
 from backend.engines.watchdog import until_unusable
 from backend.errors import SetupError
+from backend.gate.capabilities import Capabilities
 from backend.gate.jobs import Reference
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ _RESPONDER_NICENESS = 3
 # A visitor's request can take this many times as long as the warm-up.
 _REQUEST_TO_WARM_UP_RATIO = 10
 _MAX_STALL_SECONDS = 600
+_READING_CHECK_STALLS = 3
 _WARM_UP_STALLS = 5  # the warm-up's timeout, in stall timeouts: it is several requests, and may load the model
 
 
@@ -75,6 +78,9 @@ class Supervisor:
             timeout = None if kind.compiles_at_first_request else _WARM_UP_STALLS * kind.host.settings.stall_seconds
             async with asyncio.timeout(timeout):
                 capabilities = await warm_up(engine.spec.role, replica.client, capabilities, self._reference)
+            replica.warm_up_seconds = time.monotonic() - began
+            if engine.spec.role == "respond" and not engine.spec.only_pictures:
+                capabilities = replace(capabilities, reading_speed=await self._reading_speed(capabilities))
         except TimeoutError:
             raise SetupError(
                 f"Its first requests were not answered in {timeout:g} s. If it is only slow, raise "
@@ -82,7 +88,6 @@ class Supervisor:
             ) from None
         except (ConnectionLost, Busy):
             return False
-        replica.warm_up_seconds = time.monotonic() - began
         replica.start_seconds = replica.start_seconds or time.monotonic() - self._began
         if not kind.is_our_worker:
             on_a_slow_machine = (
@@ -101,6 +106,16 @@ class Supervisor:
         for advice in capabilities.advice:
             kind.advise(advice)
         return True
+
+    async def _reading_speed(self, capabilities: Capabilities) -> float:
+        """A model that has passed is not held up by the check again. One that is too slow for it does not read."""
+        known = self._engine.capabilities
+        if known and known.reading_speed and known.model == capabilities.model:
+            return known.reading_speed
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_READING_CHECK_STALLS * self._engine.kind.host.settings.stall_seconds):
+                return await reading_speed(self._replica.client, capabilities)
+        return 0
 
 
 class LocalSupervisor(Supervisor):

@@ -35,6 +35,8 @@ async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, 
     elif role == "retrieve":
         failure = await _failure_of(client, client.retrieve(RetrievalJob((TEXT,))))
         failure = failure or await _failure_of(client, client.retrieve(RetrievalJob((TEXT,), TEXT)))
+    elif role == "check":
+        failure = await _failure_of(client, client.retrieve(RetrievalJob((TEXT,), TEXT)))
     elif role == "read":
         failure = await _failure_of(client, client.read(ReadJob(PICTURE)))
     elif role == "speak":

@@ -25,6 +25,7 @@ class Capabilities:
     placeholders: tuple[str, ...] = ()  # media placeholders and control tokens, to escape in input
     takes_system_prompt: bool = True
     recites_its_prompt: bool = False  # so small that facts in its system prompt turn up in unrelated answers
+    reading_speed: float = 0  # tokens of a prompt a second, if it passed the reading check
     takes_tools: bool = False
     takes_response_format: bool = False
     repeats_a_bare_clip: bool = False  # given a clip with no text, it transcribes instead of answering

@@ -160,7 +160,8 @@ def admit_chat(request: ChatRequest, engine: str, capabilities: Capabilities, sh
     sampling = replace(request.sampling, max_tokens=max_tokens)
     response_format = request.response_format and defused(request.response_format, capabilities)
     messages = (*opening, *kept, question)
-    return ChatJob(engine, messages, sampling, tuple(dict.fromkeys(notes)), tools, response_format, request.glanced_at)
+    noted = tuple(dict.fromkeys(notes))
+    return ChatJob(engine, messages, sampling, noted, tools, response_format, request.glanced_at, request.reading)
 
 
 def _render(messages: Sequence[Message], capabilities: Capabilities, notes: list[str]) -> list[JobMessage]:

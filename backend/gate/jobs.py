@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from backend.gate.capabilities import Task
-from backend.gate.requests import Author, Json, Sampling, Step, Tools
+from backend.gate.requests import Author, Json, ReadingHints, Sampling, Step, Tools
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class ChatJob:
     tools: Tools = Tools()  # noqa: RUF009 (it is frozen)
     response_format: Json | None = None
     glanced_at: frozenset[bytes] = field(default=frozenset(), repr=False)  # the JPEGs that need only low detail
+    reading: ReadingHints = ReadingHints()  # noqa: RUF009 (it is frozen)
 
 
 @dataclass(frozen=True)

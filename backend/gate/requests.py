@@ -45,6 +45,7 @@ class Message:
     clips: tuple[Clip, ...] = ()
     transcript: str | None = None  # of its clips
     transcribing: Future[Heard] | None = None  # a transcription that was started before the turn
+    was_listened_to: bool = False  # in this turn, even if no transcript came of it
     picture_offsets: tuple[int, ...] = ()  # of each picture in the text, where text stands between them
     picture_text: str = ""  # what OCR read, for the model to have before the words
     calls: tuple[ToolCall, ...] = ()  # in an assistant message
@@ -65,6 +66,15 @@ class Sampling:
     top_p: float | None = None
     seed: int | None = None
     stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReadingHints:
+    """What an engine may do for a model that reads."""
+
+    pin: str = ""  # keep the prompt's KV cache under this name
+    copies: bool = False  # draft tokens from the prompt
+    weighs_first_token: bool = False  # give the log-probabilities of the likeliest
 
 
 @dataclass(frozen=True)
@@ -109,5 +119,6 @@ class ChatRequest:
     tools: Tools = Tools()
     response_format: Json | None = None  # as OpenAI has it
     glanced_at: frozenset[bytes] = frozenset()  # the JPEGs that need only low detail
+    reading: ReadingHints = ReadingHints()
     text_will_do: bool = False  # a model that cannot see may answer from the text in the pictures
     allow_assistant_last: bool = False  # the last message may be the assistant's, with no new question

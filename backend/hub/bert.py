@@ -35,9 +35,9 @@ MULTILINGUAL_ENCODER = BertModel(
 
 
 class Bert:
-    """Each text runs by itself on one thread, so that its result depends on no other."""
+    """Each text runs by itself, so that its result depends on no other."""
 
-    def __init__(self, model: BertModel, max_pieces: int, report: Report = lambda *_: None) -> None:
+    def __init__(self, model: BertModel, max_pieces: int, report: Report = lambda *_: None, threads: int = 1) -> None:
         vocabulary = _PIECES if model.is_multilingual else _TOKENIZER
         folder = fetch(model.name, [_WEIGHTS, vocabulary, "config.json"], report, revision=model.revision)
         config, self._weights = json.loads((folder / "config.json").read_bytes()), folder / _WEIGHTS
@@ -59,7 +59,8 @@ class Bert:
         self._heads, self._is_deberta = config["num_attention_heads"], bool(config.get("relative_attention"))
         assert max_pieces <= MAX_DISTANCE + 1 or not self._is_deberta
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+        options.intra_op_num_threads, options.enable_cpu_mem_arena = threads, False
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._layers = load_derived(
             f"bert-{model.revision[:16]}",
             lambda target: write_graph(self._weights, self._prefix, config, target / "layers.onnx"),
@@ -72,10 +73,13 @@ class Bert:
         return mean / np.linalg.norm(mean)
 
     def score(self, question: str, text: str) -> float:
-        """Returns a cross-encoder's logit."""
+        """Returns a reranker's logit."""
+        return float(self.logits(question, text)[0])
+
+    def logits(self, question: str, text: str) -> Vector:
         pooled = self._linear("pooler.dense", self._run(question, text)[0])
         pooled = pooled * (1 + np.vectorize(math.erf)(pooled / 2**0.5)) / 2 if self._is_deberta else np.tanh(pooled)
-        return float(self._linear("classifier", pooled)[0])
+        return self._linear("classifier", pooled)
 
     def _linear(self, name: str, values: Vector) -> Vector:
         product = np.einsum("oi,i->o", self._small[f"{name}.weight"], values)  # not BLAS, whose threads spin

@@ -16,8 +16,8 @@ from typing import Any
 
 from backend.config.settings import Settings
 from backend.config.showcase import LOGO_KINDS, Faq, Showcase, load_showcase
+from backend.documents.files import find_files
 from backend.errors import BadInput, SetupError, first_line
-from backend.showcase.documents.files import find_files
 from backend.showcase.edits import Change, Edits, Removal, answer_change, digest_of, document_name
 from backend.showcase.homes import find_home
 

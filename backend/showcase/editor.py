@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from backend.config.showcase import Faq, Showcase
 from backend.config.toml_files import explain
+from backend.documents.files import find_files
+from backend.documents.kinds import KINDS, NAMES
+from backend.documents.passages import Passage
 from backend.errors import BadInput, NotFound, SetupError
-from backend.showcase.documents.files import find_files
-from backend.showcase.documents.kinds import KINDS, NAMES
-from backend.showcase.documents.passages import Passage
 from backend.showcase.edit_store import Uploads, upload_path
 from backend.showcase.edits import (
     Change,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 import time
 import unicodedata
@@ -13,8 +14,8 @@ from pydantic import Field, ValidationError
 
 from backend.config.showcase import MAX_ANSWERS, Example, Faq, Showcase
 from backend.config.toml_files import Strict, explain
+from backend.documents.files import find_files
 from backend.errors import SetupError
-from backend.showcase.documents.files import find_files
 from backend.text.terms import words_in
 
 BIN_DAYS, BIN_SIZE = 30, 200
@@ -136,8 +137,17 @@ def answer_id(entry: Faq) -> str:
     return hashlib.sha256(json.dumps(entry.model_dump(mode="json")).encode()).hexdigest()[:16]
 
 
+_IN_FULL = {"what's": "what is", "whats": "what is", "where's": "where is", "it's": "it is", "i'm": "I am"}
+_IN_FULL |= {"who's": "who is", "how's": "how is", "can't": "cannot", "n't": " not", "'re": " are"}
+_SHORTENED = re.compile("(?i)(?:" + "|".join(_IN_FULL).replace("'", "['’]") + r")\b")
+_NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
+
+
 def question_key(question: str) -> str:
-    return " ".join(words_in(question)) or question
+    """It is the same however the question is spaced, accented, shortened or punctuated: "Wi-Fi" is "wifi"."""
+    spelt = _SHORTENED.sub(lambda found: _IN_FULL[found[0].lower().replace("’", "'")], question)
+    words = [word for word in words_in(unicodedata.normalize("NFKD", spelt).translate(_NO_ACCENTS)) if word != "the"]
+    return "".join(f" {word} " if word[0].isdigit() else word for word in words) or question
 
 
 def without_questions(entry: Faq, keys: Collection[str]) -> Faq | None:

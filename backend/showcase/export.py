@@ -9,7 +9,7 @@ from pathlib import Path
 import tomlkit
 
 from backend.config.showcase import Showcase, is_voice_file
-from backend.showcase.documents.files import find_files
+from backend.documents.files import find_files
 
 
 def write_showcase(folder: Path, showcase: Showcase) -> None:

@@ -74,7 +74,7 @@ class OutputGuardrail:
     """Passes a streamed reply through word by word. After a blocked word it passes nothing more."""
 
     def __init__(self, blocked: BlockedWords) -> None:
-        self._blocked, self._unfinished = blocked, ""
+        self.blocked, self._unfinished = blocked, ""
         self._held: list[tuple[str, list[str]]] = []  # pieces of text, each with its words
         self._before = ""  # the last word that was let through
         self.hit = False
@@ -118,9 +118,9 @@ class OutputGuardrail:
     def _judge(self, words: list[str]) -> str:
         """Judge the phrase that starts at the first word: "blocked", "open" if more words could make it, or "clear"."""
         for phrase in accumulate(words, lambda phrase, word: f"{phrase} {word}"):
-            if phrase in self._blocked.phrases:
+            if phrase in self.blocked.phrases:
                 return "blocked"
-            if phrase not in self._blocked.openings:
+            if phrase not in self.blocked.openings:
                 return "clear"
         return "open"
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from backend.config.showcase import Showcase, in_some_language
-from backend.showcase.documents.files import Documents, read_documents
-from backend.showcase.documents.library import Library
-from backend.showcase.faq import Faqs
+from backend.config.showcase import Faq, Showcase, in_some_language
+from backend.documents.files import Documents, read_documents
+from backend.documents.lookup import Lookup
+from backend.documents.search import Library
+from backend.showcase.edits import question_key
+from backend.showcase.facts import Facts
 from backend.showcase.guardrail import BlockedWords
 from backend.text.languages import LANGUAGES
 from backend.text.terms import terms_of
@@ -59,7 +61,7 @@ class LoadedShowcase:
     @property
     def warnings(self) -> list[str]:
         own = (f"{file.name}: {each}" for file, warnings in self.warnings_by_file.items() for each in warnings)
-        return [*self.documents.left_out, *own]
+        return [*self.documents.left_out, *own, *self.facts.warnings()]
 
     @cached_property
     def own_names(self) -> set[str]:
@@ -68,16 +70,24 @@ class LoadedShowcase:
         pitch = (
             in_some_language(self.showcase.pitch, "en")
             if self.showcase.pitch
-            else "".join(each.own for each in first if not each.grid)
+            else "".join(each.own for each in first if not each.is_a_row)
         )
         names = [self.showcase.title, *(each.title for each in first), *pitch.split()[:8]]
         return terms_of(" ".join(names))
 
     @cached_property
-    def faqs(self) -> Faqs:
-        rows = (each for file in self.documents.passages for each in file)
-        things = " ".join(each.grid.things[each.thing] for each in rows if each.grid and each.thing is not None)
-        return Faqs(self.showcase.faq, self.own_names, terms_of(things))
+    def facts(self) -> Facts:
+        return Facts.of(self.showcase, self.library.lookup if self.library else Lookup(()))
+
+    @cached_property
+    def answers_by_question(self) -> dict[str, Faq]:
+        """The owner's answers, by `question_key`. Of two for one question, the first wins."""
+        return {question_key(each): entry for entry in reversed(self.showcase.faq) for each in entry.questions}
+
+    @cached_property
+    def facts_version(self) -> int:
+        """It changes with any answer or passage."""
+        return hash((self.text, repr(self.showcase.faq), repr(self.showcase.pitch))) or 1
 
     @property
     def _own_text(self) -> str:

@@ -7,26 +7,19 @@ from dataclasses import replace
 
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, load_showcase
+from backend.documents.cache import prune
+from backend.documents.files import Documents
+from backend.documents.index import ENGINE, index, vectors_entry
+from backend.documents.search import Library
 from backend.engines.engine import Engine, Status
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError, EngineDown, SetupError
 from backend.events import Progress
-from backend.gate.requests import ChatRequest
 from backend.scheduling.tasks import in_the_background
-from backend.showcase.claims import claim_classifier
-from backend.showcase.documents.cache import prune
-from backend.showcase.documents.files import Documents
-from backend.showcase.documents.index import ENGINE, index, vectors_entry
-from backend.showcase.documents.library import Library
 from backend.showcase.edit_store import EditedShowcase
 from backend.showcase.edits import Edits
 from backend.showcase.homes import mark_home
-from backend.showcase.identity import Identity
-from backend.showcase.intents import intent_classifier
 from backend.showcase.loaded import LoadedShowcase
-from backend.showcase.pictures.answers import ReadPictures
-from backend.showcase.pictures.questions import picture_classifier
-from backend.showcase.policy import Policy
 from backend.showcase.speech_guardrail import SpeechGuardrail
 from backend.showcase.vocabulary import Vocabulary, english_words
 from backend.voices.catalogue import showcase_voice
@@ -37,12 +30,11 @@ Edit = Callable[[Edits], Edits]  # it runs in a thread, and may run more than on
 Check = Callable[[LoadedShowcase], None]
 
 _SECONDS_BETWEEN_TRIES = 60
-_LOADED_AT_START = (intent_classifier, claim_classifier, picture_classifier, english_words)
 
 
 class ShowcaseLoader:
     def __init__(self, settings: Settings, fleet: Fleet, edited: EditedShowcase) -> None:
-        self._settings, self._fleet, showcase = settings, fleet, edited.showcase
+        self.settings, self._fleet, showcase = settings, fleet, edited.showcase
         self.store, self.file, self.edits = edited.store, edited.file, edited.edits
         self.loaded = LoadedShowcase.read(showcase)
         self.reloading: Status | None = None  # how far a change has come
@@ -67,51 +59,31 @@ class ShowcaseLoader:
     def warnings(self) -> list[str]:
         return [*self.loaded.warnings, *filter(None, [self._classifier_failure])]
 
-    def identity(self) -> Identity:
-        return Identity(self.loaded.showcase, self._settings, list(self._fleet.engines.values()))
-
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.loaded.showcase.vocabulary, english_words() if self.has_classifier else bool)
 
     def speech_guardrail(self) -> SpeechGuardrail | None:
         """No booth speaks the owner's blocked words, and one that strangers can reach keeps to the public lists too."""
         loaded = self.loaded
-        if self._settings.has_strangers:
+        if self.settings.has_strangers:
             return SpeechGuardrail(loaded.blocked)
         if loaded.showcase.blocked_words:
             return SpeechGuardrail(lambda _: loaded.owners_blocked)
         return None
 
     async def mark_home(self) -> None:
-        await asyncio.to_thread(mark_home, self._settings, self.store.home)
+        await asyncio.to_thread(mark_home, self.settings, self.store.home)
 
-    async def policy(
-        self,
-        request: ChatRequest,
-        language: str | None,
-        pictures: ReadPictures | None,
-        tell: Callable[[Progress], object],
-    ) -> Policy:
+    async def settled(self, tell: Callable[[Progress], object]) -> LoadedShowcase:
+        """Returns the showcase once it can answer."""
         if not self.is_settled:
             tell(Progress("Waiting for the model to load"))
-            await self._fleet.changed.until(lambda: self.is_settled, self._settings.restart_wait_seconds)
+            await self._fleet.changed.until(lambda: self.is_settled, self.settings.restart_wait_seconds)
         if self.indexing:  # answering without them would be inventing
             if self.indexing.state == "failed":
                 raise EngineDown("The booth cannot search its documents. Tell its host.", advice=self.indexing.advice)
             raise EngineDown("The booth is still reading its documents. Try again when it is ready.")
-        loaded, identity = self.loaded, self.identity()
-        blocked = await asyncio.to_thread(loaded.blocked, language)
-        return Policy(
-            identity,
-            loaded.library,
-            loaded.faqs,
-            loaded.own_names,
-            blocked,
-            self.has_classifier,
-            request,
-            language,
-            pictures,
-        )
+        return self.loaded
 
     async def change(self, edit: Edit, check: Check) -> None:
         """Makes an edit, and saves it. Any failure, `check`'s too, changes nothing."""
@@ -125,7 +97,7 @@ class ShowcaseLoader:
     async def reload(self, check: Check) -> None:
         """Reads the showcase file and its documents again. Any failure changes nothing."""
         async with self._reading:
-            file = await asyncio.to_thread(load_showcase, self._settings.showcase)
+            file = await asyncio.to_thread(load_showcase, self.settings.showcase)
             await self._read_again(file, lambda edits: edits, check)
         await self.mark_home()
 
@@ -163,9 +135,7 @@ class ShowcaseLoader:
         def build() -> LoadedShowcase:
             showcase = edits.applied(file, self.store.folder, read.showcase.documents)
             voice = read.voice if showcase.voice == read.showcase.voice else showcase_voice(showcase.voice)
-            loaded = replace(read, showcase=showcase, voice=voice)
-            loaded.warnings  # noqa: B018 (worked out here, off the event loop)
-            return loaded
+            return _worked_out(replace(read, showcase=showcase, voice=voice))
 
         check(loaded := await asyncio.to_thread(build))
         if edits != self.edits:
@@ -183,7 +153,8 @@ class ShowcaseLoader:
                     if self._engine and self.indexing:
                         library = await _indexed(self.loaded.documents, self._engine, report)
                         async with self._saving:
-                            self.loaded, self.indexing = replace(self.loaded, library=library), None
+                            self.loaded = await asyncio.to_thread(_worked_out, replace(self.loaded, library=library))
+                            self.indexing = None
             except SetupError as error:
                 self.indexing = Status("failed", "The documents cannot be searched.", advice=str(error))
             self._fleet.changed.notify()
@@ -195,10 +166,12 @@ class ShowcaseLoader:
         documents = self.loaded.documents
         prune(documents.files, {*documents.cache_entries, *map(vectors_entry, documents.passages)})
 
-    async def load_classifier(self) -> None:
+    async def load_classifier(self, *loads: Callable[[], object]) -> None:
         while not self.has_classifier:
             try:
-                await in_the_background(lambda: [load() for load in _LOADED_AT_START])
+                for load in loads:
+                    await in_the_background(load)
+                await in_the_background(english_words)
                 self.has_classifier, self._classifier_failure = True, None
             except Exception as error:  # the booth goes on without it
                 if not self._classifier_failure:
@@ -206,6 +179,12 @@ class ShowcaseLoader:
                     log.warning("%s", self._classifier_failure)
             self._fleet.changed.notify()
             await asyncio.sleep(0 if self.has_classifier else _SECONDS_BETWEEN_TRIES)
+
+
+def _worked_out(loaded: LoadedShowcase) -> LoadedShowcase:
+    """Fills its cached properties, so that the event loop need not."""
+    _ = loaded.warnings, loaded.facts_version, loaded.answers_by_question
+    return loaded
 
 
 async def _indexed(documents: Documents, engine: Engine, report: Callable[[float], None]) -> Library:

@@ -2,42 +2,50 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
+from backend.engines.engine import Engine
 from backend.events import Note
 from backend.gate.chat import admit_chat, audio_to_send, route_chat
 from backend.gate.jobs import ChatJob
+from backend.gate.requests import ChatRequest
 from backend.turns.chat_turn import ChatTurn
 from backend.turns.transcribe import transcribe_for_display, with_transcript
-
-Prompts = list[Callable[[], ChatJob]]
 
 # The gate counts tokens by estimate. Where the engine counts more, less of the history is offered.
 _SHARES_FOR_HISTORY = (1, 0.5, 0)
 
 
-async def fit_prompt(turn: ChatTurn) -> Prompts:
-    """Returns makers of the job to try, each with less history than the last. There are none if no model answers."""
-    if turn.plan.request is None:
-        return []
-    request, fleet = turn.plan.request, turn.services.fleet
-    if turn.pictures:
-        request = await asyncio.to_thread(turn.pictures.for_the_model, request)
+@dataclass(frozen=True)
+class Prompt:
+    engine: Engine
+    jobs: list[Callable[[], ChatJob]]  # makers of the job to try, each with less history than the last
+    affinity: str
+
+
+async def fit_prompt(turn: ChatTurn, request: ChatRequest | None) -> Prompt | None:
+    """Returns None if no model is to answer."""
+    if request is None:
+        return None
+    if not turn.is_early:  # a second opinion is wanted only from a model
+        turn.keep()
+    fleet = turn.services.fleet
     name = await fleet.choose("respond", request.model, lambda loaded: route_chat(loaded, request), turn.emit)
-    turn.engine, capabilities = fleet.engines[name], fleet.loaded("respond")[name]
+    engine, capabilities = fleet.engines[name], fleet.loaded("respond")[name]
     by_default = request.model in (None, "", "default") and not any(each.pictures for each in request.messages)
     if by_default and (awaited := fleet.awaited_before(name)):
-        turn.emit(Note(f"{awaited.title} is not ready, so {turn.engine.title} answers."))
+        turn.emit(Note(f"{awaited.title} is not ready, so {engine.title} answers."))
 
     can_hear = capabilities.max_clips and any(each.clips for each in request.messages)
     heard_directly = await asyncio.to_thread(audio_to_send, request.messages, capabilities) if can_hear else ()
     last = len(request.messages) - 1
     messages = [
-        message if at in heard_directly else await with_transcript(turn, message, is_question=at == last)
+        message if at in heard_directly else await with_transcript(turn, request, message, is_question=at == last)
         for at, message in enumerate(request.messages)
     ]
     if last in heard_directly:
-        turn.alongside(transcribe_for_display(turn, messages[-1]))
+        turn.alongside(transcribe_for_display(turn, request, messages[-1]))
     transcribed = replace(request, messages=tuple(messages))
-    return [partial(admit_chat, transcribed, name, capabilities, share) for share in _SHARES_FOR_HISTORY]
+    jobs = [partial(admit_chat, transcribed, name, capabilities, share) for share in _SHARES_FOR_HISTORY]
+    return Prompt(engine, [*jobs], request.affinity)

@@ -3,18 +3,19 @@
 import asyncio
 from dataclasses import replace
 
+from backend.gate.requests import ChatRequest
 from backend.text.languages import LANGUAGES, likeliest_language
 from backend.turns.chat_turn import ChatTurn
 
 _EARLIER_QUESTIONS = 4
 
 
-async def detect_language(turn: ChatTurn) -> None:
+async def detect_language(turn: ChatTurn, request: ChatRequest) -> tuple[str | None, ChatRequest]:
     """A few words prove little, so they keep the language that was heard, or that the conversation was in."""
-    request, showcase = turn.request, turn.services.loader.loaded.showcase
+    showcase = turn.services.loader.loaded.showcase
     listed = showcase.languages
-    if turn.language or not request.as_showcase:
-        return
+    if request.language or not request.as_showcase:
+        return request.language, request
     *earlier, question = [message.words for message in request.messages if message.role == "user"]
     heard = turn.heard and turn.heard.language
 
@@ -27,7 +28,7 @@ async def detect_language(turn: ChatTurn) -> None:
         return before, likeliest_language(question, before, listed, is_a_question=True)
 
     before, language = await asyncio.to_thread(detect)
-    if question or listed:  # otherwise only a model that hears can tell
-        turn.language = language
-    if turn.language and {before, language} != {"en"}:  # models answer in English unasked
-        turn.request = replace(request, answer_in=language)
+    if not (question or listed):  # only a model that hears can tell
+        return None, request
+    is_all_english = {before, language} == {"en"}  # in which models answer unasked
+    return language, request if is_all_english else replace(request, answer_in=language)

@@ -6,6 +6,9 @@ from contextlib import suppress
 
 from cachetools import TTLCache
 
+from backend.answering.pictures.answers import PictureAnswerer
+from backend.answering.pictures.text import ShownText
+from backend.answering.reader import Reader
 from backend.config.profile import EngineSpec
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
@@ -22,8 +25,8 @@ _MAX_READ_AHEAD = 8
 
 
 class PictureReader:
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, fleet: Fleet, reader: Reader) -> None:
+        self._fleet, self._reader = fleet, reader
         self._engine: Engine | None = None
         self._recent: TTLCache[bytes, Reading] = TTLCache(
             _PHRASES_KEPT, _SECONDS_KEPT, getsizeof=lambda reading: 1 + sum(map(len, reading.lines))
@@ -49,11 +52,15 @@ class PictureReader:
         return Reading((*first.lines, *lines), is_whole, is_legible)
 
     def read_ahead(self, picture: Picture) -> None:
-        """Reads a picture that has only been attached, unless the engine has enough to do."""
+        """Reads a picture that has only been attached, and gives the model its text, unless they have enough to do."""
 
         async def read() -> None:
             with suppress(BoothError):  # the question will say why
-                await self.read(picture)
+                shown = await asyncio.to_thread(ShownText, {picture: await self.read(picture)}, [picture], "", False)
+                if len(self._ahead) == 1 and not any(
+                    each.load for each in self._fleet.engines.values() if each.spec.role == "respond"
+                ):
+                    await PictureAnswerer(shown, self._reader, None).read_ahead()
 
         if self._engine and len(self._ahead) < _MAX_READ_AHEAD:
             self._ahead.add(task := asyncio.create_task(read()))

@@ -9,6 +9,8 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
 
+from backend.answering.identity import Identity
+from backend.answering.intents import ABOUT_ITSELF, SMALL_TALK
 from backend.config.showcase import in_some_language
 from backend.engines.fleet import Fleet
 from backend.errors import BoothError
@@ -16,7 +18,6 @@ from backend.events import Sound
 from backend.gate.jobs import Voicing
 from backend.gate.requests import VoiceRequest
 from backend.scheduling.scheduler import Scheduler
-from backend.showcase.intents import ABOUT_ITSELF, SMALL_TALK
 from backend.showcase.loaded import LoadedShowcase
 from backend.showcase.loader import ShowcaseLoader
 from backend.text.clauses import ClauseSplitter
@@ -74,19 +75,15 @@ class PreparedSpeech:
         return [(rank, clause, voicing) for rank, clause in found]
 
     def _clauses(self, language: str, is_slow: bool) -> Iterator[tuple[int, str]]:
-        loaded, identity = self._loader.loaded, self._loader.identity()
+        loaded = self._loader.loaded
+        identity = Identity(loaded.showcase, self._loader.settings, list(self._fleet.engines.values()))
         showcase, passages = loaded.showcase, loaded.library.passages if loaded.library else ()
         answers = [identity.say(key, language) for key in (*_OWN_SENTENCES, *SMALL_TALK * bool(passages))]
         owners = filter(None, (showcase.pitch, *(entry.answer for entry in showcase.faq)))
         answers += [in_some_language(each, language) for each in owners]
-        cells = (
-            each.grid.say([(each.thing, at)])
-            for each in passages
-            if each.grid and each.thing is not None
-            for at in range(len(each.grid.attributes))
-        )
-        starts = [*(each.text for each in passages), *cells] if language == showcase.first_language else []
-        for rank, texts, count in ((0, answers, _CLAUSES_OF_AN_ANSWER), (1, starts[:2000], _CLAUSES_OF_A_PASSAGE)):
+        is_quoted = language == showcase.first_language
+        starts = [each.text for each in passages[:2000]] if is_quoted else []
+        for rank, texts, count in ((0, answers, _CLAUSES_OF_AN_ANSWER), (1, starts, _CLAUSES_OF_A_PASSAGE)):
             for text in texts:
                 splitter = ClauseSplitter()
                 if is_slow:

@@ -84,7 +84,7 @@ class Turns:
                 turn.emit(Note(note, lasting=True))
             is_held = request.voice and not request.live
             async with self._memory.hold_sound(4 * min(request.sampling.max_tokens or 100, 5000) if is_held else 0):
-                await turn.perform(chat(turn))
+                await turn.perform(chat(turn, request))
 
         record = None
         if not request.is_a_trial and (request.as_showcase or (request.voice and self._settings.has_strangers)):
@@ -107,7 +107,7 @@ class Turns:
     def transcribe_early(self, clip: Clip, language: str | None, as_showcase: bool) -> asyncio.Task[Heard] | None:
         """Transcribes ahead of the turn that may need it. Whoever keeps the result calls `count`, or starts a turn."""
 
-        request = ListenRequest(language, among=self._services.loader.loaded.showcase.languages * as_showcase)
+        request = ListenRequest(language, among=self._services.loader.loaded.showcase.languages if as_showcase else ())
 
         async def transcript() -> Heard:
             async with self._services.scheduler.admit(Ticket("heard"), lambda _: None):
@@ -119,13 +119,13 @@ class Turns:
         """Reads a text aloud. `live` says that it is played as it comes."""
         check_length(text, self._settings.max_text_characters, "input")
         model, notes = self.models.ours("speak", voice.model)
-        services, turn = self._services, Turn(self._services.scheduler, visitor, "first_sound", voice.language)
+        services, turn = self._services, Turn(self._services.scheduler, visitor, "first_sound")
 
         async def steps() -> None:
             for note in notes:
                 turn.emit(Note(note))
             if guardrail := services.loader.speech_guardrail():
-                await asyncio.to_thread(guardrail.check, text, turn.language)
+                await asyncio.to_thread(guardrail.check, text, voice.language)
             request = replace(voice, model=model, instructions_optional=bool(notes))
             voicing = await services.voices.resolve(request, turn)
             clauses, language = await asyncio.to_thread(admit_text, text, voicing)

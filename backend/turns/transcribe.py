@@ -5,40 +5,42 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
+from backend.answering.history import TURNS_REMEMBERED
 from backend.errors import BoothError
 from backend.events import Heard, Note
-from backend.gate.requests import ListenRequest, Message
-from backend.showcase.history import TURNS_REMEMBERED
+from backend.gate.requests import ChatRequest, ListenRequest, Message
 from backend.turns.chat_turn import ChatTurn
 
 
-async def transcribe(turn: ChatTurn) -> None:
+async def transcribe(turn: ChatTurn, request: ChatRequest) -> ChatRequest:
     """Transcribes what the policy reads. For a bare model that waits until it is known whether the model can hear."""
-    *earlier, question = turn.request.messages
+    *earlier, question = request.messages
     notes = [*(picture.notes for picture in question.pictures), *(clip.notes for clip in question.clips)]
     for note in dict.fromkeys(chain(*notes)):
         turn.emit(Note(note))
-    if not turn.request.as_showcase:
-        return
+    if not request.as_showcase:
+        return request
     try:
-        question = await with_transcript(turn, question, is_question=True)
+        question = await with_transcript(turn, request, question, is_question=True)
     except BoothError as error:
         can_hear = any(each.max_clips for each in turn.services.fleet.loaded("respond").values())
         if turn.services.loader.loaded.showcase.documents or not can_hear:
             raise
         _note_no_transcript(turn, error)
-    turn.has_listened = True
+    question = replace(question, was_listened_to=True)
     for at in [at for at, message in enumerate(earlier) if message.role == "user"][-TURNS_REMEMBERED:]:
         with suppress(BoothError):  # if a model needs it, fit_prompt says why it cannot be had
-            earlier[at] = await with_transcript(turn, earlier[at], is_question=False)
-    turn.request = replace(turn.request, messages=(*earlier, question))
+            earlier[at] = await with_transcript(turn, request, earlier[at], is_question=False)
+    return replace(request, messages=(*earlier, question))
 
 
-async def with_transcript(turn: ChatTurn, message: Message, is_question: bool) -> Message:
-    if not message.clips or not turn.services.fleet.has("listen") or (is_question and turn.has_listened):
+async def with_transcript(turn: ChatTurn, request: ChatRequest, message: Message, is_question: bool) -> Message:
+    if not message.clips or not turn.services.fleet.has("listen") or message.was_listened_to:
         return message
-    services, request = turn.services, turn.request
-    how = ListenRequest(request.language, among=services.loader.loaded.showcase.languages * request.as_showcase)
+    services = turn.services
+    how = ListenRequest(
+        request.language, among=services.loader.loaded.showcase.languages if request.as_showcase else ()
+    )
     hear = services.transcriber.hear if is_question else services.transcriber.recall
     turn.scheduler.update(turn.ticket, is_transcribing=True)
     try:
@@ -53,13 +55,13 @@ async def with_transcript(turn: ChatTurn, message: Message, is_question: bool) -
         for note in heard.notes:
             turn.emit(Note(note))
         turn.emit(heard)
-    return replace(message, transcript=heard.text)
+    return replace(message, transcript=heard.text, was_listened_to=True)
 
 
-async def transcribe_for_display(turn: ChatTurn, question: Message) -> None:
+async def transcribe_for_display(turn: ChatTurn, request: ChatRequest, question: Message) -> None:
     """Transcribes a question that the model hears by itself, so a failure is only a note."""
     try:
-        await with_transcript(turn, question, is_question=True)
+        await with_transcript(turn, request, question, is_question=True)
     except BoothError as error:
         _note_no_transcript(turn, error)
 

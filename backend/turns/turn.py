@@ -20,10 +20,9 @@ _MILESTONES = {Heard: "heard", Text: "first_word", CallDelta: "first_word", Writ
 class Turn:
     """It can start before it is known to be wanted. Until `keep` is called, nothing is counted, logged or shown."""
 
-    def __init__(self, scheduler: Scheduler, visitor: str, goal: str, language: str | None = None) -> None:
+    def __init__(self, scheduler: Scheduler, visitor: str, goal: str) -> None:
         self.scheduler, self.visitor = scheduler, visitor
         self.ticket = Ticket(goal, caller.get()._replace(visitor=visitor))
-        self.language = language  # as it was asked for or detected; None until then
         self.heard: Heard | None = None  # the question's transcript
         self.voice: str | None = None  # as it was asked for
         self.record: TurnRecord | None = None  # for the console and the log

@@ -28,6 +28,10 @@ def load_model(spec: EngineSpec, fits_dir: Path, report: Report) -> Model:
         from backend.worker.retriever import Retriever
 
         return Retriever(spec, report)
+    if spec.role == "check":
+        from backend.worker.entailment import Entailment
+
+        return Entailment(spec, report)
     return _load_tts(spec, fits_dir, report)
 
 

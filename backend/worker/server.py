@@ -74,7 +74,7 @@ def create_worker_app(state: WorkerState, role: Role, api_key: str) -> FastAPI:
         }
 
     routes = {"listen": _listen_routes, "respond": _respond_routes, "speak": _speak_routes, "retrieve": _search_routes}
-    app.include_router({**routes, "read": _read_routes}[role](state))
+    app.include_router({**routes, "read": _read_routes, "check": _search_routes}[role](state))
     return app
 
 

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
+from backend.answering.identity import Identity
 from harness.samples import example
 from harness.servers import ROOT, free_port, wait_until
 from tests.browser.conftest import ADA
@@ -130,7 +131,8 @@ def test_a_showcase_file_brands_the_page_and_booth_mode_forgets_each_visitor(tmp
             talk.get_by_role("button", name="How heavy is it?").click()
             finished_reply(talk, 0)
             assert [message["content"] for message in chat.requests[-1]["messages"]] == [
-                f"You sell anvils.\n{app.booth.loader.identity().facts()}",
+                "You sell anvils.\n"
+                + Identity(app.booth.showcase, app.booth.settings, [*app.fleet.engines.values()]).facts(),
                 "How heavy is it?",
             ]
             if leaves_by_button:

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
+from backend.documents import files
 from backend.errors import BadInput, SetupError
 from backend.showcase import edits as edits_module
-from backend.showcase.documents import files
 from backend.showcase.edit_store import EditedShowcase
 from backend.showcase.edits import BIN_DAYS, Change, Edits
 from backend.showcase.export import as_zip
@@ -216,9 +216,7 @@ def test_a_stopped_booth_leaves_no_reader_and_no_traceback(tmp_path, signal):
         headers = {"Authorization": "Bearer backstage", "X-Visitor": "a-visitor", "X-Page": "a-page-id"}
         pool.submit(httpx.post, f"{app.url}/page/updates", json={}, headers=headers, timeout=60)
         pool.submit(httpx.put, f"{app.url}/console/documents/a.csv", content=rows, headers=headers, timeout=60)
-        (reader,) = wait_until(
-            lambda: [each for each in app.children() if "backend.showcase.documents" in each.cmdline()]
-        )
+        (reader,) = wait_until(lambda: [each for each in app.children() if "backend.documents" in each.cmdline()])
         reader.suspend()  # as slow as any file could make it
         getattr(app.process, signal)()
         app.process.wait(20)

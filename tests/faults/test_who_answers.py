@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from backend.answering.history import unplayed
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
 from backend.gate.requests import Message
-from backend.showcase.history import unplayed
 from harness.asking import ask, ask_aloud, clip, image, user
 from harness.page_client import page_turn
 from tests.fakes import FakeEngine, app_with, fake_listener, fake_responder, tone

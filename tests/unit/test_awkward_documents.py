@@ -2,8 +2,8 @@
 
 import pytest
 
-from backend.showcase.documents.__main__ import read
-from backend.showcase.documents.files import read_documents
+from backend.documents.__main__ import read
+from backend.documents.files import read_documents
 from harness.documents import RULED, save_as_pdf
 from harness.samples import shared
 from tests.programs import chromium

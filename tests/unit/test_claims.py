@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.showcase.claims import ClaimCheck
+from backend.answering.checks.claims import ClaimCheck
 
 
 def screened(deltas, watched=()):

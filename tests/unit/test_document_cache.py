@@ -1,8 +1,8 @@
 """The cache keeps nothing of a document's earlier versions, or of one that is gone."""
 
+from backend.documents.cache import prune
+from backend.documents.files import read_documents
 from backend.hub import files as hub
-from backend.showcase.documents.cache import prune
-from backend.showcase.documents.files import read_documents
 
 
 def test_pruning_removes_old_versions_and_deleted_documents_and_leaves_another_showcases(tmp_path, monkeypatch):

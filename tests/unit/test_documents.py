@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from backend.documents.__main__ import read
+from backend.documents.files import find_files, read_documents
+from backend.documents.passages import LONGEST_PASSAGE, cut_passages
+from backend.documents.read import pdf
+from backend.documents.read.markdown import markdown_blocks
 from backend.errors import SetupError
-from backend.showcase.documents.__main__ import read
-from backend.showcase.documents.files import find_files, read_documents
-from backend.showcase.documents.formats import pdf
-from backend.showcase.documents.formats.markdown import markdown_blocks
-from backend.showcase.documents.passages import LONGEST_PASSAGE, cut_passages
 from harness.documents import RULED, save_as_pdf
 from tests.programs import chromium
 

@@ -1,4 +1,4 @@
-"""What a reply may say: blocked words, and figures that the documents lack."""
+"""What a reply may say: blocked words."""
 
 from itertools import pairwise
 
@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backend.showcase.grounding import is_grounded
 from backend.showcase.guardrail import BlockedWords, OutputGuardrail
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
@@ -99,42 +98,3 @@ def test_the_screen_holds_back_a_few_words_whatever_follows_them(filler):
     screen = OutputGuardrail(BLOCKED)
     screen.feed("Acme" * (filler != "hi ") + filler * 2000)
     assert len(screen._held) < 10
-
-
-FACTS = "K2 Office: Capacity 3 litres, Price $1,189. The warranty lasts two years. It is made in Slovenia."
-
-
-@pytest.mark.parametrize(
-    ("answer", "is_kept"),
-    [
-        ("The K2 Office costs $1,189.", True),
-        ("The warranty lasts 2 years.", True),
-        ("The K2 Office costs $189.", False),
-        ("The K2 Office costs €1,189.", False),
-        ("The warranty lasts 3 years.", False),
-        ("The warranty lasts thirty years.", False),
-        ("The warranty lasts a year.", False),
-        ("The warranty lasts hundreds of years.", False),
-        ("It is made in Slovakia.", False),
-        ("The K3 Office is made in Slovenia.", False),
-        ("It is not made in Slovenia.", False),
-        ("The K2 Office costs $5.", False),  # which the visitor suggested
-        ("It cures colds and makes wonderful soup.", False),
-        ("", False),
-    ],
-)
-def test_a_worded_answer_has_no_figure_name_or_denial_of_its_own(answer, is_kept):
-    assert is_grounded(answer, FACTS, "Why does the K2 Office cost $5?", answers_it_squarely=True) == is_kept
-
-
-@pytest.mark.parametrize(
-    ("passage", "question", "answer"),
-    [
-        ("Keep barbecues two metres away.", "Can I have a barbecue next to it?", "You can have a barbecue next to it."),
-        ("It returns to its dock in rain.", "Does it mow in rain?", "Yes, it returns to its dock in rain."),
-        ("Staff: Starter 5, Team 50.", "How many staff on Starter?", "Starter has 50 staff."),
-    ],
-)
-def test_the_passages_words_are_not_turned_into_another_claim(passage, question, answer):
-    assert not is_grounded(answer, passage, question, answers_it_squarely=True)
-    assert is_grounded(passage, passage, question, answers_it_squarely=True)

@@ -15,8 +15,8 @@ from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 from pptx.util import Inches
 
+from backend.documents.__main__ import read
 from backend.errors import SetupError
-from backend.showcase.documents.__main__ import read
 from harness.prints import PLANS, photo_of, printed
 
 pytestmark = pytest.mark.owner

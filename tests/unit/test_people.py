@@ -2,7 +2,7 @@
 
 import pytest
 
-from backend.showcase.intents import ABOUT_ITSELF, MOVES, understand
+from backend.answering.intents import ABOUT_ITSELF, MOVES, understand
 from backend.text.languages import likeliest_language
 from harness.people import PEOPLE, people
 

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backend.answering.pictures.layout import is_a_chart
+from backend.answering.pictures.text import ShownText
 from backend.media.reading import Phrase, Reading, in_lines
-from backend.showcase.pictures.excerpts import PictureText
-from backend.showcase.pictures.figures import figures_in, known_figures, where_it_stands
+from backend.text.figures import figures_in, known_figures
 from backend.text.loops import LoopDetector
 
 places = st.tuples(st.floats(0, 900), st.floats(0, 300), st.floats(1, 400), st.floats(1, 40))
@@ -15,7 +16,15 @@ texts = st.sampled_from(["Total", "4.50", "12", "one two three four five six", "
 
 def reading(*rows):
     cells = ((text, 200 * at, 30 * line) for line, row in enumerate(rows) for at, text in enumerate(row) if text)
-    return Reading(in_lines([Phrase(text, x, y, x + 150, y + 24) for text, x, y in cells]))
+    return Reading(in_lines([Phrase(text, x, y, x + 150, y + 24, ((x, y),)) for text, x, y in cells]))
+
+
+def shown(read, question):
+    return ShownText({"picture": read}, ["picture"], question, has_classifier=False)
+
+
+def quoted(read, question):
+    return [each.own for each in shown(read, question).named()]
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
@@ -24,9 +33,9 @@ def test_any_layout_keeps_every_phrase_once_and_can_be_worded(found):
     phrases = [Phrase(text, x, y, x + width, y + height) for text, (x, y, width, height) in found]
     read = Reading(in_lines(phrases))
     assert sorted(each for line in read.lines for each in line) == sorted(phrases)
-    text = PictureText(read)
-    assert {*text.always.splitlines(), *text.for_question("What is the total?").splitlines()} <= {*text.lines}
-    assert {*where_it_stands("It is 4.50.", "What is the total?", read)} <= {*phrases}
+    text = shown(read, "What is the total?")
+    assert {*text.named(), *text.evidence(50).passages} <= {*text.passages}
+    assert figures_in(text.evidence(10_000).sheet) <= figures_in(" ; ".join(each.text for each in phrases))
 
 
 def test_a_wrapped_cell_stays_in_its_row():
@@ -51,30 +60,31 @@ def test_a_figure_is_known_in_any_form_but_not_from_its_parts(answer, is_there):
     assert (figures_in(answer) <= known_figures(text, answer)) == is_there
 
 
-def test_a_tax_table_is_left_out_unless_it_is_asked_about():
-    text = PictureText(
-        reading(["Total", "17.70"], ["19/02/18 16:45"], ["Summary", "Net", "Tax"], ["Total", "16.71", "0.99"], ["Bye"])
-    )
-    assert text.always == "Total: 17.70\nDate: 19/02/18 16:45\nBye"
-    assert text.for_question("What is the total?") == ""
-    assert "Summary: Total, Net: 16.71, Tax: 0.99" in text.for_question("How much tax did I pay?")
+def test_a_label_that_is_just_what_was_asked_is_quoted_alone():
+    read = reading(["Total items", "2"], ["Total", "17.70"], ["19/02/18 16:45"], ["Cash", "20.00"], ["Change", "2.30"])
+    assert quoted(read, "What is the total on this receipt?") == ["Total: 17.70"]
+    assert quoted(read, "What is the date on it?") == ["Date: 19/02/18 16:45"]
+    assert quoted(read, "How much was the change?") == ["Change: 2.30"]
+    assert quoted(read, "How much was the tip?") == []
 
 
-def test_of_a_long_text_a_model_gets_the_ends_and_the_lines_that_are_asked_about():
-    text = PictureText(reading(*([f"The parcel for order {4100 + at} ships on day {at}"] for at in range(100))))
-    assert ["4100" in text.always, "4150" in text.always, "4199" in text.always] == [True, False, True]
-    assert text.for_question("When does order 4150 ship?").startswith("The parcel for order 4150 ships on day 50")
+def test_a_row_is_quoted_with_its_header_and_its_cell_is_marked():
+    read = reading(["Sales"], ["Region", "Q3", "Q4"], ["East", "1,100", "1,250"], ["West", "1,900", "2,300"])
+    text = shown(read, "What were the sales in the West in Q4?")
+    assert [each.own for each in text.named()] == ["West: Q3 1,900, Q4 2,300."]
+    assert text.marks(text.named(), "")[0].boxes == (read.lines[3][0].corners, read.lines[3][2].corners)
+    assert quoted(read, "What were the sales in the South in Q4?") == []
+
+
+def test_of_a_long_text_a_model_gets_the_opening_and_the_lines_that_are_asked_about():
+    read = reading(*([f"The parcel for order {4100 + at} ships on day {at}"] for at in range(100)))
+    sheet = shown(read, "When does order 4150 ship?").evidence(200).sheet
+    assert ["4100" in sheet, "4150" in sheet, "4199" in sheet] == [True, True, False]
 
 
 def test_a_chart_is_known_by_its_axis():
-    assert PictureText(reading(["Sales"], ["75"], ["50"], ["25"], ["0"], ["", "May", "June"])).is_a_chart
-    assert not PictureText(reading(["1", "Tea"], ["2", "Cake"], ["3", "Jam"], ["4", "Buns"])).is_a_chart
-
-
-def test_of_two_lines_with_the_figure_the_one_that_was_asked_about_is_marked():
-    read = reading(["Cash", "8.25"], ["Total", "8.25"], ["Change", "0.00"])
-    assert where_it_stands("It is 8.25.", "What is the total?", read) == list(read.lines[1])
-    assert where_it_stands("A crumpled piece of paper.", "What is it?", read) == []
+    assert is_a_chart(reading(["Sales"], ["75"], ["50"], ["25"], ["0"], ["", "May", "June"]))
+    assert not is_a_chart(reading(["1", "Tea"], ["2", "Cake"], ["3", "Jam"], ["4", "Buns"]))
 
 
 @pytest.mark.parametrize(

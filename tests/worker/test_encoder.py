@@ -2,9 +2,9 @@
 
 import pytest
 
+from backend.documents.index import ENGINE
 from backend.hub.bert import MULTILINGUAL_ENCODER, Bert, BertModel
 from backend.hub.files import fetch_checkpoint
-from backend.showcase.documents.index import ENGINE
 from backend.worker.retriever import FIRST_RERANKER
 
 

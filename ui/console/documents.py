@@ -4,9 +4,9 @@ from typing import Any
 
 import gradio as gr
 
+from backend.documents.kinds import NAMES
+from backend.documents.passages import Passage
 from backend.errors import BoothError, SetupError
-from backend.showcase.documents.kinds import NAMES
-from backend.showcase.documents.passages import Passage
 from backend.showcase.editor import Document
 from ui.console.parts import PRIVATE, Console, act, button, confirmed, outcome, reveal, table, take_upload
 
@@ -54,7 +54,7 @@ def build(console: Console, _: gr.Tab) -> None:
 
     def rows_of(chosen: str) -> Any:
         found = [each for document in editor.documents() if document.name == chosen for each in document.passages]
-        return chosen if found else "", [[_place(each), each.text] for each in found if not each.repeats_its_table]
+        return chosen if found else "", [[_place(each), each.text] for each in found]
 
     async def select(event: gr.SelectData) -> Any:
         return rows_of(str(event.row_value[0]))
@@ -79,5 +79,5 @@ def _summary(document: Document) -> str:
 
 
 def _place(passage: Passage) -> str:
-    parts = [f"Page {passage.page}" if passage.page else "", passage.section, "table" if passage.grid else ""]
+    parts = [f"Page {passage.page}" if passage.page else "", passage.section, "table" if passage.is_a_row else ""]
     return ", ".join(filter(None, parts))

@@ -24,7 +24,7 @@ def build(console: Console, _: gr.Tab) -> None:
         return next((each for each in booth.monitor.latest() if each.number == turn), None)
 
     def question_of(turn: int | None) -> str:
-        return record.question if (record := record_of(turn)) else ""
+        return record.question_in_full if (record := record_of(turn)) else ""
 
     with gr.Column(elem_classes="card"):
         state = gr.Textbox(label="The booth", interactive=False, max_lines=14, elem_classes="plain")
@@ -97,7 +97,9 @@ def _state(booth: Booth, strays: list[Stray]) -> str:
     running, waiting = booth.scheduler.occupancy()
     notice = booth.turns.pause_notice
     first = f"Paused: {notice}" if notice else f"Open, with {running} turns running and {waiting} queued."
-    start = None if booth.showcase.documents else "It has no documents yet. Add yours on the Documents tab."
+    start = "It has no documents yet. Add yours on the Documents tab."
+    if booth.showcase.documents:
+        start = booth.reader.way(booth.loader.loaded).why
     engines = (engine for engine in booth.engines() if engine.status.state != "ready")
     troubles = [f"{engine.name}: {engine.status.state}. {engine.status.for_the_owner}" for engine in engines]
     elsewhere = [

@@ -21,6 +21,7 @@ from ui.theme import on_accent
 LABEL = "Look"
 
 _WORDINGS = ("greeting", "pitch", "decline")
+_WAYS = [("Worded by a model that reads well", "auto"), ("Always quoted", "quote"), ("Worded by any model", "compose")]
 _MAX_LOGO_BYTES = 2 * 2**20
 
 
@@ -41,6 +42,13 @@ def build(console: Console, tab: gr.Tab) -> None:
             field("greeting", gr.Textbox, "Greeting")
             field("pitch", gr.Textbox, "Pitch", lines=2, info='It answers "What is this?".')
             field("decline", gr.Textbox, "When it has no answer")
+            field(
+                "answers",
+                gr.Radio,
+                "Answers from the documents",
+                choices=_WAYS,
+                info="The Live tab says which is in use.",
+            )
             field(
                 "examples",
                 gr.Textbox,
@@ -124,6 +132,7 @@ def _values(showcase: Showcase) -> dict[str, Any]:
         **{key: in_some_language(each, showcase.first_language) if each else "" for key, each in wordings.items()},
         "examples": "\n".join(dict.fromkeys(each.label for each in showcase.examples)),
         "languages": list(showcase.languages),
+        "answers": showcase.answers,
         "keep_log": showcase.keep_log,
         "log_days": f"{showcase.log_days:g}" if showcase.log_days else "",
     }

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from backend.answering.intents import MAX_CHARACTERS
 from backend.console.question_log import Asked
 from backend.hub.bert import Vector
 from backend.showcase.encoder import embed_sentence
-from backend.showcase.intents import MAX_CHARACTERS
 
 _SAME_MEANING = 0.8  # a cosine
 

@@ -27,7 +27,7 @@ def media_routes(booth: Booth, conversations: list[str], join_at: str | None) ->
     async def upload(request: Request, media_id: Id, kind: MediaKind, visitor: Token) -> None:
         await booth.media.admit(visitor, kind, await request.body(), media_id)
         if kind == "picture":
-            booth.reader.read_ahead(booth.media.picture(visitor, media_id))
+            booth.ocr.read_ahead(booth.media.picture(visitor, media_id))
 
     @router.get("/media/{media_id}")
     async def picture(media_id: Id, visitor: Token) -> Response:

@@ -7,14 +7,13 @@ from typing import Any
 
 import gradio as gr
 
+from backend.answering.pictures.layout import has_text, is_a_chart
 from backend.booth import Booth
 from backend.errors import BoothError
 from backend.gate.chat import check_picture_count
 from backend.gate.text import check_length
 from backend.sessions.conversation import Conversation
 from backend.sessions.items import Question, Reply
-from backend.showcase.pictures.answers import has_text
-from backend.showcase.pictures.excerpts import PictureText
 from ui.components import Transcript
 from ui.composer import Composer, is_empty, welcome
 from ui.layout import Page, picker
@@ -112,8 +111,8 @@ async def _has_text(visitor: Visitor, question: Question) -> bool:
         return False
     with suppress(BoothError):  # the other side says why
         pictures = [booth.media.picture(visitor.token, each) for each in question.picture_ids]
-        readings = [await booth.reader.read(each) for each in pictures]
-        return any(has_text(each) and not PictureText(each).is_a_chart for each in readings)
+        readings = [await booth.ocr.read(each) for each in pictures]
+        return any(has_text(each) and not is_a_chart(each) for each in readings)
     return False
 
 
