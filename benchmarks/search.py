@@ -14,12 +14,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-from backend.documents.answer import first_part, worded
-from backend.showcase.faq import Faqs
 
-from backend.config.showcase import Faq
+from backend.answering.quoting import first_part
 from backend.documents.__main__ import read
 from backend.documents.index import ENGINE
+from backend.documents.passages import worded
 from backend.documents.search import Library, texts_to_embed
 from backend.gate.jobs import RetrievalJob
 from backend.worker.retriever import Retriever
@@ -81,28 +80,12 @@ def measure_manual(retriever, half):
     print(f"A search takes {1000 * statistics.median(seconds):.0f} ms, and at most {1000 * max(seconds):.0f} ms")
 
 
-def measure_corrections(half):
-    """With no documents. One request of each intent is the owner's question.
-
-    Another of its intent counts as a paraphrase."""
-    with (PEOPLE / "requests.tsv").open(newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[half::2]
-    intents = {name: [row["text"] for row in rows if row["intent"] == name] for name in {row["intent"] for row in rows}}
-    names = sorted(intents)
-    faqs = Faqs([Faq(questions=intents[name][:1], answer=name) for name in names[::2]], set(), set())
-    found = {name: [faqs.find(text, True) for text in intents[name][1:11]] for name in names}
-    own = [bool(entry and entry[0].answer["*"].endswith(name)) for name in names[::2] for entry in found[name]]
-    others = [bool(entry) for name in names[1::2] for entry in found[name]]
-    print(f"A correction answers {sum(own)} of {len(own)} of its kind, and {sum(others)} of {len(others)} of no such")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuning", action="store_true")
     retriever, half = Retriever(ENGINE, lambda *_: None), int(not parser.parse_args().tuning)
     measure_shoppers(retriever, half)
     measure_manual(retriever, half)
-    measure_corrections(half)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,9 @@ def owner_routes(booth: Booth) -> APIRouter:
 
     @router.get("/documents")
     async def list_documents() -> dict[str, object]:
-        return {"documents": [_described(each) for each in editor.documents()]}
+        way = booth.reader.way(booth.loader.loaded)
+        documents = [_described(each) for each in editor.documents()]
+        return {"documents": documents, "answers": "compose" if way.engine else "quote", "why": way.why}
 
     @router.put("/documents/{name:path}")
     async def put_document(request: Request, name: str) -> dict[str, object]:

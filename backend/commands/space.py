@@ -55,7 +55,7 @@ def space(
 ) -> None:
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name, re.ASCII):
         raise SetupError(f'"{name}" cannot name a Space. Write it as OWNER/NAME.')
-    chosen = settings.profile if settings.profile != "auto" else "gpu" if gpu else "cpu"
+    chosen = settings.profile if settings.profile != "auto" else "gpu" if gpu else "cpu-large"
     named, edited = load_profile(chosen), EditedShowcase.open(settings)
     profile = with_own_models(named, settings, partial(why_not_on_its_card, gpu=gpu))
     showcase = edited.showcase

@@ -50,9 +50,9 @@ def readme_flags(command):
 
 @pytest.mark.slow
 def test_the_readmes_rehearsal_reaches_the_targets_and_exits_with_1_on_a_miss(tmp_path):
-    run = run_command(*readme_flags("rehearse"), "--data-dir", tmp_path)
+    run = run_command(*readme_flags("rehearse"), "--profile", "cpu-large", "--data-dir", tmp_path)
     scores = [int(right) / int(of) for right, of in re.findall(r"rightly: (\d+) of (\d+)", run.stdout)]
-    assert scores[0] >= 2 / 3 and scores[1] >= 3 / 4, run.stdout + run.stderr
+    assert min(scores) >= 0.8 and len(scores) == 2, run.stdout + run.stderr
     assert run.returncode == ("MISS" in run.stdout)
     assert re.search(r"ok +How fast does it go\?\n.*25 km/h.*\n +\(facts.md.* s\)", run.stdout)
 
