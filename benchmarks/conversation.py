@@ -66,11 +66,12 @@ def measure_replies(said):
     """Prints every reply, to be read. Where the check ended one, it adds what the bare model says to the question."""
     identity = Identity(Showcase(), Settings(), [])
     prompt = {"role": "system", "content": identity.showcase.system_prompt}
+    endings = tuple(identity.answer(key, "en").text for key in (*ABOUT_ITSELF, "errand", "noted") if key != "abilities")
     texts = [text for each in (said.requests, said.chat) for text in each[:: len(each) // _EACH][:_EACH]]
 
     def replies(text):
         words = answer(app.client(str(hash(text))), text, model="showcase", max_tokens=40)
-        is_ended = identity.without_own_words(words)[1] and not intents(text) & {*ABOUT_ITSELF, *MOVES}
+        is_ended = words.endswith(endings) and not intents(text) & {*ABOUT_ITSELF, *MOVES}
         return words, answer(app.client(str(hash(text))), text, history=[prompt], max_tokens=40) if is_ended else None
 
     with (

@@ -65,12 +65,12 @@ def main() -> None:
         for kind, path, question, check, right in asked:
             answer, seconds = ask(client, options.model, path, question)
             results.setdefault(kind, []).append(
-                (check(answer, right), "couldn't read" in answer, seconds, path in seen)
+                (check(answer, right), "can't find" in answer, seconds, path in seen)
             )
             seen.add(path)
             if options.tuning and not check(answer, right):
                 print(f"{Path(path).name}: {question} ({right}) {answer!r}")
-    print("| Pictures | Right | Said that it could not read | First word, median | Slowest | On a follow-up |")
+    print("| Pictures | Right | Declined | First word, median | Slowest | On a follow-up |")
     for kind, rows in results.items():
         new, again = ([seconds for *_, seconds, was_seen in rows if was_seen == it] for it in (False, True))
         times = " | ".join(f"{each:.2f} s" for each in (statistics.median(new), max(new), statistics.median(again)))
