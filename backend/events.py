@@ -71,6 +71,7 @@ class Source:
     section: str
     page: int | None
     text: str
+    cells: tuple[str, ...] = ()  # of a row that is shown in its table, because it cannot be said with labels
 
     @property
     def label(self) -> str:

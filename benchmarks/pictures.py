@@ -64,9 +64,7 @@ def main() -> None:
         client, seen = OpenAI(base_url=f"{url}/v1", api_key="benchmark", max_retries=0), set()
         for kind, path, question, check, right in asked:
             answer, seconds = ask(client, options.model, path, question)
-            results.setdefault(kind, []).append(
-                (check(answer, right), "can't find" in answer, seconds, path in seen)
-            )
+            results.setdefault(kind, []).append((check(answer, right), "can't find" in answer, seconds, path in seen))
             seen.add(path)
             if options.tuning and not check(answer, right):
                 print(f"{Path(path).name}: {question} ({right}) {answer!r}")

@@ -1,15 +1,17 @@
 """Answers from documents, read by cpu-large's model and quoted: `python -m benchmarks.reading [PART ...]`.
 
-The parts are sheets, tuning, help, wait and copying. It needs 16 GB, and prints every reply.
+The parts are sheets, tuning, files, help, wait and copying. It needs 16 GB, and prints every reply.
 """
 
 import asyncio
+import csv
 import json
 import re
 import statistics
 import sys
 import tempfile
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 
 import httpx
@@ -18,7 +20,7 @@ from backend.config.profile import load_profile
 from backend.documents.files import read_documents
 from backend.documents.sheet import as_a_sheet
 from backend.gate.reading import reading_prompt
-from backend.showcase.question_files import MUST_DECLINE, read_questions
+from backend.showcase.question_files import MUST_DECLINE, Question, read_questions
 from benchmarks.llama_cpp import converted, llama_server
 from benchmarks.load import client_for, record, spoken, take_turn
 from harness.documents import DOCUMENTS
@@ -115,7 +117,7 @@ async def score_sheets(booth, client, answers, files):
 
 
 async def score_help(booth, client, answers):
-    """Each conversation's last question, after the one before it. An answer is right if a source is on a marked page."""
+    """Each conversation's last question, after the one before it. It is right if a source is on a marked page."""
     pages, talks = (
         [*map(json.loads, (SHARED / f"data/people/help-{name}.jsonl").read_text().splitlines())]
         for name in ("pages", "conversations")
@@ -131,10 +133,26 @@ async def score_help(booth, client, answers):
         said = [re.sub(r"\W", "", source["text"])[-40:] for source in extras["sources"]]
         is_right = any(each in plain[page] for each in said for page in talk["pages"]) if talk["covered"] else not said
         marks[talk["covered"]].append(is_right)
-        print(
-            f"  {'' if is_right else 'MISS '}{'' if talk['covered'] else '(not covered) '}{talk['questions'][-1]} -> {text[:200]}"
-        )
+        label = ("" if is_right else "MISS ") + ("" if talk["covered"] else "(not covered) ")
+        print(f"  {label}{talk['questions'][-1]} -> {text[:200]}")
     print_scores(marks)
+
+
+async def score_files(booth, client, answers):
+    """Files that hide text or have awkward tables. A model words an answer its own way, so only its figures count."""
+    folder, marks, false = SHARED / "data/office-documents", {True: [], False: []}, 0
+    rows = list(csv.DictReader((folder / "questions.tsv").read_text().splitlines(), delimiter="\t"))
+    for name, its in groupby(rows, lambda row: row["file"]):
+        booth.show(name, (folder / name).read_bytes(), answers)
+        for row in its:
+            text, extras = await booth.ask(client, [row["question"]])
+            wanted = "|".join(re.sub(r"^[A-Za-z ]+ (?=£|\d|no$)", "", each) for each in row["answer"].split("|"))
+            is_right = Question(row["question"], wanted).is_met_by(text, extras["answered_by"] == "declined")
+            false += bool(row["never"]) and row["never"] in text
+            marks[row["answer"] != MUST_DECLINE].append(is_right)
+            print(f"  {'' if is_right else 'MISS '}{row['question']} -> {text}")
+    print_scores(marks)
+    print(f"Hidden or false: {false}")
 
 
 async def wait(booth, client):
@@ -179,19 +197,19 @@ async def copying(booth, client):
 
 async def main(folder, parts):
     for setting, answers in (("auto", "compose"), ("quote", "quote")):
-        if answers == "quote" and not {"sheets", "tuning", "help"} & {*parts}:
+        if answers == "quote" and not {"sheets", "tuning", "help", "files"} & {*parts}:
             return
         with running_booth(folder, setting) as booth:
             async with client_for(booth.app.url) as client:
                 for part in parts:
                     if part in ("sheets", "tuning"):
                         await score_sheets(booth, client, answers, SET_ASIDE if part == "sheets" else TUNED_ON)
-                    elif part == "help":
-                        await score_help(booth, client, answers)
+                    elif part in ("help", "files"):
+                        await (score_help if part == "help" else score_files)(booth, client, answers)
                     elif answers == "compose":
                         await {"wait": wait, "copying": copying}[part](booth, client)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(Path(scratch), sys.argv[1:] or ["sheets", "help", "wait", "copying"]))
+        asyncio.run(main(Path(scratch), sys.argv[1:] or ["sheets", "files", "help", "wait", "copying"]))

@@ -112,4 +112,5 @@ class Plan:
 
 
 def _source(passage: Passage) -> Source:
-    return Source(passage.document, passage.section, passage.page, passage.text)
+    cells = (passage.name, *(value for _, value in passage.cells)) if passage.is_in_doubt else ()
+    return Source(passage.document, passage.section, passage.page, passage.text, cells)

@@ -23,6 +23,11 @@ async def answer(question: Question, library: Library, only_if_sure: bool = Fals
     runner_up = next((each.runner_up for each in matches if each.runner_up), None)
     if not found:
         return replace(itself.decline(question), runner_up=runner_up)
+    if in_doubt := [passage for each in found for passage in each.passages if passage.is_in_doubt]:
+        rows = question.facts.current(library.lookup.tables.shown_with(in_doubt))
+        return replace(
+            question.own("in_a_table"), by="documents", sources=tuple(each for each in rows if each.document)
+        )
     parts = [first_part(each.passages) for each in found]
     unsaid = [passage for each, part in zip(found, parts, strict=True) for passage in each.passages[len(part) :]]
     ending = "more" if unsaid else "not_the_rest" if len(found) < len(matches) else ""

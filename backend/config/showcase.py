@@ -152,6 +152,13 @@ class Faq(Strict):
     answer: LongWording
 
 
+class Correction(Strict):
+    document: str
+    section: str | None = None  # with none, it holds in every section
+    was: str = Field(min_length=1)
+    now: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] = ""  # with none, it is left out
+
+
 class Example(Strict):
     tab: Literal["talk", "pictures"] = "talk"
     label: str = Field(min_length=1)
@@ -190,6 +197,7 @@ class Showcase(Strict):
     voice: Annotated[Sentence, AfterValidator(_a_name_or_a_file)] | None = None
     languages: tuple[Language, ...] = ()
     documents: tuple[FileOrFolder, ...] = ()
+    corrections: tuple[Correction, ...] = Field((), max_length=2000)
     pitch: LongWording | None = None
     faq: tuple[Faq, ...] = Field((), max_length=MAX_ANSWERS)
     answers: Literal["auto", "quote", "compose"] = "auto"
@@ -245,6 +253,7 @@ class Showcase(Strict):
             "name",
             "voice",
             "documents",
+            "corrections",
             "pitch",
             "faq",
             "answers",

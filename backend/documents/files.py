@@ -4,17 +4,22 @@ import hashlib
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
+from backend.config.showcase import Correction
 from backend.documents.cache import cached
 from backend.documents.content import Content
-from backend.documents.kinds import KINDS, NAMES, most_megabytes
+from backend.documents.corrections import corrected
+from backend.documents.kinds import KINDS, NAMES
+from backend.documents.limits import MOST_PASSAGES, TOO_MANY, check_contents, check_size
 from backend.documents.passages import Passage, with_titles
+from backend.documents.read.saved_page import saved_style_sheets
 from backend.engines.process import our_module, run_to_its_end
 from backend.errors import SetupError
 from backend.text.languages import likeliest_language
 
-_MAX_FILES, _MAX_PASSAGES = 200, 20_000
+_MAX_FILES = 200
 _READ_TIMEOUT_SECONDS = 300
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 # Part of the cache key, so that a change to the parsing code invalidates the cache.
@@ -32,25 +37,26 @@ class Documents:
     sizes: tuple[int, ...] = ()  # in bytes
     warnings_by_file: dict[Path, tuple[str, ...]] = field(default_factory=dict)
     languages: dict[str, str] = field(default_factory=dict)  # by file name
+    as_read: tuple[tuple[Passage, ...], ...] = ()  # of each file, before the owner's corrections
 
 
-def read_documents(paths: Sequence[Path]) -> Documents:
+def read_documents(paths: Sequence[Path], corrections: Sequence[Correction] = ()) -> Documents:
     files, left_out = find_files(paths)
-    passages, entries, languages = [], [], {}
+    as_read, passages, entries, languages = [], [], [], {}
     warnings: dict[Path, tuple[str, ...]] = {}
     for file in files:
         entries.append((folder := _read(file)).name)
-        content = Content.from_json((folder / "content.json").read_bytes())
-        passages.append(content.passages)
-        warnings[file] = content.warnings
-        languages[file.name] = likeliest_language(" ".join(passage.own for passage in content.passages[:50]), "en")
+        content, languages[file.name] = _content(folder)
+        in_force = corrected(content, corrections)
+        as_read.append(content.passages)
+        passages.append(in_force.passages)
+        warnings[file] = in_force.warnings
         if languages[file.name] != "en":
             warnings[file] += ("It is not in English, so it is searched less well. Rehearse its questions.",)
-        if sum(map(len, passages)) > _MAX_PASSAGES:
-            raise SetupError(
-                f"With {file}, the documents have over {_MAX_PASSAGES:,} sentences and rows, which is the limit. "
-                "Keep the parts that visitors ask about."
-            )
+        if sum(map(len, passages)) > MOST_PASSAGES:
+            raise SetupError(f"With {file}, the documents have {TOO_MANY}.")
+    if files and not any(passages):
+        raise SetupError("Every passage would be left out. Remove the document, or put a passage back.")
     return Documents(
         with_titles(passages),
         tuple(left_out),
@@ -59,7 +65,15 @@ def read_documents(paths: Sequence[Path]) -> Documents:
         tuple(file.stat().st_size for file in files),
         warnings,
         languages,
+        tuple(as_read),
     )
+
+
+@lru_cache(_MAX_FILES + 1)
+def _content(entry: Path) -> tuple[Content, str]:
+    """Returns what was read from a file, and its language. An entry's name changes with the file."""
+    content = Content.from_json((entry / "content.json").read_bytes())
+    return content, likeliest_language(" ".join(passage.own for passage in content.passages[:50]), "en")
 
 
 def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
@@ -99,19 +113,26 @@ def _is_visible(file: Path, folder: Path) -> bool:
 
 def _read(file: Path) -> Path:
     def build(folder: Path) -> None:
+        check_contents(file)
         command = our_module("backend.documents", str(file), str(folder / "content.json"))
         status, errors = run_to_its_end(command, _READ_TIMEOUT_SECONDS)
         if status:
-            reason = errors.strip().rpartition("\n")[2][:400] or "its reader was ended"
-            raise SetupError(f"{file} cannot be used: {reason}.")
+            raise SetupError(errors.strip().rpartition("\n")[2][:400] or "its reader was ended")
 
     try:
-        most = most_megabytes(KINDS[file.suffix.lower()])
-        if (size := file.stat().st_size / 2**20) > most:
-            raise SetupError(f"{file} has {size:.1f} MB, and the limit is {most}. Split it, or keep a part.")
-        digest = hashlib.sha256(_PARSER_HASH + ascii(file.name).encode() + file.read_bytes()).hexdigest()
-        return cached(f"document-{digest[:32]}", file, build)
+        check_size(file)
+        digest = hashlib.sha256(_PARSER_HASH + ascii(file.name).encode())
+        for each in (file, *files_beside(file)):
+            digest.update(each.read_bytes())
+        return cached(f"document-{digest.hexdigest()[:32]}", file, build)
+    except SetupError as error:
+        raise SetupError(f"{file} cannot be used: {str(error).rstrip('.')}.") from error
     except OSError as error:
         raise SetupError(f"{file} cannot be read: {error.strerror}.") from error
     except subprocess.TimeoutExpired as error:
         raise SetupError(f"{file} was not read in five minutes. Export it again, or split it.") from error
+
+
+def files_beside(document: Path) -> list[Path]:
+    """Returns the style sheets that a browser saved with a web page. They decide what it shows."""
+    return saved_style_sheets(document) if KINDS[document.suffix.lower()] == "HTML" else []

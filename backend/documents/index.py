@@ -29,20 +29,37 @@ _TEXTS_PER_REQUEST = 16  # small batches, so that questions can run between them
 _FILE = "by-passage.npz"
 
 
-async def index(engine: Engine, documents: Documents, report: Callable[[float], None]) -> Library:
+async def index(
+    engine: Engine, documents: Documents, report: Callable[[float], None], before: Library | None = None
+) -> Library:
+    """`before` is the library in force, whose files need not be looked at again."""
     passages = [passage for file in documents.passages for passage in file]
     retrieve, vectors, done = partial(_retrieve, engine), dict[str, Vectors](), 0
+    indexed = await asyncio.to_thread(_indexed, documents, before)
     for path, file in zip(documents.files, documents.passages, strict=True):
+        if path in indexed:
+            vectors |= indexed[path]
+            done += len(file)
+            continue
         digests, known = await asyncio.to_thread(_known, path, file)
         new = [text for text, digest in digests.items() if digest not in known]
         for start in range(0, len(new), _TEXTS_PER_REQUEST):
             report((done + len(file) * start / len(new)) / len(passages))
             texts = tuple(new[start : start + _TEXTS_PER_REQUEST])
             known |= zip(map(_digest, texts), await retrieve(RetrievalJob(texts)), strict=True)
-        vectors, done = vectors | {text: known[digest] for text, digest in digests.items()}, done + len(file)
+        vectors |= {text: known[digest] for text, digest in digests.items()}
+        done += len(file)
         entry = await asyncio.to_thread(vectors_entry, file)
         await asyncio.to_thread(cached, entry, path, partial(_save, {each: known[each] for each in digests.values()}))
     return await asyncio.to_thread(Library, retrieve, passages, vectors, documents.languages)
+
+
+def _indexed(documents: Documents, before: Library | None) -> dict[Path, dict[str, Vectors]]:
+    found = (
+        (path, before and before.vectors_of(file))
+        for path, file in zip(documents.files, documents.passages, strict=True)
+    )
+    return {path: vectors for path, vectors in found if vectors}
 
 
 def vectors_entry(passages: Sequence[Passage]) -> str:

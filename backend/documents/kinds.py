@@ -1,4 +1,6 @@
-"""The kinds of file that can be documents, and how large each may be."""
+"""The kinds of file that can be documents, and their names."""
+
+import unicodedata
 
 KINDS = {
     ".pdf": "PDF",
@@ -15,5 +17,6 @@ OFFICE = ("Word", "PowerPoint", "Excel")
 NAMES = "PDF, Word (.docx), PowerPoint (.pptx), Excel (.xlsx), CSV, HTML, Markdown, text, PNG or JPEG"
 
 
-def most_megabytes(kind: str) -> int:
-    return 2 if kind in ("CSV", "Markdown", "text") else 10 if kind == "HTML" else 50
+def document_name(name: str) -> str:
+    """Returns the one form of a name. A Mac and a browser compose its accents differently."""
+    return unicodedata.normalize("NFC", name).strip()

@@ -7,23 +7,26 @@ from dataclasses import replace
 from backend.documents.blocks import Block, Items, Paragraph, texts_of, with_text_changed
 
 _DIGITS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
-_MARK = r"[⁰¹²³⁴-⁹]+(?:,[⁰¹²³⁴-⁹]+)*|[†‡]|(?<!\*)\*{1,3}(?![\w*]| ?\d)"
+_MARK = r"[⁰¹²³⁴-⁹]+(?:[,.][⁰¹²³⁴-⁹]+)*|[†‡]|(?<!\*)\*{1,3}(?![\w*]| ?\d)"
 _MARKED = re.compile(
-    rf"(?P<before>[^\s⁰¹²³⁴-⁹*†‡]*[^\s⁰¹²³⁴-⁹*†‡.,;:])(?P<stop>[.,;:]?)(?: (?=[⁰¹²³⁴-⁹]))?(?P<mark>{_MARK})"
+    r"(?<![^\s⁰¹²³⁴-⁹*†‡])(?P<before>[^\s⁰¹²³⁴-⁹*†‡]{0,200}[^\s⁰¹²³⁴-⁹*†‡.,;:])"
+    rf"(?P<stop>[.,;:]?)(?: (?=[⁰¹²³⁴-⁹]))?(?P<mark>{_MARK})"
 )
 _NOTE = re.compile(r"(?P<mark>[⁰¹²³⁴-⁹]+|[†‡]|\*{1,3}|\d\d?(?=[.)]? [A-Z]))[.)]? ?(?P<text>\S.*)")
 _IS_A_POWER = re.compile(r"(?:^|[\d/])(?:[ckm]?m|ft|in|yd|s)$|(?:^|[x×])10$")
 _IS_A_PRICE = re.compile(r"[$€£]\d[\d,]*$")
-_BOX = re.compile(r"(?m)^(?:(?P<ticked>\[[xX]\]|[☑☒])|\[ \]|☐) *(?P<what>.+?)\.?$")
+_BOX = re.compile(r"(?P<ticked>\[[xX]\]|[☑☒])|\[ \]|☐")
+_ANY_MARK = re.compile(r"[⁰¹²³⁴-⁹*†‡]")
 
 
 def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
     """A footnote goes into its claim, in brackets, so that the claim is never said without it."""
     wanted = {
-        found["mark"].translate(_DIGITS)
+        mark
         for block in blocks
-        for text in texts_of(block)
+        for text in filter(_ANY_MARK.search, texts_of(block))
         for found in _MARKED.finditer(text)
+        for mark in re.split("[,.]", found["mark"].translate(_DIGITS))
     }
     if starts := "|".join(re.escape(mark) + (" " if mark.isdigit() else " ?") for mark in sorted(wanted)):
         apart = re.compile(rf"(?<=[.!?]) (?=(?:{starts})[A-Z][a-z])")  # a PDF's notes may follow on the same line
@@ -32,18 +35,19 @@ def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
         ]
     if "*" in wanted and not any(re.search(r"(?m)^\*(?!\*)", text) for block in blocks for text in texts_of(block)):
         blocks = _with_the_starred_note(blocks)
-    notes: list[tuple[int, str, str]] = []  # its block, mark and text
+    notes: dict[str, list[tuple[int, str]]] = {mark: [] for mark in wanted}  # each with its block
     for at, block in enumerate(blocks):
         for found in filter(None, map(_NOTE.fullmatch, block.text.split("\n") if isinstance(block, Paragraph) else ())):
-            notes += [(at, mark, found["text"])] if (mark := found["mark"].translate(_DIGITS)) in wanted else []
+            notes.get(found["mark"].translate(_DIGITS), []).append((at, found["text"]))
     used: set[str] = set()
 
     def in_words(found: re.Match[str], at: int) -> str:
-        before, stop, mark = found["before"], found["stop"], found["mark"].translate(_DIGITS)
-        if _IS_A_POWER.search(before) and mark.isdigit() and not stop:
+        before, mark = found["before"], found["mark"].translate(_DIGITS)
+        stop = found["stop"] or ("." if "." in mark else "")
+        if _IS_A_POWER.search(before) and mark.isdigit() and len(mark) < 3 and not stop:
             return found[0]
         texts = [
-            next((text for where, its, text in notes if its == each and where >= at), "") for each in mark.split(",")
+            next((text for where, text in notes.get(each, ()) if where >= at), "") for each in re.split("[,.]", mark)
         ]
         if not any(texts) and _IS_A_PRICE.search(before) and re.fullmatch(r"\d\d", mark):
             return f"{before}.{mark}"
@@ -51,8 +55,8 @@ def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
         return before + "".join(f" ({text.rstrip('.').replace('. ', '; ')})" for text in texts if text) + stop
 
     def reworded(text: str, at: int) -> str:
-        text = _BOX.sub(lambda box: f"{box['what']}: {'yes' if box['ticked'] else 'no'}", text)
-        return _MARKED.sub(lambda found: in_words(found, at), text)
+        text = "\n".join(map(_with_boxes_in_words, text.split("\n"))) if _BOX.search(text) else text
+        return _MARKED.sub(lambda found: in_words(found, at), text) if _ANY_MARK.search(text) else text
 
     def without_notes(text: str) -> str:
         return "\n".join(
@@ -63,11 +67,23 @@ def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
     return [with_text_changed(block, without_notes) if isinstance(block, Paragraph) else block for block in changed]
 
 
+def _with_boxes_in_words(line: str) -> str:
+    """A box stands before its label, unless the line ends with one."""
+    answers = ["yes" if each["ticked"] else "no" for each in _BOX.finditer(line)]
+    texts = [each.strip(" \t.,:") for each in _BOX.split(line)[::2]]
+    if not answers:
+        return line
+    lead, labels = (texts[0], texts[1:]) if texts[-1] else ("", texts[:-1])
+    said = ", ".join(f"{label}: {answer}" if label else answer for label, answer in zip(labels, answers, strict=True))
+    return f"{lead}: {said}" if lead else said
+
+
 def _with_the_starred_note(blocks: Sequence[Block]) -> list[Block]:
     """A note that starts with "* " has been taken for a list of one item."""
     lone = [
         at for at, each in enumerate(blocks) if isinstance(each, Items) and len(each.items) == 1 and not each.numbered
     ]
     return [
-        Paragraph(f"* {next(texts_of(each))}", each.page) if at in lone[-1:] else each for at, each in enumerate(blocks)
+        Paragraph(f"* {next(texts_of(each))}", page=each.page, place=each.place) if at in lone[-1:] else each
+        for at, each in enumerate(blocks)
     ]

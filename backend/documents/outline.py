@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from backend.documents.blocks import Block, Heading, Paragraph
+from backend.documents.blocks import Block, Heading, Items, Paragraph, Table
+from backend.documents.tables import Rows
 
 DENIES = re.compile(
     r"(?i)\b(?:no|not|never|cannot|avoid|without|except\w*|exclu\w+|forbidden|prohibited|banned|myths?|only|planned"
@@ -30,13 +31,13 @@ class Section:
         return self.headings[-1] if self.headings and self.headings[-1].endswith("?") else ""
 
 
-def title_of(blocks: Sequence[Block]) -> Heading | None:
+def title_of(blocks: Sequence[Block | Rows]) -> Heading | None:
     headings = [block for block in blocks if isinstance(block, Heading) and block.text]
     is_above_all = headings and all(other.level > headings[0].level for other in headings[1:])
     return headings[0] if is_above_all and not headings[0].text.endswith("?") else None
 
 
-def in_sections(blocks: Sequence[Block]) -> Iterator[tuple[Block, Section]]:
+def in_sections(blocks: Sequence[Block | Rows]) -> Iterator[tuple[Paragraph | Items | Table | Rows, Section]]:
     """Yield each non-heading block with its section. A heading that states something becomes a paragraph."""
     title, above = title_of(blocks), list[Heading]()
     counts = Counter(block.text for block in blocks if isinstance(block, Heading))
@@ -64,16 +65,16 @@ def in_sections(blocks: Sequence[Block]) -> Iterator[tuple[Block, Section]]:
             continue
         text = _NUMBERING.sub("", block.text)
         if _IS_A_SENTENCE.fullmatch(text):
-            yield Paragraph(text, block.page), section()
+            yield Paragraph(text, page=block.page, place=block.place), section()
             continue
         above = [each for each in above if each.level < block.level]
         if text and not text.endswith("?") and _states_something(text, block.level, following):
-            yield Paragraph(text, block.page), section()
+            yield Paragraph(text, page=block.page, place=block.place), section()
         if text:
             above.append(block)
 
 
-def _states_something(heading: str, level: int, following: Block | None) -> bool:
+def _states_something(heading: str, level: int, following: Block | Rows | None) -> bool:
     if _HAS_A_FIGURE.search(heading) or following is None or (heading.isupper() and len(heading.split()) > 3):
         return True
     if not isinstance(following, Heading) or following.text.endswith("?"):

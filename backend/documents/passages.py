@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, groupby, product
 
-from backend.documents.blocks import Block, Items, Paragraph, Table
+from backend.documents.blocks import Block, Heading, Items, Paragraph, Table, texts_of
 from backend.documents.outline import DENIES, Section, in_sections, title_of
 from backend.documents.questions import with_questions_as_headings
+from backend.documents.read.account import words_of
+from backend.documents.tables import CROSS, TICK, Rows, understood
 from backend.text.clauses import split_sentences
 from backend.text.speakable import is_punctuated
 from backend.text.terms import terms_of
@@ -17,11 +19,10 @@ from backend.text.terms import terms_of
 LONGEST_PASSAGE = 600
 _MAX_LEAD, _MAX_COMPARED = 200, 12
 _POINTS_FORWARD = re.compile(r"(?i)\b(?:following|follows|these|below)\b")
-_TICK, _CROSS = re.compile(r"(?i)yes|[✓✔✅☑●•]\W*"), re.compile(r"(?i)no|[✗✘❌✕✖🗶×☐]\W*")
 _DASHES = ("-", "–", "—")
 _ANSWERS = ("yes", "no", *_DASHES)
 _SAYS_NOTHING = "value values detail details description specification spec feature answer meaning".split()
-_PRICE = re.compile(r"[$€£¥] ?\d|\d ?[$€£¥]")
+_NUMBERED = re.compile(r"(?m)^[QA]?\d+[.):]")
 NEEDS_A_SUBJECT = re.compile(r"(?:This|That|These|Those|They|Then|Otherwise|But|However|So|Its?)\b")
 _NEEDS_ITS_QUESTION = re.compile(r"(?i)(yes|no|not|only|never|sure|absolutely|of course)\b")
 # These make sense only on the page: a link's words, and the number of a page.
@@ -45,6 +46,8 @@ class Passage:
     name: str = ""  # of a table's row: its first cell
     kind: str = ""  # the header of that cell's column
     cells: tuple[tuple[str, str], ...] = ()  # the row's others, each with its column's header
+    is_in_doubt: bool = False  # of a row: its table's header could not be told, so its cells have no labels
+    warning: str = ""  # for the owner, of its page, sheet or slide
 
     @property
     def text(self) -> str:
@@ -59,12 +62,16 @@ class Passage:
 
     def with_cells(self, cells: Sequence[tuple[str, str]]) -> "Passage":
         """Returns it as a row that has these cells."""
+        if self.is_in_doubt:
+            return replace(self, own=" | ".join([self.name, *(value for _, value in cells)]), cells=tuple(cells))
         facts = ", ".join(f"{label}{':' * (value in _ANSWERS)} {value}".strip(": ") for label, value in cells)
         return replace(self, own=_ended(f"{self.name}: {facts}".strip(": ")), cells=tuple(cells))
 
     def without_dashes(self) -> "Passage":
         """A model takes a dash in a row for "no", where it may mean "unknown"."""
-        return self.with_cells([each for each in self.cells if each[1] not in _DASHES]) if self.cells else self
+        if not self.cells or self.is_in_doubt:
+            return self
+        return self.with_cells([each for each in self.cells if each[1] not in _DASHES])
 
     @property
     def heading(self) -> str:
@@ -83,15 +90,19 @@ class Passage:
 
 
 def cut_passages(blocks: Sequence[Block], document: str) -> list[Passage]:
+    """Each passage has its place as its `warning`, for the caller to look that up."""
     passages: list[Passage] = []
-    placed, runs, lead = list(in_sections(with_questions_as_headings(blocks))), count(), ""
+    parts = [part for each in with_questions_as_headings(blocks) for part in _parts(each)]
+    placed, runs, lead = list(in_sections(parts)), count(), ""
     title = getattr(title_of(blocks), "text", "")
     for (block, section), (following, its_section) in zip(placed, [*placed[1:], (None, None)], strict=False):
+        blank = Passage("", lead, document, section.name, block.page, title=title, warning=block.place)
+        if isinstance(block, Rows):
+            passages += _rows(block, section, replace(blank, run=next(runs)))
+            lead = lead if isinstance(following, Rows) and DENIES.search(lead) else ""
+            continue
+        assert not isinstance(block, Table)
         block, next_lead = _without_lead(block, following if its_section == section else None)
-        blank = Passage("", lead, document, section.name, block.page, title=title)
-        if isinstance(block, Table) and (rows := list(_rows(block, section, replace(blank, run=next(runs))))):
-            passages += rows
-            block = Paragraph("")
         for its_lead, sentences in _runs(block, lead):
             run, are_steps = next(runs), isinstance(block, Items) and block.numbered
             for sentence in sentences:
@@ -102,8 +113,24 @@ def cut_passages(blocks: Sequence[Block], document: str) -> list[Passage]:
                     replace(blank, own=part, lead=said_first, run=run, is_a_step=are_steps)
                     for part in textwrap.wrap(_ended(sentence), LONGEST_PASSAGE - len(said_first) - 1)
                 ]
-        lead = next_lead
+        is_only_a_lead = isinstance(block, Paragraph) and next_lead and not block.text.strip()
+        lead = f"{lead} {next_lead}".strip()[-_MAX_LEAD:] if is_only_a_lead else next_lead
     return _lookalikes_with_their_headings(_rivals_with_their_headings(passages))
+
+
+def unsaid(blocks: Sequence[Block], passages: Sequence[Passage]) -> Iterator[tuple[str, str]]:
+    """Yields each text of these blocks that has a word which no passage has, with its place."""
+    texts = {text for each in passages for text in (each.own, each.lead, each.section, each.title, each.kind)}
+    said = {*words_of(" ".join([*texts, *_SAYS_NOTHING, "q a question"]))}
+    for block in (each for each in blocks if not isinstance(each, Heading)):
+        for text in texts_of(block):
+            sentences = _sentences(_NUMBERED.sub("", text)) if {*words_of(text)} - said else []
+            if any({*words_of(each)} - said for each in sentences if not each.endswith("?")):  # that states nothing
+                yield block.place, text
+
+
+def _parts(block: Block) -> Iterator[Block | Rows]:
+    yield from understood(block) if isinstance(block, Table) else [block]
 
 
 def with_titles(files: Sequence[Sequence[Passage]]) -> tuple[tuple[Passage, ...], ...]:
@@ -114,7 +141,7 @@ def with_titles(files: Sequence[Sequence[Passage]]) -> tuple[tuple[Passage, ...]
     )
 
 
-def _without_lead(block: Block, following: Block | None) -> tuple[Block, str]:
+def _without_lead(block: Paragraph | Items, following: Block | Rows | None) -> tuple[Paragraph | Items, str]:
     """Splits off a paragraph's last sentence, if that leads into the next block."""
     if not isinstance(block, Paragraph) or following is None:
         return block, ""
@@ -129,12 +156,8 @@ def _without_lead(block: Block, following: Block | None) -> tuple[Block, str]:
     return replace(block, text=f"{before}\n{' '.join(sentences)}"), last if is_punctuated(last) else f"{last}:"
 
 
-def _runs(block: Block, lead: str) -> Iterator[tuple[str, list[str]]]:
+def _runs(block: Paragraph | Items, lead: str) -> Iterator[tuple[str, list[str]]]:
     """Yields the sentences that belong together, each time with their lead."""
-    if isinstance(block, Table):  # of one column, or one row
-        cells = tuple(cell for row in block.rows for cell in row if cell)
-        is_named = len(block.rows) > 1 and block.has_header
-        block, lead = Items(cells[is_named:], False), f"{lead} {cells[0]}:".strip() if is_named else lead
     if isinstance(block, Items):
         items = [item for item in block.items if item]
         if all(len(item.split()) <= 4 and not re.search(r"[:.]", item) for item in items):
@@ -158,30 +181,26 @@ def _sentences(text: str) -> list[str]:
     return [each for each in split_sentences(text) if re.search(r"\w", each) and not _FOR_THE_EYE.fullmatch(each)]
 
 
-def _rows(table: Table, section: Section, blank: Passage) -> Iterator[Passage]:
+def _rows(table: Rows, section: Section, blank: Passage) -> Iterator[Passage]:
     """Yields each row as it stands, with its header."""
-    header, rows = table.rows[0] if table.has_header else ("",) * len(table.rows[0]), table.rows[table.has_header :]
-    if len(header) > 1 and all(header) and any(all(map(_PRICE.search, row)) for row in rows):  # cards, side by side
-        header, rows = ("",) * (1 + len(rows)), tuple(zip(header, *rows, strict=True))
-    labels = ["" if each.lower() in _SAYS_NOTHING else each.replace("_", " ").rstrip(":") for each in header]
-    is_about_its_heading = len(labels) == 2 and not (any(labels) or section.question)  # a list of one thing's facts
+    labels = {label: "" if label.lower() in _SAYS_NOTHING else label for row in table.rows for label, _ in row.cells}
+    kind = "" if table.kind.lower() in _SAYS_NOTHING else table.kind
+    is_of_pairs = len(labels) == 1 and all(len(row.cells) < 2 for row in table.rows)
+    is_about_its_heading = is_of_pairs and not (kind or any(labels.values()) or section.question)
     heading = "".join(section.headings[-1:]) if is_about_its_heading and blank.heading else ""
-    lead, group, name = _with_heading(section.qualifier, _with_heading(heading, blank.lead)), "", ""
-    for (first, *cells), following in zip(rows, [*rows[1:], ()], strict=False):
-        if not any(cells) and any(following[1:]) and not any(rows[0][1:]):  # a row that heads those below it
-            group = f"{first.rstrip(':')}: "
-        elif any(cells):
-            name = first.rstrip(":") or name  # a merged cell
-            kind = "" if re.search(r"[^\W\d]{3}|[A-Z]", name) else labels[0]  # "3" is 3 of what?
-            row = replace(blank, lead=lead, name=f"{group}{kind} {name}".replace("  ", " ").strip(), kind=labels[0])
-            yield row.with_cells(
-                [(label, _in_words(cell)) for label, cell in zip(labels[1:], cells, strict=True) if cell]
-            )
+    lead = _with_heading(section.qualifier, _with_heading(heading, blank.lead))
+    blank = replace(blank, lead=lead, kind=kind, is_in_doubt=table.is_in_doubt)
+    for row in table.rows:
+        name = (
+            row.name if re.search(r"[^\W\d]{3}|[A-Z]", row.name) else f"{kind} {row.name}".strip()
+        )  # "3" is 3 of what?
+        named = replace(blank, name=f"{row.band}: {name}" if row.band else name)
+        yield named.with_cells([(labels[label], _in_words(cell)) for label, cell in row.cells])
 
 
 def _in_words(cell: str) -> str:
     """A voice cannot say a tick or a cross. A dash stays, because it may mean "no" or "unknown"."""
-    return "yes" if _TICK.fullmatch(cell) else "no" if _CROSS.fullmatch(cell) else cell.rstrip(".")
+    return "yes" if TICK.fullmatch(cell) else "no" if CROSS.fullmatch(cell) else cell.rstrip(".")
 
 
 def _heading_for(text: str, section: Section, is_first: bool, sentences: int) -> str:

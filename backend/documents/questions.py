@@ -35,8 +35,9 @@ def _split(block: Block) -> Iterator[Block]:
         yield replace(block, text=_QUESTION_MARK.sub("", block.text)) if block.text.endswith("?") else block
         return
     if isinstance(block, Table):
-        rows = block.rows[block.has_header or not block.rows[0][0].endswith("?") :]
-        is_an_faq = len(block.rows[0]) == 2 and rows and all(row[0].endswith("?") for row in rows)
+        rows = [filled for row in block.rows if (filled := [*filter(None, row)])]
+        rows = rows[bool(rows) and not rows[0][0].endswith("?") :]
+        is_an_faq = rows and all(len(row) == 2 and row[0].endswith("?") for row in rows)
         lines = [cell for row in rows for cell in row] if is_an_faq else []
     else:
         lines = [
@@ -49,12 +50,12 @@ def _split(block: Block) -> Iterator[Block]:
     for line in lines:
         question, answer = _opening_question(line)
         if question:
-            yield from [Paragraph("\n".join(run), block.page)] if run else []
-            yield Heading(question, QUESTION_LEVEL, block.page)
+            yield from [Paragraph("\n".join(run), page=block.page, place=block.place)] if run else []
+            yield Heading(question, QUESTION_LEVEL, page=block.page, place=block.place)
             run = []
         run += filter(None, [_ANSWER_MARK.sub("", answer)])
     if run or not any(lines):
-        yield Paragraph("\n".join(run), block.page)
+        yield Paragraph("\n".join(run), page=block.page, place=block.place)
 
 
 def _opening_question(line: str) -> tuple[str, str]:

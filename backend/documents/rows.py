@@ -9,6 +9,7 @@ from backend.documents.passages import Passage
 from backend.text.terms import WORDS, terms_asked, terms_of
 
 _OF_ANY_TABLE = terms_of(f"{WORDS['product']} {WORDS['comparing']}")
+_ROWS_SHOWN = 15
 
 
 class Table:
@@ -58,6 +59,13 @@ class Tables:
             fit = bool(named) + bool(asked & table.labels), len(asked & table.around), was_just_said
             found[fit] += named or table.rows
         return tuple(found[max(found)]) if found else ()
+
+    def shown_with(self, rows: Sequence[Passage]) -> tuple[Passage, ...]:
+        """Returns the first one's table. Of a long one, its top rows and these."""
+        table = self._tables[rows[0].document, rows[0].run].rows
+        if len(table) <= _ROWS_SHOWN:
+            return tuple(table)
+        return tuple(dict.fromkeys([*table[:2], *(each for each in rows[:_ROWS_SHOWN] if each.run == rows[0].run)]))
 
     def length_of(self, row: Passage) -> int:
         return len(self._tables[row.document, row.run].rows)

@@ -59,6 +59,13 @@ class Library:
         self._by_chance = _CHANCE * math.log(max(1, distinct / _FEW_PASSAGES))
         self.lookup, self._places = Lookup(passages), {each: at for at, each in enumerate(passages)}
 
+    def vectors_of(self, passages: Sequence[Passage]) -> dict[str, Vectors]:
+        """Returns those of their `texts_to_embed`, or none unless it has all of these passages."""
+        if not all(each in self._places for each in passages):
+            return {}
+        headings = {each.heading: self._headings[each.heading] for each in passages if each.heading}
+        return headings | {each.key: self._vectors[self._places[each]] for each in passages}
+
     async def search(self, question: str, last_said: Sequence[Passage] = (), language: str | None = None) -> Match:
         """`last_said` are the sources of the answer before, on which a follow-up leans."""
         question = question[-_MAX_QUESTION_CHARACTERS:]

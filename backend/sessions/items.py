@@ -79,6 +79,7 @@ class Reply:
     progress: Progress | None = None
     notes: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)  # their labels
+    table: list[tuple[str, ...]] = field(default_factory=list)  # the rows that it points to
     marked: Marked | None = None
     can_be_marked: bool = False  # somebody reads whether it was helpful
     helpful: bool | None = None
@@ -100,6 +101,7 @@ class Reply:
             self.error.message if self.error else None,
             *self.notes,
             *self.sources,
+            *(cell for row in self.table for cell in row),
         )
         marks = _BYTES_AN_ITEM * len(self.marked.boxes) if self.marked else 0
         return _size(*texts, *(clause.text for clause in self._clauses)) + 8 * len(self.sound) + marks
@@ -139,6 +141,7 @@ class Reply:
             self.notes.append(event.message)
         elif isinstance(event, Verdict):
             self.sources = list(dict.fromkeys(source.label for source in event.sources))
+            self.table = [source.cells for source in event.sources if source.cells]
         elif isinstance(event, Written):
             self.written = event
         elif isinstance(event, Timings):

@@ -17,8 +17,9 @@ from typing import Any
 from backend.config.settings import Settings
 from backend.config.showcase import LOGO_KINDS, Faq, Showcase, load_showcase
 from backend.documents.files import find_files
+from backend.documents.kinds import document_name
 from backend.errors import BadInput, SetupError, first_line
-from backend.showcase.edits import Change, Edits, Removal, answer_change, digest_of, document_name
+from backend.showcase.edits import Change, Edits, Removal, answer_change, digest_of
 from backend.showcase.homes import find_home
 
 Uploads = Mapping[str, Callable[[], bytes]]  # each is read only when its turn comes, by its path in the store

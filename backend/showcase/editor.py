@@ -9,10 +9,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from backend.config.showcase import Faq, Showcase
+from backend.config.showcase import Correction, Faq, Showcase
 from backend.config.toml_files import explain
+from backend.documents.corrections import Corrections, correction_of
 from backend.documents.files import find_files
-from backend.documents.kinds import KINDS, NAMES
+from backend.documents.kinds import KINDS, NAMES, document_name
 from backend.documents.passages import Passage
 from backend.errors import BadInput, NotFound, SetupError
 from backend.showcase.edit_store import Uploads, upload_path
@@ -24,7 +25,6 @@ from backend.showcase.edits import (
     answer_change,
     answer_id,
     digest_of,
-    document_name,
     question_key,
     without_questions,
 )
@@ -56,6 +56,28 @@ class Editor:
             Document(document_name(file.name), size, passages, loaded.warnings_by_file[file])
             for file, size, passages in files
         ]
+
+    def passages(self, name: str) -> list[tuple[Passage, Correction | None]]:
+        """Returns a document's passages as they were read, each with the owner's correction."""
+        loaded = self._loader.loaded
+        corrections = Corrections(loaded.showcase.corrections)
+        files = zip(loaded.documents.files, loaded.documents.as_read, strict=True)
+        return [(each, corrections.of(each)) for file, its in files if document_name(file.name) == name for each in its]
+
+    async def correct_passage(self, passage: Passage, now: str | None) -> None:
+        """Gives a passage other words. With none it is left out, and with None it is as it was read."""
+
+        def correct(edits: Edits) -> Edits:
+            earlier = edits.applied(self._loader.file, self._store.folder, ()).corrections
+            replaced = Corrections(earlier).of(passage)
+            kept = [each for each in earlier if each != replaced]
+            value = [each.model_dump() for each in kept]
+            if now is not None and now.strip() != passage.own:
+                value.append(correction_of(passage, "").model_dump() | {"now": now})
+            self.check({"corrections": value})
+            return edits.changed("The earlier corrections", [Change(kind="setting", name="corrections", value=value)])
+
+        await self.change(correct)
 
     def answers(self) -> dict[str, Faq]:
         return self._loader.edits.answers(self._loader.file)

@@ -15,6 +15,7 @@ from pydantic import Field, ValidationError
 from backend.config.showcase import MAX_ANSWERS, Example, Faq, Showcase
 from backend.config.toml_files import Strict, explain
 from backend.documents.files import find_files
+from backend.documents.kinds import document_name
 from backend.errors import SetupError
 from backend.text.terms import words_in
 
@@ -57,6 +58,10 @@ class Edits(Strict):
 
     def of(self, kind: Kind) -> dict[str, Change]:
         return {each.name: each for each in self.changes if each.kind == kind}
+
+    @property
+    def of_the_documents(self) -> list[Change]:
+        return [each for each in self.changes if each.kind == "document" or each.slot == ("setting", "corrections")]
 
     @property
     def uploads(self) -> set[str]:
@@ -153,11 +158,6 @@ def question_key(question: str) -> str:
 def without_questions(entry: Faq, keys: Collection[str]) -> Faq | None:
     rest = tuple(each for each in entry.questions if question_key(each) not in keys)
     return entry.model_copy(update={"questions": rest}) if rest else None
-
-
-def document_name(name: str) -> str:
-    """Returns the one form of a name. A Mac and a browser compose its accents differently."""
-    return unicodedata.normalize("NFC", name).strip()
 
 
 def digest_of(document: Path) -> str:

@@ -4,23 +4,26 @@ import io
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
 
 from backend.config.showcase import Showcase, is_voice_file
-from backend.documents.files import find_files
+from backend.documents.files import files_beside, find_files
 
 
 def write_showcase(folder: Path, showcase: Showcase) -> None:
     keys = showcase.model_dump(mode="json", exclude_none=True, exclude_unset=True)
     used: set[str] = set()
 
-    def copied(source: Path, under: str) -> str:
+    def copied(source: Path, under: str, beside: Sequence[Path] = ()) -> str:
         names = (f"{under}/{number or ''}/{source.name}".replace("//", "/") for number in range(len(used) + 1))
         used.add((name := next(each for each in names if each.lower() not in used)).lower())  # two may have one name
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, folder / name)
+        for each in (source, *beside):
+            target = (folder / name).parent / each.relative_to(source.parent)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(each, target)
         return name
 
     for table in (keys, *keys.get("examples", ())):
@@ -29,7 +32,7 @@ def write_showcase(folder: Path, showcase: Showcase) -> None:
     if voice := voice_file(showcase):
         keys["voice"] = copied(voice, "media")
     if documents := find_files(showcase.documents)[0]:
-        keys["documents"] = [copied(each, "documents") for each in documents]
+        keys["documents"] = [copied(each, "documents", files_beside(each)) for each in documents]
     for table in (keys, *keys.get("faq", ())):
         for key in table.keys() & {"greeting", "decline", "pitch", "answer"}:
             table[key] = table[key]["*"] if [*table[key]] == ["*"] else table[key]

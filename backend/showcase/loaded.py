@@ -26,7 +26,7 @@ class LoadedShowcase:
 
     @classmethod
     def read(cls, showcase: Showcase) -> "LoadedShowcase":
-        return cls(showcase, read_documents(showcase.documents), showcase_voice(showcase.voice))
+        return cls(showcase, read_documents(showcase.documents, showcase.corrections), showcase_voice(showcase.voice))
 
     @property
     def voice_id(self) -> str | None:

@@ -89,7 +89,7 @@ class ShowcaseLoader:
         """Makes an edit, and saves it. Any failure, `check`'s too, changes nothing."""
         async with self._saving:
             edits = await asyncio.to_thread(edit, self.edits)
-            if edits.of("document") == self.edits.of("document"):
+            if edits.of_the_documents == self.edits.of_the_documents:
                 return await self._commit(self.file, edits, self.loaded, check)
         async with self._reading:
             await self._read_again(self.file, edit, check)
@@ -117,7 +117,7 @@ class ShowcaseLoader:
             elif read.showcase.documents:
                 self.reloading = Status("loading", "Starting the search, which downloads 0.3 GB the first time")
                 self._engine = self._engine or self._fleet.add("documents", ENGINE)
-                read = replace(read, library=await _indexed(read.documents, self._engine, report))
+                read = replace(read, library=await _indexed(read.documents, self._engine, report, self.loaded.library))
             async with self._saving:  # with any change that was made meanwhile
                 await self._commit(file, await asyncio.to_thread(edit, self.edits), read, check)
                 self.indexing = None
@@ -187,11 +187,13 @@ def _worked_out(loaded: LoadedShowcase) -> LoadedShowcase:
     return loaded
 
 
-async def _indexed(documents: Documents, engine: Engine, report: Callable[[float], None]) -> Library:
+async def _indexed(
+    documents: Documents, engine: Engine, report: Callable[[float], None], before: Library | None = None
+) -> Library:
     await engine.replicas[0].changed.until(lambda: engine.status.state in ("ready", "failed"))
     if engine.status.state == "failed":
         raise SetupError(engine.status.for_the_owner)
     try:
-        return await index(engine, documents, report)
+        return await index(engine, documents, report, before)
     except (BoothError, OSError) as error:
         raise SetupError(f"The documents could not be indexed: {error}") from error

@@ -18,16 +18,27 @@ def decode_text(data: bytes) -> str:
     return text
 
 
-def delimited_rows(text: str, marks: str = ",;\t") -> list[list[str]]:
+def delimited_rows(text: str, marks: str = "\t;,") -> list[list[str]]:
     """Reads CSV with whichever mark gives most lines the same number of cells, or the one in Excel's `sep=` line."""
     if named := re.match(r'"?sep=(.)"?\r?\n', text):
         marks, text = named[1], text[named.end() :]
-
-    def regularity(rows: list[list[str]]) -> tuple[int, int]:
-        counts = Counter(len(row) for row in rows if len(row) > 1)
-        return max(((lines, cells) for cells, lines in counts.items()), default=(0, 0))
-
     try:
-        return max((list(csv.reader(io.StringIO(text, newline=""), delimiter=mark)) for mark in marks), key=regularity)
+        readings = {mark: list(csv.reader(io.StringIO(text, newline=""), delimiter=mark)) for mark in marks}
     except csv.Error as error:
         raise SetupError(f"it is not CSV ({error}). Save it again") from error
+    scores = {mark: _regularity(rows) for mark, rows in readings.items()}
+    best = [mark for mark in marks if scores[mark] == max(scores.values())]
+    if {*best} == {";", ","} and scores[";"][0]:
+        body = text.partition("\n")[2]
+        if re.search(r"(?<!\d),(?! )|,(?![\d ])", body):  # those are neither decimal commas nor a sentence's
+            raise SetupError(
+                "semicolons and commas both split it evenly, so its columns are in doubt. Add a first line "
+                '"sep=;" or "sep=,", or save it from Excel as a workbook'
+            )
+    return readings[";" if {*best} == {";", ","} else best[0]]
+
+
+def _regularity(rows: list[list[str]]) -> tuple[int, int]:
+    """The wrong mark leaves the quotes round a cell in place."""
+    counts = Counter(len(row) for row in rows if len(row) > 1)
+    return max(counts.values(), default=0), -sum(len(re.findall(r'[,;]"|"[,;]', cell)) for row in rows for cell in row)

@@ -12,6 +12,7 @@ from backend.config.settings import Settings
 from backend.config.showcase import load_showcase
 from backend.errors import SetupError
 from backend.showcase.edit_store import EditedShowcase
+from backend.showcase.loaded import LoadedShowcase
 from harness.asking import answer
 from harness.page_client import page_event
 from harness.servers import wait_until
@@ -139,3 +140,35 @@ def test_a_logo_replaced_under_its_name_changes_the_page(tmp_path):
         (tmp_path / "a.svg").write_text(f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}"/>')
         versions.append(load_showcase(file).as_the_page_shows_it())
     assert versions[0] != versions[1]
+
+
+def test_a_passage_is_corrected_or_left_out_through_a_new_upload_and_an_export(tmp_path):
+    table = "| Anvil | Price | Weight |\n|---|---|---|\n| Mini | $40 | 5 kg |\n| Maxi | $90 | 20 kg |\n"
+    with app_with(tmp_path, {"chat": fake_responder()}, operator_key="backstage") as app:
+        editor = app.booth.editor
+        call(app, "PUT", "/anvils.md", f"Our margin is 60 percent.\n\n{table}")
+        (margin, _), (mini, _), _ = editor.passages("anvils.md")
+        app.run(editor.correct_passage(margin, ""))
+        app.run(editor.correct_passage(mini, "Mini: Price $45, Weight 5 kg."))
+        call(app, "PUT", "/anvils.md", f"They are black. Our margin is 60 percent.\n\n{table}")
+        assert asked(app, "What is the price of the Mini?") == "Mini: Price $45, Weight 5 kg."
+        assert "60" not in asked(app, "What is your margin?")
+        exported = httpx.get(f"{app.url}/console/showcase.zip", headers=OPERATOR).content
+        warnings = call(app, "PUT", "/anvils.md", f"Our margin is 70 percent.\n\n{table}").json()["warnings"]
+        assert len(warnings) == 1 and '"Our margin is 60 percent." no longer applies' in warnings[0]
+        app.run(editor.correct_passage(mini, None))
+        assert "$40" in asked(app, "What is the price of the Mini?")
+    zipfile.ZipFile(io.BytesIO(exported)).extractall(tmp_path / "elsewhere")
+    text = LoadedShowcase.read(load_showcase(tmp_path / "elsewhere/showcase/showcase.toml")).text
+    assert "$45" in text and "margin" not in text
+
+
+def test_a_table_whose_header_is_unclear_is_shown_and_not_said(tmp_path):
+    rows = [["Mini", "steel", "black"], ["Maxi", "", "red"], ["Midi", "iron", "blue"]]
+    page = "<table>" + "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows) + "</table>"
+    with app_with(tmp_path, {"chat": fake_responder()}, operator_key="backstage") as app:
+        call(app, "PUT", "/anvils.html", page)
+        messages = [{"role": "user", "content": "Tell me about the Maxi."}]
+        reply = app.client().chat.completions.create(model="showcase", messages=messages)
+    assert reply.choices[0].message.content == "The answer is in this table."
+    assert [each["cells"] for each in reply.omnibooth["sources"]] == rows

@@ -45,21 +45,12 @@ SAID = [
 ]
 
 
-def _is_said_whole(passage):
-    """A table is searched by its columns too, which repeat its rows."""
-    return passage.attribute is None or len(passage.grid.things) == 1
-
-
 def said(file):
-    return list(dict.fromkeys(passage.text for passage in read(file).passages if _is_said_whole(passage)))
+    return [passage.text for passage in read(file).passages]
 
 
 def cut(markdown):
-    return list(
-        dict.fromkeys(
-            passage.text for passage in cut_passages(markdown_blocks(markdown), "sheet.md") if _is_said_whole(passage)
-        )
-    )
+    return [passage.text for passage in cut_passages(markdown_blocks(markdown), "sheet.md")]
 
 
 @pytest.fixture(scope="module")
@@ -246,6 +237,6 @@ def test_a_folder_gives_its_documents_and_names_what_is_left_out(tmp_path):
 def test_a_data_sheets_cell_names_its_product_once(above):
     sheet = "### Fell {}\n\n| Specification | Value |\n|---|---|\n| Weight | {} kg |\n| Width | {} mm |\n\n"
     text = f"# Heat pumps\n\n{above}" + "".join(sheet.format(each, 40 * each, 200 * each) for each in (4, 6, 8))
-    said = [each.text for each in cut_passages(markdown_blocks(text), "pumps.md") if each.grid]
+    said = [each.text for each in cut_passages(markdown_blocks(text), "pumps.md") if each.is_a_row]
     lead = "Not sold in Ireland: " * bool(above)
     assert said[:2] == [f"{lead}Fell 4: Weight 160 kg.", f"{lead}Fell 4: Width 800 mm."]

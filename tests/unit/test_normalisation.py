@@ -26,6 +26,10 @@ So 12 - 5 = 7. | So twelve minus five equals seven.
 We know 3 < 5 and 9 >= 2. | We know three is less than five and nine is greater than or equal to two.
 It is 2^3, or 10⁶. | It is two to the power of three, or ten to the power of six.
 Then 8-3=5 and 6 ÷ 2 = 3. | Then eight minus three equals five and six divided by two equals three.
+It is 1.240,50 € or 990,00 €. | It is €1,240.50 or €990.
+From 1.240 € to € 2.500, or 49,- €. | From €1,240 to €2,500, or €49.
+It weighs 14,5 kg. | It weighs fourteen point five kilograms.
+It is £1,240.50 for 1,2,3 or 1.125 kg. | It is £1,240.50 for 1,2,3 or one point one two five kilograms.
 It fell to -4 °C. | It fell to minus four degrees Celsius.
 Add 1 1/2 cups, or ¾ of one. | Add one and one half cups, or three quarters of one.
 Allow 3–5 days. | Allow three to five days.

@@ -25,8 +25,7 @@ W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 
 
 def said(file):
-    passages = read(file).passages
-    return [each.text for each in passages if each.attribute is None or len(each.grid.things) == 1]
+    return [each.text for each in read(file).passages]
 
 
 def test_a_word_file(tmp_path):
@@ -117,7 +116,7 @@ def test_a_cell_is_read_as_it_is_displayed(tmp_path, value, code, shown):
     book.active.append(["Drum", "steel", value])
     book.active["C2"].number_format = code
     book.save(file := tmp_path / "list.xlsx")
-    assert read(file).passages[0].grid.cells == (("steel", shown),)
+    assert read(file).passages[0].cells == (("Note", "steel"), ("Figure", shown))
 
 
 def test_a_workbook_hides_what_excel_hides_and_names_what_it_cannot_read(tmp_path):

@@ -137,6 +137,8 @@ def _value(change: Change) -> str:
         return f"The upload {change.upload.rpartition('/')[2]}"
     if change.value is None:
         return "Removed"
+    if change.slot == ("setting", "corrections"):
+        return "; ".join(each["now"] or f"Left out: {each['was']}" for each in change.value) or "None"
     return _as_words(change.value["answer"] if change.kind == "answer" else change.value) or "Empty"
 
 

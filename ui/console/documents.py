@@ -1,4 +1,4 @@
-"""The Documents tab: adds and removes files, and shows what was read from each."""
+"""The Documents tab: adds and removes files, shows what was read from each, and corrects it."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ import gradio as gr
 
 from backend.documents.kinds import NAMES
 from backend.documents.passages import Passage
-from backend.errors import BoothError, SetupError
-from backend.showcase.editor import Document
+from backend.errors import BoothError, NotFound, SetupError
+from backend.showcase.editor import Document, Editor
 from ui.console.parts import PRIVATE, Console, act, button, confirmed, outcome, reveal, table, take_upload
 
 LABEL = "Documents"
@@ -29,7 +29,8 @@ def build(console: Console, _: gr.Tab) -> None:
             remove = button("Remove this document", "button danger")
         yes = confirmed(remove, "Remove it? The booth then stops answering from it.", "Remove", [listed.select])
         removed = outcome()
-        passages = table("Where 30%", "As it was read 70%", show_search="search")
+        passages = table("No. 10%", "Where 30%", "As it is said 60%", show_search="search")
+    _corrections(console, name, passages)
 
     async def read() -> Any:
         status = booth.loader.reloading or booth.loader.indexing
@@ -53,8 +54,8 @@ def build(console: Console, _: gr.Tab) -> None:
         return f"{chosen} is removed. The Changes tab can bring it back."
 
     def rows_of(chosen: str) -> Any:
-        found = [each for document in editor.documents() if document.name == chosen for each in document.passages]
-        return chosen if found else "", [[_place(each), each.text] for each in found]
+        rows = _rows(editor, chosen)
+        return chosen if rows else "", rows
 
     async def select(event: gr.SelectData) -> Any:
         return rows_of(str(event.row_value[0]))
@@ -71,6 +72,62 @@ def build(console: Console, _: gr.Tab) -> None:
     added.then(lambda: None, None, files, **PRIVATE)
     added.then(show_the_newest, name, [name, passages], **PRIVATE)
     act(yes, remove_document, [name], removed).then(show_again, name, [name, passages], **PRIVATE)
+
+
+def _corrections(console: Console, name: gr.Textbox, passages: gr.Dataframe) -> None:
+    editor, chosen = console.booth.editor, gr.State(None)
+    with gr.Column(elem_classes="card"):
+        words = gr.Textbox(label="Passage (click its row)", lines=2, interactive=True)
+        with gr.Row(elem_classes="buttons"):
+            save, leave_out = button("Save this wording", "button primary"), button("Leave it out")
+            put_back = button("Put it back as it was read")
+        result = outcome()
+
+    async def select(document: str, event: gr.SelectData) -> Any:
+        at = int(event.row_value[0])
+        for passage, correction in editor.passages(document)[at - 1 : at]:
+            return passage, (correction and correction.now) or passage.own
+        return None, ""
+
+    async def change(passage: Passage | None, now: str | None) -> None:
+        if not passage:
+            raise NotFound("Click a passage's row first.")
+        await editor.correct_passage(passage, now)
+
+    async def reword(passage: Passage | None, now: str) -> str:
+        if passage and not now.strip():
+            return 'Write the passage as it should be said, or press "Leave it out".'
+        await change(passage, now)
+        return "Saved. Visitors now get this wording."
+
+    async def drop(passage: Passage | None) -> str:
+        await change(passage, "")
+        return "It is left out."
+
+    async def restore(passage: Passage | None) -> str:
+        await change(passage, None)
+        return "It is as it was read."
+
+    async def show_again(document: str) -> Any:
+        return _rows(editor, document)
+
+    reveal(passages.select(select, name, [chosen, words], **PRIVATE), words)
+    name.change(lambda: (None, ""), None, [chosen, words], **PRIVATE)
+    for pressed, action, inputs in ((save, reword, [words]), (leave_out, drop, []), (put_back, restore, [])):
+        act(pressed.click, action, [chosen, *inputs], result).then(show_again, name, passages, **PRIVATE)
+
+
+def _rows(editor: Editor, document: str) -> list[list[object]]:
+    rows: list[list[object]] = []
+    warned = ""
+    for number, (passage, correction) in enumerate(editor.passages(document), 1):
+        warning = f" ⚠ {passage.warning}" if passage.warning not in ("", warned) else ""
+        doubt = " ⚠ Its table's header is unclear, so it is shown and not said." if passage.is_in_doubt else ""
+        said, warned = passage.text, passage.warning
+        if correction:
+            said = f"Corrected: {correction.now}" if correction.now else f"Left out: {passage.text}"
+        rows.append([number, _place(passage) + warning + doubt, said])
+    return rows
 
 
 def _summary(document: Document) -> str:

@@ -1,31 +1,24 @@
 """Picks the reader for a file. Imports are deferred, because each kind needs other libraries."""
 
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from backend.documents.blocks import Block
-from backend.documents.kinds import KINDS, OFFICE
-from backend.documents.marks import with_marks_in_words
+from backend.documents.kinds import KINDS
+from backend.documents.read.account import Account
 from backend.documents.read.scans import Scans
 from backend.errors import SetupError
 from backend.text.files import decode_text
 
-_MAX_UNPACKED_MB, _MAX_XML_MB, _MAX_PARTS = 300, 30, 5000
 
-
-def read_blocks(file: Path) -> tuple[list[Block], list[str]]:
-    """Returns what a file shows, and warnings that name their page."""
-    kind, scans = KINDS[file.suffix.lower()], Scans()
+def read_blocks(file: Path, account: Account) -> list[Block]:
+    kind = KINDS[file.suffix.lower()]
     try:
-        if kind in OFFICE:
-            _check_archive(file)
-        blocks = list(_blocks(file, kind, scans))
+        return list(_blocks(file, kind, Scans(account)))
     except (SetupError, MemoryError):
         raise
     except Exception as error:  # the libraries' errors share no base class
         raise SetupError(f"it is damaged, needs a password or is no {kind} file. Save it again") from error
-    return with_marks_in_words(blocks), scans.warnings
 
 
 def _blocks(file: Path, kind: str, scans: Scans) -> Iterable[Block]:
@@ -42,32 +35,20 @@ def _blocks(file: Path, kind: str, scans: Scans) -> Iterable[Block]:
             from backend.documents.read.slides import slide_blocks
 
             return slide_blocks(file, scans)
-        case "Excel" | "CSV":
-            from backend.documents.read.sheets import csv_blocks, workbook_blocks
+        case "Excel":
+            from backend.documents.read.sheets import workbook_blocks
 
-            return workbook_blocks(file, scans) if kind == "Excel" else csv_blocks(decode_text(file.read_bytes()))
+            return workbook_blocks(file, scans)
+        case "CSV":
+            from backend.documents.read.sheets import csv_blocks
+
+            return csv_blocks(decode_text(file.read_bytes()), scans.account)
         case "HTML":
             from backend.documents.read.web_page import web_page_blocks
 
-            return web_page_blocks(decode_text(file.read_bytes()))
+            return web_page_blocks(file, scans.account)
         case "picture":
-            return scans.read_file(file.read_bytes(), "the whole file")
+            return scans.read_file(file.read_bytes(), "the whole file", is_a_page=True)
     from backend.documents.read.markdown import markdown_blocks
 
-    return markdown_blocks(decode_text(file.read_bytes()))
-
-
-def _check_archive(file: Path) -> None:
-    """zipfile unpacks no more than a part's stated size, so those sizes can be trusted."""
-    with zipfile.ZipFile(file) as archive:
-        parts = archive.infolist()
-    xml = sum(part.file_size for part in parts if part.filename.endswith((".xml", ".rels")))
-    if (
-        len(parts) > _MAX_PARTS
-        or xml > _MAX_XML_MB * 2**20
-        or sum(p.file_size for p in parts) > _MAX_UNPACKED_MB * 2**20
-    ):
-        raise SetupError(
-            f"it unpacks to more than the limit of {_MAX_PARTS:,} parts, {_MAX_UNPACKED_MB} MB or "
-            f"{_MAX_XML_MB} MB of text. Split it"
-        )
+    return markdown_blocks(decode_text(file.read_bytes()), scans.account)

@@ -1,156 +1,157 @@
-"""Turns HTML into blocks. Markdown, Word, PowerPoint and a PDF's text all come this way."""
+"""Turns HTML into blocks. Markdown and a PDF's text come this way too."""
 
 import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from bs4 import BeautifulSoup, Tag
-from bs4.element import NavigableString, PageElement
+from lxml import etree, html
 from markdown_it.common.html_blocks import block_names
 
-from backend.documents.blocks import (
-    QUESTION_LEVEL,
-    Block,
-    Heading,
-    Items,
-    Paragraph,
-    blocks_in_lines,
-    table_of,
-)
+from backend.documents.blocks import QUESTION_LEVEL, Block, Heading, Items, Paragraph, Table
+from backend.documents.lines import RAISED, flattened, paragraphs
+from backend.documents.read.account import Account
+from backend.documents.read.cells import Cell, table_of
+from backend.documents.read.package import Element
+from backend.errors import SetupError
 
-_UNSEEN = "head, script, style, template, noscript, svg, iframe, select, textarea, del, s, strike, [hidden]"
-_UNSEEN_STYLE = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden|line-through")
-_BLOCKS = {*block_names, "pre"}
-RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-_MAX_JOINED_ITEM, _MAX_SPAN, _MAX_BOLD_HEADING = 100, 64, 80
+MOST_DEPTH = 2000
+BLOCKS = {*block_names, "pre"}
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_BREAK = "\u2028"  # a <br>, where a plain line end may be only wrapping
 
 
-def parse_html(html: str) -> BeautifulSoup:
-    """Parses it, and leaves only what a reader sees and may believe. Struck-out words are no longer true."""
-    soup = BeautifulSoup(html, "lxml")
-    for icon in soup.select("td :is(img, svg, i, span):is([alt], [aria-label], [title])"):  # a tick that is drawn
-        if not icon.get_text().strip() or icon.name == "svg":
-            icon.replace_with(str(icon.get("aria-label") or icon.get("alt") or icon.get("title") or ""))
-    for opener in soup.find_all(["button", "summary"]):  # an accordion shows its answer at a click
-        answer = soup.find(id=opener.get("aria-controls") or "?") or opener.find_next_sibling()
-        if opener.get_text().strip().endswith("?"):
-            opener.name = "p"
-            if answer:
-                answer.attrs.clear()
-    for tag in [*soup.select(_UNSEEN), *soup.find_all(style=_UNSEEN_STYLE)]:
-        tag.extract()
-    for box in soup.select("input[type=checkbox]"):
-        box.replace_with("[x] " if box.has_attr("checked") else "[ ] ")
-    notes = {f"#{note['id']}": note for note in soup.select("li[id]")}
-    marks: dict[str, str] = {}
-    for raised in [*soup.find_all("sup"), *soup.find_all(style=re.compile(r"vertical-align\s*:\s*super"))]:
-        link = raised.find("a")
-        if link and (target := str(link.get("href"))) in notes:  # a footnote, which is set as a printed page has it
-            raised.string = marks.setdefault(target, str(101 + len(marks)).translate(RAISED))
-        elif not raised.find("sup"):
-            raised.string = raised.get_text().translate(RAISED)
-    for target, mark in marks.items():
-        soup.append(soup.new_tag("p", string=f"{mark} {_one_line(notes[target].extract()).rstrip('↩︎↑ ')}"))
-    return soup
+def parse_html(text: str) -> Element:
+    parser = html.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True)
+    root = etree.fromstring(f"<html>{text}".replace("\xa0", " ").encode(errors="replace"), parser)
+    if any(each.type_name == "ERR_RESOURCE_LIMIT" or "depth" in each.message for each in parser.error_log):
+        raise SetupError(f"its elements are nested over {MOST_DEPTH:,} deep, which is the limit. Print it to a PDF")
+    return root
 
 
-def html_blocks(root: Tag, page: int | None = None) -> Iterator[Block]:
-    run: list[PageElement] = []
-    for node in [*root.children, None]:
-        if node is not None and not _is_a_block(node):
-            run.append(node)
-            continue
-        yield from _paragraphs(run, page)
-        run = []
-        if isinstance(node, Tag):
-            yield from _block(node, page)
+def remove(element: Element, account: Account) -> None:
+    """Leaves an element out for a known reason."""
+    if element.getparent() is not None:
+        account.excuse(text_in(element))
+        element.drop_tree()
 
 
-def _is_a_block(node: PageElement) -> bool:
-    return isinstance(node, Tag) and (node.name in _BLOCKS or bool(node.find(_BLOCKS)))
+def html_blocks(root: Element) -> list[Block]:
+    """Reads all that is under an element, from which the unseen has been removed."""
+    _spell_out_marks(root)
+    for block in list(root.iter(*BLOCKS)):
+        for holder in block.iterancestors():  # a link round a card is a block too
+            if holder.tag in BLOCKS:
+                break
+            holder.tag = "div"
+    blocks: list[Block] = []
+    _add_children(root, blocks)
+    return blocks
 
 
-def _block(tag: Tag, page: int | None) -> Iterator[Block]:
-    if re.fullmatch(r"h\d", tag.name) and not tag.find("br"):
-        yield from [Heading(text, int(tag.name[1]), page)] if (text := _one_line(tag)) else []
-    elif tag.name == "table" and not tag.find(["table", "h1", "h2", "h3"]):  # otherwise it only lays the page out
-        yield from [Paragraph(f"{_one_line(caption).rstrip(':')}:", page) for caption in tag.find_all("caption")]
-        yield from _table(tag, page)
-    elif tag.name in ("ul", "ol") and not tag.find(["table", "h2", "h3", "h4"]):
-        yield Items(tuple(_items(tag)), tag.name == "ol", page)
-    elif tag.name == "dl":
-        terms = [(_one_line(each.find_previous("dt")), _one_line(each)) for each in tag.find_all("dd")]
-        yield from table_of(terms, False, page)
-    else:
-        yield from html_blocks(tag, page)
-        yield from [Heading("", QUESTION_LEVEL)] if tag.name == "details" else []
-
-
-def _paragraphs(run: list[PageElement], page: int | None) -> Iterator[Block]:
-    text = _joined(run)
-    bold = "".join(_text(each) for each in run if isinstance(each, Tag) and each.name in ("b", "strong"))
-    if bold.strip() == (line := text.strip()) and re.fullmatch(rf".{{1,{_MAX_BOLD_HEADING}}}[^.:!\n]", line):
-        yield Heading(" ".join(line.split()), 6, page)
-        return
-    for paragraph in re.split(r"\n\s*\n", text):
-        yield from blocks_in_lines(paragraph.split("\n"), page)
-
-
-def _table(table: Tag, page: int | None) -> Iterator[Block]:
-    lines = [row.find_all(["td", "th"], recursive=False) for row in table.find_all("tr")]
-    rows: list[dict[int, str]] = [{} for _ in lines]
-    for at, line in enumerate(lines):
-        column = 0
-        for cell in line:
-            while column in rows[at]:
-                column += 1
-            for row in rows[at : at + _span(cell, "rowspan")]:
-                row |= dict.fromkeys(range(column, column + _span(cell, "colspan")), _one_line(cell))
-    cells = [[row.get(at, "") for at in range(max(row, default=-1) + 1)] for row in rows]
-    first = [cell for cell in (lines[0] if lines else ()) if cell.get_text().strip()]
-    is_marked = bool(first) and all(cell.name == "th" or cell.find(["b", "strong"]) for cell in first)
-    names_its_rows = bool(first) and first[0].name == "th" and not is_marked
-    yield from table_of(cells, True if is_marked else False if names_its_rows else None, page)
-
-
-def _span(cell: Tag, name: str) -> int:
-    return min(_MAX_SPAN, max(1, int(span))) if re.fullmatch(r"[0-9]{1,5}", span := str(cell.get(name))) else 1
-
-
-def _items(items: Tag) -> Iterator[str]:
-    """Flattens a list. Nested items are prefixed with their parent's text, which says what they are about."""
-    for item in items.find_all(True, recursive=False):
-        if item.name in ("ul", "ol"):
-            yield from _items(item)
-            continue
-        inner = [each for nested in item.find_all(["ul", "ol"], recursive=False) for each in _items(nested.extract())]
-        own = "\n".join(filter(None, map(_one_line, item.children if item.find("p") else [item])))
-        joined = ", ".join(" ".join(each.split()).rstrip(".") for each in inner)
-        if own.endswith("?") or not own or not inner:
-            yield "\n".join([own, *inner]).strip()
-        else:
-            yield from (
-                f"{own.rstrip('.:')}: {each}" for each in (inner if len(joined) > _MAX_JOINED_ITEM else [joined])
-            )
-
-
-def _one_line(node: PageElement | None) -> str:
-    return " ".join(_text(node).split())
-
-
-def _joined(nodes: Iterable[PageElement]) -> str:
+def text_in(element: Element) -> str:
     """Digits from two elements are not one figure. Two of them after a price are its pence."""
     parts: list[str] = []
-    for text in filter(None, map(_text, nodes)):
-        if parts and parts[-1][-1] in string.digits and text[0] in string.digits:
-            are_pence = re.fullmatch(r"\d\d", text.strip()) and re.search(r"[$€£][\d,]+$", "".join(parts[-3:]))
-            text = text.translate(RAISED) if are_pence else f": {text}"
-        parts.append(text)
+    for event, node in etree.iterwalk(element, ("start", "end")):
+        if node.tag in BLOCKS or (node.tag == "br" and event == "start"):
+            parts.append(_BREAK)
+        if text := node.text if event == "start" else node.tail if node is not element else "":
+            _add_text(parts, text)
     return "".join(parts)
 
 
-def _text(node: PageElement | None) -> str:
-    if isinstance(node, Tag):
-        text = _joined(node.children)
-        return "\n" if node.name == "br" else f" {text} " if node.name in _BLOCKS else text
-    return str(node).replace("\xa0", " ") if type(node) is NavigableString else ""  # a comment is of a subclass
+def _add_text(parts: list[str], text: str) -> None:
+    if text and parts and parts[-1][-1] in string.digits and text[0] in string.digits:
+        are_pence = re.fullmatch(r"\d\d", text.strip()) and re.search(r"[$€£][\d,]+$", "".join(parts[-3:])[-20:])
+        text = text.translate(RAISED) if are_pence else f": {text}"
+    parts += [text] if text else []
+
+
+def _spell_out_marks(root: Element) -> None:
+    """Gives drawn ticks, tick boxes and footnotes the form that they have in print."""
+    for icon in root.xpath(".//td//*[self::img or self::svg or self::i or self::span][@alt or @aria-label or @title]"):
+        if not icon.text_content().strip():
+            icon.text = icon.get("aria-label") or icon.get("alt") or icon.get("title")
+    for box in root.xpath(".//input[@type='checkbox']"):
+        box.text = "[x] " if "checked" in box.attrib else "[ ] "
+    notes = {f"#{note.get('id')}": note for note in root.xpath(".//li[@id]")}
+    marks: dict[str, str] = {}
+    for raised in root.xpath(".//sup[not(.//sup)]"):
+        target, text = "".join(raised.xpath(".//a/@href")), raised.text_content()
+        raised[:] = []
+        raised.text = marks.setdefault(target, footnote_mark(len(marks))) if target in notes else text.translate(RAISED)
+    for target, mark in marks.items():
+        etree.SubElement(root, "p").text = f"{mark} {_one_line(notes[target]).rstrip('↩︎↑ ')}"
+        notes[target].clear(keep_tail=True)
+
+
+def footnote_mark(count: int) -> str:
+    """It has three digits, so that it cannot be taken for pence or a power."""
+    return str(101 + count).translate(RAISED)
+
+
+def _add_children(parent: Element, blocks: list[Block]) -> None:
+    parts, bold = [parent.text] if parent.text else [], list[str]()
+    for child in [*parent, None]:
+        if child is not None and child.tag not in BLOCKS:
+            _add_text(parts, own := text_in(child))
+            bold += [own] if child.tag in ("b", "strong") else []
+        else:
+            text = "".join(parts)
+            lines = re.sub(f"{_BREAK}\n?", "\n", text)
+            blocks += paragraphs(lines, "".join(bold).strip() == text.strip(), are_wrapped=_BREAK not in text)
+            parts, bold = [], []
+            if child is not None:
+                _add_block(child, blocks)
+        if child is not None:
+            _add_text(parts, child.tail or "")
+
+
+def _add_block(tag: Element, blocks: list[Block]) -> None:
+    if tag.tag in _HEADINGS and not _has(tag, "br"):
+        blocks += [Heading(text, int(tag.tag[1]))] if (text := _one_line(tag)) else []
+    elif tag.tag == "table" and not _has(tag, *_HEADINGS[:3]):  # otherwise it only lays the page out
+        blocks += [Paragraph(f"{_one_line(each).rstrip(':')}:") for each in tag.iterchildren("caption")]
+        blocks += table_of([list(map(_cell, row.iterchildren("td", "th"))) for row in tag.xpath("tr | */tr")])
+    elif tag.tag in ("ul", "ol") and not _has(tag, "table", *_HEADINGS[1:4]):
+        blocks.append(Items(tuple(flattened(list(_items(tag, 0)))), tag.tag == "ol"))
+    elif tag.tag == "dl":
+        rows, term = [], ""
+        for each in tag.iter("dt", "dd"):
+            term = _one_line(each) if each.tag == "dt" else term
+            rows += [(term, _one_line(each))] if each.tag == "dd" else []
+        blocks.append(Table(tuple(rows)))
+    else:
+        _add_children(tag, blocks)
+        blocks += [Heading("", QUESTION_LEVEL)] if tag.tag == "details" else []
+
+
+def _has(tag: Element, *names: str) -> bool:
+    return next(tag.iterdescendants(*names), None) is not None
+
+
+def _cell(cell: Element) -> Cell:
+    blocks: list[Block] = []
+    if _has(cell, "table"):
+        _add_children(cell, blocks)
+    elif text := "\n".join(filter(None, (" ".join(line.split()) for line in text_in(cell).split(_BREAK)))):
+        blocks.append(Paragraph(text))
+    across, down = (
+        int(span) if re.fullmatch("[0-9]{1,5}", span := cell.get(name, "")) else 1 for name in ("colspan", "rowspan")
+    )
+    return Cell(blocks, cell.tag == "th" or _has(cell, "b", "strong"), across, down)
+
+
+def _items(items: Element, depth: int) -> Iterator[tuple[int, str]]:
+    for item in items:
+        if item.tag in ("ul", "ol"):
+            yield from _items(item, depth + 1)
+            continue
+        inner = [each for nested in item.iterchildren("ul", "ol") for each in _items(nested, depth + 1)]
+        for nested in list(item.iterchildren("ul", "ol")):
+            nested.clear(keep_tail=True)
+        yield depth, "\n".join(filter(None, (" ".join(line.split()) for line in text_in(item).split(_BREAK))))
+        yield from inner
+
+
+def _one_line(element: Element) -> str:
+    return " ".join(text_in(element).split())

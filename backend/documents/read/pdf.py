@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pdf_inspector
 import pdfplumber
@@ -18,13 +19,15 @@ from backend.documents.blocks import (
     Heading,
     Paragraph,
     Table,
-    seems_to_have_a_header,
+    placed,
+    texts_of,
     with_text_changed,
 )
 from backend.documents.read.markdown import markdown_blocks
 from backend.documents.read.pdf_page import DrawnPage
 from backend.documents.read.pdf_tables import with_drawn_tables
 from backend.documents.read.scans import Scans
+from backend.documents.tables import has_a_header
 from backend.errors import SetupError
 
 MOST_PAGES = 500
@@ -50,30 +53,50 @@ def pdf_blocks(file: Path, scans: Scans) -> list[Block]:
     blocks: list[Block] = []
     with pdfplumber.open(io.BytesIO(data)) as ruled:
         for found in pdf_inspector.extract_pages_markdown_bytes(data).pages:
-            number, place = found.page + 1, f"page {found.page + 1}"
-            page, words = DrawnPage(document[found.page]), items[number]
-            slanted = [each.text for each in words if 3 < each.rotation % 90 < 87]  # a watermark
-            left_out = {each.strip() for each in (*running[number], *slanted)}
-            corrections = page.corrections()
-            if corrections is None and not any(each.is_strikeout or each.baseline_shift for each in words):
-                scans.leave_out("its struck-out or raised words cannot be told from the others", place)
-            elif found.markdown and page.shows(found.markdown):
-                laid_out = markdown_blocks(_tidied(found.markdown, left_out), number)
-                words = [each for each in words if each.text.strip() not in left_out]
-                for block in _with_true_headers(with_drawn_tables(laid_out, words, ruled.pages[found.page]), words):
-                    if isinstance(block, Table) and _has_rows_run_together(block):
-                        scans.leave_out("the rows of a table cannot be told apart", place)
-                    else:
-                        blocks.append(with_text_changed(block, partial(_corrected, corrections or [])))
-                blocks += [block for picture in page.pictures() for block in scans.read(picture, place, number)]
-            elif corrections != []:  # OCR would read them as true
-                scans.leave_out("it shows other text than it holds; print it to a new PDF", place)
-            elif by_ocr := scans.read(page.image(), place, number, is_a_page=True):
-                blocks += [each for each in by_ocr if getattr(each, "text", None) not in left_out]
-            elif words:
-                scans.leave_out("its text cannot be read", place)
+            number = found.page + 1
+            read = _page(
+                found.markdown,
+                DrawnPage(document[found.page]),
+                ruled.pages[found.page],
+                items[number],
+                running[number],
+                scans,
+            )
+            blocks += placed(read, f"page {number}", number)
             ruled.pages[found.page].close()  # or every page's objects stay in memory
     return _joined_across_pages(blocks)
+
+
+def _page(
+    markdown: str, page: DrawnPage, ruled: Any, words: list[TextItem], running: list[str], scans: Scans
+) -> Iterator[Block]:
+    account, place = scans.account, f"page {ruled.page_number}"
+    slanted = [each.text for each in words if 3 < each.rotation % 90 < 87]  # a watermark
+    left_out = {each.strip() for each in (*running, *slanted)}
+    corrections = page.corrections()
+    if corrections is None and not any(each.is_strikeout or each.baseline_shift for each in words):
+        account.leave_out("its struck-out or raised words cannot be told from the others", place)
+    elif markdown and page.shows(markdown):
+        account.expect(place, page.plain_text())
+        struck = [*(each.text for each in words if each.is_strikeout), *(drawn for drawn, _ in corrections or ())]
+        account.excuse(" ".join([*running, *slanted, *struck]))
+        account.excuse(" ".join(re.findall(r"(?m)^\W*\d+\W*$|^ *\d+[.)] ", "\n".join(page.plain_text()))))  # numbering
+        words = [each for each in words if each.text.strip() not in left_out]
+        for block in _with_true_headers(
+            with_drawn_tables(markdown_blocks(_tidied(markdown, left_out)), words, ruled), words
+        ):
+            if isinstance(block, Table) and _has_rows_run_together(block):
+                account.leave_out("the rows of a table cannot be told apart", place, " ".join(texts_of(block)))
+            else:
+                yield with_text_changed(block, partial(_corrected, corrections or []))
+        yield from (block for picture in page.pictures() for block in scans.read(picture, place))
+    elif corrections != []:  # OCR would read them as true
+        account.leave_out("it shows other text than it holds; print it to a new PDF", place)
+    elif by_ocr := scans.read(page.image(), place, is_a_page=True):
+        account.excuse(" ".join(left_out))
+        yield from (each for each in by_ocr if getattr(each, "text", None) not in left_out)
+    elif words:
+        account.leave_out("its text cannot be read", place)
 
 
 def _running_heads(pages: dict[int, tuple[float, list[TextItem]]]) -> dict[int, list[str]]:
@@ -130,20 +153,19 @@ def _has_rows_run_together(table: Table) -> bool:
 
 
 def _with_true_headers(blocks: list[Block], words: list[TextItem]) -> Iterator[Block]:
-    """In Markdown every table has a header. On the page, bold type or the cells' form says whether it has."""
-    bold = " ".join(each.text for each in words if each.is_bold).split()
+    """In Markdown every table has a header. On the page, only bold type sets a row apart."""
+    bold = {word for each in words if each.is_bold for word in each.text.split()}
     for block in blocks:
         if isinstance(block, Table):
-            first, *others = ({*" ".join(row[1:]).split()} <= {*bold} for row in block.rows)
-            is_marked = first and not all(others)
-            block = replace(block, has_header=is_marked or seems_to_have_a_header(block.rows), is_marked=is_marked)
+            rows = ({*" ".join(row[1:] if any(row[1:]) else row).split()} for row in block.rows)
+            block = replace(block, marked=frozenset(at for at, row in enumerate(rows) if row <= bold))
         yield block
 
 
 def _joined_across_pages(blocks: list[Block]) -> list[Block]:
     """Joins sentences that run on into the next column or page, and repeats the header of a table that does."""
     joined: list[Block] = []
-    for block in (each for each in blocks if each != Paragraph("", each.page)):
+    for block in (each for each in blocks if any(texts_of(each)) or not isinstance(each, Paragraph)):
         before = joined[-1] if joined else None
         if isinstance(before, Paragraph) and isinstance(block, Paragraph):
             was_going_on = block.page != before.page or ". " in before.text
@@ -156,12 +178,18 @@ def _joined_across_pages(blocks: list[Block]) -> list[Block]:
             last = next((each for each in joined[:-3:-1] if isinstance(each, Table | Heading)), None)
             if isinstance(last, Table) and _goes_on(last, block):
                 rows = block.rows[block.rows[0] == last.rows[0] :]
-                block = replace(last, rows=(last.rows[0], *rows), page=block.page)
+                block = replace(
+                    last, rows=(last.rows[0], *rows), marked=frozenset({0}), page=block.page, place=block.place
+                )
         joined.append(block)
     return joined
 
 
 def _goes_on(table: Table, overleaf: Table) -> bool:
-    if not table.has_header or len(table.rows[0]) != len(overleaf.rows[0]):
+    if not has_a_header(table) or len(table.rows[0]) != len(overleaf.rows[0]):
         return False
-    return table.rows[0] == overleaf.rows[0] or not overleaf.has_header or (table.is_marked and not overleaf.is_marked)
+    return (
+        table.rows[0] == overleaf.rows[0]
+        or not has_a_header(overleaf)
+        or (0 in table.marked and 0 not in overleaf.marked)
+    )

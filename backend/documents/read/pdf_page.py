@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageChops
 from pypdfium2 import PdfPage, raw
 
-from backend.documents.read.html import RAISED
+from backend.documents.lines import RAISED
 
 _MAX_PIXELS, _PIXELS_TO_COMPARE = 4_000_000, 1_500_000
 _SMALLEST_PICTURE = 0.04  # of the page's area
@@ -38,6 +38,9 @@ class DrawnPage:
         width, height = self._page.get_size()
         image: Image.Image = self._page.render(scale=math.sqrt(pixels / (width * height))).to_pil()
         return image
+
+    def plain_text(self) -> list[str]:
+        return [line.replace("\ufffe", "") for line in self._text.get_text_range().splitlines()]  # that is a hyphen
 
     def shows(self, markdown: str) -> bool:
         """Whether the page shows all the text that was extracted, and no other."""

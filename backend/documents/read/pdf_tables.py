@@ -8,8 +8,8 @@ from typing import Any
 
 from pdf_inspector import TextItem
 
-from backend.documents.blocks import Block, Heading, Table, blocks_in_lines, table_of, texts_of
-from backend.documents.read.html import RAISED
+from backend.documents.blocks import Block, Heading, Table, texts_of
+from backend.documents.lines import RAISED, blocks_in_lines
 from backend.media.columns import find_tables, in_columns
 from backend.media.reading import Line, Phrase, in_lines, text_of
 
@@ -27,7 +27,7 @@ def with_drawn_tables(blocks: list[Block], words: list[TextItem], page: Any) -> 
     has_rules = any(isinstance(block, Table) for block in blocks)
     ruled = [_ruled(table, phrases) for table in page.find_tables()] if has_rules else []
     ruled = [cells for cells in ruled if len(cells) > 1 and len(cells[0]) > 1 and all(map(any, cells))]
-    drawn = [list(table_of(cells, page=page.page_number)) for cells in ruled]
+    drawn = [Table(tuple(map(tuple, cells))) for cells in ruled]
     in_a_table = _words([each for each in blocks if isinstance(each, Table)])
     for lines in find_tables(in_lines(phrases), 2):
         cells = [[text_of(cell) for cell in in_columns(line, lines[0])] for line in lines]
@@ -37,7 +37,7 @@ def with_drawn_tables(blocks: list[Block], words: list[TextItem], page: Any) -> 
             all(re.search("[$€£]", cell) for cell in row) for row in cells
         )  # two cards
         if is_terse and 2 * (own & in_a_table).total() < own.total():
-            drawn.append(list(table_of(cells, page=page.page_number)))
+            drawn.append(Table(tuple(map(tuple, cells))))
     return list(_cards_apart(list(_replaced(blocks, drawn)), phrases))
 
 
@@ -55,8 +55,8 @@ def _cards_apart(blocks: list[Block], phrases: list[Phrase]) -> Iterator[Block]:
             continue
         unread = _count(" ".join(map(" ".join, rows[1:])))
         for name, *texts in zip(*rows, strict=True):
-            yield Heading(name, block.level, block.page, is_a_column=True)
-            yield from blocks_in_lines(list(filter(None, texts)), block.page)
+            yield Heading(name, block.level, is_a_column=True)
+            yield from blocks_in_lines(list(filter(None, texts)))
 
 
 def _under_names(names: Line, lines: Sequence[Line]) -> Cells:
@@ -70,8 +70,8 @@ def _under_names(names: Line, lines: Sequence[Line]) -> Cells:
     return [[text_of(cell) for cell in in_columns(line, names)] for line in (names, *below)]
 
 
-def _replaced(blocks: list[Block], tables: list[list[Block]]) -> Iterator[Block]:
-    unused = [_words(table) for table in tables]
+def _replaced(blocks: list[Block], tables: list[Table]) -> Iterator[Block]:
+    unused = [_words([table]) for table in tables]
     given: set[int] = set()
     for block in blocks:
         own = _words([block])
@@ -88,8 +88,8 @@ def _replaced(blocks: list[Block], tables: list[list[Block]]) -> Iterator[Block]
             if at not in given:
                 given.add(at)
                 if strays and at == sharing[-1]:  # a heading between two tables that were taken for one
-                    yield Heading(" ".join(dict.fromkeys(strays)), 6, block.page)
-                yield from tables[at]
+                    yield Heading(" ".join(dict.fromkeys(strays)), 6)
+                yield tables[at]
 
 
 def _is_made_of(block: Block, own: Counter[str], table: Counter[str]) -> bool:

@@ -1,79 +1,129 @@
-"""Reads a PowerPoint deck. Speaker notes, comments, hidden slides and shapes beside the slide are left out."""
+"""Reads a PowerPoint deck. Speaker notes, comments and hidden slides are left out."""
 
 import re
 from collections.abc import Iterator
-from html import escape
-from itertools import groupby
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from pptx import Presentation
-from pptx.enum.shapes import PP_PLACEHOLDER
-from pptx.exc import PythonPptxError
-from pptx.shapes.group import GroupShape
-from pptx.shapes.picture import Picture
-
-from backend.documents.blocks import Block, Heading, table_of
-from backend.documents.read.html import html_blocks, parse_html
+from backend.documents.blocks import Block, Heading, Paragraph, Table, placed
+from backend.documents.lines import blocks_of
+from backend.documents.read.cells import Cell, table_of
+from backend.documents.read.drawings import Drawings, colour_in
+from backend.documents.read.package import Element, Part, is_on, plain_text
 from backend.documents.read.scans import Scans
-from backend.documents.read.sheets import formatted
+from backend.documents.read.slide_shapes import Box, Shape, Slide
 
-_RUNNING = (PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.SLIDE_NUMBER, PP_PLACEHOLDER.DATE)
 _WORDS_OF_A_TITLE = 10
-_UNREADABLE = "a chart, a diagram or an embedded file cannot be read"
+_ACROSS, _DOWN = 0, 1
+
+
+class _Read(NamedTuple):
+    box: Box
+    blocks: list[Block]
+    text: str  # of a text box, on one line
+    is_a_title: bool
 
 
 def slide_blocks(file: Path, scans: Scans) -> Iterator[Block]:
-    deck: Any = Presentation(str(file))
-    for page, slide in enumerate(deck.slides, 1):
-        if slide.element.get("show") in ("0", "false"):
+    deck = Part.main_of(file)
+    size, parts = deck.xml.find("sldSz"), [deck.related[each] for each in deck.xml.xpath("sldIdLst/sldId/@rid")]
+    for page, part in enumerate(parts, 1):
+        if not is_on(part.xml.get("show", "1")):
             continue
-        shapes = [each for each in slide.shapes if _is_shown(each) and _is_on(deck, each)]
-        texts = sorted((each for each in shapes if _text(each)), key=lambda each: each.top or 0)
-        title = slide.shapes.title if slide.shapes.title in texts else next(iter(texts), None)
-        if title is not None and (title == slide.shapes.title or len(_text(title).split()) <= _WORDS_OF_A_TITLE):
-            shapes.remove(title)
-            yield Heading(_text(title), 1 if page == 1 and len(shapes) < 2 < len(deck.slides) else 2, page)
-        else:
-            yield Heading("", 2, page)  # the slide before is over
-        yield from _shapes(shapes, scans, page)
+        slide, place = Slide(part, (float(size.get("cx")), float(size.get("cy")))), f"slide {page}"
+        scans.account.expect(place, (text for each in part.with_its_content() for text in plain_text(each.xml)))
+        drawings = Drawings(part, slide.theme, scans, place)
+        read = [each for shape in slide.shapes() if (each := _read(shape, drawings)).blocks]
+        texts = sorted((each for each in read if each.text), key=lambda each: (not each.is_a_title, each.box[_DOWN]))
+        heading = Heading("", 2)  # the slide before is over
+        if texts and (texts[0].is_a_title or len(texts[0].text.split()) <= _WORDS_OF_A_TITLE):
+            read.remove(texts[0])
+            heading = Heading(texts[0].text, 1 if page == 1 and len(read) < 2 < len(parts) else 2)
+        yield from placed([heading, *_in_reading_order(read)], place, page)
 
 
-def _shapes(shapes: list[Any], scans: Scans, page: int) -> Iterator[Block]:
-    """Reads boxes that stand side by side one after the other, each under its first line if that is a name."""
-    wanted = [each for each in shapes if not each.has_text_frame or _text(each)]
-    for band in _cut(wanted):
-        columns, rows = (
-            _apart(band, "left", "width"),
-            [sorted(each, key=lambda s: s.left or 0) for each in _apart(band, "top", "height")],
+def _read(shape: Shape, drawings: Drawings) -> _Read:
+    element = shape.element
+    if not shape.is_seen:
+        parts = [drawings.part.related.get(each) for each in element.xpath(".//chart/@rid | .//relIds/@dm")]
+        drawings.account.excuse(
+            " ".join(text for xml in (element, *(each.xml for each in parts if each)) for text in plain_text(xml))
         )
-        if len(columns) > 1 and len(rows) > 1 and all(map(_text, band)) and _is_a_list(rows, len(columns)):
-            yield from table_of([list(map(_text, row)) for row in rows], page=page)
+        return _Read(shape.box, [], "", False)
+    if (body := element.find("txBody")) is not None:
+        lines = [replace(each, is_bold=False) for each in drawings.lines(body, shape.papers, shape.styles)]
+        text = " ".join(word for line in lines for word in line.text.split())
+        return _Read(shape.box, list(blocks_of(lines)), text, shape.kind in ("title", "ctrTitle"))
+    table = element.find(".//tbl")
+    return _Read(
+        shape.box, list(drawings.graphic(element)) if table is None else _table(table, shape, drawings), "", False
+    )
+
+
+def _table(table: Element, shape: Shape, drawings: Drawings) -> list[Block]:
+    has_a_style, has_a_header = (
+        table.find("tblPr/tableStyleId") is not None,
+        any(map(is_on, table.xpath("tblPr/@firstRow"))),
+    )
+
+    def cell(element: Element, is_in_the_header: bool) -> Cell:
+        fill = element.find("tcPr/solidFill")
+        # PowerPoint keeps its table styles to itself, so their colours are unknown.
+        styled = [None] if is_in_the_header else [*shape.papers, None] if element.xpath(".//rPr/solidFill") else [None]
+        papers = (
+            [colour_in(fill, drawings.theme)] if fill is not None else styled if has_a_style else list(shape.papers)
+        )
+        if has_a_style and not element.xpath(".//rPr/solidFill"):
+            papers = [None]
+        lines = [
+            each
+            for body in element.iterchildren("txBody")
+            for each in drawings.lines(body, papers)
+            if each.text.strip()
+        ]
+        blocks = [Paragraph(each.text.strip()) for each in lines]
+        return Cell(
+            blocks, all(each.is_bold for each in lines), int(element.get("gridSpan", 1)), int(element.get("rowSpan", 1))
+        )
+
+    rows = [
+        [cell(each, has_a_header and not at) for each in row.xpath("tc[not(@hMerge or @vMerge)]")]
+        for at, row in enumerate(table.iterchildren("tr"))
+    ]
+    return table_of(rows, [0] if has_a_header else [])
+
+
+def _in_reading_order(boxes: list[_Read]) -> Iterator[Block]:
+    """Reads boxes that stand side by side one after the other, each under its first line if that is a name."""
+    for band in _bands(boxes):
+        columns, rows = _apart(band, _ACROSS), [sorted(each, key=lambda its: its.box) for each in _apart(band, _DOWN)]
+        if len(columns) > 1 and len(rows) > 1 and all(each.text for each in band) and _is_a_list(rows, len(columns)):
+            yield Table(tuple(tuple(each.text for each in row) for row in rows))
             continue
         for column in columns:
-            blocks = [block for shape in sorted(column, key=_place) for block in _unless_unreadable(shape, scans, page)]
-            name, _, rest = getattr(blocks[0], "text", "").partition("\n") if blocks else ("", "", "")
+            blocks = [block for each in sorted(column, key=lambda its: its.box[1::-1]) for block in each.blocks]
+            name, _, rest = getattr(blocks[0], "text", "").partition("\n")
             if len(columns) > 1 and len(blocks) > 1 and not rest and 0 < len(name.split()) < 5 and name[0].isalpha():
-                blocks[0] = Heading(name, 3, page, is_a_column=True)
-            elif len(columns) > 1 and blocks:
-                yield Heading("", 3, page)
+                blocks[0] = Heading(name, 3, is_a_column=True)
+            elif len(columns) > 1:
+                yield Heading("", 3)
             yield from blocks
 
 
-def _is_a_list(rows: list[list[Any]], columns: int) -> bool:
+def _is_a_list(rows: list[list[_Read]], columns: int) -> bool:
     """Whether boxes are read across, as names with their prices are. Cards have their figures in every column."""
-    has_figures = [[bool(re.search(r"\d", _text(each))) for each in row] for row in rows]
+    has_figures = [[bool(re.search(r"\d", each.text)) for each in row] for row in rows]
     is_whole = all(len(row) == columns for row in rows)
     return is_whole and sum(row[-1] and not row[0] for row in has_figures) > len(rows) / 2
 
 
-def _cut(shapes: list[Any]) -> list[list[Any]]:
+def _bands(boxes: list[_Read]) -> list[list[_Read]]:
     """Cuts a slide into bands, and keeps together those that have the same columns."""
-    bands: list[list[Any]] = []
-    for band in _apart(shapes, "top", "height"):
-        count = len(_apart(band, "left", "width"))
-        if bands and 1 < count == len(_apart(bands[-1], "left", "width")) == len(
-            _apart(bands[-1] + band, "left", "width")
+    bands: list[list[_Read]] = []
+    for band in _apart(boxes, _DOWN):
+        if bands and 1 < len(_apart(band, _ACROSS)) == len(_apart(bands[-1], _ACROSS)) == len(
+            _apart(bands[-1] + band, _ACROSS)
         ):
             bands[-1] += band
         else:
@@ -81,93 +131,14 @@ def _cut(shapes: list[Any]) -> list[list[Any]]:
     return bands
 
 
-def _apart(shapes: list[Any], start: str, size: str) -> list[list[Any]]:
-    groups: list[list[Any]] = []
+def _apart(boxes: list[_Read], axis: int) -> list[list[_Read]]:
+    groups: list[list[_Read]] = []
     end = 0.0
-    for shape in sorted(shapes, key=lambda each: getattr(each, start) or 0):
-        at, length = getattr(shape, start) or 0, getattr(shape, size) or 0
+    for each in sorted(boxes, key=lambda its: its.box[axis]):
+        at, length = each.box[axis], each.box[axis + 2]
         if not groups or at + 0.1 * length >= end:
             groups.append([])
             end = at
-        groups[-1].append(shape)
+        groups[-1].append(each)
         end = max(end, at + length)
     return groups
-
-
-def _unless_unreadable(shape: Any, scans: Scans, page: int) -> list[Block]:
-    try:
-        return list(_shape(shape, scans, page))
-    except (ValueError, KeyError, AttributeError, PythonPptxError):  # a 3-D chart, or a picture that is only linked
-        scans.leave_out(_UNREADABLE, f"slide {page}")
-        return []
-
-
-def _shape(shape: Any, scans: Scans, page: int) -> Iterator[Block]:
-    if isinstance(shape, GroupShape):
-        yield from _shapes(list(filter(_is_shown, shape.shapes)), scans, page)
-    elif isinstance(shape, Picture):
-        yield from scans.read_file(shape.image.blob, f"slide {page}", page) if shape.element.blip_rId else ()
-    elif shape.has_text_frame:
-        yield from html_blocks(parse_html(_frame(shape.text_frame)), page)
-    elif getattr(shape, "has_table", False):
-        rows = (
-            "".join(
-                f'<td rowspan="{cell.span_height}" colspan="{cell.span_width}">{_frame(cell.text_frame)}</td>'
-                for cell in row.cells
-                if not cell.is_spanned
-            )
-            for row in shape.table.rows
-        )
-        yield from html_blocks(parse_html(f"<table><tr>{'<tr>'.join(rows)}</table>"), page)
-    elif getattr(shape, "has_chart", False) and all(plot.categories for plot in shape.chart.plots):
-        for plot in shape.chart.plots:
-            columns = [_values(series) for series in plot.series]
-            header = ["", *(series.name for series in plot.series)]
-            yield from table_of([header, *zip(plot.categories, *columns, strict=False)], True, page)
-    elif shape.element.tag.endswith("graphicFrame"):
-        scans.leave_out(_UNREADABLE, f"slide {page}")
-
-
-def _values(series: Any) -> list[str]:
-    code = "".join(series._element.xpath("c:val//c:formatCode/text()")) or "General"
-    return ["" if each is None else formatted(each, code) for each in series.values]
-
-
-def _frame(frame: Any) -> str:
-    def is_a_step(paragraph: Any) -> bool:
-        return bool(paragraph._p.xpath("a:pPr/a:buAutoNum"))
-
-    html, lead = "", ""
-    for are_steps, paragraphs in groupby(frame.paragraphs, is_a_step):
-        lines = []
-        for paragraph in paragraphs:
-            line = "".join(map(_run, paragraph._p.xpath("a:r | a:br")))
-            lead = lead if paragraph.level else line.rstrip(":")
-            lines.append(f"{lead}: {line}" if paragraph.level and lead and line else line)
-        html += f"<ol><li>{'<li>'.join(lines)}</ol>" if are_steps else "".join(f"<p>{line}</p>" for line in lines)
-    return html
-
-
-def _run(run: Any) -> str:
-    if run.xpath("a:rPr[@strike and @strike != 'noStrike']"):
-        return ""
-    text = escape(run.text.replace("\v", " "))
-    return f"<sup>{text}</sup>" if run.xpath("a:rPr[number(@baseline) > 0]") else text
-
-
-def _text(shape: Any) -> str:
-    return " ".join(parse_html(_frame(shape.text_frame)).get_text(" ").split()) if shape.has_text_frame else ""
-
-
-def _is_shown(shape: Any) -> bool:
-    is_running = shape.is_placeholder and shape.placeholder_format.type in _RUNNING
-    return not (is_running or shape.element.xpath("*/p:cNvPr[@hidden='1' or @hidden='true']"))
-
-
-def _is_on(deck: Any, shape: Any) -> bool:
-    top, left = _place(shape)
-    return bool(-(shape.width or 1) < left < deck.slide_width and -(shape.height or 1) < top < deck.slide_height)
-
-
-def _place(shape: Any) -> tuple[int, int]:
-    return shape.top or 0, shape.left or 0

@@ -6,7 +6,15 @@ A plain number or price stays in digits, which every voice reads. docs/voices.md
 from backend.text.normalisation import codes, dates, formulas, numerals, quantities
 
 # The strictest patterns go first: a date, a telephone number and a range all look like subtractions.
-_RULES = (*dates.RULES, *codes.RULES, *numerals.RULES, *formulas.MARKUP, *quantities.RULES, *formulas.RULES)
+_RULES = (
+    *quantities.EUROPEAN,
+    *dates.RULES,
+    *codes.RULES,
+    *numerals.RULES,
+    *formulas.MARKUP,
+    *quantities.RULES,
+    *formulas.RULES,
+)
 
 
 def as_spoken(clause: str) -> str:

@@ -91,6 +91,29 @@ def _range(found: Match) -> str:
     return f"{first}{unit} to {last}" if unit else f"{cardinal(first)} to {last if has_unit else cardinal(last)}"
 
 
+def _european(found: Match) -> str:
+    """Writes "1.240,50" as English does, with a currency's sign before it."""
+    sign = found["before"] or {"EUR": "€"}.get(found["after"], found["after"]) or ""
+    whole = regex.sub(r"\D", "", found["whole"])
+    fraction = (found["fraction"] or "").strip("-–")
+    fraction = "" if sign and not fraction.strip("0") else fraction.ljust(2 if sign else 0, "0")
+    return f"{sign}{int(whole):,}" + (f".{fraction}" if fraction else "")
+
+
+_GROUPED = r"[1-9]\d{0,2}(?:[.\xa0\u202f']\d{3}){1,4}"
+_SIGN_AFTER = r"(?:\s?(?P<after>[€£$]|EUR\b)(?!\s?\d))"
+_SIGN_BEFORE = r"(?<![\w.,])(?:(?P<before>[€£$])\s?)?"
+_WHOLE = rf"(?P<whole>{_GROUPED}|\d{{1,3}}(?: \d{{3}})+(?=\S{{3}}\s?€)|\d{{1,12}})"
+_NO_FRACTION = rf"(?P<whole>{_GROUPED})(?P<fraction>)"
+_NOT_PER_UNIT = r"(?![.,]?\d|\s?(?:[mb]n?|[mb]illion|per)\b|\s?/)"  # fuel costs €1.759 per litre
+# English has no comma before one or two last digits. Without one, only a euro sign tells.
+EUROPEAN = (
+    rule(rf"{_SIGN_BEFORE}{_WHOLE},(?P<fraction>\d\d?|[-–])(?![.,]?\d|[)\]]){_SIGN_AFTER}?", _european),
+    rule(rf"{_SIGN_BEFORE}{_NO_FRACTION}(?=\s?(?:€|EUR\b)){_SIGN_AFTER}{_NOT_PER_UNIT}", _european),
+    rule(rf"(?<![\w.,])(?P<before>€)\s?{_NO_FRACTION}(?P<after>){_NOT_PER_UNIT}", _european),
+    rule(r"(?<![\w.,])0,(\d{3})(?![.,]?\d)", r"0.\1"),
+)
+
 RULES = (
     rule(r"(?<!\w ?)[~≈] ?(?=[$€£]?\d)|(?<=[a-z] )~(?=[$€£]?\d)", "about "),
     rule(rf"([$€£])({NUMBER}){_SCALE}{_TO}[$€£]?({NUMBER}){_SCALE}(?![\w.,]?\d)", _money_range),
