@@ -10,6 +10,7 @@ from backend.answering.answer import Answer
 from backend.answering.intents import MAX_CHARACTERS, MOVES, Sentence
 from backend.answering.question import Question
 from backend.config.showcase import Faq, in_some_language
+from backend.documents.search import Match
 from backend.errors import BoothError
 from backend.gate.reading import judging
 from backend.showcase.edits import question_key
@@ -42,7 +43,9 @@ async def answer(question: Question) -> tuple[Answer, tuple[Sentence, ...]] | No
     answers = [await _answer(each, question) for each in sentences]
     text = " ".join(dict.fromkeys(filter(None, answers)))
     left = tuple(each for each, its in zip(sentences, answers, strict=True) if not its)
-    return (Answer(text, "faq"), left) if text else None
+    library, is_the_pitch = question.loaded.library, text in (showcase.pitch or {}).values()
+    opening = library.opening() if library and is_the_pitch else Match()  # for "Tell me more"
+    return (Answer(text, "faq", rest=(*opening.passages, *opening.further)), left) if text else None
 
 
 def wants_the_pitch(text: str, question: Question) -> bool:

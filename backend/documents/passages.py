@@ -188,7 +188,7 @@ def _rows(table: Rows, section: Section, blank: Passage) -> Iterator[Passage]:
     is_of_pairs = len(labels) == 1 and all(len(row.cells) < 2 for row in table.rows)
     is_about_its_heading = is_of_pairs and not (kind or any(labels.values()) or section.question)
     heading = "".join(section.headings[-1:]) if is_about_its_heading and blank.heading else ""
-    lead = _with_heading(section.qualifier, _with_heading(heading, blank.lead))
+    lead = _with_heading(section.qualifier, _with_heading("" if heading in section.qualifier else heading, blank.lead))
     blank = replace(blank, lead=lead, kind=kind, is_in_doubt=table.is_in_doubt)
     for row in table.rows:
         name = (

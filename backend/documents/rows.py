@@ -56,6 +56,8 @@ class Tables:
                 continue
             named = named or table.named(subject)
             was_just_said = any((each.document, each.run) == key for each in earlier)
+            if earlier and not (named or any(each.is_a_row for each in earlier)):
+                continue  # "Is it free?" is about what was just said, and not about a column that has that word
             fit = bool(named) + bool(asked & table.labels), len(asked & table.around), was_just_said
             found[fit] += named or table.rows
         return tuple(found[max(found)]) if found else ()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, islice, pairwise
 
-from backend.documents.blocks import Block, Paragraph, Table
+from backend.documents.blocks import Block, Items, Paragraph, Table
 
 TICK, CROSS = re.compile(r"(?i)yes|[✓✔✅☑☒●•]\W*"), re.compile(r"(?i)no|[✗✘❌✕✖🗶×☐]\W*")
 PRICE = re.compile(r"[$€£¥] ?\d|\d ?[$€£¥]")
@@ -60,6 +60,15 @@ class _Line:
 
 def understood(table: Table) -> Iterator[Block | Rows]:
     lines = _lines(table)
+    if (
+        len(lines) > 2
+        and len(lines[0].cells) == 1
+        and lines[0].is_marked
+        and not any(each.is_marked for each in lines[1:])
+    ):
+        yield Paragraph(f"{lines[0].alone.rstrip(':')}:", page=table.page, place=table.place)
+        yield Items(tuple(each.alone for each in lines[1:]), False, page=table.page, place=table.place)
+        return
     header, body, band = list[_Line](), list[tuple[_Line, str]](), ""
     bands_are_marked = any(each.alone and each.is_marked for each in lines[1:-1])
 
@@ -135,6 +144,15 @@ def _unstacked(stacks: list[list[str]]) -> list[tuple[str, ...]]:
     return [tuple(map(_joined, stacks))]
 
 
+def _is_unevenly_stacked(row: tuple[str, ...]) -> bool:
+    """Whether a list of figures stands beside a list of another length, so that they cannot be paired."""
+    stacks = [
+        lines for cell in row if cell.count("\n") > 2 and len(lines := [*filter(str.strip, cell.split("\n"))]) > 3
+    ]
+    has_figures = any(2 * sum(map(_is_a_figure, each)) > len(each) for each in stacks)
+    return has_figures and len({*map(len, stacks)}) > 1
+
+
 def _joined(lines: list[str]) -> str:
     parts = lines[:1]
     for before, line in pairwise(lines):
@@ -158,8 +176,9 @@ def _header_in(lines: Sequence[_Line], body: Sequence[tuple[_Line, str]], table:
         upper = header[-1].cells
         has_groups = any(left and right in (left, "") for left, right in pairwise(upper)) or not upper[0]
         is_set_so = line.is_marked or line.cells[0] in ("", upper[0]) or has_groups
+        is_a_row = line.alone or any(map(PRICE.search, line.cells))
         is_units = not line.cells[0] and all(_UNIT.fullmatch(each) for each in line.cells if each)
-        if at >= len(lines) or not (is_units or (is_set_so and not line.alone and _heads(line, lines[at:], ()))):
+        if at >= len(lines) or not (is_units or (is_set_so and not is_a_row and _heads(line, lines[at:], ()))):
             break
         header.append(line)
     return header
@@ -167,6 +186,8 @@ def _header_in(lines: Sequence[_Line], body: Sequence[tuple[_Line, str]], table:
 
 def _heads(line: _Line, below: Sequence[_Line], body: Sequence[tuple[_Line, str]]) -> bool:
     """A header is set apart, or has words where the rows below have figures."""
+    if all(map(PRICE.search, line.cells)):  # of cards, where it is often in bold
+        return False
     own = {at for at in line.figures if not _PERIOD.fullmatch(line.cells[at])}
     if body and not (line.follows_a_gap or line.is_marked) and own:
         return False
@@ -224,7 +245,10 @@ def _rows(header: Sequence[_Line], body: Sequence[tuple[_Line, str]], table: Tab
     labels = [labels[at] for at in used]
     if header and len(used) > 1 and all(labels) and any(all(map(PRICE.search, row)) for row, _ in cells):  # cards
         cards = zip(labels, *(row for row, _ in cells), strict=True)
-        rows = [Row(name, tuple(("", each) for each in rest if each)) for name, *rest in cards]
+        rows = [
+            Row(name, tuple(("Price" if PRICE.match(each) else "", each) for each in rest if each))
+            for name, *rest in cards
+        ]
         return Rows(rows, page=table.page, place=table.place)
     if not header and len(used) == 4 and all(_are_pairs(row) for row, _ in cells):
         cells = [(row[at : at + 2], band) for at in (0, 2) for row, band in cells if row[at]]

@@ -2,18 +2,20 @@
 
 import re
 
+import httpx
 import psutil
 import pytest
 
-from harness.asking import answer, as_wav, ask_aloud, clip, image, transcribe, words
-from harness.servers import running_app
+from harness.asking import answer, as_wav, ask, ask_aloud, clip, image, transcribe, words
+from harness.documents import DOCUMENTS
+from harness.servers import running_app, wait_until
 
 pytestmark = pytest.mark.smoke
 
 
 @pytest.fixture(scope="module")
 def app(tmp_path_factory):
-    with running_app("cpu-large", tmp_path_factory.mktemp("large")) as app:
+    with running_app("cpu-large", tmp_path_factory.mktemp("large"), "--operator-key", "backstage") as app:
         yield app
 
 
@@ -33,3 +35,14 @@ def test_it_answers_plain_questions(app, question, right):
 def test_it_sees_and_all_of_it_fits_in_16_gb(app):
     assert "red" in words(answer(app.client(), image("house.png"), "What color is the house?"))
     assert sum(each.memory_info().rss for each in (psutil.Process(app.process.pid), *app.children())) < 13 * 2**30
+
+
+def test_it_reads_a_sheet_and_declines_what_that_lacks(app):
+    console = httpx.Client(base_url=f"{app.url}/console", headers={"X-API-Key": "backstage"}, timeout=600)
+    console.put("/documents/coffee.md", content=(DOCUMENTS / "coffee.md").read_bytes()).raise_for_status()
+    wait_until(lambda: console.get("/documents").json()["answers"] == "compose", 600)
+    cheapest, uncovered = (
+        ask(app.client(), each, model="showcase") for each in ("Which machine is the cheapest?", "Is it made in Peru?")
+    )
+    assert "Solo" in (said := cheapest.choices[0].message.content) and len(said.split()) < 30
+    assert cheapest.omnibooth["sources"] and uncovered.omnibooth["answered_by"] == "declined"

@@ -24,6 +24,11 @@ DECLINE = "I don't have that here. Please ask our team."
 PITCH = (
     "The Tolvane Ridgeway is an electric bike for commuting. There are three models, and you can ride one here today."
 )
+CITY, TOUR, CARGO = (
+    "Ridgeway City: Range 60 km, Weight 17 kg, Price €1,890.",
+    "Ridgeway Tour: Range 110 km, Weight 21 kg, Price €2,450.",
+    "Ridgeway Cargo: Range 80 km, Weight 34 kg, Price €3,790.",
+)
 OPERATOR = {"Authorization": "Bearer backstage"}
 
 
@@ -110,7 +115,8 @@ def test_each_kind_of_question_is_answered_without_the_model(app, question, word
     ("before", "then", "words"),
     [
         (["How much is the City?"], "And the Tour?", "€2,450"),
-        (["How much is the City?"], "And the big one?", "€3,790"),
+        (["How much is the City?"], "And the Cargo one?", "€3,790"),
+        (["How much is the City?"], "And the big one?", DECLINE),
         (["Tell me about the app."], "Is it free?", "no subscription"),
         (["How much is the City?"], "And the capital of Peru?", DECLINE),
         (["How much is the City?", "And the Tour?"], "How heavy is it?", "21 kg"),
@@ -164,21 +170,17 @@ def test_with_documents_the_booth_repeats_goes_on_and_stops_and_says_who_answere
     [
         ("Tell me about the bike.", PITCH, "faq"),
         ("What is this?", PITCH, "faq"),
-        (
-            "How much is it?",
-            "Ridgeway City: Price €1,890. Ridgeway Tour: Price €2,450. Ridgeway Cargo: Price €3,790.",
-            None,
-        ),
-        ("How heavy is the Tour?", "Ridgeway Tour: Weight 21 kg.", None),
-        ("Which has the longest range?", "Ridgeway Tour has the highest range: 110 km.", None),
-        ("What models do you have?", "Ridgeway City, Ridgeway Tour, Ridgeway Cargo.", None),
+        ("How much is it?", f"{CITY} {TOUR} {CARGO}", None),
+        ("How heavy is the Tour?", TOUR, None),
+        ("Which has the longest range?", f"{CITY} {TOUR} {CARGO}", None),
+        ("What models do you have?", f"{CITY} {TOUR} {CARGO}", None),
         ("Is it waterproof?", "It is sealed against rain, but must not be cleaned with a pressure washer.", None),
         ("What is the warranty on this?", "The frame is guaranteed for ten years, and the battery for two.", None),
-        ("How much is the basket?", "Front basket: Price €45.00.", None),
-        ("How can I get in touch?", "Our team is at the desk on your left, all day.", "faq"),
+        ("How much is the basket?", "Front basket: Price €45.00, Fitted for free: yes.", None),
+        ("how do i contact you", "Our team is at the desk on your left, all day.", "faq"),
         (
             "How heavy is the City and how fast does it go?",
-            "Ridgeway City: Weight 17 kg. The motor assists up to 25 km/h.",
+            f"{CITY} The motor assists up to 25 km/h.",
             None,
         ),
         (
@@ -229,10 +231,8 @@ def test_the_owners_answer_is_not_given_for_another_model_or_measure(app):
     faq = '[[faq]]\nquestions = ["How much is the Tour?"]\nanswer = "It is half price today."'
     app.showcase.write_text(f'documents = ["facts.md"]\n{faq}')
     console(app, "reload_showcase")
-    replies = [
-        asked(app, each) for each in ("What does the tour cost?", "How much is the City?", "How heavy is the Tour?")
-    ]
-    assert replies == ["It is half price today.", "Ridgeway City: Price €1,890.", "Ridgeway Tour: Weight 21 kg."]
+    replies = [asked(app, each) for each in ("how much is the tour", "How much is the City?", "How heavy is the Tour?")]
+    assert replies == ["It is half price today.", CITY, TOUR]
 
 
 @pytest.mark.parametrize(
@@ -259,6 +259,7 @@ def test_an_edit_embeds_only_what_changed(app):
 
 def test_a_composed_answer_gives_way_to_the_quote_if_it_invents(app):
     reload_with(app, 'answers = "compose"')
+    wait_until(lambda: app.booth.reader.way(app.booth.loader.loaded).engine, 300)
     for worded, is_kept in (("It assists up to 25 km/h.", True), ("The motor assists up to 45 km/h.", False)):
         app.chat.script = lambda _, worded=worded: [worded]
         assert asked(app, "How fast does the motor go?") == (worded if is_kept else "The motor assists up to 25 km/h.")

@@ -24,7 +24,12 @@ def test_an_engine_has_answered_a_request_of_each_kind_when_it_is_ready(tmp_path
     with app_with(tmp_path, {"chat": chat}):
         contents = [body["messages"][0]["content"] for body in chat.warm_ups]
     kinds = [{"text"} if isinstance(content, str) else {part["type"] for part in content} for content in contents]
-    assert kinds == [{"text"}, {"text", "image_url"}, {"text", "input_audio"}]
+    assert kinds == [
+        {"text"},
+        {"text", "image_url"},
+        {"text", "input_audio"},
+        {"text"},
+    ]  # the last is the reading check
 
 
 def test_a_healthy_server_that_answers_nothing_is_not_ready(tmp_path):

@@ -12,7 +12,8 @@ from tests.fakes import app_with, fake_responder
 
 pytestmark = pytest.mark.owner
 
-UNREADABLE = "I couldn't read that in the picture. Try a closer, sharper one."
+UNREADABLE = "I can't find that in the picture's text."
+TOTAL, DATE = "It says: “Total: 8.25”", "It says: “Date: 14/03/2026 09:41”"
 NO_FACES = "I don't name people from their faces."
 
 
@@ -36,7 +37,7 @@ def answer(app, picture, question, says="", model="showcase"):
 
 @pytest.mark.parametrize("model", ["showcase", "default"])
 def test_a_small_model_gets_the_text_and_one_tile(app, model):
-    assert answer(app, shown(RECEIPT), "What is the total paid?", "It is 8.25.", model) == "It is 8.25."
+    assert answer(app, shown(RECEIPT), "What is the total paid?", "It is 8.25.", model) == TOTAL
     picture, words = app.small.requests[0]["messages"][-1]["content"]
     assert picture["image_url"]["detail"] == "low"
     assert "Total: 8.25" in words["text"] and words["text"].endswith("What is the total paid?")
@@ -44,7 +45,7 @@ def test_a_small_model_gets_the_text_and_one_tile(app, model):
 
 @pytest.mark.parametrize("model", ["showcase", "default"])
 def test_a_figure_with_just_that_label_needs_no_model(app, model):
-    assert answer(app, shown(RECEIPT), "What is the total?", "The total is 8.52.", model) == "Total: 8.25."
+    assert answer(app, shown(RECEIPT), "What is the total?", "The total is 8.52.", model) == TOTAL
     assert not app.small.requests
 
 
@@ -60,9 +61,9 @@ def test_a_model_that_reads_by_itself_is_left_alone(app):
     [
         ("What is the total paid?", "The total is 8.52.", UNREADABLE),
         ("Is the total 9.00?", "Yes, 9.00.", UNREADABLE),
-        ("What is the date on it?", "It is 03/03/2026", UNREADABLE),
-        ("What did I pay?", "You paid 8.25. The tax was 1.20. Thanks.", f"You paid 8.25. {UNREADABLE}"),
-        ("What is the date on it?", "March 14, 2026.", None),
+        ("What is the date on it?", "It is 03/03/2026", DATE),
+        ("What did I pay?", "You paid 8.25. The tax was 1.20. Thanks.", UNREADABLE),
+        ("What is the date on it?", "March 14, 2026.", DATE),
         ("How many people are there?", "There are 2.", None),
         ("What is six times seven?", "It is 42.", None),
     ],
@@ -84,8 +85,11 @@ def test_the_text_is_read_out_as_it_is_and_commands_nothing(app):
 
 
 def test_a_table_is_looked_up_with_no_model(app):
-    assert answer(app, shown(PLANS), "How much is Plus?") == "Plus: Price $12."
-    assert answer(app, shown(PLANS), "Which has the most storage?") == "Pro has the highest storage: 500 GB."
+    assert answer(app, shown(PLANS), "How much is Plus?") == "It says: “Price: Basic $5, Plus $12, Pro $29.”"
+    assert (
+        answer(app, shown(PLANS), "Which has the most storage?")
+        == "It says: “Storage: Basic 20 GB, Plus 100 GB, Pro 500 GB.”"
+    )
     assert not app.small.requests
 
 

@@ -11,7 +11,7 @@ from backend.errors import SetupError
 from backend.gate.requests import Message
 from harness.asking import ask, ask_aloud, clip, image, user
 from harness.page_client import page_turn
-from tests.fakes import FakeEngine, app_with, fake_listener, fake_responder, tone
+from tests.fakes import FakeEngine, app_with, fake_listener, fake_reader, fake_responder, tone
 
 ANSWER = "This is the answer."
 
@@ -60,7 +60,7 @@ def prompt(app, role=None):
 @pytest.mark.parametrize(
     "question",
     [
-        *("Hi, my name is Anna.", "What is my name?", "I live in Boston.", "Draft a short note to my colleague"),
+        *("Hi, my name is Anna.", "I live in Boston.", "Draft a short note to my colleague"),
         *(
             "please call me Bailey",
             "I have multiple male siblings",
@@ -115,8 +115,7 @@ def test_a_model_that_takes_the_visitors_name_gives_way_to_their_own_words(app):
     )
     app.chat.script = lambda _: ["Your name is Emily."]
     assert talk(app, "Hi, my name is Anna.", "What is my name?")[0].startswith("You told me")
-    app.chat.script = lambda _: ["Your name is Anna. Can I help?"]
-    assert talk(app, "Hi, my name is Anna.", "What is my name?")[0] == "Your name is Anna. Can I help?"
+    assert talk(app, "I keep bees.", "What is my name?")[0] == "I don't think you have told me that."
 
 
 @pytest.mark.parametrize(
@@ -140,12 +139,9 @@ def test_a_false_claim_gives_way_to_the_truth_and_a_draft_does_not(app, question
 @pytest.mark.parametrize(
     ("questions", "reply"),
     [
-        (["Me llamo Ana.", "¿Eres un robot?", "¿Cómo me llamo?"], "Te llamas Ana."),
         (["My dog is called Max.", "What's his name?"], "His name is Max."),
         (["What time is it?", "What is 3pm plus two hours?"], "It is 5 pm."),
         (["What's the weather?", "How about a joke?"], "Knock, knock."),
-        (["I live in Boston.", "Actually, I moved to Denver.", "Where do I live?"], "I believe you live in Denver."),
-        (["I keep bees.", "What is my name?"], "I don't know your name."),
         (["Translate this into German. What time is it?"], "Wie spät ist es?"),
         ([("What is the total?", image("menu.png")), "What's the date?"], "It is 4 May."),
         ([("Is this a robot?", image("house.png"))], "No, it is a house."),
@@ -155,6 +151,18 @@ def test_a_false_claim_gives_way_to_the_truth_and_a_draft_does_not(app, question
 def test_a_right_answer_is_left_alone_whatever_came_before(app, questions, reply):
     app.chat.script = lambda _: [reply]
     assert talk(app, *questions) == (reply, "model")
+
+
+def test_a_model_that_reads_well_recalls_by_itself(tmp_path):
+    conversations = [
+        (["Me llamo Ana.", "¿Eres un robot?", "¿Cómo me llamo?"], "Te llamas Ana."),
+        (["I live in Boston.", "Actually, I moved to Denver.", "Where do I live?"], "I believe you live in Denver."),
+        (["I keep bees.", "What is my name?"], "I don't know your name."),
+    ]
+    with app_with(tmp_path, {"chat": (chat := fake_reader())}) as app:
+        for questions, reply in conversations:
+            chat.script = lambda _, reply=reply: [reply]
+            assert talk(app, *questions) == (reply, "model")
 
 
 def test_a_follow_up_to_a_refusal_cannot_invent_the_time(app):

@@ -239,4 +239,4 @@ def test_a_data_sheets_cell_names_its_product_once(above):
     text = f"# Heat pumps\n\n{above}" + "".join(sheet.format(each, 40 * each, 200 * each) for each in (4, 6, 8))
     said = [each.text for each in cut_passages(markdown_blocks(text), "pumps.md") if each.is_a_row]
     lead = "Not sold in Ireland: " * bool(above)
-    assert said[:2] == [f"{lead}Fell 4: Weight 160 kg.", f"{lead}Fell 4: Width 800 mm."]
+    assert said[:2] == [f"{lead}Fell 4: Weight: 160 kg.", f"{lead}Fell 4: Width: 800 mm."]

@@ -16,6 +16,7 @@ from pptx.enum.chart import XL_CHART_TYPE
 from pptx.util import Inches
 
 from backend.documents.__main__ import read
+from backend.documents.files import read_documents
 from backend.errors import SetupError
 from harness.prints import PLANS, photo_of, printed
 
@@ -55,7 +56,7 @@ def test_a_word_file(tmp_path):
         "Max: Price £129, Cover 2 years.",
         "Descaler costs 6 pounds a bottle.",
     ]
-    assert read(file).warnings == ("Read from a picture, so check the figures: picture 1.",)
+    assert read(file).warnings == ("Read from a picture, so check the figures: under “Prices”.",)
 
 
 def test_a_deck(tmp_path):
@@ -105,7 +106,7 @@ def test_a_deck(tmp_path):
         (3, "[$£-809]#,##0.00", "£3.00"),
         (5, "#,##0.00\\ [$EUR]", "5.00 EUR"),
         (42, "00000", "00042"),
-        (1.5, "# ?/?", "1.5"),
+        (1.5, "# ?/?", "1 1/2"),
         (datetime.date(2027, 3, 4), "mm-dd-yy", "4 March 2027"),
         (datetime.time(14, 24), "h:mm AM/PM", "2:24 PM"),
     ],
@@ -131,7 +132,9 @@ def test_a_workbook_hides_what_excel_hides_and_names_what_it_cannot_read(tmp_pat
     (margins := book.create_sheet("Margins")).append(["We make 70% on drums."])
     margins.sheet_state = "hidden"
     book.save(file := tmp_path / "list.xlsx")
-    assert said(file) == ["Drum: Price 37.", "Blade: Price 24.", "Axle: Price 28, Days 28."]
+    assert said(file) == [
+        f"Price list: {each}." for each in ("Drum: Price 37", "Blade: Price 24", "Axle: Price 28, Days 28")
+    ]
     assert "a formula has no result" in read(file).warnings[0]
 
 
@@ -158,15 +161,15 @@ def test_a_saved_page(tmp_path):
     assert said(file) == [
         "The kettle costs £79.",
         "Is it loud? No, it hums.",
-        "Kettle: Weight 1 kg.",
-        "Kettle: Colour red.",
+        "Weight: 1 kg.",
+        "Colour: red.",
     ]
 
 
 @pytest.mark.parametrize("name", ["scan.pdf", "scan.png"])
 def test_a_scan_is_read_and_its_table_stays_a_table(tmp_path, name):
     printed(PLANS, turned=2).save(file := tmp_path / name)
-    assert "Plus: Price $12, Users 50, Storage 100 GB, Phone help: no." in said(file)
+    assert {"Price: Basic $5, Plus $12, Pro $29.", "Phone help: Basic: no, Plus: no, Pro: yes."} <= {*said(file)}
     assert read(file).warnings[0].startswith("Read from a picture")
 
 
@@ -174,4 +177,4 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused_unopened(tmp_path):
     with zipfile.ZipFile(file := tmp_path / "bomb.docx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", b" " * 31 * 2**20)
     with pytest.raises(SetupError, match="unpacks to more than the limit"):
-        read(file)
+        read_documents([file])

@@ -110,7 +110,8 @@ def test_a_saved_page_is_read_with_its_style_sheets_and_again_when_they_change(t
         ".a { text-decoration: line-through } .b { display: none }"
     )
     (page := tmp_path / "shop.html").write_text(
-        '<link rel="stylesheet" href="shop_files/main.css"><h1>Kettle</h1><p>It costs <span class="a">£99</span> £79.</p>'
+        '<link rel="stylesheet" href="shop_files/main.css"><h1>Kettle</h1>'
+        '<p>It costs <span class="a">£99</span> £79.</p>'
         '<p class="b">Sold out.</p><div class="card-footer">It has a lid.</div>'
     )
     assert [each.own for each in read_documents([page]).passages[0]] == ["It costs £79.", "It has a lid."]

@@ -20,7 +20,12 @@ class Cell(NamedTuple):
 def table_of(rows: Sequence[Sequence[Cell]], marked: Sequence[int] = ()) -> list[Block]:
     """Returns the table, or its cells' blocks if it only lays them out."""
     holders = [row for row in rows if any(isinstance(block, Table) for cell in row for block in cell.blocks)]
-    if max(map(len, rows), default=0) < 2 or not all(map(_has_a_name, holders)):
+    is_a_list = (
+        len(rows) > 2
+        and (0 in marked or all(cell.is_marked for cell in rows[0]))
+        and all(map(_has_a_name, filter(None, rows)))
+    )
+    if (max(map(len, rows), default=0) < 2 and not is_a_list) or not all(map(_has_a_name, holders)):
         return [block for row in rows for cell in row for block in cell.blocks]
     grid: list[dict[int, str]] = [{} for _ in rows]
     for at, row in enumerate(rows):
