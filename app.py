@@ -60,6 +60,11 @@ def _parse_flags(arguments: list[str] | None) -> dict[str, Any]:
     commands.add_parser("download", parents=[flags], help="fetch all that the profile needs to run with no network")
     rehearse = commands.add_parser("rehearse", parents=[flags], help="put a file of questions to the showcase")
     rehearse.add_argument("questions", metavar="FILE", type=Path, help="text, CSV or TSV; an answer column scores them")
+    evaluate = commands.add_parser("evaluate", parents=[flags], help="score every listener on your own clips")
+    evaluate.add_argument("table", metavar="TABLE", type=Path, help="CSV or TSV, with the columns file and text")
+    evaluate.add_argument("--json", metavar="FILE", type=Path, help="also write the results as JSON")
+    evaluate.add_argument("--page", metavar="FILE", type=Path, default="evaluation.html", help="where the page goes")
+    evaluate.add_argument("--babble", metavar="DB", type=float, help="mix in babble, so far below the speech")
     adopt = commands.add_parser("adopt", parents=[flags], help="take over edits and log rows that are stored elsewhere")
     adopt.add_argument("name", metavar="NAME", nargs="?", help="which, if the notices at start name several")
     watermark = commands.add_parser("watermark", help="say whether a recording has the watermark of cloned speech")
@@ -115,6 +120,11 @@ def _run(flags: dict[str, Any]) -> bool:
         from backend.commands.adopt import adopt
 
         asyncio.run(adopt(settings, **own_flags))
+        return True
+    if command == "evaluate":
+        from backend.commands.evaluate import evaluate
+
+        asyncio.run(evaluate(settings, **own_flags))
         return True
     if settings.showcase and command != "watermark":
         from backend.strays import find_strays

@@ -17,6 +17,9 @@ from backend.config.showcase import Showcase
 from backend.console.metrics import Metrics
 from backend.console.monitor import Monitor
 from backend.console.question_log import QuestionLog
+from backend.console.votes import Votes
+from backend.engines.abilities import abilities
+from backend.engines.cards import read_cards
 from backend.engines.engine import Status
 from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, state_of
@@ -67,7 +70,7 @@ class Booth:
         self.decoder = MediaDecoder(settings, self.memory)
         self._no_smart_turn = ""
 
-        self.log = QuestionLog(edited.store.home)
+        self.log, self.votes = QuestionLog(edited.store.home), Votes(edited.store.home)
         if showcase.keep_log:
             self.log.open()
         self.monitor, self.metrics = Monitor(self.log, bool(settings.operator_key)), Metrics(fleet, self.scheduler)
@@ -112,6 +115,7 @@ class Booth:
                 self._load_language_identifier,
                 self._load_watermarker,
                 self._log_warnings,
+                self._read_cards,
             )
             sweeps = (self._expire_memory, self._expire_the_log, self._expire_voices, self.editor.expire_the_bin)
             tasks = [
@@ -127,6 +131,16 @@ class Booth:
     @property
     def showcase(self) -> Showcase:
         return self.loader.loaded.showcase
+
+    @property
+    def abilities(self) -> frozenset[str]:
+        return abilities([(each.spec, each.capabilities) for each in self.fleet.engines.values()])
+
+    @property
+    def offers_settings(self) -> bool:
+        """Whether visitors can set the model's prompt, temperature and length."""
+        chosen = self.showcase.visitor_settings
+        return not (self.showcase.is_branded or self.settings.has_strangers) if chosen is None else chosen
 
     def turn_taker(self, conversation: Conversation) -> TurnTaker:
         return TurnTaker(conversation, self.turns, self.media)
@@ -172,7 +186,7 @@ class Booth:
         async def move() -> None:
             theirs, uploads = await asyncio.to_thread(read_edits, stray, self.loader.file)
             await self.editor.change(lambda ours: merged(theirs, ours), uploads)
-            await finish_taking_over(stray, self.log)
+            await finish_taking_over(stray, self.log, self.votes)
 
         await asyncio.shield(move())
 
@@ -222,6 +236,9 @@ class Booth:
             await asyncio.to_thread(load_watermarker)
         except BoothError as error:
             log.warning("%s %s", error.message, error.advice)
+
+    async def _read_cards(self) -> None:
+        await read_cards(self.fleet)
 
     async def _log_warnings(self) -> None:
         await self.voices.fetch_listed()

@@ -30,6 +30,13 @@ class Heard:
 
 
 @dataclass(frozen=True)
+class Phrases:
+    """More of a transcript, for a caller that asked for a listener's own words."""
+
+    segments: tuple[Segment, ...]
+
+
+@dataclass(frozen=True)
 class Text:
     delta: str
 
@@ -125,7 +132,7 @@ class Timings:
     seconds: dict[str, float]
 
 
-Event = Progress | Heard | Text | CallDelta | Sound | Note | Verdict | Marks | Written | Enrolled | Timings
+Event = Progress | Heard | Phrases | Text | CallDelta | Sound | Note | Verdict | Marks | Written | Enrolled | Timings
 
 
 @dataclass(frozen=True)

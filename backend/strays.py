@@ -9,6 +9,7 @@ from pathlib import Path
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase
 from backend.console.question_log import QuestionLog
+from backend.console.votes import Votes
 from backend.errors import BoothError
 from backend.showcase.edit_store import EditStore, Uploads
 from backend.showcase.edits import Edits, Removal
@@ -23,6 +24,7 @@ class Stray:
     was_at: str | None  # its showcase file's path, or None for what an earlier release stored with no showcase
     has_edits: bool
     rows: int
+    votes: int = 0
 
     @property
     def name(self) -> str:
@@ -31,6 +33,7 @@ class Stray:
     @property
     def description(self) -> str:
         parts = ["console edits" if self.has_edits else "", f"{self.rows:,} row(s) of the log" if self.rows else ""]
+        parts += [f"{self.votes:,} vote(s)"] if self.votes else []
         what = " and ".join(filter(None, parts))
         if self.was_at:
             return f"{self.home} holds {what} of the showcase that was at {self.was_at}. No booth uses them."
@@ -52,9 +55,11 @@ def find_strays(settings: Settings, home: Path | None = None) -> list[Stray]:
         return []
     found = [Stray(settings.data_dir, None, EditStore(settings.data_dir).format() == 1, _rows(settings.data_dir, True))]
     for other, was_at in abandoned_homes(settings).items():
-        found.append(Stray(other, was_at, any(EditStore(other).folder.glob("[!.]*")), _rows(other, False)))
+        found.append(
+            Stray(other, was_at, any(EditStore(other).folder.glob("[!.]*")), _rows(other, False), _votes(other))
+        )
     home = home or find_home(settings)
-    return [each for each in found if each.home != home and (each.has_edits or each.rows)]
+    return [each for each in found if each.home != home and (each.has_edits or each.rows or each.votes)]
 
 
 def read_edits(stray: Stray, file: Showcase) -> tuple[Edits, Uploads]:
@@ -73,10 +78,13 @@ def merged(theirs: Edits, ours: Edits) -> Edits:
     return Edits(changes=(*kept, *ours.changes), bin=(*(removals if beaten else ()), *ours.bin, *theirs.bin))
 
 
-async def finish_taking_over(stray: Stray, log: QuestionLog) -> None:
+async def finish_taking_over(stray: Stray, log: QuestionLog, votes: Votes) -> None:
     """Moves a stray's rows, and erases its edits, which must have been saved in their new place."""
     if stray.has_edits:
         EditStore(stray.home).erase()
+    if stray.votes:
+        votes.extend(Votes(stray.home).rows())
+        Votes(stray.home).erase()
     if stray.rows:
         await log.take_rows(QuestionLog(stray.home), only_inherited=stray.was_at is None)
 
@@ -84,4 +92,10 @@ async def finish_taking_over(stray: Stray, log: QuestionLog) -> None:
 def _rows(home: Path, only_inherited: bool) -> int:
     with suppress(BoothError):  # a damaged log is reported by the booth that it belongs to
         return QuestionLog(home).count(only_inherited)
+    return 0
+
+
+def _votes(home: Path) -> int:
+    with suppress(BoothError):
+        return len(Votes(home).rows())
     return 0

@@ -6,6 +6,8 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from harness.asking import answer, ask, clip, image
 from harness.crowds import (
     LONG_TEXT,
@@ -16,8 +18,9 @@ from harness.crowds import (
     silent_lines,
     watching_memory,
 )
+from harness.hall import questions
 from harness.realtime_client import open_line
-from harness.samples import speech
+from harness.samples import RATE, speech, wav_bytes
 from harness.servers import running_app
 
 
@@ -49,6 +52,35 @@ def first_sounds(app):
         return statistics.median(time.sleep(0.7) or timed(work) for _ in range(5))
 
     return [median(work) for work in (spoken_question, read_aloud, hands_free)]
+
+
+def measure_long_recordings(app):
+    """A spoken question every three seconds, beside six people's recordings of 260 s."""
+    audio = {"voice": "ljspeech", "format": "pcm16"}
+    talk = np.concatenate([each.samples for each in questions(tuning=False)])
+    recording = wav_bytes(np.resize(talk, 260 * RATE))
+
+    def question():
+        with ask(app.client(), clip("sky.flac"), stream=True, modalities=["text", "audio"], audio=audio) as stream:
+            next(chunk for chunk in stream if getattr(chunk.choices[0].delta, "audio", None))
+
+    def six(pool):
+        def one(at):
+            app.client(f"long-{at}").audio.transcriptions.create(model="whisper", file=("a.wav", recording))
+            return round(time.monotonic() - began)
+
+        began = time.monotonic()
+        return [pool.submit(one, at) for at in range(6)]
+
+    alone = statistics.median(time.sleep(1) or timed(question) for _ in range(5))
+    with ThreadPoolExecutor(6) as pool:
+        print("By themselves, the six end after", sorted(each.result() for each in six(pool)), "s")
+        running, waits = six(pool), []
+        while not all(each.done() for each in running):
+            time.sleep(3)
+            waits.append(timed(question) / alone)
+        print("Beside questions, after", sorted(each.result() for each in running), "s")
+    print(f"A question waits {statistics.median(waits):.1f}x as long as alone, and at most {max(waits):.1f}x")
 
 
 def measure_fairness(app):
@@ -92,8 +124,10 @@ def measure_memory(app):
         print(f"| {title} | {outcomes} | {seconds:.0f} | {sizes} | {beside:.1f} s |")
 
 
+PARTS = {"fairness": measure_fairness, "long": measure_long_recordings, "memory": measure_memory}
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, running_app("cpu", folder) as booth:
-        for name, measure in {"fairness": measure_fairness, "memory": measure_memory}.items():
+        for name, measure in PARTS.items():
             if name in (sys.argv[1:] or [name]):
                 measure(booth)

@@ -5,6 +5,7 @@ drawn here, and their lettering needs the DejaVu fonts.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,11 +19,12 @@ from assets import ASSETS
 from backend.media.audio import LISTEN_RATE, resample
 from backend.media.output import SYNTHETIC_TAG
 
-EXAMPLES = ASSETS / "examples"
+ROOT, EXAMPLES = ASSETS.parent, ASSETS / "examples"
 QUESTIONS = {
     "capital.flac": ("john", "What is the capital of France?"),
     "sky.flac": ("ljspeech", "Why is the sky blue?"),
     "bridge.flac": ("john", "Tell me about the Golden Gate Bridge."),
+    "order.flac": ("john", "Could I have two large coffees and a slice of lemon cake, please?"),
     "colour.flac": ("john", "What color is the house?"),
 }
 WIDTH, HEIGHT = 1024, 768
@@ -31,15 +33,34 @@ SANS, SANS_BOLD = "DejaVuSans.ttf", "DejaVuSans-Bold.ttf"
 SERIF, SERIF_BOLD = "DejaVuSerif.ttf", "DejaVuSerif-Bold.ttf"
 
 
-def speak(speaker: str, text: str, target: Path) -> None:
+def voiced(speaker: str, text: str, pace: float = 1.1) -> np.ndarray:
     model = f"en/en_US/{speaker}/medium/en_US-{speaker}-medium.onnx"
     voice = PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name) for name in (model, f"{model}.json")))
-    unhurried = SynthesisConfig(length_scale=1.1, noise_scale=0.4, noise_w_scale=0.4, volume=0.8)
+    unhurried = SynthesisConfig(length_scale=pace, noise_scale=0.4, noise_w_scale=0.4, volume=0.8)
     sound = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text, unhurried)])
-    sound = np.pad(resample(sound, voice.config.sample_rate, LISTEN_RATE), LISTEN_RATE * 3 // 10)
-    with soundfile.SoundFile(target, "w", LISTEN_RATE, 1, "PCM_16") as file:
+    return resample(sound, voice.config.sample_rate, LISTEN_RATE)
+
+
+def speak(speaker: str, text: str, target: Path) -> None:
+    kind = {"format": "OGG", "subtype": "OPUS"} if target.suffix == ".opus" else {"subtype": "PCM_16"}
+    with soundfile.SoundFile(target, "w", LISTEN_RATE, 1, **kind) as file:
         file.title, file.comment = text, SYNTHETIC_TAG
-        file.write(sound)
+        file.write(np.pad(voiced(speaker, text), LISTEN_RATE * 3 // 10))
+
+
+def make_babble_and_clips() -> None:
+    """Six talkers at once, each at another pitch and pace; and the clips that examples/clips/clips.tsv lists."""
+    talk = (ROOT / "benchmarks/documents/manual.md").read_text()
+    sentences, talkers = re.findall(r"(?m)(?:^|(?<=\. ))[A-Z][a-z ,]{40,}\.", talk), []
+    for at, pitch in enumerate((0.9, 0.92, 1, 1, 1.1, 1.08)):
+        sound = voiced(("john", "ljspeech")[at % 2], " ".join(sentences[at::6][:8]), pitch)
+        sound = np.resize(resample(sound, round(LISTEN_RATE * pitch), LISTEN_RATE), 20 * LISTEN_RATE)
+        talkers.append(sound / sound.std())
+    babble = np.sum(talkers, axis=0)
+    soundfile.write(EXAMPLES / "babble.opus", 0.8 * babble / abs(babble).max(), LISTEN_RATE, "OPUS", format="OGG")
+    for at, line in enumerate((ROOT / "examples/clips/clips.tsv").read_text().splitlines()[1:]):
+        name, text = line.split("\t")
+        speak(("john", "ljspeech")[at % 2], text, ROOT / "examples/clips" / name)
 
 
 class Canvas:
@@ -177,3 +198,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    make_babble_and_clips()

@@ -5,6 +5,7 @@ from typing import Any
 
 import gradio as gr
 
+from backend.config.showcase import Example
 from backend.errors import BadInput
 from backend.sessions.items import Question
 from backend.text.phrasebook import phrasebook
@@ -17,7 +18,11 @@ from ui.visitor import Visitor, in_browser, on
 
 def welcome(page: Page, tab: str, title: str, hint: str, orb: bool = False) -> dict[int, gr.Button]:
     """Builds what an empty conversation shows, and returns the buttons of that tab's examples by their numbers."""
-    examples = {index: each for index, each in enumerate(page.booth.showcase.examples) if each.tab == tab}
+    examples = {
+        index: each
+        for index, each in enumerate(page.booth.showcase.examples)
+        if each.tab == tab and _can_be_asked(page, each)
+    }
     hint = f"{hint} Or try one of these:" if examples else hint
     notices = dict.fromkeys(phrasebook(each).sentences["is_an_ai"] for each in page.booth.showcase.languages or ["en"])
     with gr.Column(elem_classes="welcome"):
@@ -28,6 +33,11 @@ def welcome(page: Page, tab: str, title: str, hint: str, orb: bool = False) -> d
                 look = f"example example-{index}" + " pictured" * bool(example.picture)
                 buttons[index] = button(example.label, "wave" if example.audio else "none", look)
     return buttons
+
+
+def _can_be_asked(page: Page, example: Example) -> bool:
+    needs = {name for name, file in (("see", example.picture), ("hear", example.audio)) if file}
+    return needs <= page.booth.abilities
 
 
 class Composer:
@@ -63,8 +73,10 @@ class Composer:
         for index, example in examples.items():
             in_browser(example.click, self._js("tryExample", f"{index}, "), choices)
 
-    def start_over_button(self) -> None:
-        in_browser(button("Start over", "restart", "quiet last").click, self._js("startOver"))
+    def closing_buttons(self) -> None:
+        download = button("Download the conversation", "download", "tool last")
+        in_browser(download.click, f"() => omnibooth.download('page/conversations/{self._name}', 'conversation.zip')")
+        in_browser(button("Start over", "restart", "quiet").click, self._js("startOver"))
 
     def _js(self, method: str, first: str = "") -> str:
         return f"(...choices) => {{ omnibooth.composer('{self._name}').{method}({first}choices); }}"

@@ -30,6 +30,13 @@ class Picker(gr.Dropdown):
         return value
 
 
+class Choice(gr.Radio):
+    """A row of buttons whose choices the booth checks, as a Picker's."""
+
+    is_template = True
+    preprocess = Picker.preprocess
+
+
 def picker(label: str, choices: list[tuple[str, str]], **options: Any) -> Picker:
     first = choices[0][1] if choices else None
     options = {"value": first, "filterable": False, "interactive": True, "min_width": 0, **options}
@@ -60,7 +67,9 @@ class Page:
 
     def voice_picker(self, label: str = "Voice", text_only: bool = True) -> Picker:
         """Makes a voice picker. A choice in one holds in all of them, and at the next visit."""
-        self._voices.append((voice := picker(label, [("Default", "default")]), text_only))
+        self._voices.append(
+            (voice := picker(label, [("Default", "default")], visible=self.booth.fleet.has("speak")), text_only)
+        )
         return voice
 
     def language_picker(self, render: bool = True) -> Picker:
@@ -75,6 +84,13 @@ class Page:
         """Makes what is typed there outlive a reload."""
         in_browser(field.change, f"(text) => omnibooth.drafts.set('{key}', text ?? '')", [field])
         in_browser(self.blocks.load, f"(text) => omnibooth.drafts.get('{key}') ?? text", [field], [field])
+
+    def keep_values(self, key: str, fields: list[Any]) -> None:
+        """Makes what a visitor has set in these fields outlive a reload."""
+        saving = f"(...values) => omnibooth.drafts.set('{key}', JSON.stringify(values))"
+        loading = f"(...values) => JSON.parse(omnibooth.drafts.get('{key}') ?? 'null') ?? values"
+        in_browser([each.change for each in fields], saving, fields)
+        in_browser(self.blocks.load, loading, fields, fields)
 
     def stop_on(self, triggers: Any, conversation: str) -> None:
         """Silences the page at once, and has the server end that conversation's reply."""

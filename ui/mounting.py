@@ -52,7 +52,7 @@ class _RunningPage:
         self._booth, self._join_at = booth, join_at
         self._files = Files(booth.settings.max_upload_bytes)
         booth.visitors.on_erase["files"] = self._files.sweep
-        self._showcase, self._version = booth.showcase, self._current_version()
+        self._shown, self._version = (booth.showcase, booth.abilities), self._current_version()
         self._app = self._build()
         self.started = asyncio.Event()
 
@@ -77,11 +77,11 @@ class _RunningPage:
 
     async def _rebuilt(self) -> FastAPI | None:
         await asyncio.sleep(0.5)
-        watches_files, showcase, self._showcase = self._booth.settings.reload, self._showcase, self._booth.showcase
+        watches_files, (showcase, abilities) = self._booth.settings.reload, self._shown
+        self._shown = self._booth.showcase, self._booth.abilities
+        is_the_same = showcase is self._shown[0] and abilities == self._shown[1] and not watches_files
         try:
-            if (showcase is self._showcase and not watches_files) or (
-                version := self._current_version()
-            ) == self._version:
+            if is_the_same or (version := self._current_version()) == self._version:
                 return None
             self._version = version
             if watches_files:
@@ -100,7 +100,13 @@ class _RunningPage:
         files = sorted(file for folder in _FOLDERS for file in folder.rglob("*.*") if file.suffix != ".pyc")
         booth, settings = self._booth, self._booth.settings
         roles = [engine.role for engine in booth.engines() if engine.role not in HELPER_ROLES]
-        facts = (booth.showcase.as_the_page_shows_it(), roles, settings.public, settings.consent_mode)
+        facts: tuple[object, ...] = (
+            booth.showcase.as_the_page_shows_it(),
+            roles,
+            settings.public,
+            settings.consent_mode,
+        )
+        facts += (sorted(booth.abilities), booth.offers_settings)
         return hashlib.sha256(b"".join(file.read_bytes() for file in files) + repr(facts).encode()).hexdigest()[:16]
 
 

@@ -76,7 +76,7 @@ def _page(booth: Booth, files: Files, build: str) -> Page:
     blocks = gr.Blocks(title=showcase.title, analytics_enabled=False, fill_width=True)
     # Each build has numbers of its own, so that a stale page's event cannot reach another handler.
     with blocks, numbering_events_from(blocks, (1 + int(build[:9], 16)) * _MOST_EVENTS):
-        with gr.Column(elem_id="booth"):
+        with gr.Column(elem_id="booth", elem_classes=[f"can-{each}" for each in sorted(booth.abilities)]):
             page, each_tab = _header(booth, files, blocks), {}
             with gr.Tabs(elem_id="tabs") as tab_bar:
                 for name in dict.fromkeys(names):

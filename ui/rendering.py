@@ -10,7 +10,7 @@ from markdown_it.rules_block import StateBlock, paragraph
 from assets import ASSETS
 from backend.config.profile import ROLE_LABELS
 from backend.gate.credits import licence_credits
-from backend.sessions.items import Marked
+from backend.sessions.items import Marked, Reply
 
 # A model's words get no markup of their own, and cannot make the browser fetch or follow anything.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
@@ -40,6 +40,17 @@ def stages(seconds: dict[str, float]) -> list[tuple[str, float]]:
     return [(label, spent) for label, spent in found if spent >= 0.05]
 
 
+def speeds(reply: Reply) -> list[str]:
+    """How fast one model worked, without its wait in the line."""
+    times = reply.timings
+    spent = max(0.01, times.get("heard" if reply.listened else "done", 0) - times.get("admitted", 0))
+    if reply.listened:
+        return [f"Done in {spent:.1f} s", f"{reply.listened.seconds / spent:.0f}x real time"]
+    if reply.spoken:
+        return [f"{reply.seconds_made / spent:.1f}x real time"]
+    return [f"{len(reply.text.split()) / spent:.1f} words a second"]
+
+
 def close_up(marked: Marked) -> tuple[float, float, float, float]:
     """The left, top, width and height of the part of a picture to show around its marks, as fractions of it."""
 
@@ -62,6 +73,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals |= {
     "stages": stages,
+    "speeds": speeds,
     "close_up": close_up,
     "role_labels": ROLE_LABELS,
     "licence_credits": licence_credits,

@@ -14,7 +14,7 @@ from gradio.events import Dependency
 from backend.booth import Booth
 from backend.errors import BadInput, BoothError, as_booth_error
 from backend.events import drain
-from backend.gate.requests import ChatRequest, Message, Sampling, VoiceRequest
+from backend.gate.requests import ChatRequest, Message, ModelSettings, Sampling, VoiceRequest
 from backend.sessions.conversation import Conversation
 from backend.sessions.items import Question, Reply
 from backend.sessions.media import MediaKind
@@ -44,8 +44,11 @@ class Visitor:
     def options(self, voice: str | None = None, language: str | None = None) -> ChatRequest:
         """How the page's questions are answered."""
         is_spoken = voice not in (None, "", TEXT_ONLY) and self.booth.fleet.has("speak")
+        settings = self.conversation("talk").settings if self.booth.offers_settings else ModelSettings()
         return ChatRequest(
             (),
+            sampling=settings.sampling,
+            system_prompt=settings.system_prompt,
             language=language_code(language),
             as_showcase=True,
             voice=VoiceRequest(self.booth.voices.as_chosen(voice)) if is_spoken else None,

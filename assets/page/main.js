@@ -4,7 +4,7 @@ import { components } from "./component.js";
 import { composer, stop } from "./composer.js";
 import { startAfresh } from "./connection.js";
 import { isListOpen, rescueFocus } from "./keyboard.js";
-import { saveFile } from "./media.js";
+import { download } from "./media.js";
 import { notify, request, visitor } from "./network.js";
 import { Pictures } from "./pictures.js";
 import { nowPlaying, unlock, useAudioSession } from "./player.js";
@@ -39,13 +39,10 @@ Object.assign(window, {
     dismiss: (id) => document.getElementById(id)?.classList.remove("asked"),
     openTab: (names) => (names.includes(firstTab) ? firstTab : names[0]),
     switchTheme: () => choices.set("theme", document.body.classList.toggle("dark") ? "dark" : "light"),
-    async exportVoice(id, name) {
+    download,
+    exportVoice(id, name) {
       const fileName = `${name.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "") || "voice"}.omnibooth.json`;
-      try {
-        saveFile(await (await request(`page/voices/${id}`)).blob(), fileName);
-      } catch (error) {
-        notify(/** @type {Error} */ (error).message);
-      }
+      return download(`page/voices/${id}`, fileName);
     },
   },
 });

@@ -102,3 +102,12 @@ export function saveFile(blob, name) {
   Object.assign(document.createElement("a"), { href: url, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
+
+/** A link cannot say whose a file is, so it is fetched. */
+export async function download(path, name) {
+  try {
+    saveFile(await (await request(path)).blob(), name);
+  } catch (error) {
+    notify(/** @type {Error} */ (error).message);
+  }
+}

@@ -4,7 +4,8 @@ import { Component } from "./component.js";
 import { closeDevice, openDevice } from "./devices.js";
 import { HandsFree } from "./hands_free.js";
 import { attached, attachments, deliver, detach, isWaitingToUpload, limits, setAttached, upload } from "./media.js";
-import { LOST, notify } from "./network.js";
+import { LOST, notify, request } from "./network.js";
+import { drafts } from "./storage.js";
 
 // The browser's own filters change how a voice sounds.
 const UNFILTERED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
@@ -55,7 +56,12 @@ export class Recorder extends Component {
   async current() {
     await deliver(attached(this.id));
     [this.#inUse] = attached(this.id);
-    return this.#inUse ?? null;
+    const named = attached(this.id).map((id) => [id, drafts.get(`name.${id}`) ?? ""]);
+    return this.config.most > 1 ? JSON.stringify(named) : (this.#inUse ?? null);
+  }
+
+  async fetch(path) {
+    this.receive([await (await request(path)).blob()]);
   }
 
   remove() {
@@ -71,9 +77,11 @@ export class Recorder extends Component {
 
   receive(files) {
     this.#finish(false);
-    if (files.length > 1) throw new Error("A turn takes one recording. Add them one at a time.");
+    const { most } = this.config;
+    if (files.length > most && most > 1) throw new Error(`Add at most ${most} clips at a time.`);
+    if (files.length > most) throw new Error("A turn takes one recording. Add them one at a time.");
     const discards = this.#discards;
-    this.#busy = this.#busy.then(() => this.attempt(() => this.#keep(files[0], true, discards)));
+    this.#busy = this.#busy.then(() => this.attempt(() => this.#keep(files, true, discards)));
   }
 
   leave() {
@@ -112,7 +120,7 @@ export class Recorder extends Component {
       this.#state = "idle"; // also when the microphone was unplugged
       hideMeter();
       closeDevice(stream);
-      return this.attempt(() => this.#keep(new Blob(chunks), this.#sendsAtItsEnd, discards));
+      return this.attempt(() => this.#keep([new Blob(chunks)], this.#sendsAtItsEnd, discards));
     });
     [this.#recorder, this.#state, this.#sendsAtItsEnd] = [recorder, "recording", false];
     recorder.start();
@@ -125,16 +133,32 @@ export class Recorder extends Component {
     this.#recorder?.stop();
   }
 
-  async #keep(file, sends, discards) {
+  async #keep(files, sends, discards) {
     if (discards !== this.#discards) return;
     this.root.classList.add("opening");
-    const id = await upload(this.config.kind, file).finally(() => this.root.classList.remove("opening"));
-    if (discards !== this.#discards) return;
+    const ids = await this.#upload(files).finally(() => this.root.classList.remove("opening"));
+    if (discards !== this.#discards || !ids.length) return;
     const [replaced] = attached(this.id);
-    setAttached(this.id, [id]);
+    setAttached(this.id, ids);
     if (replaced && replaced !== this.#inUse) notify("Your new recording has replaced the one that was not sent.");
-    else if (isWaitingToUpload(id)) notify(LOST);
-    if (sends && !isWaitingToUpload(id)) this.use();
+    else if (ids.some(isWaitingToUpload)) notify(LOST);
+    if (sends && !ids.some(isWaitingToUpload)) this.use();
+  }
+
+  /** Of several files, those that are refused are named, and the others are kept. */
+  async #upload(files) {
+    const [ids, refusals] = [/** @type {string[]} */ ([]), /** @type {string[]} */ ([])];
+    for (const file of files) {
+      try {
+        ids.push(await upload(this.config.kind, file));
+        if (this.config.most > 1) drafts.set(`name.${ids.at(-1)}`, file.name ?? "");
+      } catch (/** @type {any} */ error) {
+        if (files.length === 1) throw error;
+        refusals.push(`${file.name}: ${error.message}`);
+      }
+    }
+    if (refusals.length) notify(refusals.join("\n"));
+    return ids;
   }
 
   #draw() {

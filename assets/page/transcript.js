@@ -3,14 +3,18 @@
 import { Component, morph, parse } from "./component.js";
 import { conversations, updates } from "./connection.js";
 import { fromBase64 } from "./events.js";
-import { limits, saveFile, showPictures } from "./media.js";
+import { download, limits, saveFile, showPictures } from "./media.js";
 import { request } from "./network.js";
 import { nowPlaying, player, replay, silence, sounds, wavFile } from "./player.js";
+
+const PHRASE = "phrase"; // in place of a reply's id
 
 export class Transcript extends Component {
   /** @type {Map<string, { element: HTMLElement, html: string }>} */
   #shown = new Map();
   #list = this.find(".turns");
+  /** @type {HTMLElement | undefined} */
+  #phrase;
 
   constructor(id, gradio, config) {
     super(id, gradio, config);
@@ -28,6 +32,26 @@ export class Transcript extends Component {
     const helpful = button.getAttribute("aria-pressed") === "true" ? null : button.dataset.helpful === "true";
     const body = JSON.stringify({ reply: button.dataset.id, helpful });
     await request(`page/${this.config.conversation}/mark`, { method: "POST", body });
+  }
+
+  async vote(button) {
+    const body = JSON.stringify({ reply: button.dataset.id, is_a_tie: "tie" in button.dataset });
+    await request(`page/${this.config.conversation}/vote`, { method: "POST", body });
+  }
+
+  /** Plays a stretch of the clip that a listener was given. */
+  async playPhrase(button) {
+    const { clip, start, end } = button.dataset;
+    const response = await request(`page/clips/${clip}?start=${start}&end=${end}`);
+    sounds.set(PHRASE, [new Int16Array(await response.arrayBuffer())]);
+    replay(PHRASE);
+    this.#phrase = button;
+    this.#markPlaying();
+  }
+
+  saveTranscript(button) {
+    const { id, format } = button.dataset;
+    return download(`page/transcripts/${this.config.conversation}/${id}/${format}`, `transcript.${format}`);
   }
 
   async replay(button) {
@@ -86,6 +110,8 @@ export class Transcript extends Component {
 
   #markPlaying() {
     const playing = nowPlaying();
+    this.find(".phrase.sounding")?.classList.remove("sounding");
+    this.#phrase?.classList.toggle("sounding", playing?.id === PHRASE);
     for (const [id, { element }] of this.#shown) {
       element.classList.toggle("playing", playing?.id === id);
       element.classList.toggle("replaying", playing?.id === id && playing.isReplay);

@@ -45,11 +45,13 @@ def _request(question: Question) -> ChatRequest:
         is_bare = question.has_classifier and is_only_about_itself(words)
         (facts if is_bare else notes).append(f'Earlier the user said: "{words}"')
     showcase = identity.showcase
-    is_the_owners = "system_prompt" in showcase.model_fields_set  # theirs goes even to a model that prefers none
+    is_chosen = "system_prompt" in showcase.model_fields_set or question.request.system_prompt is not None
+    prompt = showcase.system_prompt if question.request.system_prompt is None else question.request.system_prompt
     return replace(
         question.request,
-        messages=(*([Message("system", showcase.system_prompt)] if is_the_owners else []), *messages, newest),
-        default_system_prompt="\n".join(notes if is_the_owners else [showcase.system_prompt, *notes]),
+        # One that somebody chose goes even to a model that prefers none.
+        messages=(*([Message("system", prompt)] if is_chosen and prompt else []), *messages, newest),
+        default_system_prompt="\n".join(notes if is_chosen else [prompt, *notes]),
         facts="\n".join(facts),
         needs_facts=bool(suspected & {*ABOUT_ITSELF}),
     )

@@ -7,6 +7,7 @@ from fastapi.responses import Response
 
 from backend.api.console_login import CONSOLE
 from backend.booth import Booth
+from backend.console.question_log import as_csv
 from backend.errors import BadInput, SetupError
 from backend.showcase.editor import Document
 from backend.showcase.export import as_zip
@@ -30,10 +31,15 @@ def owner_routes(booth: Booth) -> APIRouter:
         await editor.remove_document(name)
         return {"name": name, "deleted": True}
 
-    # These two do not go through gr.File, whose cache the visitors' page shares.
+    # These do not go through gr.File, whose cache the visitors' page shares.
     @router.get("/log.csv")
     async def export_log() -> Response:
         return _download(await booth.log.as_csv(), "omnibooth-log.csv", "text/csv")
+
+    @router.get("/votes.csv")
+    async def export_votes() -> Response:
+        rows = await asyncio.to_thread(booth.votes.rows)
+        return _download(as_csv(booth.votes.COLUMNS, rows), "omnibooth-votes.csv", "text/csv")
 
     @router.get("/showcase.zip")
     async def export_showcase() -> Response:

@@ -3,6 +3,7 @@
 from backend.api.serving import check_data_dir, claim_data_dir
 from backend.config.settings import Settings
 from backend.console.question_log import QuestionLog
+from backend.console.votes import Votes
 from backend.errors import BoothError, SetupError
 from backend.showcase.edit_store import EditedShowcase
 from backend.showcase.homes import mark_home
@@ -32,7 +33,7 @@ async def adopt(settings: Settings, name: str | None) -> None:
         except SetupError:
             store.delete_uploads(uploads.keys() - ours.edits.uploads)
             raise
-        await finish_taking_over(named[0], QuestionLog(store.home))
+        await finish_taking_over(named[0], QuestionLog(store.home), Votes(store.home))
     except (BoothError, OSError) as error:
         raise SetupError(f"They could not be moved: {error}") from error
     print(

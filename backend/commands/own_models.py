@@ -20,9 +20,8 @@ from backend.config.profile import (
     load_profile,
 )
 from backend.config.settings import Settings
+from backend.engines.abilities import expected_capabilities
 from backend.errors import SetupError
-from backend.gate.families import FAMILIES
-from backend.gate.identify import family_from_path
 from backend.hub.checkpoints import is_hub_id
 
 # Returns why a profile's vLLM servers cannot run, or None if they can.
@@ -136,8 +135,8 @@ def _unused(name: str, specs: dict[str, EngineSpec]) -> str:
 
 
 def _sees(spec: EngineSpec) -> bool:
-    family = FAMILIES.get(spec.family or "") or family_from_path(spec.model, "respond")
-    return bool(family and family.capabilities.max_pictures)
+    expected = expected_capabilities(spec)
+    return bool(expected and expected.max_pictures)
 
 
 def _placed(name: str, found: Survey, profile: Profile, why_no_card: CardCheck) -> tuple[dict[str, EngineSpec], str]:

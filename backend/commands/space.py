@@ -22,6 +22,7 @@ from backend.config.profile import ROLE_LABELS, EngineSpec, Profile, built_in_pr
 from backend.config.settings import Settings
 from backend.config.showcase import Showcase, in_some_language
 from backend.documents.files import find_files
+from backend.engines.abilities import abilities
 from backend.errors import SetupError, first_line
 from backend.gate.credits import licence_credits
 from backend.gate.piper_voices import preset_name, voices_of
@@ -38,8 +39,9 @@ _LISTED_APART = {"title", "system_prompt", "logo", "documents", "faq"}
 _OFFERS = {
     "talk": "Ask aloud or type, and hear the answer while it is being written.",
     "pictures": "Show a picture, and ask about it.",
+    "transcribe": "Have a recording written out, with its error rate.",
     "voices": "Have a text read aloud, in a ready voice or, with your consent, in your own.",
-    "compare": "Put one question to two models.",
+    "compare": "Give one input to two models, and vote.",
     "engine_room": "Watch the models serve everyone at once.",
 }
 
@@ -182,7 +184,11 @@ def _front_page(profile: Profile, showcase: Showcase, gpu: bool) -> str:
         + " |"
         for name, spec in profile.engines.items()
     ]
-    offers = [f"- {_OFFERS[tab]}" for tab in dict.fromkeys(showcase.tabs) if tab in _OFFERS]
+    able = abilities([(spec, None) for spec in profile.engines.values()])
+    lacking = {
+        tab for tab, need in (("pictures", "see"), ("transcribe", "hear"), ("voices", "speak")) if need not in able
+    }
+    offers = [f"- {_OFFERS[tab]}" for tab in dict.fromkeys(showcase.tabs) if tab in _OFFERS.keys() - lacking]
     about_the_models = [
         "A live demo of open speech and vision models, made with Omnibooth. Its answers and voices are an AI's.",
         "\n".join(offers),

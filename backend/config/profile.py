@@ -49,6 +49,8 @@ class EngineSpec(Strict):
     base: str | None = Field(None, min_length=1)
     trust_remote_code: bool = False
     title: str | None = Field(None, min_length=1, max_length=80)
+    licence: str | None = Field(None, min_length=1, max_length=80)
+    card: str | None = Field(None, pattern=r"^https?://\S+$")
     family: str | None = None
     variant: Variant | None = None
     context: PositiveInt | None = None

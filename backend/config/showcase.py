@@ -187,10 +187,11 @@ class Showcase(Strict):
     system_prompt: str = Field(
         "You are a friendly voice assistant. Answer in one to three short sentences of plain speech.", max_length=8000
     )
-    tabs: tuple[Tab, ...] = Field(("talk", "pictures", "voices", "compare", "engine_room"), min_length=1)
+    tabs: tuple[Tab, ...] = Field(("talk", "pictures", "transcribe", "voices", "compare", "engine_room"), min_length=1)
     examples: tuple[Example, ...] = ()
     booth_mode: bool = False
     idle_seconds: PositiveFloat = 120
+    visitor_settings: bool | None = None
 
     name: Words | None = None
     greeting: Wording | None = None

@@ -128,7 +128,7 @@ class QuestionLog:
 
     async def as_csv(self) -> bytes:
         rows = await self._ask(f"SELECT {', '.join(COLUMNS)} FROM turns ORDER BY time, rowid")
-        return await asyncio.to_thread(_csv, rows)
+        return await asyncio.to_thread(as_csv, COLUMNS, rows)
 
     def count(self, only_inherited: bool) -> int:
         return sum(
@@ -172,9 +172,9 @@ class QuestionLog:
             ) from error
 
 
-def _csv(rows: list[tuple[str, ...]]) -> bytes:
+def as_csv(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
-    writer.writerows([COLUMNS, *([_as_text("" if cell is None else str(cell)) for cell in row] for row in rows)])
+    writer.writerows([columns, *([_as_text("" if cell is None else str(cell)) for cell in row] for row in rows)])
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel takes it for a Windows code page
 
 

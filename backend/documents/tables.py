@@ -59,6 +59,7 @@ class _Line:
 
 
 def understood(table: Table) -> Iterator[Block | Rows]:
+    table = replace(table, is_ragged=table.is_ragged or any(map(_is_unevenly_stacked, table.rows)))
     lines = _lines(table)
     if (
         len(lines) > 2

@@ -17,6 +17,7 @@ from backend.errors import EngineDown, EngineFailed, SetupError
 from backend.events import Progress
 from backend.gate.capabilities import Capabilities
 from backend.gate.jobs import Job
+from backend.hub.cards import ModelCard
 from backend.scheduling.semaphore import FairSemaphore
 from backend.scheduling.tasks import Signal
 
@@ -79,6 +80,7 @@ class Engine:
         self.shares_cores, self._changed = kind.shares_cores, changed
         self.replicas = [Replica(client, changed) for client in kind.clients()]
         self.capabilities: Capabilities | None = None  # known once it has been ready
+        self.card: ModelCard | None = None
         self._timeout = kind.host.settings.restart_wait_seconds
         # A speech server dies of too many requests where a chat server queues them.
         most = self.spec.max_requests or (8 if self.spec.role == "speak" and not kind.is_our_worker else 256)

@@ -12,6 +12,7 @@ from backend.config.profile import Role
 from backend.engines.client import ConnectionLost
 from backend.engines.engine import Engine, Replica, Status
 from backend.gate.capabilities import Capabilities
+from backend.hub.cards import ModelCard
 
 # Requests running, requests waiting and the cache's use, as vLLM and llama-server name them.
 _GAUGES = (
@@ -34,11 +35,12 @@ class EngineState:
     capabilities: Capabilities | None
     load: int
     restarts: int
+    card: ModelCard | None
 
 
 def state_of(engine: Engine) -> EngineState:
     facts = (engine.model, engine.title, engine.status, engine.note, engine.capabilities, engine.load, engine.restarts)
-    return EngineState(engine.name, engine.spec.role, *facts)
+    return EngineState(engine.name, engine.spec.role, *facts, engine.card)
 
 
 async def read_metrics(replica: Replica) -> list[Metric]:

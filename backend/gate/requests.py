@@ -69,6 +69,14 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class ModelSettings:
+    """What a visitor can set on the page."""
+
+    system_prompt: str | None = None
+    sampling: Sampling = Sampling()
+
+
+@dataclass(frozen=True)
 class ReadingHints:
     """What an engine may do for a model that reads."""
 
@@ -84,6 +92,7 @@ class ListenRequest:
     prompt: str = ""
     is_timed: bool = False
     among: tuple[str, ...] = ()  # the languages to choose from, where none is asked for
+    is_bare: bool = False  # the model's own words as they come, even none, with no vocabulary or second listener
 
 
 @dataclass(frozen=True)
@@ -120,5 +129,6 @@ class ChatRequest:
     response_format: Json | None = None  # as OpenAI has it
     glanced_at: frozenset[bytes] = frozenset()  # the JPEGs that need only low detail
     reading: ReadingHints = ReadingHints()
-    text_will_do: bool = False  # a model that cannot see may answer from the text in the pictures
+    is_compared: bool = False  # the model's own words, with no help from OCR, checked only for blocked words
+    system_prompt: str | None = None  # a visitor's, in place of the showcase's
     allow_assistant_last: bool = False  # the last message may be the assistant's, with no new question

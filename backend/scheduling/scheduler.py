@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
 from contextlib import aclosing, asynccontextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
@@ -41,6 +42,9 @@ class Ticket:
     clauses: int = 0  # that have been written
 
 
+_ticket: ContextVar[Ticket | None] = ContextVar("ticket", default=None)  # of the turn that a task works for
+
+
 class Scheduler:
     def __init__(self, max_running: int, max_queued: int, cores: int) -> None:
         self._max_running, self._max_queued = max_running, max_queued
@@ -48,6 +52,7 @@ class Scheduler:
         self.running: dict[Ticket, None] = {}
         self.queue: dict[Ticket, int] = {}  # in order of arrival, each with its position, from 1
         self._shares = Shares(())  # of the running turns
+        self._long: list[Ticket] = []  # with long recordings, of which only the first is being heard
         self._changed, self._busy_at = Signal(), time.monotonic()
 
     def occupancy(self) -> tuple[int, int]:
@@ -97,6 +102,7 @@ class Scheduler:
                 on_position(position := self.queue[ticket])
                 await self._changed.until(lambda told=position: self.queue.get(ticket) != told)  # type: ignore[misc]
             self.mark(ticket, "admitted")
+            _ticket.set(ticket)
             yield
         finally:
             self.running.pop(ticket, None)
@@ -136,15 +142,40 @@ class Scheduler:
 
     # Preemption
 
+    @asynccontextmanager
+    async def long_recording(self, engine: Engine, on_waiting: Callable[[], object]) -> AsyncIterator[None]:
+        """On shared cores these go one after another, each caller's in turn, and give way to every other turn."""
+        if not (engine.shares_cores and (ticket := _ticket.get())) or ticket in self._long:
+            yield
+            return
+        earlier, rounds = Counter[Caller](), {}
+        for each in (*self._long, ticket):
+            rounds[each] = earlier[each.caller]
+            earlier[each.caller] += 1
+        self._long = sorted(rounds, key=rounds.__getitem__)
+        try:
+            self._changed.notify()
+            if self._long[0] is not ticket:
+                on_waiting()
+            await self._changed.until(lambda: self._long[0] is ticket)
+            yield
+        finally:
+            self._long.remove(ticket)
+            self._changed.notify()
+
+    def _is_anyone_waiting(self) -> bool:
+        """Whether a turn has yet to give its first result. A long recording is not waited for."""
+        return any(each.goal not in each.milestones and each not in self._long for each in self.running)
+
     def run(self, engine: Engine, start: Callable[[], AsyncGenerator[Result, None]]) -> AsyncGenerator[Result, None]:
         """Runs a job. On shared cores, one with no result yet is preempted and retried while lighter callers wait."""
         return self._preemptible(start) if engine.shares_cores else start()
 
     async def _preemptible(self, start: Callable[[], AsyncGenerator[Result, None]]) -> AsyncGenerator[Result, None]:
-        who, insists_at = caller.get(), time.monotonic() + _MAX_PREEMPTED_SECONDS
+        who, ticket, insists_at = caller.get(), _ticket.get(), time.monotonic() + _MAX_PREEMPTED_SECONDS
 
         def is_heavy() -> bool:
-            return self._shares.should_be_preempted(who)
+            return self._is_anyone_waiting() if ticket in self._long else self._shares.should_be_preempted(who)
 
         while True:
             await self._changed.until(lambda: not is_heavy(), insists_at - time.monotonic())
@@ -193,7 +224,7 @@ class Scheduler:
         await self._pace(engine, is_buffered, _MAX_PACING_SECONDS)
 
     def is_alone(self, ticket: Ticket) -> bool:
-        return [*self.running] == [ticket] and not self.queue
+        return [each for each in self.running if each not in self._long] == [ticket] and not self.queue
 
     async def until_first_sound_or_company(self, ticket: Ticket) -> None:
         await self._changed.until(lambda: "first_sound" in ticket.milestones or not self.is_alone(ticket))
@@ -203,7 +234,7 @@ class Scheduler:
         seconds = slack_seconds - _SPARE_SECONDS
         if not is_live:  # nobody is playing it, so its caller waits for all of it
             seconds = min(seconds, _SPARE_SECONDS)
-        await self._pace(engine, lambda: all(other.goal in other.milestones for other in self.running), seconds)
+        await self._pace(engine, lambda: not self._is_anyone_waiting(), seconds)
 
     async def _pace(self, engine: Engine, condition: Callable[[], object], seconds: float | None) -> None:
         if engine.shares_cores and (seconds is None or seconds > 0):

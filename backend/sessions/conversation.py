@@ -9,7 +9,7 @@ from functools import partial
 
 from backend.errors import as_booth_error
 from backend.events import Event, Heard, Marks, Note
-from backend.gate.requests import Message, ToolCall
+from backend.gate.requests import Message, ModelSettings, ToolCall
 from backend.media.clip import Clip
 from backend.media.pictures import Picture
 from backend.sessions.items import Item, Marked, Outcome, Question, Reply, new_id
@@ -36,6 +36,8 @@ class Conversation:
         self.is_new = True  # nothing has happened in it since the server started
         self.changed_at = self.cleared_at = 0.0  # Unix times, by which the copies that pages keep are ordered
         self.watchers: set[asyncio.Event] = set()  # of the pages that show it
+        self.settings = ModelSettings()  # that its visitor has chosen
+        self.true_text = ""  # against which listeners' replies are scored
         self.sessions = 0  # of Realtime, that have it open
         self._started: list[Reply] = []
         self._media, self._on_change, self.make_room = media, on_change, partial(make_room, visitor)
@@ -65,7 +67,9 @@ class Conversation:
         self.make_room(question.size)
         for older in self.items:  # only the newest recording can be asked again
             if isinstance(older, Question) and older.clip_id and older.transcript is not None and question.clip_id:
-                if older.clip_id != question.clip_id:
+                if self.watchers:
+                    older.earlier_clip_id = older.clip_id
+                elif older.clip_id != question.clip_id:
                     self._media.remove(self.visitor, older.clip_id)
                 older.clip_id, older.version = None, older.version + 1
         if question.transcribing:
@@ -126,8 +130,9 @@ class Conversation:
 
     def media_ids(self) -> set[str]:
         questions = [item for item in self.items if isinstance(item, Question)]
-        named = (media_id for each in questions for media_id in (each.clip_id, *each.picture_ids))
-        return set(filter(None, (self.subject, *named)))
+        named = (media_id for each in questions for media_id in (each.clip_id, each.earlier_clip_id, *each.picture_ids))
+        heard = (item.listened.clip_id for item in self.items if isinstance(item, Reply) and item.listened)
+        return set(filter(None, (self.subject, *named, *heard)))
 
     def changed(self, item: Item | None = None) -> None:
         self.is_new, self.changed_at = False, max(time.time(), self.changed_at + 1e-6)
@@ -135,13 +140,19 @@ class Conversation:
             item.version += 1
         self._announce(item)
 
-    def history(self, *upcoming: Question) -> list[Message]:
+    def history(self, *upcoming: Question, contender: int | None = None) -> list[Message]:
         """The conversation as the model is told it: what the screen shows, but for questions whose turn failed."""
         messages: list[Message] = []
         asked: list[Question] = []
         carried: tuple[str, ...] = (self.subject,) if self.subject else ()
-        # Replies that run side by side are not each other's history.
-        for item in (item for item in (*self.items, *upcoming) if isinstance(item, Question) or not item.label):
+
+        def is_its_own(reply: Reply) -> bool:
+            """Replies that run side by side are not each other's history."""
+            return not reply.label or (
+                bool(reply.comparison) and reply.contender == contender and reply.outcome != "running"
+            )
+
+        for item in (item for item in (*self.items, *upcoming) if isinstance(item, Question) or is_its_own(item)):
             if isinstance(item, Question):
                 asked += [] if item.is_unheard else [item]
             elif item.remembered_text:

@@ -7,11 +7,14 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
+from backend.config.profile import Role
 from backend.errors import BoothError
 from backend.events import Event, Heard, Note, Progress, Sound, Text, Timings, Verdict, Written
 from backend.gate.requests import Author
 from backend.media.output import PCM_BYTES_PER_SECOND
 from backend.media.reading import Corners
+from backend.media.segments import Segment
+from backend.text.error_rate import Score
 
 Outcome = Literal["running", "done", "cancelled", "failed"]
 
@@ -35,6 +38,7 @@ class Question:
     is_unheard: bool = False  # its transcript failed, so the model is not told of it
     call_id: str = ""  # of a call to a tool, whose text is its arguments, or of that call's result
     function: str = ""  # that a call names
+    earlier_clip_id: str | None = None  # of a recording that can no longer be asked again, but can be downloaded
     id: str = field(default_factory=new_id)
     created: float = field(default_factory=time.monotonic)
     version: int = 0  # grows with every change, for the views
@@ -55,6 +59,45 @@ class Marked:
 
 
 @dataclass
+class Listened:
+    """What one listener made of one clip."""
+
+    clip_id: str
+    seconds: float
+    phrases: list[Segment] = field(default_factory=list)  # as they are shown, without blocked words
+    words: str | None = None  # all that it wrote, once it has finished
+    score: Score | None = None
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str  # of an engine, or a voice's id
+    title: str  # for the visitor
+    model: str  # for the tally
+
+
+@dataclass(eq=False)
+class Comparison:
+    """Two replies to one input."""
+
+    role: Role
+    contenders: tuple[Contender, Contender]  # in the order in which they were picked
+    is_blind: bool
+    replies: list["Reply"] = field(default_factory=list)  # from left to right
+    has_a_vote: bool = False
+    winner: "Reply | None" = None
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.is_blind and not self.has_a_vote
+
+    @property
+    def takes_a_vote(self) -> bool:
+        is_whole = len(self.replies) == 2 and all(each.outcome == "done" and each.timings for each in self.replies)
+        return is_whole and not self.has_a_vote
+
+
+@dataclass
 class _Clause:
     text: str
     start: float  # seconds into the reply's sound
@@ -68,6 +111,9 @@ class Reply:
     label: str = ""  # which model was asked, where that was chosen
     synthetic: bool = True
     keeps_its_question: bool = False  # in the history even if it fails, as the Realtime protocol has it
+    comparison: Comparison | None = None
+    contender: int = 0  # its place among that comparison's
+    listened: Listened | None = None
     id: str = field(default_factory=new_id)
     version: int = 0
 
@@ -104,17 +150,13 @@ class Reply:
             *(cell for row in self.table for cell in row),
         )
         marks = _BYTES_AN_ITEM * len(self.marked.boxes) if self.marked else 0
+        marks += 20 * len(self.text) if self.listened else 0  # its phrases and its score
         return _size(*texts, *(clause.text for clause in self._clauses)) + 8 * len(self.sound) + marks
 
     @property
     def remembered_text(self) -> str:
         """What the model is told that it said."""
         return self.text if self.played_text is None else self.played_text
-
-    @property
-    def is_the_booths(self) -> bool:
-        """Whether the booth gave it by itself, as its own sentence or a quote."""
-        return bool(self.written and self.written.engine == "showcase")
 
     @property
     def is_active(self) -> bool:

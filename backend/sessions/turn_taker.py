@@ -56,9 +56,7 @@ class TurnTaker:
             self._transcribing.add(question.transcribing)
             question.transcribing.add_done_callback(self._transcribing.discard)
 
-    def respond(
-        self, options: ChatRequest, reply: Reply, relay: Relay | None = None, second_opinion: bool = False
-    ) -> Reply:
+    def respond(self, options: ChatRequest, reply: Reply, relay: Relay | None = None) -> Reply:
         """Starts the answer to the history, after the messages of `options`. A refusal raises, and adds nothing."""
         conversation, reply.spoken = self.conversation, options.voice is not None
         reply.can_be_marked = options.as_showcase and self._turns.are_reviewed
@@ -66,7 +64,7 @@ class TurnTaker:
         early = self._early
         if not (early and early.is_running and self._early_basis == self._basis(options)):
             self.drop_early_turn()
-            events = self._turns.chat(self._request(options, reply.id), conversation.visitor, second_opinion)
+            events = self._turns.chat(self._request(options, reply.id), conversation.visitor)
             return conversation.record(events, reply, relay)
         reply.id, events, self._early = self._early_id, early.keep(), None
         if task := conversation.record(events, reply, relay).task:

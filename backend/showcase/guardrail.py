@@ -58,6 +58,18 @@ class BlockedWords:
         self.phrases = (phrases | plurals) - {""}
         self.openings = {phrase[: space.start()] for phrase in self.phrases for space in regex.finditer(" ", phrase)}
 
+    def masked(self, text: str) -> str:
+        """Puts dots in the place of each blocked word of a transcript."""
+        parts = regex.split(r"(\s+)", text)
+        for start in range(0, len(parts), 2):
+            for end in range(start, len(parts), 2):
+                phrase = " ".join(words_of("".join(parts[start : end + 1])))
+                if phrase in self.phrases:
+                    parts[start : end + 1 : 2] = ["•••"] * ((end - start) // 2 + 1)
+                if phrase not in self.openings:
+                    break
+        return "".join(parts)
+
     def found_in(self, text: str) -> bool:
         screen = OutputGuardrail(self)
         screen.feed(text + " ")

@@ -17,6 +17,8 @@ _LARGEST_FILE = 2**20
 class Question:
     text: str
     expected: str = ""  # accepted words split by "|", or MUST_DECLINE. Empty is not scored
+    picture: Path | None = None
+    clip: Path | None = None
 
     def is_met_by(self, answer: str, declined: bool) -> bool:
         if declined or self.expected == MUST_DECLINE:
@@ -32,14 +34,14 @@ def _with_plain_figures(text: str) -> str:
     return FIGURE.sub(lambda figure: f"{value_of(figure[0]).normalize():f}", text)
 
 
-def read_questions(file: Path) -> list[Question]:
+def read_questions(file: Path, with_media: bool = False) -> list[Question]:
     try:
         if file.stat().st_size > _LARGEST_FILE:
             raise SetupError("it is over 1 MB. Split it")
         text = re.sub(r"\A(?:#.*\n|```.*\n|\s*\n)+", "", decode_text(file.read_bytes()))
         text = re.sub(r"(?m)^(?:# [^?\n]*$|#\r?$|```.*)\n?", "", text)  # "# of gears?" is no comment
         suffix = file.suffix.lower()
-        if suffix in (".csv", ".tsv") or re.match(r"(?i)\t*questions?\t", text):
+        if suffix in (".csv", ".tsv") or re.match(r"(?i)\t*(?:question|clip|picture)s?\t", text):
             rows = delimited_rows(text, ",;\t" if suffix == ".csv" else "\t")
         else:
             rows = [[line] for line in text.splitlines()]
@@ -47,14 +49,22 @@ def read_questions(file: Path) -> list[Question]:
         raise SetupError(f"{file} cannot be read: {getattr(error, 'strerror', error)}.") from error
     rows = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
     names = [name.lower().removesuffix("s") for name in rows[0]] if rows else []
-    if "question" in names:
+    if "question" in names or (len(names) > 1 and {"clip", "picture"} & {*names}):
         names = ["answer" if re.search("answer|expected", name) and "answer" not in names else name for name in names]
         records = [dict(zip(names, row, strict=False)) for row in rows[1:]]
     elif len({at for row in rows for at, cell in enumerate(row) if cell}) > 1:
         raise SetupError(f'{file} has several columns. Name them "question" and "answer" in its first line.')
     else:
         records = [{"question": "".join(row)} for row in rows]
-    questions = [Question(each["question"], each.get("answer", "")) for each in records if each.get("question")]
+    questions = []
+    for record in records:
+        media = [
+            file.parent / name.replace("\\", "/") if (name := record.get(key)) else None for key in ("picture", "clip")
+        ]
+        if any(media) and not with_media:
+            raise SetupError(f"{file} names pictures or clips, which only omnibooth rehearse can ask. Use that.")
+        if record.get("question") or any(media):
+            questions.append(Question(record.get("question", ""), record.get("answer", ""), *media))
     if not questions:
         raise SetupError(f"{file} has no questions. Write one on each line.")
     return questions

@@ -9,6 +9,8 @@ from bs4 import UnicodeDammit
 
 from backend.errors import SetupError
 
+_QUOTED_CELL = re.compile(r'"(?:[^"\t]|"")*+"(?![^\t\r\n])')
+
 
 def decode_text(data: bytes) -> str:
     """A byte-order mark decides. Without one, valid UTF-8 is UTF-8, and anything else is what Windows saves."""
@@ -23,7 +25,7 @@ def delimited_rows(text: str, marks: str = "\t;,") -> list[list[str]]:
     if named := re.match(r'"?sep=(.)"?\r?\n', text):
         marks, text = named[1], text[named.end() :]
     try:
-        readings = {mark: list(csv.reader(io.StringIO(text, newline=""), delimiter=mark)) for mark in marks}
+        readings = {mark: _rows(text, mark) for mark in marks}
     except csv.Error as error:
         raise SetupError(f"it is not CSV ({error}). Save it again") from error
     scores = {mark: _regularity(rows) for mark, rows in readings.items()}
@@ -36,6 +38,13 @@ def delimited_rows(text: str, marks: str = "\t;,") -> list[list[str]]:
                 '"sep=;" or "sep=,", or save it from Excel as a workbook'
             )
     return readings[";" if {*best} == {";", ","} else best[0]]
+
+
+def _rows(text: str, mark: str) -> list[list[str]]:
+    """A spreadsheet quotes the cells of a TSV, and a script does not: there a quotation mark is only text."""
+    opened = re.finditer(r'(?m)(?:^|(?<=\t))"', text) if mark == "\t" else ()
+    is_quoted = all(_QUOTED_CELL.match(text, each.start()) for each in opened)
+    return list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, quotechar='"' if is_quoted else None))
 
 
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:

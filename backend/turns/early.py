@@ -12,7 +12,7 @@ _MAX_SECONDS = 12  # a client that falls silent must not hold a place for ever
 class EarlyTurn:
     def __init__(self, turn: Turn, events: Events, may_be_kept: bool) -> None:
         self._turn, self._events = turn, events
-        turn.is_early, turn.waits_to_be_kept = True, may_be_kept
+        turn.waits_to_be_kept = may_be_kept
         self._first = asyncio.ensure_future(anext(events))  # reading is what starts it
         self._first.add_done_callback(lambda first: first.cancelled() or first.exception())
         self._expiry = asyncio.get_running_loop().call_later(_MAX_SECONDS, self._first.cancel)

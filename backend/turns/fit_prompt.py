@@ -28,8 +28,6 @@ async def fit_prompt(turn: ChatTurn, request: ChatRequest | None) -> Prompt | No
     """Returns None if no model is to answer."""
     if request is None:
         return None
-    if not turn.is_early:  # a second opinion is wanted only from a model
-        turn.keep()
     fleet = turn.services.fleet
     name = await fleet.choose("respond", request.model, lambda loaded: route_chat(loaded, request), turn.emit)
     engine, capabilities = fleet.engines[name], fleet.loaded("respond")[name]

@@ -18,7 +18,7 @@ _MAX_PICTURES = 4
 async def read_pictures(turn: ChatTurn, request: ChatRequest) -> tuple[ShownText | None, ChatRequest]:
     services = turn.services
     shown = [message.pictures for message in request.messages if message.pictures]
-    if not (shown and (request.text_will_do or await _needs_ocr(turn, request))):
+    if request.is_compared or not (shown and await _needs_ocr(turn, request)):
         return None, request
     *earlier, question = request.messages
     question = await with_transcript(turn, request, question, is_question=True)
@@ -27,8 +27,6 @@ async def read_pictures(turn: ChatTurn, request: ChatRequest) -> tuple[ShownText
     try:
         readings = {picture: await services.ocr.read(picture) for picture in pictures}
     except BoothError as error:
-        if request.text_will_do:
-            raise
         turn.emit(Note(f"The picture's text could not be read, so do not rely on a figure. {error.message}"))
         return None, request
     if not all(readings[picture].is_whole for picture in question.pictures):

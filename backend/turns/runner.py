@@ -53,9 +53,8 @@ class Turns:
         self.models = ModelNames(services.fleet)
         self.pause_notice: str | None = None  # what visitors are told while the booth is paused
 
-    def chat(self, request: ChatRequest, visitor: str, second_opinion: bool = False) -> Events:
-        """Answers a conversation. A `second_opinion` is dropped, with no event, if the booth answers by itself."""
-        return self._chat(request, visitor, is_kept=not second_opinion)[1]
+    def chat(self, request: ChatRequest, visitor: str) -> Events:
+        return self._chat(request, visitor, is_kept=True)[1]
 
     def chat_early(self, request: ChatRequest, visitor: str, may_be_kept: bool = True) -> EarlyTurn | None:
         """Starts an answer before it is known to be wanted, unless that would take a place that others wait for."""
@@ -87,9 +86,10 @@ class Turns:
                 await turn.perform(chat(turn, request))
 
         record = None
-        if not request.is_a_trial and (request.as_showcase or (request.voice and self._settings.has_strangers)):
+        is_the_booths = request.as_showcase or request.is_compared
+        if not request.is_a_trial and (is_the_booths or (request.voice and self._settings.has_strangers)):
             words = ["(a picture)" if newest.pictures else "", newest.text, "" if newest.clips else newest.transcript]
-            is_logged = request.as_showcase and self._services.loader.loaded.showcase.keep_log
+            is_logged = is_the_booths and self._services.loader.loaded.showcase.keep_log
             record = TurnRecord(visitor, " ".join(filter(None, words)), is_logged=is_logged, reply_id=request.reply_id)
         return turn, self._start(turn, steps, record, is_kept, is_counted=not request.is_a_trial)
 

@@ -65,7 +65,9 @@ async def _allowed(turn: ChatTurn, request: ChatRequest, language: str | None, p
                 break
     written += (text := guard.finish() if guard else "")
     yield text
-    if guard and (guard.hit or (ending and guard.blocked.found_in(ending.text))):
+    if guard and guard.hit and request.is_compared:
+        draft.notes.append("A blocked word ended this reply.")
+    elif guard and (guard.hit or (ending and guard.blocked.found_in(ending.text))):
         loader = turn.services.loader
         ending = Identity(loader.loaded.showcase, loader.settings, ()).answer("decline", language)
     if ending and ending.text:
@@ -78,5 +80,6 @@ async def _allowed(turn: ChatTurn, request: ChatRequest, language: str | None, p
 
 async def _guard(turn: ChatTurn, request: ChatRequest, language: str | None) -> OutputGuardrail | None:
     """The policy checks all that a model writes for blocked words. Of a bare model, only the speech is checked."""
-    blocked = turn.services.loader.loaded.blocked if request.as_showcase else turn.guardrail and turn.guardrail.blocked
+    is_shown = request.as_showcase or request.is_compared
+    blocked = turn.services.loader.loaded.blocked if is_shown else turn.guardrail and turn.guardrail.blocked
     return OutputGuardrail(await asyncio.to_thread(blocked, language)) if blocked else None

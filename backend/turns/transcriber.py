@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from dataclasses import replace
 
 from cachetools import TTLCache
@@ -12,7 +12,7 @@ from cachetools import TTLCache
 from backend.engines.engine import Engine
 from backend.engines.fleet import Fleet
 from backend.errors import BadInput, EngineFailed
-from backend.events import Heard, Note, Progress
+from backend.events import Heard, Note, Phrases, Progress
 from backend.gate.jobs import ListenJob
 from backend.gate.listening import admit_listening, admit_prompt, route_listening
 from backend.gate.requests import ListenRequest
@@ -26,7 +26,9 @@ from backend.turns.second_listener import hear_with_both
 
 _ONLY_A_SOUND = re.compile(r"(?:[\s♪♫.]|\[[^\]]*\]|\([^)]*\)|\*[^*]*\*)*+")  # "[Music]", as a subtitle has it
 
-Tell = Callable[[Progress | Note], object]
+Tell = Callable[[Progress | Note | Phrases], object]
+
+_LONG_SECONDS = 45
 
 
 class Transcriber:
@@ -51,7 +53,7 @@ class Transcriber:
         how = ListenJob(asked.name, b"", language, prompt, request.is_timed, request.among * asked.kind.is_our_worker)
         jobs = await asyncio.to_thread(admit_listening, clip, how, fleet.loaded("listen"))
         at_a_time = asyncio.Semaphore(self._scheduler.chunks_at_once(engine))
-        finished = 0
+        finished, told = dict[Chunk, Transcription](), 0
 
         async def listen(job: ListenJob) -> Transcription:
             async with at_a_time:
@@ -63,36 +65,42 @@ class Transcriber:
                     return await self._listen(replace(job, is_timed=False), tell)  # its server may know no times
 
         async def hear(chunk: Chunk, job: ListenJob) -> Transcription:
-            nonlocal finished
+            nonlocal told
             seconds = len(chunk.samples) / LISTEN_RATE
             transcript = await (hear_with_both(job, seconds, name, languages, listen) if languages else listen(job))
             if job.is_timed and transcript.text and not transcript.segments:
                 notes.append(f"{engine.name} gives no times, so each segment is a whole stretch of speech.")
             whole = Segment(0, seconds, f" {transcript.text}")
             again = replace(job, engine=(asked if takes_hints else whisper or asked).name, is_timed=False)
-            segments = await self._with_the_owners_names(
-                transcript.segments or [whole], lambda prompt: listen(replace(again, prompt=prompt))
-            )
-            finished += 1
-            if finished < len(jobs):
-                tell(Progress("Listening", finished / len(jobs)))
+            segments = [each for each in transcript.segments or [whole] if each.text.strip()]
+            if not request.is_bare:
+                segments = await self._with_the_owners_names(segments, lambda hint: listen(replace(again, prompt=hint)))
             text = "".join(segment.text for segment in segments).strip()
             timed, unheard = (
                 tuple(map(chunk.in_the_clip, each)) for each in (segments, transcript.unheard if text else [whole])
             )
-            return Transcription(text, transcript.language, timed, unheard)
+            finished[chunk] = Transcription(text, transcript.language, timed, unheard)
+            while request.is_bare and told < len(jobs) and jobs[told][0] in finished:
+                tell(Phrases(finished[jobs[told][0]].segments))
+                told += 1
+            if len(finished) < len(jobs):
+                tell(Progress("Listening", len(finished) / len(jobs)))
+            return finished[chunk]
 
-        parts = await all_of([hear(*each) for each in jobs])
+        waiting = Progress("Waiting for another long recording")
+        is_long = clip.seconds > _LONG_SECONDS
+        async with self._scheduler.long_recording(engine, lambda: tell(waiting)) if is_long else nullcontext():
+            parts = await all_of([hear(*each) for each in jobs])
         if unheard := [f"{_clock(each.start)} to {_clock(each.end + 1)}" for part in parts for each in part.unheard]:
             notes.append(f"The words could not be made out, and are left out, from {', '.join(unheard)}.")
         parts = [part for part in parts if part.text]
         text = " ".join(part.text for part in parts)
-        if not any(character.isalnum() for character in text):
+        if not (request.is_bare or any(character.isalnum() for character in text)):
             raise BadInput(NO_SPEECH, code="no_speech")
         for note in dict.fromkeys(notes):
             tell(Note(note))
         segments = tuple(segment for part in parts for segment in part.segments) if request.is_timed else ()
-        return Heard(text, language or parts[0].language, segments, tuple(dict.fromkeys(notes)))
+        return Heard(text, language or (parts[0].language if parts else None), segments, tuple(dict.fromkeys(notes)))
 
     def _whisper(self) -> Engine | None:
         """Returns the first listener of our own that is ready and takes a prompt and a language."""
@@ -120,8 +128,7 @@ class Transcriber:
                 hearings[prompt] = (await hear_with(prompt)).text
             return hearings[prompt]
 
-        said = (segment for segment in segments if segment.text.strip())
-        return [replace(segment, text=await self._vocabulary().correct(segment.text, again)) for segment in said]
+        return [replace(segment, text=await self._vocabulary().correct(segment.text, again)) for segment in segments]
 
     async def recall(self, clip: Clip, request: ListenRequest, tell: Tell) -> Heard:
         """Transcribes with a cache, for clips that a client sends with every request: its history, or a reference."""

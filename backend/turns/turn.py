@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from backend.console.monitor import TurnRecord
 from backend.errors import BoothError
-from backend.events import CallDelta, Event, Heard, Sound, Text, Timings, Written
+from backend.events import CallDelta, Event, Heard, Phrases, Sound, Text, Timings, Written
 from backend.scheduling.scheduler import Scheduler, Ticket
 from backend.scheduling.shares import caller
 from backend.scheduling.tasks import cancel
@@ -14,11 +14,21 @@ from backend.scheduling.tasks import cancel
 Events = AsyncGenerator[Event, None]
 Result = TypeVar("Result")
 
-_MILESTONES = {Heard: "heard", Text: "first_word", CallDelta: "first_word", Written: "written", Sound: "first_sound"}
+_MILESTONES = {
+    Heard: "heard",
+    Phrases: "first_word",
+    Text: "first_word",
+    CallDelta: "first_word",
+    Written: "written",
+    Sound: "first_sound",
+}
 
 
 class Turn:
-    """It can start before it is known to be wanted. Until `keep` is called, nothing is counted, logged or shown."""
+    """A turn can start during a pause, and is dropped if the visitor goes on speaking.
+
+    Until `keep` is called, nothing is counted, logged or shown.
+    """
 
     def __init__(self, scheduler: Scheduler, visitor: str, goal: str) -> None:
         self.scheduler, self.visitor = scheduler, visitor
@@ -29,7 +39,6 @@ class Turn:
         self.ended_by: BoothError | None = None  # why somebody other than its reader cancelled it
         self.on_keep: Callable[[], None] = lambda: None
         self._unshown: list[Event] | None = []  # None once it is kept
-        self.is_early = False  # only whoever started it can keep it
         self.waits_to_be_kept = False  # after its first sound, and at its end
         self._kept = asyncio.Event()
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()

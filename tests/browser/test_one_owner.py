@@ -131,13 +131,13 @@ def test_booth_mode_erases_nobody_in_the_middle_of_a_replay(tmp_path, visit):
 
 
 def test_compare_keeps_its_pickers_over_a_reload_and_gives_another_model_the_picture_on_the_screen(app, visit):
-    choose(tab := open_tab(page := visit(app.url), "Compare"), "Left model", "fake-text")
+    choose(tab := open_tab(page := visit(app.url), "Compare"), "First model", "fake-text")
     upload_picture(tab, example("house.png"))
     type_and_send(tab, "What is it?")
     expect(tab.locator(".reply h3")).to_have_text(["fake-text"] * 2)
     page.reload()
-    expect(open_tab(page, "Compare").get_by_label("Left model", exact=True)).to_have_value("fake-text")
-    choose(tab, "Right model", "fake-vision")
+    expect(open_tab(page, "Compare").get_by_label("First model", exact=True)).to_have_value("fake-text")
+    choose(tab, "Second model", "fake-vision")
     press(tab, "Send")
     expect(finished_reply(tab, 1)).to_contain_text("This is the answer.")
     assert re.search("data:image.*What is it", last_prompt(app.chat))

@@ -91,6 +91,9 @@ def test_every_tab_is_accessible_fits_the_screen_and_asks_no_other_host(tmp_path
             check()
             expect(tab.locator(".mic")).to_be_in_viewport(ratio=1)
             assert draft(tab).evaluate("(field) => field.scrollHeight <= field.clientHeight + 2")  # its placeholder
+        press(tab := open_tab(page, "Transcribe"), "Try an example")
+        expect(tab.locator(".marked")).to_be_visible()
+        check()
         tab = open_tab(page, "Voices")
         tab.get_by_label("This is my voice").check()
         upload_sound(tab, as_file("me.wav", ADA.wav))

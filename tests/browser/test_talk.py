@@ -103,10 +103,9 @@ def test_a_receipt_is_read_and_the_words_of_the_answer_are_marked_on_it(cpu_app,
 
 
 @pytest.mark.slow
-def test_compare_gives_a_model_that_cannot_see_the_text_of_a_picture(cpu_app, visit):
+def test_on_compare_a_model_reads_a_picture_by_itself_or_says_that_it_cannot_see(cpu_app, visit):
     tab = open_tab(visit(cpu_app.url), "Compare")
     upload_picture(tab, as_file("card.jpg", photo_of(CARD)))
     type_and_send(tab, "Which company does she work for?")
-    for side in (0, 1):
-        expect(finished_reply(tab, side).locator(".words")).to_contain_text("Brightwell")
+    expect(finished_reply(tab, 1).locator(".words")).to_contain_text("Brightwell")
     expect(finished_reply(tab, 0)).to_contain_text("This model cannot see")

@@ -36,12 +36,12 @@ def test_compare_takes_a_picture_keeps_its_labels_and_starts_over(app, visit):
     expect(finished_reply(tab, 0)).to_contain_text("This is the answer.")
     expect(finished_reply(tab, 1)).to_contain_text("cannot see pictures")
     expect(tab.page.get_by_role("alert")).to_have_count(0)
-    choose(tab, "Left model", "fake-text")
+    choose(tab, "First model", "fake-text")
     expect(tab.locator(".reply h3")).to_have_text(["fake-vision", "fake-text"])
     upload_sound(tab, example("sky.flac"))
     expect(tab.locator(".words")).to_have_text(["I only read."] * 2)
     expect(tab.locator(".timings")).to_have_count(2)
-    expect(tab.get_by_text("listening")).to_have_count(0)  # both clocks start from the one transcript
+    expect(tab.locator(".timings").first).not_to_contain_text(re.compile("First word in [2-9]"))  # from the transcript
     assert len(app.ears.requests) == 1
     press(tab, "Start over")
     expect(tab.locator(".question, .reply")).to_have_count(0)

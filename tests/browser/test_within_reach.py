@@ -42,7 +42,7 @@ def test_a_number_is_not_taken_for_a_list(app, visit, answer):
     expect(finished_reply(tab, 0).locator(".words")).to_have_text(answer)
 
 
-def test_compare_starts_with_a_model_that_sees_and_gives_the_booths_own_answer_once(tmp_path, visit):
+def test_compare_starts_with_a_model_that_sees_and_shows_the_models_own_words(tmp_path, visit):
     (showcase := tmp_path / "show.toml").write_text("keep_log = true")
     cut_short = {"choices": [{"delta": {}, "finish_reason": "length"}]}
     engines = {
@@ -52,15 +52,14 @@ def test_compare_starts_with_a_model_that_sees_and_gives_the_booths_own_answer_o
     }
     with app_with(tmp_path / "data", engines, page=True, showcase=showcase) as app:
         tab = open_tab(visit(app.url), "Compare")
-        expect(tab.get_by_label("Right model", exact=True)).to_have_value("fake-vision")
+        expect(tab.get_by_label("Second model", exact=True)).to_have_value("fake-vision")
         type_and_send(tab, "Are you a robot?")
-        expect(tab.locator(".reply h3")).to_have_text([re.compile("with no model")])
-        expect(tab.locator(".timings")).to_have_count(0)
-        type_and_send(tab, "Name some birds.")
         expect(tab.locator(".words").first).to_contain_text("It goes on")
         expect(finished_reply(tab, 0)).not_to_contain_text("go on")
+        finished_reply(tab, 1)
+        app.run(app.booth.log.as_csv())  # which waits for the rows
         with closing(sqlite3.connect(app.booth.loader.store.home / "log.sqlite3")) as log:
-            assert log.execute("SELECT count(*) FROM turns WHERE question LIKE '%robot%'").fetchone() == (1,)
+            assert log.execute("SELECT count(*) FROM turns WHERE question LIKE '%robot%'").fetchone() == (2,)
 
 
 def test_every_tab_works_by_keyboard_alone(app, visit):
@@ -134,7 +133,7 @@ def test_on_a_phone_everything_is_in_view_and_large_enough_and_next_visitor_asks
           .map((each) => each.closest("label") ?? each.closest(".picker") ?? each)
           .filter((each) => Math.min(each.offsetWidth, each.offsetHeight) < 40 && !each.closest("[aria-hidden=true]"))
           .map((each) => [each.offsetWidth, each.offsetHeight, each.outerHTML.slice(0, 150)])"""
-        for label in ("Talk", "Pictures", "Compare", "Engine room", "Voices"):
+        for label in ("Talk", "Pictures", "Transcribe", "Compare", "Engine room", "Voices"):
             tab = open_tab(page, label)
             assert page.locator(CONTROLS).evaluate_all(too_small) == []
         tab.get_by_label("This is my voice").check()

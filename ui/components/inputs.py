@@ -17,10 +17,18 @@ class Recorder(Component):
     """
 
     def __init__(
-        self, elem_id: str, kind: Literal["clip", "recording"] = "clip", conversation: str = "", **options: Any
+        self,
+        elem_id: str,
+        kind: Literal["clip", "recording"] = "clip",
+        conversation: str = "",
+        most: int = 1,
+        **options: Any,
     ) -> None:
-        """A "recording" is for cloning, and gets no filters. Hands-free mode takes turns in `conversation`."""
-        super().__init__(elem_id, "Recorder", {"kind": kind, "conversation": conversation}, **options)
+        """A "recording" is for cloning, and gets no filters. Hands-free mode takes turns in `conversation`.
+
+        If `most` is over 1 it holds so many, and its value is JSON: a list of their ids, each with its file's name.
+        """
+        super().__init__(elem_id, "Recorder", {"kind": kind, "conversation": conversation, "most": most}, **options)
 
     def preprocess(self, payload: Any) -> str | None:
         return str(payload) if payload else None

@@ -7,11 +7,11 @@ from fastapi.responses import RedirectResponse, Response
 from assets import ASSETS
 from backend.api.console_login import CONSOLE, SCRIPT
 from backend.booth import Booth
-from ui.console import answers, changes, day, documents, live, look, share, trying
+from ui.console import answers, changes, day, documents, live, look, share, trying, votes
 from ui.console.parts import Console, button
 from ui.theme import accent_css, theme
 
-_TABS = (live, documents, look, trying, answers, day, changes, share)
+_TABS = (live, documents, look, trying, answers, day, votes, changes, share)
 
 
 def mount_console(app: FastAPI, booth: Booth) -> None:

@@ -1,8 +1,9 @@
-"""What a page asks of a conversation: a question, a new subject, a mark, Stop and Start over.
+"""What a page asks of a conversation: a question, a new subject, a mark, a vote, Stop and Start over.
 
 None of these answers changes the screen, which follows the stream of updates. Each is safe to send twice.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 from fastapi import APIRouter, Request
@@ -10,7 +11,9 @@ from pydantic import BaseModel, Field
 
 from backend.api.plumbing import read_json
 from backend.booth import Booth
-from backend.errors import NotFound
+from backend.console.votes import Vote
+from backend.errors import BadInput, NotFound
+from backend.sessions.comparisons import take_vote
 from backend.sessions.items import Question, Reply
 from ui.files import Files
 from ui.live.requests import Id, PageId, Token, check_conversation
@@ -26,7 +29,12 @@ class Asking(BaseModel):
     clip: Id | None = None
     pictures: tuple[Id, ...] = Field((), max_length=64, fail_fast=True)
     example: int | None = None  # in place of those three
-    choices: list[str | None] = Field([], max_length=8)
+    choices: list[str | bool | None] = Field([], max_length=8)
+
+
+class Voting(BaseModel):
+    reply: Id
+    is_a_tie: bool = False
 
 
 class Stopping(BaseModel):
@@ -61,6 +69,8 @@ def command_routes(booth: Booth, files: Files, names: list[str], askers: Mapping
             question = await _example(visitor, asking.example, asking.id)
         else:
             question = Question(asking.text.strip(), asking.pictures, asking.clip, id=asking.id)
+        if question.picture_ids and "see" not in booth.abilities:
+            raise BadInput("No model here can see pictures. Remove it, and send your question again.")
         for picture in question.picture_ids:
             booth.media.picture(token, picture)  # raises if it is gone, and the page then uploads it again
         if question.clip_id:
@@ -92,6 +102,20 @@ def command_routes(booth: Booth, files: Files, names: list[str], askers: Mapping
         await booth.monitor.mark(token, reply.id, marking.helpful)
         reply.helpful = marking.helpful
         conversation.changed(reply)
+
+    @router.post("/vote")
+    async def vote(request: Request, name: str, token: Token, page: PageId) -> None:
+        conversation, voting = visitor_of(name, token, page).conversation(name), await read_json(request, Voting)
+        if not (isinstance(reply := conversation.find(voting.reply), Reply) and (comparison := reply.comparison)):
+            raise NotFound("That answer is no longer here.")
+        if not comparison.has_a_vote:
+            take_vote(conversation, comparison, None if voting.is_a_tie else reply)
+            left, right = (comparison.contenders[each.contender].model for each in comparison.replies)
+            winner = "tie" if voting.is_a_tie else "left" if reply is comparison.replies[0] else "right"
+            if left != right:
+                await asyncio.to_thread(
+                    booth.votes.add, Vote(comparison.role, left, right, winner, comparison.is_blind)
+                )
 
     @router.post("/clear")
     async def clear(name: str, token: Token, page: PageId) -> None:

@@ -146,7 +146,12 @@ async def _beats(booth: Booth, visitor: str, views: list[View], is_temporary: bo
         for _ in range(_BEATS_BETWEEN_LOOKS_AT_VOICES):
             engines, notice, left = booth.engines(), booth.turns.pause_notice, booth.presence.seconds_left(visitor)
             countdown = f"Next visitor in {max(0, ceil(left))}" if left is not None and left <= 15 else ""
-            state = ([(each.name, each.status, each.capabilities) for each in engines], voices, notice, countdown)
+            state = (
+                [(each.name, each.status, each.capabilities, each.card) for each in engines],
+                voices,
+                notice,
+                countdown,
+            )
             if state == last:
                 yield {"type": "beat"}
                 continue

@@ -1,142 +1,195 @@
-"""The Compare tab: one question, two responders, side by side."""
+"""The Compare tab: two responders on a conversation, two listeners on a clip, or two voices on a text."""
 
-from contextlib import suppress
+import asyncio
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import gradio as gr
 
-from backend.answering.pictures.layout import has_text, is_a_chart
 from backend.booth import Booth
-from backend.errors import BoothError
+from backend.config.profile import Role
+from backend.documents.sheet import as_a_sheet
+from backend.errors import BadInput
+from backend.events import Note, Timings
 from backend.gate.chat import check_picture_count
+from backend.gate.requests import ChatRequest, ListenRequest, Message, VoiceRequest
 from backend.gate.text import check_length
-from backend.sessions.conversation import Conversation
-from backend.sessions.items import Question, Reply
+from backend.sessions.comparisons import compare
+from backend.sessions.items import Comparison, Contender, Listened, Question, Reply
+from backend.sessions.transcripts import after, own_words
+from backend.turns.turn import Events
 from ui.components import Transcript
 from ui.composer import Composer, is_empty, welcome
-from ui.layout import Page, picker
+from ui.layout import Choice, Page, picker
 from ui.visitor import Visitor, in_browser, on
 
 LABEL = "Compare"
 
+_NAME = "compare"
+_ROLES: dict[Role, str] = {"respond": "Answers", "listen": "Listeners", "speak": "Voices"}
+_TOKENS_OF_PASSAGES = 400
+
 
 def is_possible(booth: Booth) -> bool:
-    return len(_responders(booth)) > 1
+    roles = [engine.role for engine in booth.engines()]
+    is_asked_for = "tabs" not in booth.showcase.model_fields_set and not booth.showcase.is_branded
+    return any(roles.count(role) > 1 for role in _ROLES) or (is_asked_for and "speak" in roles)
 
 
 def build(page: Page) -> None:
-    booth, responders = page.booth, _responders(page.booth)
     with gr.Column(elem_classes=["card", "chat"]):
         with gr.Row(elem_classes="sides"):
-            sides = [
-                picker(f"{side} model", responders, value=responders[at][1])
-                for at, side in enumerate(("Left", "Right"))
-            ]
-        hint = "Speak, type or attach a picture. Both answer at the same time."
-        examples = welcome(page, "talk", "One question, two models.", hint)
-        composer = Composer(page, Transcript("compare", elem_classes="side-by-side"), "Ask both", prefills=False)
+            role = Choice([], label="What to compare", container=False, interactive=True, elem_classes="modes")
+            sides = [picker(f"{side} model", []) for side in ("First", "Second")]
+        hint = "Both get the same input, and you see their own words, unchecked. Then vote."
+        examples = welcome(page, "talk", "One input, two models.", hint)
+        composer = Composer(page, Transcript(_NAME, elem_classes="side-by-side"), "Give it to both", prefills=False)
     with gr.Row(elem_classes="options-row"):
         language = page.language_picker()
-        composer.start_over_button()
+        is_blind = gr.Checkbox(label="Blind", container=False, min_width=0, elem_classes="switch")
+        composer.closing_buttons()
 
-    async def offer_models(left: str, right: str) -> Any:
-        """Lists the responders, which a fallback can change. By default as many sides as possible see."""
-        offered = _responders(booth)
-        names = [name for _, name in offered]
-        seeing = [name for name in names if _sees(booth, name)]
-        in_order = dict.fromkeys([*seeing, *names] if len(seeing) > 1 else [names[0], *seeing, *names])
-        defaults = [*in_order, names[0]][:2]
-        chosen = [name if name in names else default for name, default in zip((left, right), defaults, strict=True)]
-        return [gr.update(choices=offered, value=name) for name in chosen]
+    async def offer(request: gr.Request, chosen: str, *picked: str) -> Any:
+        """Lists what can be compared now, which a fallback or a new voice can change."""
+        visitor = page.visitor(request)
+        offered = {each: found for each in _ROLES if len(found := await _contenders(visitor, each)) > 1}
+        shown = chosen if chosen in offered else next(iter(offered), None)
+        choices = [(each.title, each.name) for each in offered.get(cast(Role, shown), ())]
+        names = [name for _, name in choices]
+        seeing = [name for name in names if shown == "respond" and _sees(page.booth, name)]
+        defaults = (seeing if len(seeing) > 1 else [*dict.fromkeys([*names[:1], *seeing, *names]), None, None])[:2]
+        values = (name if name in names else default for name, default in zip(picked, defaults, strict=True))
+        roles = gr.update(choices=[(_ROLES[each], each) for each in offered], value=shown, visible=len(offered) > 1)
+        return roles, *(gr.update(choices=choices, value=each) for each in values)
 
-    composer.connect(_ask, [language, *sides], examples)
-    for at, side in enumerate(sides):
-        in_browser(side.input, f"(name) => omnibooth.drafts.set('side{at}', name)", [side])
-    chosen = "() => [0, 1].map((at) => omnibooth.drafts.get(`side${at}`) ?? '')"
-    offered = on(page.status.change, offer_models, sides, sides, js=chosen, trigger_mode="always_last")
-    # The visitor may have chosen while that was on its way.
-    in_browser(
-        offered.success,
-        "(...shown) => shown.map((name, at) => omnibooth.drafts.get(`side${at}`) ?? name)",
-        sides,
-        sides,
+    fields = [role, *sides]
+    composer.connect(_ask, [language, is_blind, *fields], examples)
+    kept = "() => ['role', 'side0', 'side1'].map((key) => omnibooth.drafts.get(key) ?? '')"
+    for key, side in zip(("side0", "side1"), sides, strict=True):
+        in_browser(side.input, f"(name) => omnibooth.drafts.set('{key}', name)", [side])
+    switched = in_browser(role.input, "(role) => omnibooth.drafts.set('role', role)", [role])
+    for trigger in (page.status.change, switched.then):
+        on(trigger, offer, fields, fields, js=kept, trigger_mode="always_last")
+    in_browser(is_blind.input, "(on) => omnibooth.drafts.set('blind', on)", [is_blind])
+    in_browser(page.blocks.load, "() => omnibooth.drafts.get('blind') === 'true'", outputs=[is_blind])
+
+
+async def _contenders(visitor: Visitor, role: Role) -> list[Contender]:
+    booth = visitor.booth
+    if role != "speak":
+        return [Contender(each.name, each.title, each.title) for each in booth.engines() if each.role == role]
+    speakers, found = [each for each in booth.engines() if each.role == "speak" and each.capabilities], []
+    for voice in await booth.voices.choices(visitor.token):
+        able = [(each.title, each.capabilities) for each in speakers if each.capabilities]
+        engines = [title for title, its in able if voice.id in its.presets] or [
+            title for title, its in able if its.task == voice.task
+        ]
+        name = "a visitor's own voice" if voice.kind == "own" else voice.name  # its name is the visitor's words
+        found += [Contender(voice.id, f"{voice.name} ({title})", f"{title}: {name}") for title in engines[:1]]
+    return found
+
+
+async def _ask(visitor: Visitor, question: Question, language: str, is_blind: bool, role: Role, *picked: str) -> None:
+    offered = {each.name: each for each in await _contenders(visitor, role)} if role in _ROLES else {}
+    if len(picked) != 2 or not all(name in offered for name in picked):
+        raise BadInput("Choose two models first.")
+    comparison = Comparison(role, (offered[picked[0]], offered[picked[1]]), bool(is_blind))
+    booth, conversation, options = visitor.booth, visitor.conversation(_NAME), visitor.options(None, language)
+    last = next((each for each in reversed(conversation.items) if isinstance(each, Reply)), None)
+    goes_on = (
+        last and last.comparison and (last.comparison.role, last.comparison.contenders) == (role, comparison.contenders)
     )
-
-
-async def _ask(visitor: Visitor, question: Question, language: str, *models: str) -> None:
-    booth, conversation, options = visitor.booth, visitor.conversation("compare"), visitor.options(None, language)
-    labels = [_label(booth, model) for model in models]
-    shown = [item.label for item in conversation.items if isinstance(item, Reply) and not item.is_the_booths]
-    if (before := conversation.last_question) and shown != labels:  # other models get what is on the screen
-        is_repeated = not (question.text or question.clip_id)
-        if is_repeated or any(_sees(booth, model) for model in models):
-            question.picture_ids = question.picture_ids or before.picture_ids
-        if is_repeated:
-            question.text = "\n".join(filter(None, [before.text, before.transcript]))
-    if is_empty(visitor, "compare", question):
+    if not (goes_on or question.text or question.clip_id or question.picture_ids) and (
+        before := conversation.last_question
+    ):
+        clip_id = last.listened.clip_id if last and last.listened else before.clip_id  # other models get the same again
+        pictures = next(
+            (
+                each.picture_ids
+                for each in reversed(conversation.items)
+                if isinstance(each, Question) and each.picture_ids
+            ),
+            (),
+        )
+        question = Question("" if last and last.listened else before.text, pictures, clip_id, id=question.id)
+    if is_empty(visitor, _NAME, question):
         return
     check_length(question.text, booth.settings.max_text_characters, "messages")
     check_picture_count(len(question.picture_ids), booth.settings)
-    await conversation.clear(keep=question.picture_ids)
-    taker, is_second = booth.turn_taker(conversation), False
-    taker.start_transcript(question, options.language)  # once, so that both models get the same words
-    await taker.add(question)
-    for model, label in zip(models, labels, strict=True):
-        reply = Reply(page=visitor.page, label=label)
-        is_blind = bool(question.picture_ids) and _sees(booth, model) is False
-        if is_blind and await _has_text(visitor, question):
-            reply.notes.append("This model cannot see, so it is given the text that was read in the picture.")
-        elif is_blind:
-            others = [label for label, name in _responders(booth) if _sees(booth, name) and name not in models]
-            reply.notes.append("This model cannot see pictures, so it sits this one out.")
-            reply.notes += [f"Choose {others[0]} above, and press Send."] if others else []
-            conversation.add_finished(reply, "done")
-            continue
-        try:
-            taker.respond(replace(options, model=model, text_will_do=is_blind), reply, second_opinion=is_second)
-        except BoothError as error:
-            reply.error = error
-            conversation.add_finished(reply, "failed")
-        else:
-            assert reply.task
-            reply.task.add_done_callback(partial(_credit, booth, conversation, reply))
-            is_second = True
+    blocked = await asyncio.to_thread(booth.loader.loaded.blocked, options.language)
+    if role == "listen" and (not question.clip_id or question.text or question.picture_ids):
+        raise BadInput("Listeners take only a recording. Record or upload one.")
+    if role == "speak" and (not question.text or question.clip_id or question.picture_ids):
+        raise BadInput("Voices take only text. Type something for them to say.")
+    if role == "speak" and blocked.found_in(question.text):
+        raise BadInput("This text has a word that the booth does not say. Change it.")
+    await (conversation.stop() if goes_on else conversation.clear(keep=(*question.picture_ids, question.clip_id or "")))
+
+    def listen(clip_id: str, contender: Contender, reply: Reply, left: Reply | None) -> Events:
+        clip, request = booth.media.clip(visitor.token, clip_id), ListenRequest(options.language, contender.name)
+        reply.listened = Listened(clip_id, clip.seconds)
+        return after(left, own_words(booth.turns, visitor.token, clip, request, blocked, reply.listened))
+
+    async def speak(contender: Contender) -> Events:
+        voice = VoiceRequest(contender.name, language=options.language)
+        async with aclosing(booth.turns.speak(question.text, voice, visitor.token)) as events:
+            async for event in events:
+                yield event
+
+    if role == "listen" and question.clip_id:
+        conversation.add(Question(f"{booth.media.clip(visitor.token, question.clip_id).seconds:.0f} s", id=question.id))
+        compare(conversation, comparison, visitor.page, partial(listen, question.clip_id))
+    elif role == "speak":
+        conversation.add(question)
+        compare(conversation, comparison, visitor.page, lambda contender, _, left: after(left, speak(contender)))
+    else:
+        taker = booth.turn_taker(conversation)
+        taker.start_transcript(question, options.language)  # once, so that both models get the same words
+        await taker.add(question)
+        compare(
+            conversation, comparison, visitor.page, lambda _, reply, __: _respond(visitor, question, options, reply)
+        )
 
 
-async def _has_text(visitor: Visitor, question: Question) -> bool:
-    booth = visitor.booth
-    if not any(each.needs_ocr for each in booth.fleet.loaded("respond").values()):
-        return False
-    with suppress(BoothError):  # the other side says why
-        pictures = [booth.media.picture(visitor.token, each) for each in question.picture_ids]
-        readings = [await booth.ocr.read(each) for each in pictures]
-        return any(has_text(each) and not is_a_chart(each) for each in readings)
-    return False
+async def _respond(visitor: Visitor, question: Question, options: ChatRequest, reply: Reply) -> Events:
+    """Each model has its own earlier replies as its history."""
+    booth, conversation = visitor.booth, visitor.conversation(_NAME)
+    assert reply.comparison
+    names = [each.name for each in reply.comparison.contenders]
+    heard = (await asyncio.shield(question.transcribing)).text if question.transcribing else ""
+    shares_cores = all(each.shares_cores for name, each in booth.fleet.engines.items() if name in names)
 
+    def sits_out(name: str) -> bool:
+        return _sees(booth, name) is False and any(getattr(each, "picture_ids", ()) for each in conversation.items)
 
-def _credit(booth: Booth, conversation: Conversation, reply: Reply, _: object) -> None:
-    """Shows the booth's own answer once, under its own name, and starts a model's clock at the shared transcript."""
-    if reply.outcome == "done" and not reply.written:
-        conversation.remove(reply)
-    elif reply.is_the_booths:
-        reply.label, reply.timings = f"{booth.showcase.assistant} itself, with no model", {}
-        conversation.changed(reply)
-    elif heard := reply.timings.get("heard"):
-        reply.timings = {name: at - heard for name, at in reply.timings.items() if name not in ("admitted", "heard")}
-        conversation.changed(reply)
+    if sits_out(names[reply.contender]):
+        yield Note("This model cannot see pictures, so it sits this one out. Start over to ask it something else.")
+        return
+    messages, loaded = conversation.history(contender=reply.contender), booth.loader.loaded
+    prompt = loaded.showcase.system_prompt if options.system_prompt is None else options.system_prompt
+    if loaded.library and (words := f"{question.text} {heard}".strip()):
+        sheet = as_a_sheet(loaded.facts.current(await loaded.library.to_read(words, (), _TOKENS_OF_PASSAGES)))
+        prompt += f"\nAnswer only from these facts:\n{sheet}"
+    is_usual = prompt == loaded.showcase.system_prompt and "system_prompt" not in loaded.showcase.model_fields_set
+    request = replace(
+        options,
+        messages=(*([] if is_usual or not prompt else [Message("system", prompt)]), *messages),
+        default_system_prompt=prompt if is_usual else "",
+        model=names[reply.contender],
+        as_showcase=False,
+        is_compared=True,
+        affinity=conversation.id,
+    )
+    async with aclosing(booth.turns.chat(request, visitor.token)) as events:
+        async for event in events:
+            if isinstance(event, Timings) and shares_cores and not any(map(sits_out, names)):
+                yield Note("The two shared this machine's cores, so each was slower than it is alone.")
+            yield event
 
 
 def _sees(booth: Booth, model: str) -> bool | None:
     """None until the model has loaded."""
     capabilities = booth.fleet.loaded("respond").get(model)
     return bool(capabilities.max_pictures) if capabilities else None
-
-
-def _responders(booth: Booth) -> list[tuple[str, str]]:
-    return [(engine.title, engine.name) for engine in booth.engines() if engine.role == "respond"]
-
-
-def _label(booth: Booth, model: str) -> str:
-    return next((label for label, name in _responders(booth) if name == model), model[:80])

@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from backend.booth import Booth
 from backend.errors import BadInput
 from backend.sessions.items import Question
 from ui.components import Pictures, Transcript
@@ -10,6 +11,10 @@ from ui.layout import Page
 from ui.visitor import Visitor
 
 LABEL = "Pictures"
+
+
+def is_possible(booth: Booth) -> bool:
+    return "see" in booth.abilities
 
 
 def build(page: Page) -> None:
@@ -21,7 +26,7 @@ def build(page: Page) -> None:
             composer = Composer(page, transcript, "Ask about it", has_stage=True)
     with gr.Row(elem_classes="options-row"):
         choices = [page.voice_picker(), page.language_picker()]
-        composer.start_over_button()
+        composer.closing_buttons()
 
     async def ask(visitor: Visitor, question: Question, voice: str, language: str) -> None:
         """The picture is the conversation's subject. A question names one only to replace that."""

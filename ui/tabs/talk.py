@@ -7,6 +7,7 @@ from backend.sessions.items import Question
 from ui.components import Transcript
 from ui.composer import Composer, connect_retry, is_empty, welcome
 from ui.layout import Page
+from ui.model_settings import model_settings
 from ui.visitor import Visitor, in_browser
 
 LABEL = "Talk"
@@ -22,9 +23,13 @@ def build(page: Page) -> None:
         composer = Composer(page, transcript, "Speak or type")
     with gr.Row(elem_classes="options-row"):
         choices = [page.voice_picker(), page.language_picker()]
-        hands_free = gr.Checkbox(label="Hands-free", container=False, min_width=0, elem_classes="switch")
+        hands_free = gr.Checkbox(
+            label="Hands-free", container=False, min_width=0, elem_classes=["switch", "hands-free"]
+        )
         patient = gr.Checkbox(label="Don't listen while speaking", container=False, min_width=0, elem_classes="patient")
-        composer.start_over_button()
+        composer.closing_buttons()
+    if page.booth.offers_settings:
+        model_settings(page)
 
     async def ask(visitor: Visitor, question: Question, voice: str, language: str) -> None:
         if not is_empty(visitor, "talk", question):

@@ -8,7 +8,7 @@ from backend.booth import Booth
 from backend.gate.capabilities import Task
 from ui.components import Player
 from ui.confirming import confirmed
-from ui.layout import Page, Picker, button
+from ui.layout import Choice, Page, button
 from ui.visitor import in_browser, on
 from ui.voices.cloning import CloningForm
 from ui.voices.own_voice import own_voice_form
@@ -17,13 +17,6 @@ from ui.voices.playing import CONVERSATION, SAMPLE, play, read_aloud
 LABEL = "Voices"
 
 _MODES = {Task.CLONE: "Clone", Task.PRESET: "Presets", Task.DESIGN: "Design"}
-
-
-class Choice(gr.Radio):
-    """A row of buttons whose choices the booth checks, as a Picker's."""
-
-    is_template = True
-    preprocess = Picker.preprocess
 
 
 def is_possible(booth: Booth) -> bool:

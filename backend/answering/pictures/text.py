@@ -63,8 +63,6 @@ class ShownText:
     def for_a_model_that_sees(self, request: ChatRequest) -> ChatRequest:
         """Adds the text to the messages. One tile is then enough, except for a chart, whose text only misleads."""
         messages = tuple(map(self._with_text, request.messages))
-        if request.text_will_do:
-            messages = tuple(replace(each, pictures=(), picture_offsets=()) for each in messages)
         pages = (page for each in self._readings if each not in self._charts for page in (each.jpeg, *each.more_pages))
         return replace(request, messages=messages, glanced_at=frozenset(pages))
 
