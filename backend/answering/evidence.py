@@ -15,6 +15,7 @@ from backend.showcase.encoder import embed_sentence
 from backend.text.figures import figures_in, known_figures
 from backend.text.terms import FIGURE, terms_asked, terms_of, value_of
 
+NAME = re.compile(r"(?<=[\w,] )[A-Z][\w-]+")
 _MAX_SOURCES, _WORDS_OF_A_TITLE = 5, 6
 _COSINE, _ASKED = 4, 0.3  # the weights of a passage's meaning, and of the question's terms, beside the claim's
 
@@ -37,6 +38,8 @@ class Evidence:
         self.tokens = estimate_tokens(self.sheet)
         self._rows_in_its_table = rows_in_its_table
         self._clues = [_clues(each.without_dashes().key) | known_figures(each.key, "2000") for each in passages]
+        rows = Counter(term for name in {each.name for each in passages} for term in terms_of(name))
+        self._names_of_rows = {term for term, count in rows.items() if count == 1}
         counts = Counter(clue for clues in self._clues for clue in clues)
         self._rarity = {clue: math.log(1 + len(passages) / count) for clue, count in counts.items()}
 
@@ -47,9 +50,11 @@ class Evidence:
         if len(self._vectors):
             nearness += _COSINE * np.einsum("pd,d->p", self._vectors, embed_sentence(claim))
         must_be_found = figures_in(claim) | terms_of(" ".join(re.findall(r"\b[A-Z]\w+", claim)))
+        named = self._rows_named(claim)
+        candidates = [at for at, each in enumerate(self.passages) if not self._is_about_others(each, named)]
         chosen: list[int] = []
         for _ in range(_MAX_SOURCES):
-            gains = {at: clues & left for at, clues in enumerate(self._clues)}
+            gains = {at: self._clues[at] & left for at in candidates}
             useful = [at for at, gain in gains.items() if not chosen or len(gain) > 1 or gain & must_be_found]
             if not useful:
                 break
@@ -72,6 +77,13 @@ class Evidence:
             else:
                 parts.append(source.with_its_heading)
         return list(dict.fromkeys([" ".join(parts), " ".join([*parts, *ranks])]))
+
+    def _rows_named(self, text: str) -> set[str]:
+        return terms_of(" ".join(NAME.findall(text))) & self._names_of_rows
+
+    def _is_about_others(self, passage: Passage, named: set[str]) -> bool:
+        """The entailment model would take "The Duo has a timer" to support "The Solo has a timer"."""
+        return bool(named and not passage.is_a_row and (its := self._rows_named(passage.own)) and not its & named)
 
     def _weight(self, clues: set[object]) -> float:
         return sum(self._rarity[each] for each in clues)

@@ -36,9 +36,14 @@ def decline(question: Question) -> Answer:
 
 async def _is_covered(sentence: Sentence, question: Question) -> bool:
     """Whether the documents answer what sounds like a question about the assistant: "Where is the data kept?"."""
-    if not (library := question.loaded.library) or sentence.score > SURE:
+    if not (library := question.loaded.library):
         return False
-    return (await library.search(sentence.text, question.history.last_sources, question.language)).is_strong
+    # "What is the lowest temperature?" may be about a kettle, which a model that has read the sheet can tell.
+    is_read = sentence.intent in CANNOT_KNOW and question.reader.way(question.loaded, question.request.model).whole
+    if sentence.score > SURE and not is_read:
+        return False
+    match = await library.search(sentence.text, question.history.last_sources, question.language)
+    return match.is_strong or bool(is_read and (match.passages or sentence.score <= SURE))
 
 
 def _courtesy(question: Question) -> str | None:

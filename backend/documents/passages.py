@@ -64,7 +64,9 @@ class Passage:
         """Returns it as a row that has these cells."""
         if self.is_in_doubt:
             return replace(self, own=" | ".join([self.name, *(value for _, value in cells)]), cells=tuple(cells))
-        facts = ", ".join(f"{label}{':' * (value in _ANSWERS)} {value}".strip(": ") for label, value in cells)
+        facts = ", ".join(
+            f"{label}{':' * (value in _ANSWERS or label[-1:].isdigit())} {value}".strip(": ") for label, value in cells
+        )
         return replace(self, own=_ended(f"{self.name}: {facts}".strip(": ")), cells=tuple(cells))
 
     def without_dashes(self) -> "Passage":

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.owner
 W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 CASES = {
     "band_after_rows.xlsx": ("Ex-display only: Blaze: Price £199", None),
-    "chart_titles.pptx": ("Heated area, in square metres: Cinder: 2026 20", None),
+    "chart_titles.pptx": ("Heated area, in square metres: Cinder: 2026: 20", None),
     "cropped_picture.pptx": ("Cinder: £310", "131|177"),
     "equation.docx": ("1 1/2 metres", None),
     "equation_box.pptx": ("The Cinder costs £310", None),

@@ -21,9 +21,17 @@ pytestmark = pytest.mark.owner
 
 
 @pytest.fixture(scope="module")
-def said():
-    model = entailment.Entailment(CHECKER, lambda *_: None)
-    (passages,) = read_documents((DOCUMENTS / "coffee.md",)).passages
+def model():
+    return entailment.Entailment(CHECKER, lambda *_: None)
+
+
+@pytest.fixture(scope="module")
+def said(model):
+    return checker(model, DOCUMENTS / "coffee.md")
+
+
+def checker(model, sheet):
+    (passages,) = read_documents((sheet,)).passages
     evidence = Evidence(passages, passages[0].title, [embed_sentence(each.key) for each in passages])
 
     async def entail(premise, claim):
@@ -103,3 +111,15 @@ def test_the_reply_ends_before_its_first_false_sentence_however_it_arrives(said,
     reply = "The Solo has a 1.8 l water tank. Delivery costs €25. The Duo is free. Empty the drip tray daily."
     deltas = [reply[start:end] for start, end in pairwise([0, *sorted(cuts), len(reply)])]
     assert said("Tell me things.", *deltas) == "The Solo has a 1.8 l water tank. Delivery costs €25."
+
+
+def test_a_claim_keeps_its_condition_and_takes_nothing_from_another_product(model, tmp_path):
+    (sheet := tmp_path / "lamps.md").write_text(
+        "| Lamp | Price | Height |\n|-|-|-|\n| Glow | £20 | 30 cm |\n| Beam | £45 | 50 cm |\n| **Ex-display only** | | |\n"
+        "| Sun | £90 | 80 cm |\n\nThe Beam and the Sun also have a dimmer. Delivery is free (mainland addresses only)."
+    )
+    said = checker(model, sheet)
+    assert said("How much is the Sun?", "The Sun costs £90.") == "The Sun costs £90 (Ex-display only)."
+    assert said("Is delivery free?", "Delivery is free.") == "Delivery is free (mainland addresses only)."
+    assert said("Does the Beam have a dimmer?", "Yes, the Beam has a dimmer.") == "Yes, the Beam has a dimmer."
+    assert said("Does the Glow have a dimmer?", "Yes, the Glow has a dimmer.") == ""

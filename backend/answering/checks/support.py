@@ -9,7 +9,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from backend.answering.answer import Draft
-from backend.answering.evidence import Evidence
+from backend.answering.evidence import NAME, Evidence
+from backend.documents.outline import DENIES
 from backend.documents.passages import Passage
 from backend.gate.reading import has_no_answer, is_in_doubt
 from backend.text.clauses import split_sentences
@@ -37,7 +38,6 @@ YES_OR_NO = re.compile(r"(?i)\W*(yes|no|s[iíì]|oui|non|ja|nein|sim|não)[,.!]\
 _DENIAL = re.compile(r"(?i)\b(?:no|not|never|cannot|nicht|kein\w*|pas|non|não)\b|n['’]t\b")
 _LIMIT = re.compile(r"(?i)\b(?:only|without|free|nur|ohne|sin|sans|seulement|senza|sem|apenas)\b")
 _CURRENCY = re.compile("[$€£¥]")
-_NAME = re.compile(r"(?<=[\w,] )[A-Z][\w-]+")
 _LATER_CLAUSE = re.compile(r"[,;] (?=(?:so|but|not|which|with|including|as|making|while|however|offering)\b)")
 
 
@@ -78,7 +78,9 @@ class SupportCheck:
             if entailment.follows > _FOLLOWS:
                 # A yes or no is a claim too, about words of the question that may be in no source.
                 is_answered = terms_of(self.question) <= terms_of(" ".join([words, *(each.key for each in sources)]))
-                return Finding(opening[0] + words if opening and is_answered else alone, sources)
+                return Finding(
+                    _with_conditions(opening[0] + words if opening and is_answered else alone, sources), sources
+                )
             if is_doubted:
                 break
             if not nearly.sources:
@@ -105,7 +107,7 @@ class SupportCheck:
 
     def _adds_to(self, premise: str, claim: str) -> bool:
         """Whether a claim has a name, a currency or a denial of its own. Other languages translate names."""
-        names = terms_of(" ".join(_NAME.findall(claim))) if (self.language or "en") == "en" else set()
+        names = terms_of(" ".join(NAME.findall(claim))) if (self.language or "en") == "en" else set()
         if names - terms_of(f"{premise} {self.question}"):
             return True
         if (currencies := {*_CURRENCY.findall(premise)}) and {*_CURRENCY.findall(claim)} - currencies:
@@ -121,6 +123,19 @@ class SupportCheck:
         if not best or (best.is_a_row and entailment.contradicts > _ROW_IS_MISREAD):
             return ()
         return (best,) if len(copied[best]) >= _COPIED_TERMS or figures_in(" ".join(copied[best])) else ()
+
+
+def _with_conditions(claim: str, sources: Sequence[Passage]) -> str:
+    """Adds what a model left out of a true claim: a band such as "Ex-display only", or a footnote that limits it."""
+    if _DENIAL.search(claim) or _LIMIT.search(claim.replace("free", "")):
+        return claim
+    for source in sources:
+        labels = f"{source.lead.rstrip(':')}: {source.name.rpartition(': ')[0]}".split(": ")
+        notes = [] if source.is_a_row else re.findall(r"\(([^()]+)\)", source.own)
+        for condition in (*labels, *notes):
+            if DENIES.search(condition) and "?" not in condition and terms_of(condition) - terms_of(claim):
+                claim = f"{claim.rstrip('.')} ({condition})."
+    return claim
 
 
 def _arithmetic(premise: str, question: str) -> dict[Figure, str]:
