@@ -8,7 +8,7 @@ import gradio as gr
 from backend.config.showcase import Example
 from backend.errors import BadInput
 from backend.sessions.items import Question
-from backend.text.phrasebook import phrasebook
+from backend.text.phrasebook import phrasebooks
 from ui.components import Pictures, Recorder, Transcript
 from ui.layout import Page, button
 from ui.live.commands import Ask
@@ -16,23 +16,29 @@ from ui.rendering import render
 from ui.visitor import Visitor, in_browser, on
 
 
-def welcome(page: Page, tab: str, title: str, hint: str, orb: bool = False) -> dict[int, gr.Button]:
+def welcome(page: Page, tab: str, title: str | dict[str, str], hint: str, orb: bool = False) -> dict[int, gr.Button]:
     """Builds what an empty conversation shows, and returns the buttons of that tab's examples by their numbers."""
-    examples = {
-        index: each
-        for index, each in enumerate(page.booth.showcase.examples)
-        if each.tab == tab and _can_be_asked(page, each)
-    }
+    examples = examples_of(page, tab)
     hint = f"{hint} Or try one of these:" if examples else hint
-    notices = dict.fromkeys(phrasebook(each).sentences["is_an_ai"] for each in page.booth.showcase.languages or ["en"])
+    own = " own-words" if "examples" in page.booth.showcase.model_fields_set else ""
     with gr.Column(elem_classes="welcome"):
-        gr.HTML(render("welcome", title=title, hint=hint, orb=orb, notices=notices), apply_default_css=False)
+        gr.HTML(render("welcome", title=title, hint=hint, orb=orb, notice=ai_notice()), apply_default_css=False)
         with gr.Row(elem_classes="examples"):
             buttons = {}
             for index, example in examples.items():
-                look = f"example example-{index}" + " pictured" * bool(example.picture)
+                look = f"example example-{index}{own}" + " pictured" * bool(example.picture)
                 buttons[index] = button(example.label, "wave" if example.audio else "none", look)
     return buttons
+
+
+def examples_of(page: Page, tab: str) -> dict[int, Example]:
+    examples = enumerate(page.booth.showcase.examples)
+    return {index: each for index, each in examples if each.tab == tab and _can_be_asked(page, each)}
+
+
+def ai_notice() -> dict[str, str]:
+    """Returns it in each language, for the page to choose from."""
+    return {language: book.sentences["is_an_ai"] for language, book in phrasebooks().items()}
 
 
 def _can_be_asked(page: Page, example: Example) -> bool:

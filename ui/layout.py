@@ -8,7 +8,8 @@ from cachetools import LRUCache
 
 from backend.booth import Booth
 from backend.errors import BadInput
-from backend.text.languages import LANGUAGES
+from backend.text.languages import LANGUAGES, OWN_NAMES
+from backend.text.phrasebook import phrasebooks
 from ui.components import Status
 from ui.files import Files
 from ui.gradio_private import forget_session
@@ -73,8 +74,9 @@ class Page:
         return voice
 
     def language_picker(self, render: bool = True) -> Picker:
-        names = sorted((name, code) for code, name in LANGUAGES.items())
-        offered = [(LANGUAGES[code], code) for code in dict.fromkeys(self.booth.showcase.languages)]
+        every = sorted(LANGUAGES, key=lambda code: (code not in phrasebooks(), code != "en", OWN_NAMES[code]))
+        names = [(OWN_NAMES[code], code) for code in every]
+        offered = [(OWN_NAMES[code], code) for code in dict.fromkeys(self.booth.showcase.languages)]
         automatic = [("Automatic", _AUTOMATIC)] * (len(offered) != 1)
         language = picker("Language", [*automatic, *(offered or names)], render=render)
         self._languages.append(language)
@@ -124,7 +126,7 @@ class Page:
             spread = f"() => Array({len(languages)}).fill({choice})"
             in_browser(self.blocks.load, spread, outputs=languages)
             for language in languages:
-                chosen = in_browser(language.input, "(code) => omnibooth.choices.set('language', code)", [language])
+                chosen = in_browser(language.input, "(code) => omnibooth.chooseLanguage(code)", [language])
                 in_browser(chosen.then, spread, outputs=languages)
         for name, tab in each_tab.items():
             in_browser(tab.select, f"() => omnibooth.drafts.set('tab', '{name}')")
@@ -137,14 +139,18 @@ class Page:
     async def _voice_choices(self, chosen: str, request: gr.Request) -> Any:
         offered = await self.booth.voices.choices(self.visitor(request).token)
         own_first = sorted(offered, key=lambda voice: voice.kind != "own")
-        voices = [(voice.name, voice.id) for voice in own_first] or [("Default", "default")]
+        voices = [(voice.name, voice.id) for voice in own_first]
+        usual = offered[0].id if offered else "default"
+        if self.booth.fleet.is_loading("speak"):  # the visitor's choice may be a voice that is still to come
+            usual = chosen or "default"
+        if usual not in (TEXT_ONLY, *(voice_id for _, voice_id in voices)):
+            voices.append((usual.capitalize()[:40], usual))
         updates = []
         for _, text_only in self._voices:
             choices = [*voices, ("None (text only)", TEXT_ONLY)] if text_only else voices
-            is_offered = any(chosen == voice_id for _, voice_id in choices)
-            updates.append(
-                gr.update(choices=choices, value=chosen if is_offered else offered[0].id if offered else "default")
-            )
+            ids = [voice_id for _, voice_id in choices]
+            value = next((each for each in (chosen, usual) if each in ids), next(iter(ids), None))
+            updates.append(gr.update(choices=choices, value=value))
         return updates if len(updates) > 1 else updates[0]
 
     def _forget_sessions(self, token: str) -> None:

@@ -10,6 +10,7 @@ import { drafts, randomId } from "./storage.js";
 
 /** @typedef {{ id: string, text: string, clip: string | null, pictures: string[] }} Question */
 
+const NOT_ERASED = "Starting over needs the booth, so nothing has been erased.";
 const post = (name, command, body = {}) =>
   request(`page/${name}/${command}`, { method: "POST", body: JSON.stringify(body) });
 /** The questions that are on their way, which a reload must not lose. @type {Record<string, [string, Question]>} */
@@ -71,9 +72,11 @@ class Composer {
     });
   }
 
+  /** Its label goes along as the visitor sees it, so that a typed example is asked in their language. */
   tryExample(example, choices) {
+    const text = document.querySelector(`#${this.name} .example-${example}`)?.textContent?.trim();
     if (this.#hasStage) setAttached(this.pictures, []);
-    this.#inOrder(() => post(this.name, "ask", { id: randomId(), example, choices }));
+    this.#inOrder(() => post(this.name, "ask", { id: randomId(), example, text, choices }));
   }
 
   /** Shows the booth a picture before the question about it, so that the model can start on it. */
@@ -85,11 +88,18 @@ class Composer {
   }
 
   startOver() {
+    if (document.body.classList.contains("offline")) return notify(NOT_ERASED);
+    const draft = { id: "", text: this.#text, clip: attached(this.recorder)[0], pictures: attached(this.pictures) };
     this.#startedOver++;
     this.#text = "";
     for (const part of [this.recorder, this.pictures]) components.get(part).discard();
     for (const id of conversations[this.name]?.order ?? []) silence(id);
-    this.#inOrder(() => post(this.name, "clear"));
+    this.#inOrder(() =>
+      post(this.name, "clear").catch((error) => {
+        this.putBack(draft);
+        throw error.code === "offline" ? new Error(NOT_ERASED) : error;
+      }),
+    );
   }
 
   putBack(question) {

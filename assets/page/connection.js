@@ -1,8 +1,9 @@
 // The page's one stream from the server. It opens again by itself, and gives back what a restart has lost.
 
 import { fromBase64, readEvents } from "./events.js";
-import { deliverMissing, mediaInUse } from "./media.js";
+import { deliverMissing, mediaInUse, restored } from "./media.js";
 import { abortRequests, LOST, notify, request, visitor } from "./network.js";
+import { outbox } from "./outbox.js";
 import { addSound, isSounding } from "./player.js";
 import { choices, drafts } from "./storage.js";
 
@@ -16,12 +17,14 @@ export const conversations = {};
 let saved = JSON.parse(drafts.get("saved") ?? "{}");
 const clearedAt = (name) => Number(choices.get(`cleared.${name}`));
 
-export function startAfresh() {
+export async function startAfresh() {
+  await outbox.erase();
   if (choices.get("visitor") === visitor) choices.clear("theme", "patient");
   location.reload(); // which leaves nothing of the visitor in any component, Gradio's included
 }
 
 export async function connect() {
+  await restored;
   for (let failures = 0; ; failures++) {
     const stream = new AbortController();
     try {
@@ -87,6 +90,6 @@ function showOnline(online) {
   if (online === !document.body.classList.contains("offline")) return;
   document.body.classList.toggle("offline", !online);
   document.getElementById("offline")?.toggleAttribute("hidden", online);
-  if (document.getElementById("notice")?.textContent === LOST) notify("");
+  if (document.getElementById("notice")?.dataset.message === LOST) notify("");
   if (online) updates.dispatchEvent(new Event("online"));
 }

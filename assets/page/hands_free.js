@@ -1,7 +1,8 @@
 // Hands-free: the microphone stays open, and the server tells whose turn it is. The Transcript shows the turns.
 
 import { Backlog } from "./backlog.js";
-import { closeDevice, openDevice } from "./devices.js";
+import { components } from "./component.js";
+import { closeDevice, live, openDevice } from "./devices.js";
 import { attached, deliver, detach } from "./media.js";
 import { LOST, notify, request } from "./network.js";
 import { duck, isSounding, playback, silence } from "./player.js";
@@ -22,6 +23,7 @@ export class HandsFree {
   #speaking = false;
   #hasCutIn = false;
   #isTooLoud = false;
+  #isFrameWanted = false;
   #deafUntil = 0;
   #sentAt = performance.now();
   #loudAt = 0;
@@ -44,6 +46,7 @@ export class HandsFree {
     this.#ended = this.#label.hidden = true;
     this.#close();
     duck(false);
+    Object.assign(live, { isHearing: false, level: 0, words: "" });
     this.#onEnd(message);
   }
 
@@ -79,7 +82,7 @@ export class HandsFree {
   /** Each request costs the server more than its sound does, so a quiet room is sent only every two seconds. */
   async #untilDue() {
     await pause(BUSY_MS);
-    while (!(this.#ended || this.#speaking || this.#state || this.#backlog.secondsWaiting > 3)) {
+    while (!(this.#ended || this.#speaking || this.#state || this.#isFrameWanted || this.#backlog.secondsWaiting > 3)) {
       const isReplying = this.#label.dataset.state !== "Listening";
       const interval = isReplying ? BUSY_MS : this.#loudAt > this.#sentAt ? NOISY_MS : QUIET_MS;
       if (performance.now() - this.#sentAt >= interval) return;
@@ -92,7 +95,8 @@ export class HandsFree {
     const [sent, pictures] = [this.#backlog.next(), attached(this.#pictures)];
     const isLast = this.#ended && this.#backlog.isAll(sent);
     const position = { session, offset: String(this.#backlog.offset), is_last: String(isLast) };
-    const query = new URLSearchParams({ ...this.options, ...position, ...playback() });
+    const call = { has_camera: String(Boolean(live.takeFrame) && !this.#ended), wants_words: String(live.wantsWords) };
+    const query = new URLSearchParams({ ...this.options, ...position, ...call, ...playback() });
     for (const id of pictures) query.append("pictures", id);
     await deliver(pictures).catch((error) => error.code === "offline" || notify(error.message));
     const signal = AbortSignal.timeout(PATIENCE_MS + 100 * sent.length);
@@ -107,11 +111,21 @@ export class HandsFree {
     [this.#hasCutIn, this.#isTooLoud] = [heard.cut_in, heard.too_loud];
     if (heard.asked) detach(...pictures);
     [this.#speaking, this.#state, this.#sentAt] = [heard.speaking, "", performance.now()];
+    if (!this.#ended) Object.assign(live, { isHearing: heard.cut_in, words: heard.words });
+    this.#isFrameWanted = heard.wants_frame;
+    if (heard.wants_frame) await this.#attachFrame();
     return isLast;
+  }
+
+  /** A frame is taken only once a question has ended, so that no other leaves the browser. */
+  async #attachFrame() {
+    await components.get(this.#pictures).settle();
+    if (!attached(this.#pictures).length) live.takeFrame = undefined; // the notice says why, and the camera closes
   }
 
   #onSound(pcm) {
     const peak = Math.max(...new Int16Array(pcm.buffer));
+    live.level = this.#ended ? 0 : Math.min(1, peak / 16_384);
     if (peak > 2 * this.#noiseFloor + 100) this.#loudAt = performance.now();
     this.#noiseFloor += 0.02 * (peak - this.#noiseFloor);
     // It is the end of playing that counts, not of receiving.
@@ -123,7 +137,8 @@ export class HandsFree {
     const isThinking = this.#label.closest(".chat")?.querySelector(".reply[aria-busy=true]");
     const state = this.#state || (isSounding() ? "Speaking" : isThinking ? "Thinking" : "Listening");
     const words = state === "Listening" && this.#isTooLoud ? "Too loud" : state;
-    if (this.#label.textContent !== words) [this.#label.textContent, this.#label.dataset.state] = [words, state];
+    if (this.#label.dataset.label !== words) this.#label.textContent = words;
+    Object.assign(this.#label.dataset, { state, label: words });
     this.#label.classList.toggle("hearing", this.#speaking);
     this.#label.hidden = this.#ended;
     return state;

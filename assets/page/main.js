@@ -1,5 +1,6 @@
 // The page's script. It runs before Gradio's, and `omnibooth` is all that Python's events call.
 
+import { Call, isCallLink } from "./call.js";
 import { components } from "./component.js";
 import { composer, stop } from "./composer.js";
 import { startAfresh } from "./connection.js";
@@ -12,9 +13,10 @@ import { Recorder } from "./recorder.js";
 import { Status } from "./status.js";
 import { choices, drafts } from "./storage.js";
 import { Transcript } from "./transcript.js";
+import { followTheChoice, sample, translatePickers } from "./words.js";
 
-const CLASSES = { Pictures, Recorder, Status, Transcript };
-const firstTab = drafts.get("tab");
+const CLASSES = { Call, Pictures, Recorder, Status, Transcript };
+const firstTab = isCallLink() ? "talk" : drafts.get("tab");
 const shown = () => [...components.values()].filter((component) => component.isShown);
 
 Object.assign(window, {
@@ -40,6 +42,11 @@ Object.assign(window, {
     openTab: (names) => (names.includes(firstTab) ? firstTab : names[0]),
     switchTheme: () => choices.set("theme", document.body.classList.toggle("dark") ? "dark" : "light"),
     download,
+    sample,
+    chooseLanguage(code) {
+      choices.set("language", code);
+      followTheChoice();
+    },
     exportVoice(id, name) {
       const fileName = `${name.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "") || "voice"}.omnibooth.json`;
       return download(`page/voices/${id}`, fileName);
@@ -97,6 +104,7 @@ setInterval(() => {
   document.getElementById("stop-sound")?.toggleAttribute("hidden", !playing || playing.getClientRects().length > 0);
   if (nowPlaying()?.isReplay) touch(); // the server knows only of a reply's first playing
   rescueFocus();
+  translatePickers();
 }, 200);
 
 addEventListener("visibilitychange", () => {

@@ -2,6 +2,7 @@
 // This file also owns what is attached to each draft. The components only draw that.
 
 import { notify, request } from "./network.js";
+import { outbox } from "./outbox.js";
 import { drafts, randomId } from "./storage.js";
 
 /** The booth's limits, which the Status component fills in. */
@@ -18,6 +19,13 @@ const allAttached = () => JSON.parse(drafts.get("attached") ?? "{}");
 /** The ids that wait in one component. */
 export const attached = (component) => allAttached()[component] ?? [];
 export const isWaitingToUpload = (id) => held.get(id)?.arrived === false;
+
+/** Over once the files that waited through a reload are held again. */
+export const restored = outbox.all().then((files) => {
+  const wanted = `${drafts.get("attached")}${drafts.get("sending")}`;
+  for (const { id, kind, file } of files) if (wanted.includes(id)) held.set(id, { kind, file, arrived: false });
+  attachments.dispatchEvent(new Event("change"));
+});
 
 export function setAttached(component, ids) {
   drafts.set("attached", JSON.stringify({ ...allAttached(), [component]: [...new Set(ids)] }));
@@ -41,6 +49,7 @@ export async function upload(kind, file) {
     if (error.code !== "offline") throw error;
   });
   held.set(id, { kind, file, arrived: Boolean(arrived) });
+  if (!arrived) await outbox.put(id, kind, file);
   return id;
 }
 
@@ -52,6 +61,7 @@ export async function deliver(ids, areMissing = false) {
       if (!entry) throw new Error("A picture or a recording was lost before it was sent. Please add it again.");
       entry.arrived = false;
       entry.arrived = Boolean(await put(id, entry));
+      outbox.remove(id);
       attachments.dispatchEvent(new Event("change"));
     } catch (/** @type {any} */ error) {
       if (error.code === "offline" || error.status === 429) throw error;
@@ -72,7 +82,10 @@ export async function deliverMissing(ids) {
 /** The ids that the page still needs. It lets go of files that are in no draft and none of these conversations. */
 export function mediaInUse(conversations) {
   const wanted = conversations + drafts.get("attached") + drafts.get("sending");
-  for (const id of held.keys()) if (!wanted.includes(id)) held.delete(id);
+  for (const id of [...held.keys()].filter((each) => !wanted.includes(each))) {
+    held.delete(id);
+    outbox.remove(id);
+  }
   return [...new Set([...held.keys(), ...Object.values(allAttached()).flat()])];
 }
 

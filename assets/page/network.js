@@ -45,6 +45,6 @@ export async function request(path, init = {}) {
 /** Shows a sentence until the next click or key. */
 export function notify(message) {
   const notice = /** @type {HTMLElement} */ (document.getElementById("notice"));
-  notice.textContent = message;
+  notice.textContent = notice.dataset.message = message;
   notice.hidden = !message || (message === LOST && document.body.classList.contains("offline"));
 }

@@ -3,7 +3,7 @@
 import { Component, parse } from "./component.js";
 import { composer } from "./composer.js";
 import { conversations, updates } from "./connection.js";
-import { closeDevice, openDevice } from "./devices.js";
+import { closeDevice, frameOf, live, openCamera } from "./devices.js";
 import {
   attached,
   attachments,
@@ -61,7 +61,7 @@ export class Pictures extends Component {
   }
 
   async openCamera() {
-    const stream = await openDevice("camera", { video: { facingMode: "environment", width: { ideal: 1280 } } });
+    const stream = await openCamera();
     this.closeCamera();
     if (!this.isShown) return closeDevice(stream);
     this.#video.srcObject = stream;
@@ -78,12 +78,9 @@ export class Pictures extends Component {
 
   async shoot(announces) {
     if (!this.#video?.srcObject) return;
-    if (!this.#video.videoWidth) await new Promise((ready) => this.#video.addEventListener("loadeddata", ready));
-    const { videoWidth: width, videoHeight: height } = this.#video;
-    const canvas = Object.assign(document.createElement("canvas"), { width, height });
-    canvas.getContext("2d")?.drawImage(this.#video, 0, 0);
+    const frame = await frameOf(this.#video);
     this.closeCamera();
-    this.receive([await new Promise((done) => canvas.toBlob(done, "image/jpeg", 0.92))], Boolean(announces));
+    this.receive([frame], Boolean(announces));
   }
 
   leave() {
@@ -93,6 +90,7 @@ export class Pictures extends Component {
   /** A question asked before an open camera is about what the camera sees. */
   async settle() {
     await this.shoot(false);
+    if (live.takeFrame && !attached(this.id).length) this.receive([await live.takeFrame()], false);
     await this.#busy;
   }
 

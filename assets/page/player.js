@@ -15,6 +15,8 @@ const sources = new Set();
 let context;
 /** @type {GainNode} */
 let volume;
+/** @type {AnalyserNode | undefined} */
+let meter;
 let current = { id: "", isReplay: false };
 let nextFrame = 0;
 let framesScheduled = 0; // of the current reply
@@ -29,6 +31,13 @@ export function playback() {
   return { playing: current.id, played: (Math.max(0, framesScheduled - ahead) / RATE).toFixed(2) };
 }
 
+/** How loud the speakers are now, from 0 to 1. */
+export function level() {
+  const samples = new Float32Array(1024);
+  meter?.getFloatTimeDomainData(samples);
+  return Math.min(1, 1.5 * Math.max(...samples));
+}
+
 /** An iPhone's silent switch mutes Web Audio unless it is told that this is playback, which bars the microphone. */
 export function useAudioSession(type) {
   const { audioSession } = /** @type {any} */ (navigator);
@@ -41,7 +50,8 @@ export function unlock() {
   context ??= new AudioContext({ sampleRate: RATE });
   if (!volume) {
     volume = new GainNode(context);
-    volume.connect(context.destination);
+    meter = new AnalyserNode(context, { fftSize: 1024 });
+    volume.connect(meter).connect(context.destination);
   }
   if (context.state !== "running") context.resume();
 }

@@ -1,7 +1,7 @@
 // Push-to-talk: one press starts, and the next uploads the whole recording. One that is not sent waits as a chip.
 
 import { Component } from "./component.js";
-import { closeDevice, openDevice } from "./devices.js";
+import { closeDevice, live, openDevice } from "./devices.js";
 import { HandsFree } from "./hands_free.js";
 import { attached, attachments, deliver, detach, isWaitingToUpload, limits, setAttached, upload } from "./media.js";
 import { LOST, notify, request } from "./network.js";
@@ -28,6 +28,10 @@ export class Recorder extends Component {
     gradio.watch("value", () => detach(gradio.props.value));
     attachments.addEventListener("change", () => this.#draw());
     this.#draw();
+  }
+
+  get isRecording() {
+    return this.#state === "recording";
   }
 
   async record() {
@@ -174,12 +178,14 @@ export class Recorder extends Component {
     const timer = setInterval(() => {
       analyser.getFloatTimeDomainData(samples);
       const [level, seconds] = [Math.max(...samples), Math.floor((performance.now() - began) / 1000)];
-      button.style.setProperty("--level", Math.min(1, 2 * level));
+      live.level = Math.min(1, 2 * level);
+      button.style.setProperty("--level", live.level);
       clock.textContent = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
       if (level > 0.1) dispatchEvent(new Event("voice")); // a sign of life, as a touch is
       if (seconds >= limits.clipSeconds - 1) this.#finish(true);
     }, 60);
     const show = (recording) => {
+      Object.assign(live, { isHearing: recording, level: 0, words: "" });
       button.className = recording ? "mic recording icon-check" : "mic icon-mic";
       button.title = button.ariaLabel = recording ? "Finish recording" : "Record";
       Object.assign(clock, { textContent: "0:00", hidden: !recording });

@@ -163,6 +163,7 @@ class Example(Strict):
     tab: Literal["talk", "pictures"] = "talk"
     label: str = Field(min_length=1)
     text: str = ""
+    language: Language | None = None  # of its recording
     audio: Annotated[File, _validated_by(check_audio)] | None = None
     picture: Annotated[File, _validated_by(decode_picture)] | None = None
 

@@ -45,6 +45,7 @@ class Message:
     clips: tuple[Clip, ...] = ()
     transcript: str | None = None  # of its clips
     transcribing: Future[Heard] | None = None  # a transcription that was started before the turn
+    language: str | None = None  # of its clips, where that is known whatever the turn's is
     was_listened_to: bool = False  # in this turn, even if no transcript came of it
     picture_offsets: tuple[int, ...] = ()  # of each picture in the text, where text stands between them
     picture_text: str = ""  # what OCR read, for the model to have before the words

@@ -96,7 +96,7 @@ class TurnDetector:
 
     def stop(self) -> VadEvent:
         """Ends the turn now."""
-        samples, spoken = self._said(), len(self._levels) - self._quiet
+        samples, spoken = self.said(), len(self._levels) - self._quiet
         if self.room.visitor is None or self.seconds_spoken > _SECONDS_OF_A_MURMUR:
             self.room.visitor = loudness(self._levels)
         self.room.learn(self._levels[spoken + _FRAMES_TO_PAUSE_IN_NOISE :])
@@ -201,7 +201,7 @@ class TurnDetector:
         if self._quiet < _FRAMES_TO_PAUSE_IN_NOISE and self.room.masks(loudness(self._levels)):
             return None
         self._is_paused, is_short = True, len(self._frames) < _MAX_EARLY_FRAMES
-        return VadEvent("paused", self._count * _FRAME_MS, self._said() if is_short else None)
+        return VadEvent("paused", self._count * _FRAME_MS, self.said() if is_short else None)
 
     def _is_the_room(self) -> bool:
         """Whether what seemed a voice was a crowd, which has just come or become louder."""
@@ -222,7 +222,7 @@ class TurnDetector:
         is_talk = 2 * sum(self._were_voiced) > _FRAMES_TO_FADE  # and not a pause
         return bool(before) and is_talk and is_far_below(max(last), loudness(before))
 
-    def _said(self) -> Samples:
+    def said(self) -> Samples:
         """The turn's sound. A long pause at its end holds only the room, whose words are not to be transcribed."""
         extra = max(0, self._quiet - 2 * _FRAMES_TO_PAUSE_IN_NOISE)
         return np.concatenate(self._frames[: max(1, len(self._frames) - extra)], dtype=np.float32)

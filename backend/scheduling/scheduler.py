@@ -70,13 +70,17 @@ class Scheduler:
             if time.monotonic() < self._busy_at + _IDLE_SECONDS:
                 await asyncio.sleep(_IDLE_SECONDS)
                 continue
-            chore, busy = asyncio.create_task(start()), asyncio.create_task(self._changed.until(lambda: self.running))
-            try:
-                await asyncio.wait([chore, busy], return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                await cancel(chore, busy)
-            if not chore.cancelled():
+            if not (chore := await self.until_busy(start())).cancelled():
                 return chore.result()
+
+    async def until_busy(self, work: Coroutine[None, None, Result]) -> asyncio.Task[Result]:
+        """Runs some work, and returns its task: finished, or cancelled because a turn began."""
+        chore, busy = asyncio.create_task(work), asyncio.create_task(self._changed.until(lambda: self.running))
+        try:
+            await asyncio.wait([chore, busy], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await cancel(chore, busy)
+        return chore
 
     def mark(self, ticket: Ticket, milestone: str) -> None:
         if milestone not in ticket.milestones:

@@ -196,7 +196,7 @@ class Conversation:
         clip = self._media.find(self.visitor, question.clip_id)
         # A responder that hears gets the newest sound itself. Older sound is its transcript.
         if isinstance(clip, Clip) and (is_newest or (question.transcribing and question.transcript is None)):
-            return replace(message, clips=(clip,), transcribing=question.transcribing)
+            return replace(message, clips=(clip,), transcribing=question.transcribing, language=question.language)
         if question.clip_id and question.transcript is None:
             if is_newest:
                 raise gone("recording")

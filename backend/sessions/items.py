@@ -38,6 +38,7 @@ class Question:
     is_unheard: bool = False  # its transcript failed, so the model is not told of it
     call_id: str = ""  # of a call to a tool, whose text is its arguments, or of that call's result
     function: str = ""  # that a call names
+    language: str | None = None  # of its recording, where that is known whatever the visitor has chosen
     earlier_clip_id: str | None = None  # of a recording that can no longer be asked again, but can be downloaded
     id: str = field(default_factory=new_id)
     created: float = field(default_factory=time.monotonic)
@@ -98,7 +99,7 @@ class Comparison:
 
 
 @dataclass
-class _Clause:
+class Clause:
     text: str
     start: float  # seconds into the reply's sound
     end: float
@@ -134,7 +135,7 @@ class Reply:
     timings: dict[str, float] = field(default_factory=dict)
     sound: list[bytes] = field(default_factory=list, repr=False)  # a piece that was let go is empty
     task: asyncio.Task[None] | None = None
-    _clauses: list[_Clause] = field(default_factory=list)
+    clauses: list[Clause] = field(default_factory=list)
     _playing_until: float = 0
 
     @property
@@ -151,7 +152,7 @@ class Reply:
         )
         marks = _BYTES_AN_ITEM * len(self.marked.boxes) if self.marked else 0
         marks += 20 * len(self.text) if self.listened else 0  # its phrases and its score
-        return _size(*texts, *(clause.text for clause in self._clauses)) + 8 * len(self.sound) + marks
+        return _size(*texts, *(clause.text for clause in self.clauses)) + 8 * len(self.sound) + marks
 
     @property
     def remembered_text(self) -> str:
@@ -165,7 +166,7 @@ class Reply:
 
     @property
     def seconds_made(self) -> float:
-        return self._clauses[-1].end if self._clauses else 0
+        return self.clauses[-1].end if self.clauses else 0
 
     @property
     def seconds_played(self) -> float:
@@ -192,7 +193,7 @@ class Reply:
     def cut(self, seconds: float) -> None:
         """Keeps the words that were played. A voice gives no times, so a clause's words are taken as evenly spread."""
         played = []
-        for clause in self._clauses:
+        for clause in self.clauses:
             share = min(1, max(0, seconds - clause.start) / (clause.end - clause.start))
             words = clause.text.split()
             played += words[: round(share * len(words))]
@@ -204,10 +205,10 @@ class Reply:
 
     def _add_sound(self, sound: Sound) -> None:
         seconds = len(sound.pcm) / PCM_BYTES_PER_SECOND
-        if sound.text or not self._clauses:
-            start = self._clauses[-1].end if self._clauses else 0
-            self._clauses.append(_Clause(sound.text, start, start))
-        self._clauses[-1].end += seconds
+        if sound.text or not self.clauses:
+            start = self.clauses[-1].end if self.clauses else 0
+            self.clauses.append(Clause(sound.text, start, start))
+        self.clauses[-1].end += seconds
         self._playing_until = max(self._playing_until, time.monotonic()) + seconds
         if self.page:  # any other client has been sent it, and cannot ask again
             self.sound.append(sound.pcm)

@@ -28,6 +28,7 @@ _SHORT_SECONDS = 15  # a question this short is taken even when the microphones'
 _BACKCHANNEL_SECONDS = 1.1  # speech that goes on for longer cuts in, whatever it is
 _HESITATION_SECONDS = 1.5  # a voice that is back this soon had not finished
 _QUESTION_SECONDS = 1.5  # a reply with no more than this left to play has put its closing question
+_SHARES_OF_THE_LONGEST_PAUSE = {"unfinished": 1, "dangling": 0.45}
 _LEAST_SILENCE = 0.42  # of a turn's usual pause, after a question that is plainly finished
 
 
@@ -86,6 +87,13 @@ class Microphone:
     def has_the_floor(self) -> bool:
         """Whether the visitor speaks, and has done more than murmur over the reply."""
         return self.is_speaking and not self._now.held
+
+    @property
+    def is_in_mid_speech(self) -> bool:
+        return self.has_the_floor and not self._detector.silence_ms
+
+    def sound_so_far(self) -> Samples:
+        return _joined(self._now.first_half, self._detector.said()) if self.is_speaking else np.zeros(0, np.float32)
 
     @property
     def is_too_loud(self) -> bool:
@@ -211,8 +219,9 @@ class Microphone:
         async def judge() -> Meaning:
             longest = how.detection and how.detection.longest_pause_ms
             meaning = await meaning_of(draft.transcribing, whole if longest and not now.held else None)
-            if how.detection and longest and meaning == "unfinished":
-                self._detector.extra_silence_ms = longest - how.detection.silence_duration_ms
+            if how.detection and longest and meaning in _SHARES_OF_THE_LONGEST_PAUSE:
+                extra = longest - how.detection.silence_duration_ms
+                self._detector.extra_silence_ms = round(extra * _SHARES_OF_THE_LONGEST_PAUSE[meaning])
             if how.answer and meaning != "noise" and not self._conversation.active_replies:
                 self.taker.respond_early(how.answer, draft)
             return meaning

@@ -41,7 +41,7 @@ class TurnTaker:
         """Transcribes a question's recording now, and not as a step of the turn that answers it."""
         if question.clip_id:
             clip = self._media.clip(self.conversation.visitor, question.clip_id)
-            question.transcribing = self._turns.transcribe_early(clip, language, self.as_showcase)
+            question.transcribing = self._turns.transcribe_early(clip, question.language or language, self.as_showcase)
 
     async def add(self, question: Question, at: int | None = None) -> None:
         """Adds a question. If that is refused, its transcript is cancelled."""

@@ -18,6 +18,14 @@ LANGUAGES = {
     "ru": "Russian", "es": "Spanish", "sw": "Swahili", "sv": "Swedish", "ta": "Tamil", "th": "Thai",
     "tr": "Turkish", "uk": "Ukrainian", "ur": "Urdu", "vi": "Vietnamese",
 }
+OWN_NAMES = {
+    "ar": "العربية", "bn": "বাংলা", "ca": "Català", "zh": "中文", "cs": "Čeština", "da": "Dansk",
+    "nl": "Nederlands", "en": "English", "fi": "Suomi", "fr": "Français", "de": "Deutsch", "el": "Ελληνικά",
+    "he": "עברית", "hi": "हिन्दी", "hu": "Magyar", "id": "Bahasa Indonesia", "it": "Italiano", "ja": "日本語",
+    "ko": "한국어", "no": "Norsk", "fa": "فارسی", "pl": "Polski", "pt": "Português", "ro": "Română",
+    "ru": "Русский", "es": "Español", "sw": "Kiswahili", "sv": "Svenska", "ta": "தமிழ்", "th": "ไทย",
+    "tr": "Türkçe", "uk": "Українська", "ur": "اردو", "vi": "Tiếng Việt",
+}
 # fmt: on
 _CODES = {name.lower(): code for code, name in LANGUAGES.items()}
 # How much likelier than the expected language another must be. Foreign names alone can make one tens of times likelier.

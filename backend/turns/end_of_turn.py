@@ -9,7 +9,7 @@ from backend.media.audio import Samples
 from backend.text.turn_cues import is_a_backchannel, is_asked, is_unfinished, may_be_a_whole_question
 from backend.turns.smart_turn import smart_turn
 
-Meaning = Literal["finished", "unsure", "unfinished", "backchannel", "noise"]
+Meaning = Literal["finished", "unsure", "dangling", "unfinished", "backchannel", "noise"]
 
 _SURE = 0.9  # Smart Turn's chance of the end
 _FEWEST_WORDS = 3
@@ -24,7 +24,8 @@ async def meaning_of(transcribing: asyncio.Future[Heard] | None, samples: Sample
     if is_a_backchannel(heard.text):
         return "backchannel"
     if is_unfinished(heard.text, heard.language):
-        return "unsure" if may_be_a_whole_question(heard.text, heard.language) else "unfinished"
+        # A listener ends "What is the capital of" with a question mark, as it does "What is it made of".
+        return "dangling" if may_be_a_whole_question(heard.text, heard.language) else "unfinished"
     if is_asked(heard.text):  # of these, Smart Turn doubts as many whole ones as halves
         return "finished"
     is_an_opening = 0 < len(heard.text.split()) < _FEWEST_WORDS and heard.text.isascii()  # "Hello."

@@ -89,9 +89,13 @@ class Enrolment:
 
     async def edit(self, visitor: str, voice_id: str, new_name: str | None, new_text: str | None) -> Voice:
         """Changes a voice's name, its words or both. None leaves one as it is."""
+        others = (each for each in await asyncio.to_thread(self._store.entries, visitor) if each.id != voice_id)
+        taken = {each.name.casefold() for each in others}
 
         def edited(voice: Voice) -> Voice:
             name = voice.name if new_name is None else clean_name(new_name)
+            if name != voice.name and name.casefold() in taken:
+                raise BadInput("Another voice has this name. Choose another.", param="name")
             text = " ".join(well_formed(voice.reference.text or "" if new_text is None else new_text).split())
             if len(text) > _LONGEST_TEXT or not is_about_as_long(text, voice.reference.text or text):
                 raise BadInput(

@@ -115,6 +115,16 @@ class Turns:
 
         return asyncio.create_task(transcript()) if self._services.fleet.has("listen") else None
 
+    async def words_so_far(self, clip: Clip, language: str | None) -> str | None:
+        """Transcribes a question that is still being spoken, for a caption. It returns None if any turn runs."""
+        services, loaded = self._services, self._services.loader.loaded
+        if services.scheduler.running:
+            return None
+        request = ListenRequest(language, among=loaded.showcase.languages, is_bare=True)
+        hearing = await services.scheduler.until_busy(services.transcriber.hear(clip, request, lambda _: None))
+        blocked = await asyncio.to_thread(loaded.blocked, language)
+        return None if hearing.cancelled() else blocked.masked(hearing.result().text)
+
     def speak(self, text: str, voice: VoiceRequest, visitor: str, live: bool = True) -> Events:
         """Reads a text aloud. `live` says that it is played as it comes."""
         check_length(text, self._settings.max_text_characters, "input")

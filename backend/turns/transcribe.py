@@ -39,7 +39,8 @@ async def with_transcript(turn: ChatTurn, request: ChatRequest, message: Message
         return message
     services = turn.services
     how = ListenRequest(
-        request.language, among=services.loader.loaded.showcase.languages if request.as_showcase else ()
+        message.language or request.language,
+        among=services.loader.loaded.showcase.languages if request.as_showcase else (),
     )
     hear = services.transcriber.hear if is_question else services.transcriber.recall
     turn.scheduler.update(turn.ticket, is_transcribing=True)

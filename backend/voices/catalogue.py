@@ -1,5 +1,6 @@
 """Lists the voices that a visitor can choose from, using the same capabilities as the gate."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -62,7 +63,11 @@ def voice_choices(loaded: CapabilitiesByEngine, own: list[Entry], owners: Voice 
     first_of_each: dict[str, VoiceChoice] = {}
     for choice in choices:
         first_of_each.setdefault(choice.id, choice)
-    return list(first_of_each.values())
+    told_apart, times = [], Counter[str]()
+    for choice in first_of_each.values():  # an imported voice may have the name of another
+        times[choice.name] += 1
+        told_apart.append(replace(choice, name=f"{choice.name} ({n})") if (n := times[choice.name]) > 1 else choice)
+    return told_apart
 
 
 def _title(name: str) -> str:

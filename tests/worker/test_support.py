@@ -115,8 +115,9 @@ def test_the_reply_ends_before_its_first_false_sentence_however_it_arrives(said,
 
 def test_a_claim_keeps_its_condition_and_takes_nothing_from_another_product(model, tmp_path):
     (sheet := tmp_path / "lamps.md").write_text(
-        "| Lamp | Price | Height |\n|-|-|-|\n| Glow | £20 | 30 cm |\n| Beam | £45 | 50 cm |\n| **Ex-display only** | | |\n"
-        "| Sun | £90 | 80 cm |\n\nThe Beam and the Sun also have a dimmer. Delivery is free (mainland addresses only)."
+        "| Lamp | Price | Height |\n|-|-|-|\n| Glow | £20 | 30 cm |\n| Beam | £45 | 50 cm |\n"
+        "| **Ex-display only** | | |\n| Sun | £90 | 80 cm |\n\n"
+        "The Beam and the Sun also have a dimmer. Delivery is free (mainland addresses only)."
     )
     said = checker(model, sheet)
     assert said("How much is the Sun?", "The Sun costs £90.") == "The Sun costs £90 (Ex-display only)."

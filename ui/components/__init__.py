@@ -1,6 +1,6 @@
 """The components that stock Gradio lacks. Each is a class here, a template, and a class in assets/page."""
 
 from ui.components.inputs import Pictures, Recorder
-from ui.components.outputs import Player, Status, Transcript
+from ui.components.outputs import Call, Player, Status, Transcript
 
-__all__ = ["Pictures", "Player", "Recorder", "Status", "Transcript"]
+__all__ = ["Call", "Pictures", "Player", "Recorder", "Status", "Transcript"]

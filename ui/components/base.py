@@ -9,11 +9,13 @@ from ui.rendering import as_literal, render
 
 
 class Component(gr.HTML):
-    def __init__(self, elem_id: str, script: str, config: dict[str, Any], **options: Any) -> None:
-        """`script` names both its class in the browser and its template. Both are given `config`."""
+    def __init__(
+        self, elem_id: str, script: str, config: dict[str, Any], shown: dict[str, Any] | None = None, **options: Any
+    ) -> None:
+        """`script` names its class in the browser and its template. Both get `config`, and the template `shown`."""
         arguments = f"'{script}', '{elem_id}', {{ element, trigger, props, watch }}, {json.dumps(config)}"
         super().__init__(
-            html_template=as_literal(render(script.lower(), **config)),
+            html_template=as_literal(render(script.lower(), **config, **shown or {})),
             js_on_load=f"omnibooth.mount({arguments})",
             apply_default_css=False,
             elem_id=elem_id,

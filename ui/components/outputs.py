@@ -5,6 +5,7 @@ Gradio's own streaming starts sound a second late, and ends when the page is rel
 
 from typing import Any
 
+from backend.config.showcase import Showcase
 from ui.components.base import Component
 
 
@@ -24,6 +25,18 @@ class Player(Transcript):
 
     def __init__(self, conversation: str, **options: Any) -> None:
         super().__init__(conversation, elem_classes="player", **options)
+
+
+class Call(Component):
+    """A conversation on the whole screen. It works the recorder, the examples and the hands-free switch of its tab."""
+
+    def __init__(
+        self, conversation: str, showcase: Showcase, examples: list[tuple[int, str]], notice: dict[str, str]
+    ) -> None:
+        shown = {key: getattr(showcase, key) for key in ("title", "greeting", "booth_mode")}
+        shown |= {"has_logo": bool(showcase.logo), "notice": notice, "examples": examples[:4]}
+        shown |= {"has_own_examples": "examples" in showcase.model_fields_set}
+        super().__init__(f"{conversation}-call", "Call", {"conversation": conversation}, shown)
 
 
 class Status(Component):

@@ -28,7 +28,7 @@ class Asking(BaseModel):
     text: str = ""
     clip: Id | None = None
     pictures: tuple[Id, ...] = Field((), max_length=64, fail_fast=True)
-    example: int | None = None  # in place of those three
+    example: int | None = None  # in place of those two. The text is then its label, in the page's language
     choices: list[str | bool | None] = Field([], max_length=8)
 
 
@@ -66,7 +66,7 @@ def command_routes(booth: Booth, files: Files, names: list[str], askers: Mapping
         if visitor.conversation(name).find(asking.id):
             return
         if asking.example is not None:
-            question = await _example(visitor, asking.example, asking.id)
+            question = await _example(visitor, asking.example, asking.id, asking.text)
         else:
             question = Question(asking.text.strip(), asking.pictures, asking.clip, id=asking.id)
         if question.picture_ids and "see" not in booth.abilities:
@@ -124,14 +124,15 @@ def command_routes(booth: Booth, files: Files, names: list[str], askers: Mapping
     return router
 
 
-async def _example(visitor: Visitor, index: int, question_id: str) -> Question:
+async def _example(visitor: Visitor, index: int, question_id: str, label: str) -> Question:
     booth = visitor.booth
     if not 0 <= index < len(booth.showcase.examples):
         raise NotFound("There is no such example. Reload the page.")
     example = booth.showcase.examples[index]
-    question = Question(example.question, id=question_id)
+    question = Question(label if label and example.question == example.label else example.question, id=question_id)
     if example.picture:
         question.picture_ids = (await booth.media.admit(visitor.token, "picture", example.picture.read_bytes()),)
     if example.audio:
         question.clip_id = await booth.media.admit(visitor.token, "clip", example.audio.read_bytes())
+        question.language = example.language or booth.showcase.first_language
     return question

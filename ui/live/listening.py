@@ -20,6 +20,7 @@ from backend.media.output import PCM_BYTES_PER_SECOND
 from backend.media.turn_detection import BY_MEANING, VadEvent
 from backend.scheduling.shares import session_to_evict
 from backend.sessions.items import Question, Reply
+from backend.sessions.live_words import LiveWords
 from backend.sessions.microphone import EVICTED, Listening, Microphone, Withdrawn
 from backend.sessions.turn_taker import Playback
 from ui.files import Files
@@ -40,6 +41,8 @@ class SoundPost(BaseModel):
     pictures: tuple[Id, ...] = Field((), max_length=64)
     playing: str = ""  # the id of the reply that the page is playing
     played: float = Field(0, ge=0, allow_inf_nan=False)  # seconds of it
+    has_camera: bool = False  # so a question waits for a frame
+    wants_words: bool = False  # while they are spoken
     is_last: bool = False  # the microphone has been switched off
 
 
@@ -50,6 +53,8 @@ class HandsFreeSession:
         self._visitor, self.microphone, self.taker = visitor, microphone, microphone.taker
         self._hearing = asyncio.Lock()
         self.received = 0  # bytes
+        self.words = LiveWords(microphone, visitor.booth.turns, visitor.booth.decoder)
+        self.lacks_a_frame: Question | None = None
 
     async def hear(self, pcm: bytes, post: SoundPost) -> bool:
         """Takes sound that may repeat some of the last post's. Returns whether a question has taken the pictures."""
@@ -62,7 +67,7 @@ class HandsFreeSession:
             if post.is_last:  # a pause ends any question that is under way
                 pcm += bytes(3 * PCM_BYTES_PER_SECOND)
             playback = Playback(post.playing, post.played)
-            how = Listening(_DETECTION, options.language, options, playback, post.pictures)
+            how = Listening(_DETECTION, options.language, None if post.has_camera else options, playback, post.pictures)
             async with aclosing(self.microphone.hear(pcm, how)) as heard:
                 async for event in heard:
                     if isinstance(event, VadEvent | Withdrawn):
@@ -72,8 +77,32 @@ class HandsFreeSession:
                         is_asked = True
                     elif not isinstance(event, BadInput):  # that is a cough, which may have cut in on a question
                         raise event
-                    self._answer(options)
-            return is_asked
+                    if isinstance(event, Question) and post.has_camera and not event.picture_ids:
+                        self.lacks_a_frame = event
+                    else:
+                        self._answer(options)
+            if post.wants_words:
+                self.words.follow(options.language)
+            return await self._take_the_frame(post, options) or is_asked
+
+    async def _take_the_frame(self, post: SoundPost, options: ChatRequest) -> bool:
+        """Answers a question that waits for its frame, once that has come or cannot. A noise needs none."""
+        if not (question := self.lacks_a_frame):
+            return False
+        if question.transcribing:
+            await asyncio.wait([question.transcribing])
+        is_the_last = self.taker.conversation.items[-1:] == [question]
+        is_a_noise = (
+            question.transcribing is None and question.transcript is None and self._visitor.booth.fleet.has("listen")
+        )
+        if is_the_last and post.has_camera and not (post.pictures or is_a_noise):
+            return False
+        self.lacks_a_frame = None
+        if is_the_last:
+            question.picture_ids = post.pictures
+            self.taker.conversation.changed(question)
+            self._answer(options)
+        return is_the_last
 
     def _answer(self, options: ChatRequest) -> None:
         conversation = self.taker.conversation
@@ -130,7 +159,7 @@ def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> AP
     @router.post("/listen")
     async def listen(
         request: Request, post: Annotated[SoundPost, Query()], token: Token, page: PageId
-    ) -> dict[str, bool]:
+    ) -> dict[str, bool | str]:
         booth.presence.check_not_erased(token)
         if len(pcm := await request.body()) > _MAX_POST_BYTES:
             raise TooLarge("This is too much sound at once. Send it in smaller pieces.")
@@ -142,6 +171,7 @@ def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> AP
             raise BadInput(f"Nobody has spoken for {settings.line_idle_seconds:g} seconds, so hands-free is off.")
         is_asked = await session.hear(pcm, post)
         states = {"cut_in": microphone.has_the_floor, "too_loud": microphone.is_too_loud}
-        return {"speaking": microphone.is_speaking, "asked": is_asked, **states}
+        call: dict[str, bool | str] = {"wants_frame": bool(session.lacks_a_frame), "words": session.words.text}
+        return {"speaking": microphone.is_speaking, "asked": is_asked, **states, **call}
 
     return router

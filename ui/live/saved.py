@@ -1,12 +1,13 @@
 """A conversation as its page keeps it, so that it can give it back to a server that has restarted."""
 
+from dataclasses import asdict
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from backend.errors import BoothError
 from backend.sessions.conversation import MAX_ITEMS, Conversation
-from backend.sessions.items import Item, Outcome, Question, Reply
+from backend.sessions.items import Item, Marked, Outcome, Question, Reply
 from ui.live.requests import Id
 
 _LONGEST_TEXT, _MOST_PIECES, _MOST_NOTES = 100_000, 10_000, 32
@@ -28,6 +29,10 @@ class SavedItem(BaseModel):
     notes: list[str] = Field([], max_length=_MOST_NOTES)
     sources: list[str] = Field([], max_length=_MOST_NOTES)
     error: str | None = None
+    table: list[tuple[str, ...]] = Field([], max_length=_MOST_NOTES)
+    marked: Marked | None = None
+    can_be_marked: bool = False
+    helpful: bool | None = None
 
 
 class Saved(BaseModel):
@@ -49,6 +54,8 @@ def save(item: Item) -> dict[str, object]:
     }
     state |= {"pieces": min(len(item.sound), _MOST_PIECES), "notes": item.notes[:_MOST_NOTES]}
     state |= {"sources": item.sources, "error": item.error and item.error.message}
+    state |= {"table": item.table, "marked": item.marked and asdict(item.marked)}
+    state |= {"can_be_marked": item.can_be_marked, "helpful": item.helpful}
     return {"kind": "reply", "id": item.id, "text": item.text, "heard": item.played_text, **state}
 
 
@@ -61,7 +68,10 @@ def _item(saved: SavedItem) -> Item:
         return Question(saved.text, saved.picture_ids, saved.clip_id, saved.heard, id=saved.id)
     reply = Reply(saved.spoken, label=saved.label, id=saved.id, text=saved.text, played_text=saved.heard)
     reply.synthetic, reply.notes, reply.sources = saved.synthetic, saved.notes, saved.sources
-    reply.is_interrupted = saved.is_interrupted
+    reply.is_interrupted, reply.table = saved.is_interrupted, saved.table
+    reply.can_be_marked, reply.helpful = saved.can_be_marked, saved.helpful
+    is_drawable = saved.marked and saved.marked.width > 0 < saved.marked.height and any(saved.marked.boxes)
+    reply.marked = saved.marked if is_drawable else None
     reply.error = BoothError(saved.error) if saved.error else None
     reply.sound = [b""] * min(saved.pieces, 10 + len(saved.text))  # the page has them
     reply.outcome = "cancelled" if saved.outcome == "running" else saved.outcome

@@ -58,6 +58,10 @@ def update_routes(booth: Booth, names: list[str], build: str) -> APIRouter:
     async def touch(visitor: Token) -> None:
         booth.presence.touch(visitor)
 
+    @router.post("/next-visitor")
+    async def next_visitor(visitor: Token) -> None:
+        await booth.visitors.erase(visitor, from_the_log=False)
+
     return router
 
 
@@ -88,12 +92,18 @@ class View:
             item.id: {
                 "html": render("question" if isinstance(item, Question) else "reply", item=item),
                 "saved": save(item),
+                **(_for_captions(item) if isinstance(item, Reply) else {}),
             }
             for item in items
             if before.get(item.id) != item.version
         }
         whole = {key: getattr(conversation, key) for key in ("subject", "changed_at", "cleared_at")}
         yield {"type": "conversation", "name": self.name, **whole, "order": list(self._versions), "items": changed}
+
+
+def _for_captions(reply: Reply) -> Update:
+    clauses = [(round(each.start, 2), round(each.end, 2), each.text) for each in reply.clauses]
+    return {"clauses": clauses, "progress": reply.progress.label if reply.progress else ""}
 
 
 async def _stream(

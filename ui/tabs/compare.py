@@ -42,7 +42,7 @@ def build(page: Page) -> None:
     with gr.Column(elem_classes=["card", "chat"]):
         with gr.Row(elem_classes="sides"):
             role = Choice([], label="What to compare", container=False, interactive=True, elem_classes="modes")
-            sides = [picker(f"{side} model", []) for side in ("First", "Second")]
+            sides = [picker(side, []) for side in ("First model", "Second model")]
         hint = "Both get the same input, and you see their own words, unchecked. Then vote."
         examples = welcome(page, "talk", "One input, two models.", hint)
         composer = Composer(page, Transcript(_NAME, elem_classes="side-by-side"), "Give it to both", prefills=False)
@@ -124,11 +124,14 @@ async def _ask(visitor: Visitor, question: Question, language: str, is_blind: bo
     if role == "speak" and (not question.text or question.clip_id or question.picture_ids):
         raise BadInput("Voices take only text. Type something for them to say.")
     if role == "speak" and blocked.found_in(question.text):
-        raise BadInput("This text has a word that the booth does not say. Change it.")
+        raise BadInput("This text has a word that this booth does not say. Reword it.")
     await (conversation.stop() if goes_on else conversation.clear(keep=(*question.picture_ids, question.clip_id or "")))
 
     def listen(clip_id: str, contender: Contender, reply: Reply, left: Reply | None) -> Events:
-        clip, request = booth.media.clip(visitor.token, clip_id), ListenRequest(options.language, contender.name)
+        clip, request = (
+            booth.media.clip(visitor.token, clip_id),
+            ListenRequest(question.language or options.language, contender.name),
+        )
         reply.listened = Listened(clip_id, clip.seconds)
         return after(left, own_words(booth.turns, visitor.token, clip, request, blocked, reply.listened))
 

@@ -36,15 +36,7 @@ def build(page: Page) -> None:
             simulate = button(f"Simulate a crowd of {VISITORS}", "wave", "button primary simulate")
             stop = button("Stop the crowd", "stop", "button disperse")
     lanes = gr.HTML(apply_default_css=False, elem_classes=["card", "lanes"])
-    label = "Each kind of voice needs a model that was made for it. These are the ones that this booth has."
-    tasks = gr.Dataframe(
-        headers=["Kind of voice", "Spoken by"],
-        label=label,
-        interactive=False,
-        wrap=True,
-        buttons=[],
-        elem_classes="tasks",
-    )
+    tasks = gr.HTML(apply_default_css=False, elem_classes="tasks")
 
     async def read() -> tuple[str, str]:
         engines = booth.fleet.engines
@@ -58,12 +50,12 @@ def build(page: Page) -> None:
         lanes = render("lanes", engines=booth.engines(), charts=charts, now=now, window=_WINDOW_SECONDS)
         return render("counts", running=running, waiting=waiting), lanes
 
-    async def list_tasks() -> list[list[str]]:
+    async def list_tasks() -> str:
         speakers = booth.fleet.loaded("speak").values()
         able = {
             task: ", ".join(each.model.rpartition("/")[2] for each in speakers if each.task == task) for task in _TASKS
         }
-        return [[voice, able[task] or "No model here"] for task, voice in _TASKS.items()]
+        return render("tasks", rows=[(voice, able[task]) for task, voice in _TASKS.items()])
 
     async def crowd_state() -> str:
         return render("crowd", crowd=crowd)

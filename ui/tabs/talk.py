@@ -2,11 +2,10 @@
 
 import gradio as gr
 
-from backend.config.showcase import in_language
 from backend.sessions.items import Question
-from ui.components import Transcript
-from ui.composer import Composer, connect_retry, is_empty, welcome
-from ui.layout import Page
+from ui.components import Call, Transcript
+from ui.composer import Composer, ai_notice, connect_retry, examples_of, is_empty, welcome
+from ui.layout import Page, button
 from ui.model_settings import model_settings
 from ui.visitor import Visitor, in_browser
 
@@ -17,11 +16,14 @@ def build(page: Page) -> None:
     with gr.Column(elem_classes=["card", "chat"]):
         hint = "Press the microphone, speak, and press it again."
         showcase = page.booth.showcase
-        title = in_language(showcase.greeting, showcase.first_language) or "Ask me anything, out loud."
-        examples = welcome(page, "talk", title, hint, orb=True)
+        examples = welcome(page, "talk", showcase.greeting or "Ask me anything, out loud.", hint, orb=True)
         transcript = Transcript("talk")
         composer = Composer(page, transcript, "Speak or type")
     with gr.Row(elem_classes="options-row"):
+        if "hear" in page.booth.abilities:
+            labels = [(index, each.label) for index, each in examples_of(page, "talk").items()]
+            call = Call("talk", showcase, labels, ai_notice())
+            in_browser(button("Start a call", "phone", "button primary").click, call.js("open"))
         choices = [page.voice_picker(), page.language_picker()]
         hands_free = gr.Checkbox(
             label="Hands-free", container=False, min_width=0, elem_classes=["switch", "hands-free"]

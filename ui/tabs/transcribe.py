@@ -56,7 +56,7 @@ def build(page: Page) -> None:
         with gr.Column(elem_classes=["card", "chat"]):
             hint = "Each listener's own words appear here. Click a phrase to hear it."
             gr.HTML(
-                render("welcome", title="", hint=hint, orb=True, notices=()),
+                render("welcome", title="", hint=hint, orb=True, notice=None),
                 apply_default_css=False,
                 elem_classes="welcome",
             )

@@ -58,6 +58,8 @@ def build(page: Page) -> None:
         """Offers the kinds of voice that are loaded. A job goes to the first engine that can do it."""
         speakers = booth.fleet.loaded("speak").values()
         modes = [label for task, label in _MODES.items() if any(each.task == task for each in speakers)]
+        if booth.fleet.is_loading("speak") and chosen and chosen not in modes:  # as after a restart, so it may come
+            return gr.skip()
         shown = chosen if chosen in modes else next(iter(modes), None)
         cloner = next((each for each in speakers if each.task == Task.CLONE), None)
         resembles = bool(cloner and cloner.resemblance_only)
@@ -95,6 +97,8 @@ def build(page: Page) -> None:
     in_browser(
         voice.change, "(id) => id", [voice], [preset]
     )  # the picker says which voice it is, and the buttons follow
+    sample = f"(text) => omnibooth.sample({SAMPLE!r}, text)"
+    in_browser([page.status.change, language.change], sample, [text], [text])
     page.stop_on(stop.click, CONVERSATION)
     page.erase_on(erased)
     cloning.connect(voice, text, language)

@@ -25,7 +25,10 @@ class CloningForm:
         self._page, self._is_spoken = page, page.booth.settings.consent_mode == "spoken"
         gr.Markdown("## Read this aloud.")
         first = "" if self._is_spoken else PASSAGE
-        self._passage = gr.HTML(first, html_template="<blockquote>${value}</blockquote>", apply_default_css=False)
+        kept = ' translate="no" lang="en"' if self._is_spoken else ""  # only an English reading can be checked
+        self._passage = gr.HTML(
+            first, html_template=f"<blockquote{kept}>${{value}}</blockquote>", apply_default_css=False
+        )
         label = "This is my voice, or I have its owner's permission."
         self._consent = gr.Checkbox(label=label, container=False, visible=not self._is_spoken)
         if self._is_spoken:
@@ -76,6 +79,7 @@ class CloningForm:
         if self._is_spoken:
             is_reading = "(shown) => [shown, Boolean(document.querySelector('#voices .mic.recording'))]"
             tick = page.timer("voices", _SECONDS_BETWEEN_CHECKS).tick
+            in_browser(passage.change, recorder.js("remove"))  # a reading of the last passage is of no more use
             for trigger in ([page.status.change, tick], enrolled.success, enrolled.failure):
                 on(trigger, offer_passage, [passage, self._consent], [passage], js=is_reading)
 

@@ -71,7 +71,7 @@ def own_voice_form(page: Page, voice: Picker, language: Picker) -> gr.Button:
         await (visitor := page.visitor(request)).conversation(CONVERSATION).clear()
         await booth.visitors.delete_voice(visitor.token, own["id"])
 
-    saved = on(save.click, edit, [shown, name, words])
+    saved = on([save.click, name.submit], edit, [shown, name, words])
     for trigger in ([voice.change, page.status.change], saved.success):
         on(trigger, show, [voice, shown], [form, shown, name, words], trigger_mode="always_last")
     on(recording.click, play_recording, [shown])

@@ -22,6 +22,7 @@ def read_aloud(
     visitor: Visitor, text: str, voice: str | None, language: str, instructions: str = "", task: Task | None = None
 ) -> Events:
     voice = voice if instructions.strip() or task else visitor.booth.voices.as_chosen(voice)
+    language = "en" if text == SAMPLE else language  # the page has it in only some of the languages
     request = VoiceRequest(
         voice, task=task, instructions=instructions.strip() or None, language=language_code(language)
     )
