@@ -25,6 +25,9 @@ lint: .venv/.dev node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run lint
+	$(BIN)/hadolint Dockerfile
+	$(BIN)/check-jsonschema --builtin-schema vendor.compose-spec deploy/compose.yaml
+	$(BIN)/kubernetes-validate --strict --quiet deploy/kubernetes.yaml
 
 lint-workflows: .venv-actionlint/.built
 	.venv-actionlint/bin/actionlint

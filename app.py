@@ -92,12 +92,7 @@ def _serve(settings: Settings) -> None:
 
     check_certificate(settings)
     check_data_dir(settings)
-    if not claim_data_dir(settings):
-        logging.warning(
-            "Warning: another Omnibooth is already using the data folder %s. Each can erase the other's voices and, "
-            "on one showcase, undo its edits. Give one of them another --data-dir.",
-            settings.data_dir,
-        )
+    claim_data_dir(settings, alone=False)
     port, showcase, card = take_port(settings), EditedShowcase.open(settings), find_card()
     profile = choose_profile(settings, card)
     logging.info("Profile %s%s", profile.name, f", because {profile.why}" if profile.why else "")
@@ -105,7 +100,7 @@ def _serve(settings: Settings) -> None:
     from ui import mount_page, open_tunnel
 
     join_at = open_tunnel(settings) if settings.share else join_address(settings)
-    serve(mount_page(create_api(booth), booth, join_at), port, settings, join_at)
+    serve(mount_page(create_api(booth), booth, join_at), port, settings, join_at, booth.turns)
 
 
 def _run(flags: dict[str, Any]) -> bool:

@@ -25,9 +25,12 @@ from backend.engines.fleet import Fleet
 from backend.engines.readings import EngineState, state_of
 from backend.errors import BoothError, SetupError
 from backend.gate.capabilities import Task
+from backend.helper.client import helper
+from backend.helper.smart_turn import smart_turn
+from backend.helper.watermark import load_watermarker
 from backend.scheduling.memory import MemoryBudget
 from backend.scheduling.scheduler import Scheduler
-from backend.scheduling.tasks import attempt, cancel, every, in_the_background, until_done
+from backend.scheduling.tasks import attempt, cancel, every, until_done
 from backend.sessions.conversation import Conversation
 from backend.sessions.media import MediaStore
 from backend.sessions.microphone import Microphone
@@ -47,16 +50,15 @@ from backend.turns.enrolment import Enrolment
 from backend.turns.picture_reader import PictureReader
 from backend.turns.prepared_speech import PreparedSpeech
 from backend.turns.runner import Turns
-from backend.turns.smart_turn import smart_turn
 from backend.turns.transcriber import Transcriber
 from backend.turns.voice_resolver import VoiceResolver
-from backend.turns.watermark import load_watermarker
 from backend.voices.catalogue import bundled_voices
 from backend.voices.store import VoiceStore
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_SWEEPS = 60
+_SECONDS_BETWEEN_LOOKS = 1  # at the stored edits
 _TICK_SECONDS = 0.5
 
 
@@ -116,6 +118,7 @@ class Booth:
                 self._load_watermarker,
                 self._log_warnings,
                 self._read_cards,
+                self._follow_other_booths,
             )
             sweeps = (self._expire_memory, self._expire_the_log, self._expire_voices, self.editor.expire_the_bin)
             tasks = [
@@ -150,7 +153,7 @@ class Booth:
 
     async def load_smart_turn(self) -> None:
         try:
-            await in_the_background(smart_turn.load)
+            await smart_turn.load()
         except SetupError as error:
             self._no_smart_turn = f"Hands-free is slower, because Smart Turn cannot be had: {error}."
             log.warning("%s", self._no_smart_turn)
@@ -199,6 +202,18 @@ class Booth:
                 self.log.open()
 
         await (self.loader.change(edit, check) if edit else self.loader.reload(check))
+        await self._act_on_the_showcase()
+
+    async def _follow_other_booths(self) -> None:
+        acted_on = self.loader.store.seen
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await self.loader.follow()
+            if acted_on is not self.loader.store.seen:
+                acted_on = self.loader.store.seen
+                await self._act_on_the_showcase()
+
+    async def _act_on_the_showcase(self) -> None:
         self.presence.idle_seconds = self.showcase.idle_seconds if self.showcase.booth_mode else None
         await attempt(self._expire_the_log)
         if not self.fleet.is_loading("speak"):
@@ -233,7 +248,7 @@ class Booth:
             lambda: any(each.task == Task.CLONE for each in self.fleet.loaded("speak").values())
         )
         try:
-            await asyncio.to_thread(load_watermarker)
+            await helper.run(load_watermarker)
         except BoothError as error:
             log.warning("%s %s", error.message, error.advice)
 

@@ -21,11 +21,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from transformers.audio_utils import mel_filter_bank
 
 from backend.config.profile import load_profile
+from backend.helper.watermark import Watermarker, watermark_score
 from backend.hub.files import derived
 from backend.hub.packages import unpack_wheel
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples, decode_audio, resample
 from backend.media.output import from_pcm, speech_file, to_pcm, to_wav
-from backend.turns.watermark import Watermarker, watermark_score
 from benchmarks.accuracy import DEFAULT_DATA, Row, read_table, word_errors
 
 LEAST_SIMILARITY, MOST_WER, MOST_ENROLMENT_SECONDS = 0.45, 0.03, 20

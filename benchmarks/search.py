@@ -20,7 +20,7 @@ from backend.documents.__main__ import read
 from backend.documents.index import ENGINE
 from backend.documents.passages import worded
 from backend.documents.search import Library, texts_to_embed
-from backend.gate.jobs import RetrievalJob
+from backend.helper.encoder import embed_passages
 from backend.worker.retriever import Retriever
 from harness.samples import SHARED
 
@@ -32,7 +32,7 @@ def library_of(retriever, file):
         return np.array(retriever.answer(job), np.float32)
 
     passages = read(file).passages
-    vectors = asyncio.run(retrieve(RetrievalJob(texts := tuple(texts_to_embed(passages)))))
+    vectors = asyncio.run(embed_passages(texts := tuple(texts_to_embed(passages))))
     return Library(retrieve, passages, dict(zip(texts, vectors, strict=True)), {})
 
 

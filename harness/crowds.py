@@ -89,10 +89,11 @@ def large_messages(url, count):
 
 @contextmanager
 def watching_memory(pid):
-    """`kept` is the MB by which the process is larger than at the start, and `growth` the most that this has been."""
+    """`kept` is the MB by which the process and its helper have grown, and `growth` the most that this has been."""
     process, done, seen = psutil.Process(pid), threading.Event(), SimpleNamespace(growth=0)
-    before = process.memory_info().rss
-    seen.kept = lambda: (process.memory_info().rss - before) / 2**20
+    both = [process, *(each for each in process.children() if "backend.helper" in each.cmdline())]
+    before = sum(each.memory_info().rss for each in both)
+    seen.kept = lambda: (sum(each.memory_info().rss for each in both) - before) / 2**20
 
     def watch():
         while not done.wait(0.01):

@@ -9,6 +9,7 @@ from backend.booth import Booth
 from backend.errors import BoothError
 from backend.events import Timings
 from backend.gate.requests import ChatRequest, Message, Sampling, VoiceRequest
+from backend.helper.client import helper
 from backend.media.audio import LISTEN_RATE, decode_audio
 from backend.media.clip import Clip, make_clip
 from backend.scheduling.tasks import all_of, cancel
@@ -61,4 +62,6 @@ class Crowd:
 def _clip(question: str) -> Clip:
     files = [ASSETS / "examples" / f"{name}.flac" for name in question.split("+")]
     pause = np.zeros(LISTEN_RATE // 2, np.float32)
-    return make_clip(np.concatenate([part for file in files for part in (decode_audio(file.read_bytes(), 30), pause)]))
+    return helper.call(
+        make_clip, np.concatenate([part for file in files for part in (decode_audio(file.read_bytes(), 30), pause)])
+    )

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from backend.helper.encoder import embed_sentence
 from backend.hub.bert import MULTILINGUAL_ENCODER, Vector
 from backend.hub.files import load_derived
-from backend.showcase.encoder import embed_sentence
 
 # An embedding hardly tells "my name" from "your name", or "I am" from "I am not". The words do.
 _SHARE_OF_WORDS, _WORD_BUCKETS = 0.3, 1024

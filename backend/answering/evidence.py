@@ -10,8 +10,8 @@ import numpy as np
 from backend.documents.passages import Passage
 from backend.documents.sheet import as_a_sheet
 from backend.gate.text import estimate_tokens
+from backend.helper.encoder import embed_sentence
 from backend.hub.bert import Vector
-from backend.showcase.encoder import embed_sentence
 from backend.text.figures import figures_in, known_figures
 from backend.text.terms import FIGURE, terms_asked, terms_of, value_of
 

@@ -12,7 +12,7 @@ from backend.answering.answer import Answer
 from backend.answering.intents import ABOUT_ITSELF, MAX_CHARACTERS, MOVES, understand
 from backend.documents.passages import Passage
 from backend.gate.requests import Message
-from backend.showcase.encoder import embed_sentence
+from backend.helper.encoder import embed_sentence
 from backend.text.clauses import split_clauses, split_sentences
 from backend.text.turn_cues import is_asked
 

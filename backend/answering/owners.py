@@ -13,8 +13,8 @@ from backend.config.showcase import Faq, in_some_language
 from backend.documents.search import Match
 from backend.errors import BoothError
 from backend.gate.reading import judging
+from backend.helper.encoder import embed_sentence
 from backend.showcase.edits import question_key
-from backend.showcase.encoder import embed_sentence
 from backend.text.terms import WORDS, terms_of
 
 _NEAR, _PITCH_PARAPHRASE = 0.5, 0.85  # cosines

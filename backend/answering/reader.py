@@ -22,7 +22,7 @@ from backend.gate.jobs import RetrievalJob
 from backend.gate.reading import judging, reading_prompt
 from backend.gate.requests import ChatRequest, Message, ReadingHints, Sampling
 from backend.gate.text import estimate_tokens
-from backend.showcase.encoder import embed_sentence
+from backend.helper.encoder import embed_sentence
 from backend.showcase.facts import Facts
 from backend.showcase.loaded import LoadedShowcase
 from backend.showcase.loader import ShowcaseLoader

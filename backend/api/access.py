@@ -71,7 +71,7 @@ class Access:
 
     def _objection(self, request: HTTPConnection) -> BoothError | None:
         path = request.scope["path"]
-        if path == "/health":
+        if path in ("/health", "/health/live"):
             return None
         if _is_from_another_site(request):
             return Forbidden("Another site's page cannot use this booth. Open the booth's own.", code="cross_site")

@@ -18,9 +18,11 @@ import segno
 import uvicorn
 from starlette.types import ASGIApp
 
+from backend.api.draining import DrainingServer
 from backend.api.sockets import BoundedSocket
 from backend.config.settings import Settings, on_a_space
 from backend.errors import SetupError
+from backend.turns.runner import Turns
 
 log = logging.getLogger(__name__)
 
@@ -58,10 +60,11 @@ def check_data_dir(settings: Settings) -> None:
         ) from error
 
 
-def claim_data_dir(settings: Settings) -> bool:
-    """Returns whether no other booth is using the data folder. The lock lasts as long as this process."""
+def claim_data_dir(settings: Settings, alone: bool) -> bool:
+    """Booths share a data folder, and `adopt` needs it alone. The lock lasts as long as this process."""
     try:
-        fcntl.flock(os.open(settings.data_dir, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        kind = fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH
+        fcntl.flock(os.open(settings.data_dir, os.O_RDONLY), kind)
     except OSError as error:
         return not isinstance(error, BlockingIOError)  # a network folder may have no locks
     return True
@@ -103,7 +106,7 @@ def join_address(settings: Settings) -> str | None:
     return _url(host, settings) if host else None
 
 
-def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | None) -> None:
+def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | None, turns: Turns) -> None:
     address = _url(own_host(settings), settings)
     log.info("Omnibooth is at %s", address)
     if join_at:
@@ -137,7 +140,7 @@ def serve(app: ASGIApp, port: socket.socket, settings: Settings, join_at: str | 
     logging.getLogger("uvicorn.error").addFilter(_is_not_about_stopping)
     _give_large_blocks_back()
     gc.freeze()  # collecting after a large request then takes milliseconds
-    uvicorn.Server(config).run([port])
+    DrainingServer(config, turns).run([port])
 
 
 def _is_not_about_stopping(record: logging.LogRecord) -> bool:

@@ -1,4 +1,4 @@
-"""GET /health, /metrics and /v1/models."""
+"""GET /health, /health/live, /metrics and /v1/models."""
 
 from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
@@ -23,6 +23,10 @@ def status_routes(booth: Booth) -> APIRouter:
         engines = {engine.name: _health(engine, request, booth.settings) for engine in booth.engines()}
         ready = all(engine["state"] == "ready" for engine in engines.values())
         return JSONResponse({"status": "ready" if ready else "not_ready", "engines": engines}, 200 if ready else 503)
+
+    @router.api_route("/health/live", methods=["GET", "HEAD"])
+    async def live() -> dict[str, str]:
+        return {"status": "live"}
 
     @router.get("/metrics")
     async def metrics() -> Response:

@@ -15,7 +15,7 @@ async def adopt(settings: Settings, name: str | None) -> None:
     if not settings.showcase:
         raise SetupError("Name the showcase that takes them over, with --showcase.")
     check_data_dir(settings)
-    if not claim_data_dir(settings):
+    if not claim_data_dir(settings, alone=True):
         raise SetupError("A booth is running on this data folder. Stop it first, or use its console's Changes tab.")
     ours, strays = EditedShowcase.open(settings), find_strays(settings)
     if not strays:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from backend.errors import BoothError, SetupError
+from backend.helper.watermark import watermark_score
 from backend.media.audio import SPEAK_RATE, decode_audio
-from backend.turns.watermark import watermark_score
 
 _MAX_SECONDS, _PART_SECONDS = 3600, 10
 

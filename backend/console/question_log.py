@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from backend.errors import BoothError, SetupError
 from backend.gate.text import well_formed
+from backend.scheduling.file_lock import locked
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ class QuestionLog:
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             self._file.touch(mode=0o600)
-            with closing(sqlite3.connect(self._file)) as database:
+            with locked(self._file), closing(sqlite3.connect(self._file)) as database:
                 (version,) = database.execute("PRAGMA user_version").fetchone()
                 if version < FORMAT:
                     steps = "; ".join(_MIGRATIONS[version:])

@@ -1,4 +1,4 @@
-"""Embeds the documents' passages on the search engine. Vectors are cached, so an edit embeds only what changed."""
+"""Embeds the documents' passages. Vectors are cached, so an edit embeds only what changed."""
 
 import asyncio
 import hashlib
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.documents.cache import cached, entries_of
 from backend.documents.files import Documents
@@ -16,6 +17,7 @@ from backend.documents.search import Library, Vectors, texts_to_embed
 from backend.engines.engine import Engine
 from backend.events import drain
 from backend.gate.jobs import RetrievalJob
+from backend.helper.encoder import embed_passages
 from backend.hub.bert import MULTILINGUAL_ENCODER
 from backend.hub.files import derived_folder
 
@@ -25,7 +27,7 @@ ENGINE = EngineSpec(
     model="mixedbread-ai/mxbai-rerank-xsmall-v1",
     revision="b5c6e9da73abc3711f593f705371cdbe9e0fe422",
 )
-_TEXTS_PER_REQUEST = 16  # small batches, so that questions can run between them while documents are reloaded
+_TEXTS_AT_ONCE = min(8, usable_cores())
 _FILE = "by-passage.npz"
 
 
@@ -43,10 +45,10 @@ async def index(
             continue
         digests, known = await asyncio.to_thread(_known, path, file)
         new = [text for text, digest in digests.items() if digest not in known]
-        for start in range(0, len(new), _TEXTS_PER_REQUEST):
+        for start in range(0, len(new), _TEXTS_AT_ONCE):
             report((done + len(file) * start / len(new)) / len(passages))
-            texts = tuple(new[start : start + _TEXTS_PER_REQUEST])
-            known |= zip(map(_digest, texts), await retrieve(RetrievalJob(texts)), strict=True)
+            texts = tuple(new[start : start + _TEXTS_AT_ONCE])
+            known |= zip(map(_digest, texts), await embed_passages(texts), strict=True)
         vectors |= {text: known[digest] for text, digest in digests.items()}
         done += len(file)
         entry = await asyncio.to_thread(vectors_entry, file)

@@ -15,6 +15,7 @@ from backend.documents.lookup import Lookup
 from backend.documents.passages import NEEDS_A_SUBJECT, Passage
 from backend.gate.jobs import RetrievalJob
 from backend.gate.text import estimate_tokens
+from backend.helper.encoder import embed_passages
 from backend.text.terms import terms_of
 
 Vectors = NDArray[np.float32]
@@ -138,7 +139,7 @@ class Library:
         self, question: str, last_said: Sequence[Passage], language: str | None
     ) -> list[tuple[int, float]]:
         """Returns the likeliest passages with their scores. A follow-up leans to the section of the last answer."""
-        (asked,) = await self._retrieve(RetrievalJob((question,)))
+        (asked,) = await embed_passages([question])
         cosines, nearness, leaning = await asyncio.to_thread(self._nearness, question, asked, last_said)
         candidates = np.argsort(-nearness - _RARE_WORD * leaning)[:_CANDIDATES]
         if (language or "en") == "en" and self._is_english[candidates[0]]:

@@ -142,11 +142,9 @@ class EngineClient:
             yield
 
     async def retrieve(self, job: RetrievalJob) -> AsyncGenerator[list[Any], None]:
-        """Yield an embedding for each text or, given a query, the rerankers' scores for each."""
-        path, key = ("/v1/embeddings", "embedding") if job.query is None else ("/v1/score", "score")
-        body = {"input": job.texts} if job.query is None else {"text_1": job.query, "text_2": job.texts}
-        async with self._post(path, json=body) as response:
-            results = [each[key] for each in json.loads(await response.aread())["data"]]
+        """Yield the scores of each text."""
+        async with self._post("/v1/score", json={"text_1": job.query, "text_2": job.texts}) as response:
+            results = [each["score"] for each in json.loads(await response.aread())["data"]]
         self.answers += 1
         yield results
 

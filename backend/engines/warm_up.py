@@ -32,10 +32,7 @@ async def warm_up(role: Role, client: EngineClient, capabilities: Capabilities, 
     """Warm up an engine, and return its capabilities without the pictures, clips or tools that it failed on."""
     if role == "listen":
         failure = await _failure_of(client, client.transcribe(ListenJob(client.name, CLIP, None)))
-    elif role == "retrieve":
-        failure = await _failure_of(client, client.retrieve(RetrievalJob((TEXT,))))
-        failure = failure or await _failure_of(client, client.retrieve(RetrievalJob((TEXT,), TEXT)))
-    elif role == "check":
+    elif role in ("retrieve", "check"):
         failure = await _failure_of(client, client.retrieve(RetrievalJob((TEXT,), TEXT)))
     elif role == "read":
         failure = await _failure_of(client, client.read(ReadJob(PICTURE)))

@@ -21,7 +21,7 @@ class ListenJob:
 @dataclass(frozen=True)
 class RetrievalJob:
     texts: tuple[str, ...]
-    query: str | None = None  # with a query, each text is scored as an answer to it; without, each is embedded
+    query: str  # each text is scored against it
 
 
 @dataclass(frozen=True)

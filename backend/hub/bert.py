@@ -67,9 +67,12 @@ class Bert:
             lambda built: onnxruntime.InferenceSession(built / "layers.onnx", options, ["CPUExecutionProvider"]),
         )
 
-    def embed(self, text: str) -> Vector:
+    def embed(self, text: str, max_pieces: int | None = None) -> Vector:
         """Returns a unit vector: the mean of its pieces."""
-        mean: Vector = self._run(text).mean(axis=0)
+        ids, segments = self._encode(text, None)
+        if max_pieces and len(ids) > max_pieces:
+            ids, segments = [*ids[: max_pieces - 1], ids[-1]], segments[:max_pieces]
+        mean: Vector = self._run(ids, segments).mean(axis=0)
         return mean / np.linalg.norm(mean)
 
     def score(self, question: str, text: str) -> float:
@@ -77,7 +80,7 @@ class Bert:
         return float(self.logits(question, text)[0])
 
     def logits(self, question: str, text: str) -> Vector:
-        pooled = self._linear("pooler.dense", self._run(question, text)[0])
+        pooled = self._linear("pooler.dense", self._run(*self._encode(question, text))[0])
         pooled = pooled * (1 + np.vectorize(math.erf)(pooled / 2**0.5)) / 2 if self._is_deberta else np.tanh(pooled)
         return self._linear("classifier", pooled)
 
@@ -85,8 +88,7 @@ class Bert:
         product = np.einsum("oi,i->o", self._small[f"{name}.weight"], values)  # not BLAS, whose threads spin
         return np.asarray(product + self._small[f"{name}.bias"])
 
-    def _run(self, text: str, pair: str | None = None) -> Vector:
-        ids, segments = self._encode(text, pair)
+    def _run(self, ids: list[int], segments: list[int]) -> Vector:
         with safe_open(self._weights, "numpy") as weights:
             table = weights.get_slice(f"{self._prefix}embeddings.word_embeddings.weight")
             rows = np.concatenate([table[each : each + 1] for each in ids], dtype=np.float32)

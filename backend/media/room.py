@@ -7,13 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from heapq import nlargest
 
-import numpy as np
-
-from backend.media.audio import LISTEN_RATE, Samples
-from backend.media.vad import FRAME
-
-_BAND = slice(100 * FRAME // LISTEN_RATE, 4000 * FRAME // LISTEN_RATE)
-_SILENT, _QUIET = -100.0, -55.0
+SILENT, _QUIET = -100.0, -55.0
 _FRAMES_REMEMBERED, _FRAMES_TO_KNOW = 125, 15
 _TO_START, _TO_GO_ON = 8, 3  # at most, above the room's loud moments; a steady noise needs less
 _NEAR, _TOO_LOUD = -24, -29  # before a visitor has spoken: a voice at the microphone, and a room as loud as one
@@ -23,16 +17,9 @@ _LEAST_LEAD = 9  # of the visitor's loud moments over the room's
 
 class Room:
     def __init__(self) -> None:
-        self._powers = np.zeros(2)
         self._heard: deque[float] = deque(maxlen=_FRAMES_REMEMBERED)
-        self._loud = self._usual = _SILENT
+        self._loud = self._usual = SILENT
         self.visitor: float | None = None  # the loudness of their last turn
-
-    def levels(self, frames: Samples) -> list[float]:
-        spectra = np.fft.rfft(frames)[:, _BAND]
-        powers = np.concatenate([self._powers, 2 * (np.abs(spectra) ** 2).sum(axis=1) / FRAME**2])
-        self._powers = powers[-2:]
-        return list(map(float, 10 * np.log10(np.convolve(powers, np.ones(3) / 3, "valid") + 10 ** (_SILENT / 10))))
 
     def learn(self, levels: Iterable[float]) -> None:
         """Takes levels at which the visitor did not speak."""

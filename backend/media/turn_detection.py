@@ -1,6 +1,9 @@
 """Turn detection on a live audio stream: reports when the visitor's speech starts, pauses, resumes and stops."""
 
+import asyncio
+import math
 from collections import deque
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,9 +13,10 @@ from numpy.typing import NDArray
 
 from backend.errors import BadInput
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples
+from backend.media.meter import Measured
 from backend.media.output import PCM_BYTES_PER_SECOND, from_pcm
-from backend.media.room import Room, is_a_crowd, is_far_below, loudness
-from backend.media.vad import FRAME, FRAME_SECONDS, SPEECH_CHANCE, VoiceDetector
+from backend.media.room import SILENT, Room, is_a_crowd, is_far_below, loudness
+from backend.media.vad import FRAME, FRAME_SECONDS, SPEECH_CHANCE
 
 _FRAME_MS = round(1000 * FRAME_SECONDS)
 _FRAMES_TO_START = 3  # fewer would let a click interrupt the reply
@@ -23,8 +27,7 @@ _FRAMES_OF_AN_ONSET = 12  # before a start, which may be its soft first word and
 _FRAMES_TO_END, _FRAMES_TO_FADE, _FRAMES_TO_TELL_A_CROWD = 15, 40, 160
 _DIP_OF_ONE_VOICE, _DIPS_OF_A_CROWD, _DIPS_OF_A_NEAR_CROWD = 25, 12, 9  # decibels
 _SECONDS_OF_A_MURMUR = 1  # so short a turn says little of how loud its speaker is
-_MAX_GAIN = 10  # more would make the talk at the next stand a turn
-_PEAK_DECAY = 0.99
+_BYTES_AT_A_TIME = 3 * 2 * FRAME * SPEAK_RATE // LISTEN_RATE  # until a turn starts, which takes three frames anyway
 _SILENCE = 0.0005  # a peak of -66 dBFS, which is not worth running the VAD on
 
 
@@ -52,16 +55,16 @@ class VadEvent:
 
 
 class TurnDetector:
-    def __init__(self, max_seconds: float) -> None:
+    def __init__(self, max_seconds: float, measure: Callable[[Samples], Awaitable[Measured]]) -> None:
         self._max_frames = int(max_seconds / FRAME_SECONDS)
         self._resampler = soxr.ResampleStream(SPEAK_RATE, LISTEN_RATE, 1, quality="LQ")  # the one with least delay
-        self._detector, self.room = VoiceDetector(), Room()
+        self._measure, self.room = measure, Room()
         self._leftover: Samples = np.zeros(0, np.float32)
         self._frames: list[NDArray[np.float16]] = []  # half the memory, and far finer than any microphone
         self._levels: list[float] = []  # of the voice that is being heard, or of the last frames before one
         self._were_voiced: deque[bool] = deque(maxlen=_FRAMES_TO_FADE)
         self._count = self._voiced = self._quiet = 0
-        self._peak, self._half_a_sample = 0.0, b""
+        self._unheard = b""
         self._has_a_voice = self._is_paused = False
         self.speaking = False  # the voice is known to be a visitor's
         self.is_answering = False  # the booth is, so a voice far fainter than the visitor's is left to talk
@@ -80,15 +83,17 @@ class TurnDetector:
         """How long the visitor has paused for."""
         return self._quiet * _FRAME_MS if self.speaking and self._is_paused else 0
 
-    def feed(self, pcm: bytes, detection: Detection | None) -> list[VadEvent]:
+    async def feed(self, pcm: bytes, detection: Detection | None) -> list[VadEvent]:
         """Buffers 24 kHz 16-bit sound and returns the events in it. With no `detection`, it only buffers."""
         if not detection and self.seconds + len(pcm) / PCM_BYTES_PER_SECOND > self._max_frames * FRAME_SECONDS:
             raise BadInput("The audio buffer is full. Commit it or clear it first.", code="clip_too_long")
-        pcm = self._half_a_sample + pcm
-        whole = len(pcm) // 2 * 2
-        self._half_a_sample, events = pcm[whole:], list[VadEvent]()
+        pcm = self._unheard + pcm
+        whole = 0 if detection and not self.speaking and len(pcm) < _BYTES_AT_A_TIME else len(pcm) // 2 * 2
+        self._unheard, events = pcm[whole:], list[VadEvent]()
         for at in range(0, whole, PCM_BYTES_PER_SECOND):
-            for event in self._feed(from_pcm(pcm[at : min(at + PCM_BYTES_PER_SECOND, whole)]), detection):
+            if at:
+                await asyncio.sleep(0)  # minutes of sound at once must not hold up others
+            for event in await self._feed(from_pcm(pcm[at : min(at + PCM_BYTES_PER_SECOND, whole)]), detection):
                 if event.kind == "resumed" and events and events[-1].kind == "paused":
                     events.pop()  # that pause is over already, and it holds a copy of the sound
                 events.append(event)
@@ -105,14 +110,16 @@ class TurnDetector:
 
     def take(self) -> Samples:
         """Everything collected so far. The buffer is then empty."""
-        tail = self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        whole = len(self._unheard) // 2 * 2
+        tail = self._resampler.resample_chunk(from_pcm(self._unheard[:whole]), last=True)
+        self._unheard = self._unheard[whole:]
         self._resampler.clear()
         samples = np.concatenate([*self._frames, self._leftover, tail], dtype=np.float32)
         self._leftover = self._leftover[:0]
         self._reset()
         return samples
 
-    def _feed(self, samples: Samples, detection: Detection | None) -> list[VadEvent]:
+    async def _feed(self, samples: Samples, detection: Detection | None) -> list[VadEvent]:
         sound = np.concatenate([self._leftover, self._resampler.resample_chunk(samples)])
         whole = len(sound) // FRAME * FRAME
         frames, self._leftover = sound[:whole].reshape(-1, FRAME), sound[whole:]
@@ -121,22 +128,14 @@ class TurnDetector:
             self._count += len(frames)
             return []
         is_silence = not self._has_a_voice and np.abs(frames).max() < _SILENCE
-        chances = np.zeros(len(frames)) if is_silence else self._detector.chances(self._levelled(frames))
+        chances, levels = ([0.0] * len(frames), _levels_of(frames)) if is_silence else await self._measure(frames)
         events = []
-        for frame, chance, level in zip(frames.astype(np.float16), chances, self.room.levels(frames), strict=True):
+        for frame, chance, level in zip(frames.astype(np.float16), chances, levels, strict=True):
             self._frames.append(frame)
             self._levels.append(level)
             self._count += 1
             events.append((self._follow if self._has_a_voice else self._wait)(chance, level, detection))
         return [event for event in events if event]
-
-    def _levelled(self, frames: Samples) -> Samples:
-        """Raises quiet sound to the level that the VAD expects, by a peak that decays."""
-        gains = []
-        for peak in np.abs(frames).max(axis=1).tolist():
-            self._peak = max(peak, self._peak * _PEAK_DECAY)
-            gains.append([0.5 / max(self._peak, 0.5 / _MAX_GAIN)])
-        return frames * np.array(gains, np.float32)
 
     def _wait(self, chance: float, level: float, detection: Detection) -> VadEvent | None:
         """Waits for a voice that is louder than the room."""
@@ -230,3 +229,7 @@ class TurnDetector:
     def _reset(self) -> None:
         self._frames, self._levels, self._voiced, self._quiet, self.extra_silence_ms = [], [], 0, 0, 0
         self._has_a_voice = self._is_paused = self.speaking = False
+
+
+def _levels_of(silence: Samples) -> list[float]:
+    return [max(SILENT, 10 * math.log10(power or 1e-20)) for power in silence.var(axis=1).tolist()]

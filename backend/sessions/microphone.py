@@ -11,6 +11,7 @@ import numpy as np
 
 from backend.errors import BadInput, BoothError
 from backend.gate.requests import ChatRequest
+from backend.helper.meters import RemoteMeter
 from backend.media.audio import LISTEN_RATE, Samples
 from backend.media.output import PCM_BYTES_PER_SECOND
 from backend.media.turn_detection import Detection, TurnDetector, VadEvent
@@ -116,8 +117,7 @@ class Microphone:
         if detector.seconds + len(pcm) / PCM_BYTES_PER_SECOND > _SHORT_SECONDS:
             self._decoder.memory.microphones.check(collect=False)
         detector.is_answering = bool(self.taker.sounding(how.playback))
-        is_short = len(pcm) <= 3 * PCM_BYTES_PER_SECOND  # a live microphone's sound is not worth a thread
-        events = detector.feed(pcm, detection) if is_short else await asyncio.to_thread(detector.feed, pcm, detection)
+        events = await detector.feed(pcm, detection)
         self._fed_at = time.monotonic() if pcm else self._fed_at
         if events or not detection:  # with no detection any sound may be speech, and the buffer's size bounds it
             self.taker.active_at = time.monotonic()
@@ -145,7 +145,8 @@ class Microphone:
 
     @cached_property
     def _detector(self) -> TurnDetector:
-        self._decoder.memory.microphones.members.add(detector := TurnDetector(self._decoder.max_clip_seconds))
+        detector = TurnDetector(self._decoder.max_clip_seconds, RemoteMeter().measure)
+        self._decoder.memory.microphones.members.add(detector)
         return detector
 
     async def _on(self, event: VadEvent, how: Listening) -> Heard:

@@ -19,6 +19,7 @@ from backend.config.showcase import LOGO_KINDS, Faq, Showcase, load_showcase
 from backend.documents.files import find_files
 from backend.documents.kinds import document_name
 from backend.errors import BadInput, SetupError, first_line
+from backend.scheduling.file_lock import locked
 from backend.showcase.edits import Change, Edits, Removal, answer_change, digest_of
 from backend.showcase.homes import find_home
 
@@ -27,6 +28,10 @@ Uploads = Mapping[str, Callable[[], bytes]]  # each is read only when its turn c
 FORMAT = 2  # a change needs a new number and a migration
 _MAX_NAME_BYTES = 200
 _CURE = "Mend it, or move it away. The uploaded files stay, and the console's Changes tab then brings them back."
+
+
+class Outdated(Exception):
+    """Another booth has changed the stored list since this one read it."""
 
 
 class EditStore:
@@ -38,6 +43,7 @@ class EditStore:
     def __init__(self, home: Path) -> None:
         self.home, self.folder = home, home / "showcase"
         self.list = self.folder / "edits.json"
+        self.seen: bytes | None = None  # the list that the edits in force came from
 
     def format(self) -> int | None:
         """Returns the format of the stored list, or None if there is none that can be read."""
@@ -47,22 +53,38 @@ class EditStore:
 
     def read(self, file: Showcase) -> Edits:
         """Returns the edits of this showcase file. Uploads that they do not name are in the bin."""
+        self.seen = self._stored()
+        edits = self.parse(self.seen, file) if self.seen is not None else Edits()
+        files = {path.relative_to(self.folder).as_posix() for path in self.folder.glob("files/*/[!.]*")}
+        found = sorted(files - edits.uploads)
+        return Edits(changes=edits.changes, bin=(*edits.bin, *map(_as_found, found)))
+
+    def parse(self, data: bytes, file: Showcase) -> Edits:
         try:
-            stored = json.loads(self.list.read_bytes())
+            stored = json.loads(data)
             if (version := stored.pop("omnibooth_edits")) > FORMAT:
                 raise SetupError(f"{self.list} was written by a newer Omnibooth. Upgrade, or move it away.")
             edits = _from_format_1(stored, file) if version == 1 else Edits.model_validate(stored)
-            named = edits.uploads
-        except FileNotFoundError:
-            edits, named = Edits(), set()
+            _ = edits.uploads  # which fails on a value of the wrong kind
+            return edits
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise SetupError(f"{self.list} cannot be read ({first_line(error, 160)}). {_CURE}") from error
-        found = sorted({path.relative_to(self.folder).as_posix() for path in self.folder.glob("files/*/[!.]*")} - named)
-        return Edits(changes=edits.changes, bin=(*edits.bin, *map(_as_found, found)))
+            raise self._damaged(error) from error
+
+    def newer(self) -> bytes | None:
+        """Returns the stored list, if another booth has replaced it."""
+        return None if (stored := self._stored()) == self.seen else stored
 
     def write(self, edits: Edits, before: Edits) -> None:
-        self._write(self.list, json.dumps({"omnibooth_edits": FORMAT, **edits.model_dump()}, indent=1).encode())
-        self.delete_uploads(before.uploads - edits.uploads)
+        data = json.dumps({"omnibooth_edits": FORMAT, **edits.model_dump()}, indent=1).encode()
+        try:
+            with locked(self.folder):
+                if self.newer() is not None:
+                    raise Outdated
+                self._write(self.list, data)
+                self.seen = data
+                self.delete_uploads(before.uploads - edits.uploads)
+        except OSError as error:
+            raise self._unsaved(error) from error
 
     def put_uploads(self, uploads: Uploads) -> None:
         for path, read in uploads.items():
@@ -96,7 +118,21 @@ class EditStore:
                 os.fsync(handle := os.open(folder, os.O_RDONLY))
                 os.close(handle)
         except OSError as error:
-            raise SetupError(f"This could not be saved in {self.folder} ({error.strerror}). Check the disk.") from error
+            raise self._unsaved(error) from error
+
+    def _stored(self) -> bytes | None:
+        try:
+            return self.list.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise self._damaged(error) from error
+
+    def _damaged(self, error: Exception) -> SetupError:
+        return SetupError(f"{self.list} cannot be read ({first_line(error, 160)}). {_CURE}")
+
+    def _unsaved(self, error: OSError) -> SetupError:
+        return SetupError(f"This could not be saved in {self.folder} ({error.strerror or error}). Check the disk.")
 
 
 @dataclass(frozen=True)

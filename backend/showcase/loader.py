@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from backend.config.settings import Settings
@@ -16,7 +17,7 @@ from backend.engines.fleet import Fleet
 from backend.errors import BoothError, EngineDown, SetupError
 from backend.events import Progress
 from backend.scheduling.tasks import in_the_background
-from backend.showcase.edit_store import EditedShowcase
+from backend.showcase.edit_store import EditedShowcase, Outdated
 from backend.showcase.edits import Edits
 from backend.showcase.homes import mark_home
 from backend.showcase.loaded import LoadedShowcase
@@ -43,7 +44,7 @@ class ShowcaseLoader:
         self.has_classifier = False
         self._classifier_failure: str | None = None
         # Reading documents can take minutes, so any other change waits only for `_saving`.
-        self._reading, self._saving = asyncio.Lock(), asyncio.Lock()
+        self._reading, self._saving, self._following = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
 
     @property
     def is_settled(self) -> bool:
@@ -87,21 +88,37 @@ class ShowcaseLoader:
 
     async def change(self, edit: Edit, check: Check) -> None:
         """Makes an edit, and saves it. Any failure, `check`'s too, changes nothing."""
+        while True:
+            await self.follow()
+            with suppress(Outdated):  # it is made again, on top of the other booth's
+                return await self._change(edit, check)
+
+    async def follow(self) -> None:
+        """Puts in force what another booth on the same data folder has saved."""
+        async with self._following:
+            async with self._saving:
+                stored = await asyncio.to_thread(self.store.newer)
+            if stored is not None:
+                theirs = await asyncio.to_thread(self.store.parse, stored, self.file)
+                await self._change(lambda _: theirs, lambda _: None, stored)
+
+    async def _change(self, edit: Edit, check: Check, stored: bytes | None = None) -> None:
         async with self._saving:
             edits = await asyncio.to_thread(edit, self.edits)
             if edits.of_the_documents == self.edits.of_the_documents:
-                return await self._commit(self.file, edits, self.loaded, check)
+                return await self._commit(self.file, edits, self.loaded, check, stored)
         async with self._reading:
-            await self._read_again(self.file, edit, check)
+            await self._read_again(self.file, edit, check, stored)
 
     async def reload(self, check: Check) -> None:
         """Reads the showcase file and its documents again. Any failure changes nothing."""
+        await self.follow()
         async with self._reading:
             file = await asyncio.to_thread(load_showcase, self.settings.showcase)
             await self._read_again(file, lambda edits: edits, check)
         await self.mark_home()
 
-    async def _read_again(self, file: Showcase, edit: Edit, check: Check) -> None:
+    async def _read_again(self, file: Showcase, edit: Edit, check: Check, stored: bytes | None = None) -> None:
         def read_all() -> LoadedShowcase:
             edits, folder = edit(self.edits), self.store.folder
             return LoadedShowcase.read(edits.applied(file, folder, edits.documents(file, folder)))
@@ -119,7 +136,7 @@ class ShowcaseLoader:
                 self._engine = self._engine or self._fleet.add("documents", ENGINE)
                 read = replace(read, library=await _indexed(read.documents, self._engine, report, self.loaded.library))
             async with self._saving:  # with any change that was made meanwhile
-                await self._commit(file, await asyncio.to_thread(edit, self.edits), read, check)
+                await self._commit(file, await asyncio.to_thread(edit, self.edits), read, check, stored)
                 self.indexing = None
                 self._fleet.changed.notify()
         finally:
@@ -129,8 +146,10 @@ class ShowcaseLoader:
                 engine, self._engine = self._engine, None
                 await self._fleet.remove(engine)
 
-    async def _commit(self, file: Showcase, edits: Edits, read: LoadedShowcase, check: Check) -> None:
-        """Puts edits in force. They must leave the documents as they are in `read`."""
+    async def _commit(
+        self, file: Showcase, edits: Edits, read: LoadedShowcase, check: Check, stored: bytes | None
+    ) -> None:
+        """Puts edits in force, and saves them unless they are `stored`. They must not change `read`'s documents."""
 
         def build() -> LoadedShowcase:
             showcase = edits.applied(file, self.store.folder, read.showcase.documents)
@@ -138,7 +157,9 @@ class ShowcaseLoader:
             return _worked_out(replace(read, showcase=showcase, voice=voice))
 
         check(loaded := await asyncio.to_thread(build))
-        if edits != self.edits:
+        if stored is not None:
+            self.store.seen = stored
+        elif edits != self.edits:
             await asyncio.to_thread(self.store.write, edits, self.edits)
         self.file, self.edits, self.loaded = file, edits, loaded
         self._fleet.changed.notify()

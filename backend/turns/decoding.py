@@ -1,9 +1,9 @@
-"""Decodes uploads into clips, pictures and messages, off the event loop and within the memory budget."""
+"""Decodes uploads into clips, pictures and messages, in the helper and within the memory budget."""
 
 import asyncio
 import pickle
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from backend.config.settings import Settings
@@ -12,6 +12,7 @@ from backend.errors import BadInput, BoothError
 from backend.gate.chat import check_picture_count
 from backend.gate.requests import Author, Message
 from backend.gate.text import check_length
+from backend.helper.client import helper
 from backend.media.audio import Samples, decoding_bytes
 from backend.media.clip import Clip, decode_clip, make_clip
 from backend.media.data_urls import check_size
@@ -21,6 +22,7 @@ from backend.scheduling.memory import MAX_DECODING_BYTES, WAIT_SECONDS, MemoryBu
 Decoded = TypeVar("Decoded")
 
 _MIN_LEASE_BYTES = 32 * 2**20  # counted for any file, which bounds the threads at work
+_COPIES = 3  # of a file on its way to the helper
 _FULL_CLIPS_A_REQUEST = 3
 _SHORT_SECONDS = 30
 _PICTURE_BYTES_A_REQUEST = 56 * 2**20
@@ -55,7 +57,7 @@ class MediaDecoder:
         return self._counted(await self.sound(decode_clip, data))
 
     async def clip_of(self, samples: Samples) -> Clip:
-        return self._counted(await self.in_a_thread(4 * samples.nbytes, make_clip, samples))
+        return self._counted(await self._in_the_helper(4 * samples.nbytes, make_clip, samples))
 
     async def sound(self, decode: Callable[..., Decoded], data: bytes, *options: float) -> Decoded:
         return await self._decode(decoding_bytes, decode, data, self._settings.max_clip_seconds, *options)
@@ -65,20 +67,24 @@ class MediaDecoder:
         self.memory.pictures.add(picture)
         return picture
 
-    async def in_a_thread(self, size: int, work: Callable[..., Decoded], *arguments: object) -> Decoded:
-        """Runs work in a thread, under a lease of the `size` bytes that it needs."""
+    async def leased(self, size: int, work: Callable[[], Awaitable[Decoded]]) -> Decoded:
+        """Runs work under a lease of the `size` bytes that it needs."""
         lease = await self.memory.decoding.acquire(max(size, _MIN_LEASE_BYTES), WAIT_SECONDS)
-        working = asyncio.ensure_future(asyncio.to_thread(work, *arguments))
-        # A thread goes on when its caller has left.
+        working = asyncio.ensure_future(work())
+        # A thread goes on when its caller has left, and so does the helper.
         working.add_done_callback(lambda _: (lease.release(), working.cancelled() or working.exception()))  # type: ignore[func-returns-value]
         return await asyncio.shield(working)
+
+    async def _in_the_helper(self, size: int, work: Callable[..., Decoded], *arguments: object) -> Decoded:
+        return await self.leased(size, lambda: helper.run(work, *arguments))
 
     async def _decode(
         self, measure: Callable[[bytes, float], int], decode: Callable[..., Decoded], data: bytes, *limits: float
     ) -> Decoded:
         self.check_size(data)
-        if (size := await self.in_a_thread(0, measure, data, limits[0])) <= MAX_DECODING_BYTES:
-            return await self.in_a_thread(size, decode, data, *limits)
+        size = await self._in_the_helper(min(_COPIES * len(data), MAX_DECODING_BYTES), measure, data, limits[0])
+        if size <= MAX_DECODING_BYTES:
+            return await self._in_the_helper(size, decode, data, *limits)
         async with self.memory.child_decoder.hold(seconds=WAIT_SECONDS):
             return await _in_a_child(decode, data, *limits)
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 from backend.errors import BoothError
 from backend.events import Heard
+from backend.helper.smart_turn import smart_turn
 from backend.media.audio import Samples
 from backend.text.turn_cues import is_a_backchannel, is_asked, is_unfinished, may_be_a_whole_question
-from backend.turns.smart_turn import smart_turn
 
 Meaning = Literal["finished", "unsure", "dangling", "unfinished", "backchannel", "noise"]
 

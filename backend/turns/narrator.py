@@ -13,9 +13,9 @@ from backend.events import Note, Progress, Sound
 from backend.gate.capabilities import Task
 from backend.gate.jobs import SpeechJob, Voicing
 from backend.gate.speech import admit_clause
+from backend.helper.watermark import Watermarker
 from backend.media.output import PCM_BYTES_PER_SECOND
 from backend.turns.turn import Turn
-from backend.turns.watermark import Watermarker
 
 _HOLD_SECONDS = 0.25
 _FIRST_CLAUSE_DUE_IN = 1.5
@@ -73,7 +73,7 @@ class Narrator:
                     bytes_left -= len(result)
                     if bytes_left < 0:
                         return False
-                    pcm = await asyncio.to_thread(watermarker.mark, result) if watermarker else result
+                    pcm = await watermarker.mark_in_the_helper(result) if watermarker else result
                     self._held += pcm
                     if self._live and timer is None:
                         spare = self._playing_until - time.time() - _HOLD_SECONDS

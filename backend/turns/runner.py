@@ -52,13 +52,14 @@ class Turns:
         self._running: dict[asyncio.Future[None], Turn] = {}
         self.models = ModelNames(services.fleet)
         self.pause_notice: str | None = None  # what visitors are told while the booth is paused
+        self.is_draining = False  # the process is about to stop
 
     def chat(self, request: ChatRequest, visitor: str) -> Events:
         return self._chat(request, visitor, is_kept=True)[1]
 
     def chat_early(self, request: ChatRequest, visitor: str, may_be_kept: bool = True) -> EarlyTurn | None:
         """Starts an answer before it is known to be wanted, unless that would take a place that others wait for."""
-        if self.pause_notice or not self._services.scheduler.has_room_to_spare():
+        if self.pause_notice or self.is_draining or not self._services.scheduler.has_room_to_spare():
             return None
         with suppress(BoothError):  # the real turn is refused too, and says why
             return EarlyTurn(*self._chat(request, visitor, is_kept=False), may_be_kept)
@@ -157,12 +158,18 @@ class Turns:
         """Counts a turn towards the visitor's rate limit. Raises if that is spent, or the booth is paused."""
         if self.pause_notice:
             raise Paused(self.pause_notice)
+        if self.is_draining:
+            raise Paused("The booth is restarting. Try again shortly.")
         self._rate.count(visitor)
 
     @property
     def are_reviewed(self) -> bool:
         """Whether the owner can see turns, in the console or in the log."""
         return bool(self._settings.operator_key or self._services.loader.loaded.showcase.keep_log)
+
+    @property
+    def unfinished(self) -> int:
+        return sum(turn.is_kept for turn in self._running.values())
 
     def is_serving(self, visitor: str) -> bool:
         return any(turn.visitor == visitor for turn in self._running.values())

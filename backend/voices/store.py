@@ -6,10 +6,9 @@ import os
 import re
 import secrets
 import shutil
-import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +17,7 @@ from cachetools import TTLCache
 
 from backend.config.settings import Settings
 from backend.errors import BadInput, BoothError, NotFound
+from backend.scheduling.file_lock import locked
 from backend.voices.voice import Voice, from_file, to_file
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,6 @@ class VoiceStore:
             settings.max_voices,
         )
         self._max_total = settings.max_stored_voices
-        self._lock = threading.RLock()
         self._removed: TTLCache[str, None] = TTLCache(10_000, _LEFTOVER_SECONDS)  # the digests of their recordings
 
     def entries(self, owner: str) -> list[Entry]:
@@ -83,45 +82,45 @@ class VoiceStore:
             )
 
     def add(self, owner: str, voice: Voice) -> None:
-        with self._lock:
+        with self._locked():
             self.check_capacity(owner)
             self._write(owner, voice)
             self._removed.pop(voice.reference.digest, None)
 
     def change(self, owner: str, voice_id: str, edit: Callable[[Voice], Voice]) -> Voice:
-        with self._lock:
+        with self._locked():
             self._write(owner, voice := edit(self.get(owner, voice_id)))
         return voice
 
     def delete(self, owner: str, voice_id: str) -> None:
-        with self._lock:
+        with self._locked():
             if not (path := self._path(owner, voice_id)).exists():
                 raise _no_such_voice()
             self._remove(path)
 
     def erase(self, owner: str | None) -> None:
         """Erase one owner's voices or, given None, everyone's."""
-        with self._lock:
+        with self._locked():
             for folder in list(self._root.glob("*/")) if owner is None else [self._folder(owner)]:
                 self._erase_folder(folder)
 
     def erase_after(self, owner: str, moment: float) -> None:
         """Has `sweep` erase this owner's voices once that Unix time has passed, even in a later run."""
-        with self._lock:
+        if not self._folder(owner).exists():  # as for most visitors, who then need no lock
+            return
+        with self._locked():
             if (folder := self._folder(owner)).exists():
                 (folder / _ERASE_AFTER).touch()
                 os.utime(folder / _ERASE_AFTER, (moment, moment))
 
     def remove_orphaned_fits(self) -> None:
         """Remove fits that an engine saved for a request that was in flight when its voice was deleted."""
-        with self._lock:
-            for fit in self._fits.glob("*"):
-                if fit.name[:64] in self._removed:
-                    fit.unlink(missing_ok=True)
+        with self._locked():
+            self._remove_orphaned_fits()
 
     def sweep(self, shared: Iterable[Voice] = ()) -> None:
         """Remove expired voices, drafts left by a killed process, and fits that belong to no stored or shared voice."""
-        with self._lock:
+        with self._locked():
             for marker in list(self._root.glob(f"*/{_ERASE_AFTER}")):
                 if marker.stat().st_mtime + 1 < time.time():
                     self._erase_folder(marker.parent)
@@ -133,13 +132,29 @@ class VoiceStore:
                     in_use.add(entry.digest)
             for digest in in_use:
                 self._removed.pop(digest, None)
-            self.remove_orphaned_fits()
+            self._remove_orphaned_fits()
             for draft in list(self._root.glob("*/*.draft")):
                 draft.unlink()
             for fit in self._fits.glob("*"):
                 with suppress(FileNotFoundError):
                     if fit.name[:64] not in in_use and time.time() - fit.stat().st_mtime > _LEFTOVER_SECONDS:
                         fit.unlink()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            with locked(self._root):
+                yield
+        except OSError as error:
+            raise BoothError(
+                f"The voices could not be changed ({error.strerror or error}). Tell the booth's owner, and try again.",
+                code="storage_failed",
+            ) from error
+
+    def _remove_orphaned_fits(self) -> None:
+        for fit in self._fits.glob("*"):
+            if fit.name[:64] in self._removed:
+                fit.unlink(missing_ok=True)
 
     def _erase_folder(self, folder: Path) -> None:
         for path in folder.glob("voice_*.json"):

@@ -1,4 +1,4 @@
-"""The models that search documents: a multilingual embedder, and two rerankers that read a question with a passage."""
+"""The models that search documents: two rerankers, which read a question with a passage."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,7 +9,7 @@ from backend.config.hardware import usable_cores
 from backend.config.profile import EngineSpec
 from backend.gate.capabilities import Capabilities
 from backend.gate.jobs import RetrievalJob
-from backend.hub.bert import MULTILINGUAL_ENCODER, Bert, BertModel
+from backend.hub.bert import Bert, BertModel
 from backend.hub.files import Report
 from backend.worker.activity import Activity
 from backend.worker.runner import Work, run_isolating_failures
@@ -22,12 +22,12 @@ _MAX_PIECES = 128
 
 class Retriever:
     def __init__(self, spec: EngineSpec, report: Report) -> None:
-        models = MULTILINGUAL_ENCODER, FIRST_RERANKER, BertModel(spec.model, str(spec.revision))
-        self._embedder, self._first, self._second = (Bert(each, _MAX_PIECES, report) for each in models)
+        models = FIRST_RERANKER, BertModel(spec.model, str(spec.revision))
+        self._first, self._second = (Bert(each, _MAX_PIECES, report) for each in models)
         self._threads = ThreadPoolExecutor(min(8, usable_cores()))
         self.capabilities, self.activity = Capabilities("reranker", model=spec.model), Activity()
 
-    def prepare(self, texts: list[str], query: str | None = None) -> RetrievalJob:
+    def prepare(self, texts: list[str], query: str) -> RetrievalJob:
         return RetrievalJob(tuple(texts), query)
 
     def step(self, active: list[Work[RetrievalJob]]) -> None:
@@ -35,9 +35,7 @@ class Retriever:
             run_isolating_failures(active[:1], self._run)
 
     def answer(self, job: RetrievalJob) -> list[object]:
-        """Returns each text's embedding or, with a query, its two rerankers' scores."""
-        if job.query is None:
-            return [vector.tolist() for vector in self._threads.map(self._embedder.embed, job.texts)]
+        """Returns the two rerankers' scores for each text."""
         first = np.array(list(self._threads.map(partial(self._first.score, job.query), job.texts)))
         finalists = np.argsort(np.arange(len(first)) - first)[:_FINALISTS]  # the texts come nearest first
         texts = [job.texts[at] for at in finalists]

@@ -104,11 +104,6 @@ def _listen_routes(state: WorkerState) -> APIRouter:
 def _search_routes(state: WorkerState) -> APIRouter:
     router = APIRouter()
 
-    @router.post("/v1/embeddings")
-    async def embed(request: Request, texts: Annotated[list[str], Body(alias="input", embed=True)]) -> Response:
-        (vectors,) = await collect(request, await state.results(texts))
-        return JSONResponse({"data": [{"embedding": vector} for vector in vectors]})
-
     @router.post("/v1/score")
     async def score(request: Request, text_1: Annotated[str, Body()], text_2: list[str]) -> Response:
         (scores,) = await collect(request, await state.results(text_2, text_1))

@@ -36,6 +36,7 @@ def test_a_lock_covers_everything_but_health(tmp_path, lock, login, token):
                 assert http.post(path, json=QUESTION, headers=wrong).status_code == 401
         assert http.get("/", auth=("other", "pass:word")).status_code == 401
         assert not chat.requests
+        assert http.get("/health/live").json() == {"status": "live"}
         assert http.get("/health").json()["engines"] == {"chat": {"role": "respond", "state": "ready"}}
         assert {http.get(path, auth=login).status_code for path in PATHS[:8]} == {200}
         assert not token or answer(app.client(token), "Hi") == "This is the answer."

@@ -6,8 +6,8 @@ import httpx
 import openai
 import pytest
 
+from backend.helper.watermark import Watermarker
 from backend.media.data_urls import from_data_url, to_data_url
-from backend.turns.watermark import Watermarker
 from backend.voices.catalogue import bundled_voices
 from harness.asking import enrol, say
 from tests.fakes import app_with, fake_cloner, fake_listener, fake_speaker, tone

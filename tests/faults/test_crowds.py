@@ -35,10 +35,10 @@ DEAD = {"error": {"message": "EngineCore encountered an issue.", "code": 500}}
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is given back in glibc's way")
-def test_the_web_process_grows_by_under_a_gigabyte_gives_it_back_and_warns_of_a_second_instance(tmp_path):
+def test_the_web_process_grows_by_under_a_gigabyte_and_gives_it_back(tmp_path):
     chat, ears = fake_responder(family="vision").start(), fake_listener().start()
     specs = {name: each.spec().model_dump(exclude_unset=True) for name, each in {"chat": chat, "ears": ears}.items()}
-    with running_app(profile := write_profile(tmp_path, **specs), tmp_path / "data") as app:
+    with running_app(write_profile(tmp_path, **specs), tmp_path / "data") as app:
         answer(app.client(), image("house.png"))
         parts, wav, png = heavy_bodies().values()
         with watching_memory(app.process.pid) as memory:
@@ -52,9 +52,6 @@ def test_the_web_process_grows_by_under_a_gigabyte_gives_it_back_and_warns_of_a_
         assert memory.growth < 1000
         assert large_messages(app.url, 1) == {"answered": 1}
         wait_until(lambda: memory.kept() < 200, what="the memory to be given back")
-        assert "already using" not in app.log
-        with running_app(profile, tmp_path / "data", ready=False) as second:
-            assert "already using the data folder" in second.log
     chat.stop()
     ears.stop()
 

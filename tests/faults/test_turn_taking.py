@@ -1,15 +1,16 @@
 """Whose turn it is on Realtime: hesitations, murmurs over a reply, and turns that start early. Smart Turn is real."""
 
+import asyncio
 import time
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from backend.helper.smart_turn import smart_turn
 from backend.media.audio import resample
 from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
-from backend.turns.smart_turn import smart_turn
 from harness.hall import crowd, levelled
 from harness.realtime_client import open_line
 from harness.samples import silence, speech
@@ -23,7 +24,7 @@ WORD = levelled(speech()[:12_000])
 
 @pytest.fixture
 def app(tmp_path):
-    smart_turn.load()
+    asyncio.run(smart_turn.load())
     engines = {"ears": fake_listener("What is the capital?"), "chat": fake_responder(STORY)}
     engines["voice"] = fake_speaker(lambda _: [tone(5)])
     with app_with(tmp_path, engines, operator_key="backstage") as app:

@@ -16,6 +16,9 @@ globalThis.GainNode = class {
       volume = value;
     },
   };
+  connect = (next) => next;
+};
+globalThis.AnalyserNode = class {
   connect() {}
 };
 globalThis.AudioBufferSourceNode = class {

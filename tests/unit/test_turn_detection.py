@@ -1,11 +1,14 @@
 """The turn detector in a hall, and the cues in a transcript."""
 
+import asyncio
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backend.media.audio import resample
+from backend.media.meter import Meter
 from backend.media.output import to_pcm
 from backend.media.turn_detection import BY_MEANING, TurnDetector
 from backend.text.turn_cues import is_a_backchannel, is_unfinished, may_be_a_whole_question
@@ -15,10 +18,24 @@ from harness.samples import RATE, noise, silence, speech
 QUESTION = levelled(speech("bridge.flac"))
 
 
+def new_detector():
+    meter = Meter()
+
+    async def measure(frames):
+        return meter.measure(frames)
+
+    return TurnDetector(120, measure)
+
+
 def heard(samples, detector=None, piece=48_000):
     """Returns the number of starts, and the length of each turn in seconds."""
-    detector, pcm = detector or TurnDetector(120), to_pcm(resample(samples, RATE, 24_000))
-    events = [each for at in range(0, len(pcm), piece) for each in detector.feed(pcm[at:][:piece], BY_MEANING["auto"])]
+    detector, pcm = detector or new_detector(), to_pcm(resample(samples, RATE, 24_000))
+
+    async def feed():
+        pieces = (pcm[at : at + piece] for at in range(0, len(pcm), piece))
+        return [event for each in pieces for event in await detector.feed(each, BY_MEANING["auto"])]
+
+    events = asyncio.run(feed())
     turns = [len(each.samples) / RATE for each in events if each.kind == "stopped" and each.samples is not None]
     return sum(each.kind == "started" for each in events), turns
 
@@ -47,7 +64,7 @@ def test_real_questions_in_real_babble_are_one_turn_each():
 @pytest.mark.parametrize("seed", range(3))
 def test_babble_alone_is_no_turn_and_only_a_loud_one_is_called_too_loud(seed):
     for below, is_too_loud in ((15, False), (0, True)):
-        assert heard(crowd(20, below, seed), detector := TurnDetector(120))[1] == []
+        assert heard(crowd(20, below, seed), detector := new_detector())[1] == []
         assert detector.room.is_too_loud == is_too_loud
 
 
@@ -57,7 +74,7 @@ def test_a_bang_does_not_deafen_it_and_a_faint_visitor_is_heard_in_a_quiet_room(
 
 
 def test_a_far_fainter_voice_does_not_cut_into_a_reply():
-    heard(np.concatenate([QUESTION, silence(2)]), detector := TurnDetector(120))
+    heard(np.concatenate([QUESTION, silence(2)]), detector := new_detector())
     detector.is_answering = True
     assert heard(np.concatenate([QUESTION / 8, silence(6)]), detector) == (0, [])
     assert heard(np.concatenate([QUESTION / 2, silence(2)]), detector)[0] == 1
@@ -90,7 +107,7 @@ def test_unfinished_sentences():
 @pytest.mark.parametrize("seed", range(3))
 def test_one_soft_word_does_not_make_the_room_too_loud(seed):
     said = np.concatenate([silence(5), QUESTION, silence(4), 0.3 * levelled(speech()[:12_000]), silence(4)])
-    heard(said + crowd(len(said) / RATE + 1, 18, seed)[: len(said)], detector := TurnDetector(120))
+    heard(said + crowd(len(said) / RATE + 1, 18, seed)[: len(said)], detector := new_detector())
     assert not detector.room.is_too_loud
 
 
@@ -98,5 +115,5 @@ def test_a_soft_start_after_a_long_pause_is_still_the_visitor():
     said = np.concatenate(
         [QUESTION, silence(1.3), QUESTION * np.linspace(0.1, 1, len(QUESTION), dtype="f"), silence(3)]
     )
-    events = TurnDetector(120).feed(to_pcm(resample(said, RATE, 24_000)), BY_MEANING["low"])
+    events = asyncio.run(new_detector().feed(to_pcm(resample(said, RATE, 24_000)), BY_MEANING["low"]))
     assert [each.kind for each in events if each.kind in ("started", "stopped")] == ["started", "stopped"]

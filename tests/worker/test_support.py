@@ -13,7 +13,7 @@ from backend.answering.checks.support import Entailment, SupportCheck
 from backend.answering.evidence import Evidence
 from backend.answering.reader import CHECKER
 from backend.documents.files import read_documents
-from backend.showcase.encoder import embed_sentence
+from backend.helper.encoder import embed_sentence
 from backend.worker import entailment
 from harness.documents import DOCUMENTS
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from backend.commands.watermark import check_watermark
+from backend.helper.watermark import Watermarker, watermark_score
 from backend.media.audio import SPEAK_RATE, decode_audio
 from backend.media.output import from_pcm, speech_file, to_pcm
-from backend.turns.watermark import Watermarker, watermark_score
 from harness.asking import say
 from harness.samples import example
 from tests.fakes import app_with, fake_cloner, fake_speaker

@@ -7,8 +7,8 @@ import numpy as np
 
 from backend.answering.intents import MAX_CHARACTERS
 from backend.console.question_log import Asked
+from backend.helper.encoder import embed_sentence
 from backend.hub.bert import Vector
-from backend.showcase.encoder import embed_sentence
 
 _SAME_MEANING = 0.8  # a cosine
 

@@ -76,7 +76,9 @@ def media_routes(booth: Booth, conversations: list[str], join_at: str | None) ->
         media = {each: booth.media.find(visitor, each) for each in conversation.media_ids()}
         size = sum(sum(map(len, getattr(each, "sound", ()))) for each in conversation.items)
         size += sum(each.samples.nbytes for each in media.values() if isinstance(each, Clip))
-        archive = await booth.decoder.in_a_thread(2 * size, as_zip, conversation, media, showcase.title)
+        archive = await booth.decoder.leased(
+            2 * size, lambda: asyncio.to_thread(as_zip, conversation, media, showcase.title)
+        )
         return Response(archive, headers=_PRIVATE, media_type="application/zip")
 
     @router.get("/example-clip")

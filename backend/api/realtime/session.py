@@ -18,7 +18,7 @@ from backend.gate.requests import ChatRequest, Message, Sampling, VoiceRequest
 from backend.gate.text import check_json_values, check_length
 from backend.gate.tools import check_json
 from backend.media.data_urls import from_base64
-from backend.media.turn_detection import Detection, VadEvent
+from backend.media.turn_detection import VadEvent
 from backend.sessions.items import Question, Reply, new_id
 from backend.sessions.microphone import EVICTED, Listening, Withdrawn
 from backend.text.languages import language_code
@@ -39,6 +39,7 @@ class RealtimeSession:
         self._response: Response | None = None
         self._waiting: asyncio.Timeout | None = None
         self._is_evicted = False
+        self._how: tuple[SessionConfig, object, Listening] | None = None
         self._handlers = {
             "session.update": self._update,
             "input_audio_buffer.append": self._append,
@@ -79,7 +80,7 @@ class RealtimeSession:
         """Returns the next message, or None once the client has gone or has been silent for too long."""
         timeout = self._booth.settings.line_idle_seconds
         while (left := self.taker.active_at + timeout - time.monotonic()) > 0 and not self._is_evicted:
-            overdue_at = self.microphone.overdue_at(self._detection)
+            overdue_at = self.microphone.overdue_at(self._listening().detection)
             try:
                 async with asyncio.timeout(overdue_at - time.monotonic() if overdue_at else left) as self._waiting:
                     frame = await self._socket.receive()
@@ -117,13 +118,9 @@ class RealtimeSession:
     async def _append(self, event: Json) -> None:
         if not isinstance(event.get("audio"), str):
             raise BadInput("This event needs audio: 24 kHz mono 16-bit PCM, in base64.", param="audio")
-        vad, config = self._config.audio.input.turn_detection, self._config
-        how = Listening(
-            self._detection, config.language, self._options(config) if vad and vad.create_response else None
-        )
         decode = partial(from_base64, event["audio"], "audio")
         pcm = await asyncio.to_thread(decode) if len(event["audio"]) > SMALL_BYTES else decode()
-        async with aclosing(self.microphone.hear(pcm, how)) as heard:
+        async with aclosing(self.microphone.hear(pcm, self._listening())) as heard:
             async for each in heard:
                 try:
                     await self._report(each)
@@ -188,9 +185,14 @@ class RealtimeSession:
         session, _ = self._changed(asked.changes())
         self._response = Response(self.taker, self._options(session), asked.metadata, self._send)
 
-    @property
-    def _detection(self) -> Detection | None:
-        return vad.detection if (vad := self._config.audio.input.turn_detection) else None
+    def _listening(self) -> Listening:
+        """It is kept until its settings change, because sound comes thirty times a second."""
+        config, loaded = self._config, self._booth.loader.loaded
+        if not (self._how and self._how[0] is config and self._how[1] is loaded):
+            vad = config.audio.input.turn_detection
+            answer = self._options(config) if vad and vad.create_response else None
+            self._how = config, loaded, Listening(vad.detection if vad else None, config.language, answer)
+        return self._how[2]
 
     def _options(self, session: SessionConfig) -> ChatRequest:
         spoken, output, tools = "audio" in session.output_modalities, session.audio.output, session.offered_tools

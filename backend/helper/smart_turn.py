@@ -12,6 +12,7 @@ import onnxruntime
 from numpy.lib.stride_tricks import sliding_window_view
 
 from backend.errors import SetupError
+from backend.helper.client import helper
 from backend.hub.files import load_derived
 from backend.hub.packages import unpack_wheel
 from backend.media.audio import LISTEN_RATE, Samples
@@ -25,27 +26,36 @@ _WINDOW, _FFT, _HOP, _BANDS = 8 * LISTEN_RATE, 400, 160, 80
 
 class SmartTurn:
     def __init__(self) -> None:
-        self._session: onnxruntime.InferenceSession | None = None
+        self._is_loaded = False
         self._thread = ThreadPoolExecutor(1)  # a crowd's pauses take turns
 
-    def load(self) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.enable_cpu_mem_arena = 2, False
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.add_session_config_entry("session.x64quantprecision", "1")  # its 8 bits overflow without VNNI
-        self._session = self._session or load_derived(
-            f"smart-turn-{_SHA256[:8]}", _fetch, lambda folder: onnxruntime.InferenceSession(folder / _MODEL, options)
-        )
+    async def load(self) -> None:
+        await helper.run(_chance, np.zeros(1, np.float32))
+        self._is_loaded = True
 
     async def chance_of_the_end(self, samples: Samples) -> float:
         """Returns how likely it is that a turn is over, from 16 kHz speech up to a pause. It is 0 until `load`."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, samples)
-
-    def _run(self, samples: Samples) -> float:
-        return float(self._session.run(None, {"input_features": _features(samples)})[0].item()) if self._session else 0
+        if not self._is_loaded:
+            return 0
+        return await asyncio.get_running_loop().run_in_executor(self._thread, helper.call, _chance, samples[-_WINDOW:])
 
 
 smart_turn = SmartTurn()
+
+
+def _chance(samples: Samples) -> float:
+    return float(_session().run(None, {"input_features": _features(samples)})[0].item())
+
+
+@cache
+def _session() -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.enable_cpu_mem_arena = 2, False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.x64quantprecision", "1")  # its 8 bits overflow without VNNI
+    return load_derived(
+        f"smart-turn-{_SHA256[:8]}", _fetch, lambda folder: onnxruntime.InferenceSession(folder / _MODEL, options)
+    )
 
 
 def _features(samples: Samples) -> Samples:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from backend.engines.process import our_module
 from backend.errors import BoothError, SetupError
+from backend.helper.client import helper
 from backend.hub.files import load_derived
 from backend.media.audio import Samples
 from backend.media.output import from_pcm, to_pcm
@@ -41,6 +42,11 @@ class Watermarker:
         samples = from_pcm(pcm)
         return b"".join(to_pcm(self._marked(samples[at : at + _BLOCK])) for at in range(0, len(samples), _BLOCK))
 
+    async def mark_in_the_helper(self, pcm: bytes) -> bytes:
+        marked, after = await helper.run(_mark, self, pcm)
+        vars(self).update(vars(after))
+        return marked
+
     def _marked(self, samples: Samples) -> Samples:
         whole = np.concatenate([self._before, samples])
         self._before, spectrum = whole[-_CONTEXT:], _spectrum(whole)
@@ -52,6 +58,10 @@ class Watermarker:
         added = added[_WINDOW // 2 :][len(whole) - len(samples) : len(whole)] * _HOP / (_HANN**2).sum()
         from_an_end = np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1])
         return np.asarray(samples + added * np.minimum(1, from_an_end / _FADE), np.float32)  # so that no join clicks
+
+
+def _mark(watermarker: Watermarker, pcm: bytes) -> tuple[bytes, Watermarker]:
+    return watermarker.mark(pcm), watermarker
 
 
 def watermark_score(samples: Samples) -> float:
