@@ -26,7 +26,7 @@ from backend.turns.runner import Turns
 
 log = logging.getLogger(__name__)
 
-_M_MMAP_THRESHOLD = -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25  # conda's Pythons lack the name in `socket`
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 _VIRTUAL_ADAPTERS = ("lo", "docker", "br-", "veth", "virbr", "utun", "tun")
@@ -152,7 +152,8 @@ def _is_not_about_stopping(record: logging.LogRecord) -> bool:
 def _give_large_blocks_back() -> None:
     """Fixes glibc's mmap threshold. Left to adapt, it keeps freed blocks of up to 32 MB in each thread's arena."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 2**17)
+        mallopt(_M_MMAP_THRESHOLD, 2**19)  # above the buffer that asyncio makes for every read of a socket
+        mallopt(_M_TRIM_THRESHOLD, 2**22)
 
 
 def own_host(settings: Settings) -> str:

@@ -7,6 +7,8 @@ unanswered calls again.
 import asyncio
 import logging
 import pickle
+import socket
+import struct
 import subprocess
 import threading
 from collections.abc import Callable
@@ -14,7 +16,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
-from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -24,9 +26,10 @@ from backend.errors import EngineFailed
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-FROZEN_SECONDS = 20
+FROZEN_SECONDS = 20  # with no heartbeat
 _TRIES = 2  # a call that two helpers died on may be what kills them
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**20)}  # glibc would otherwise keep a large file's memory
+# glibc would otherwise keep a large file's memory.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**22)}
 
 
 @dataclass
@@ -40,7 +43,9 @@ class _Process:
     def __init__(self, on_end: Callable[[], None]) -> None:
         self.calls: dict[int, _Call] = {}
         self.outbox: SimpleQueue[tuple[int, bytes] | None] = SimpleQueue()
-        self._connection, theirs = Pipe()
+        ours, theirs = socket.socketpair()
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", FROZEN_SECONDS, 0))
+        self._connection: Connection[Any, Any] = Connection(ours.detach())
         command = our_module("backend.helper", str(theirs.fileno()))
         with theirs:
             self.child = subprocess.Popen(
@@ -61,7 +66,7 @@ class _Process:
 
     def _read(self, on_end: Callable[[], None]) -> None:
         with suppress(EOFError, OSError):
-            while self._connection.poll(FROZEN_SECONDS):
+            while True:
                 self._deliver(self._connection.recv())
         self.child.kill()
         self.outbox.put(None)
