@@ -27,7 +27,7 @@ from benchmarks.lines import stream
 from harness.hall import babble
 from harness.samples import RATE, speech, wav_bytes
 from harness.servers import ROOT, App, running_app, write_profile
-from tests.fakes import fake_listener, fake_responder, fake_speaker, tone
+from tests.fakes import FakeEngine, fake_listener, fake_responder, fake_speaker, tone
 from tests.programs import chromium
 
 _PAGES, _SILENT_SECONDS, _VISITORS, _ROUNDS = 4, 15, 64, 5
@@ -37,18 +37,22 @@ _REPLY = (
 )
 
 
-@contextmanager
-def app_on_stand_ins(root: Path) -> Iterator[App]:
+def stand_ins() -> dict[str, FakeEngine]:
     """A transcript takes 0.1 s, a word 20 ms, and speech starts after 0.1 s and runs at ten times real time."""
     ears, chat = fake_listener(), fake_responder()
     questions = cycle(line.partition("\t")[0] for line in PLAIN.read_text().splitlines()[1:])
     ears.script = lambda _: [0.1, next(questions)]
     chat.script = lambda _: [piece for word in _REPLY.split() for piece in (0.02, f"{word} ")]
     voice = fake_speaker(lambda body: [0.1, tone(1)] * max(1, len(body["input"]) // 15))
+    return {"ears": ears, "chat": chat, "voice": voice}
+
+
+@contextmanager
+def app_on_stand_ins(root: Path) -> Iterator[App]:
     with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         specs = {}
-        for name, engine in {"ears": ears, "chat": chat, "voice": voice}.items():
+        for name, engine in stand_ins().items():
             running.callback(engine.start().stop)
             specs[name] = engine.spec().model_dump(exclude_unset=True)
         profile, command = write_profile(folder, **specs), [sys.executable, root / "app.py"]

@@ -7,11 +7,13 @@ import socket
 from base64 import b64decode
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
 from typing import Any
 
-import httpx
+import aiohttp
 
 from backend.engines.answers import CallReader, read_transcript
+from backend.engines.http import Response, new_session
 from backend.engines.wire import chat_body, omni_speech_body, openai_speech_body
 from backend.errors import BadInput, ContextOverflow, EngineFailed
 from backend.events import CallDelta, FirstTokens, Progress, Text, Written
@@ -21,11 +23,8 @@ from backend.media.output import to_pcm
 from backend.media.reading import Reading
 from backend.media.segments import Transcription
 
-# Long, because a busy engine may queue a request for minutes. The watchdog catches a frozen or hung one.
-_TIMEOUT = httpx.Timeout(600, connect=5)
 _HEALTH_TIMEOUT = 5
 _TOP_LOGPROBS = 20
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _WRONG_KEY = "Its server wants another API key. Name its variable in api_key_env."
 _MAX_FILE_SECONDS, _MAX_FILE_BYTES = 600, 64 * 2**20
 # The context overflow errors of vLLM, llama-server, LM Studio and OpenAI.
@@ -59,26 +58,13 @@ class EngineClient:
         self._health_route = "/health"
         self.url = url.rstrip("/").removesuffix("/v1")
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._http = self._connect()
-
-    def _connect(self) -> httpx.AsyncClient:
-        return httpx.AsyncClient(
-            base_url=self.url,
-            headers=self._headers,
-            timeout=_TIMEOUT,
-            # vLLM closes idle connections after five seconds, and a request must not race that.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=3),
-            trust_env=httpx.URL(self.url).host not in _LOOPBACK,  # a proxy cannot reach this machine's ports
-            verify=self.url.startswith("https"),  # loading the certificates is slow, and plain HTTP needs none
-        )
+        self._session: aiohttp.ClientSession | None = None
 
     async def close(self) -> None:
-        await self._http.aclose()
-
-    async def abort_requests(self) -> None:
-        """Abort every request in flight. A frozen server would never end them."""
-        old, self._http = self._http, self._connect()
-        await old.aclose()
+        """Abort every request in flight, which a frozen server would never end. A later request connects anew."""
+        session, self._session = self._session, None
+        if session:
+            await session.close()
 
     async def move_to_free_port(self) -> int:
         """Point the client at a free loopback port, and return it for the server that is about to start."""
@@ -86,36 +72,35 @@ class EngineClient:
             probe.bind(("127.0.0.1", 0))
             port: int = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        await self.abort_requests()
+        await self.close()
         return port
 
     async def healthy(self) -> bool | None:
         """Run a health check. Return None if it timed out."""
         try:
-            response = await self._http.get(self._health_route, timeout=_HEALTH_TIMEOUT)
-            if self._health_route == "/health" and not (response.is_success or _is_failing(response)):
-                response = await self._http.get("/v1/models", timeout=_HEALTH_TIMEOUT)
-                self._health_route = "/v1/models" if response.is_success else "/health"
-        except httpx.TimeoutException:
+            async with asyncio.timeout(_HEALTH_TIMEOUT):
+                response = await self.ask(self._health_route)
+                if self._health_route == "/health" and not (response.is_success or response.is_failing):
+                    response = await self.ask("/v1/models")
+                    self._health_route = "/v1/models" if response.is_success else "/health"
+        except TimeoutError:
             return None
-        except httpx.HTTPError:
+        except ConnectionLost:
             return False
-        return not _is_failing(response)  # any other error status shows it is alive; the warm-up checks the API key
+        return not response.is_failing  # any other error status shows it is alive; the warm-up checks the API key
 
-    async def ask(self, path: str, body: object = None, **query: str) -> httpx.Response:
+    async def ask(self, path: str, body: object = None, **query: str) -> Response:
         """GET `path`, or POST `body` to it, and return the response whatever its status."""
-        try:
-            return await self._http.request("GET" if body is None else "POST", path, json=body, params=query)
-        except httpx.HTTPError as error:
-            raise ConnectionLost(repr(error)) from error
+        async with self._request("GET" if body is None else "POST", path, json=body, params=query) as response:
+            return Response(response.status, await response.text("utf-8", "replace"))
 
     async def ask_json(self, path: str, body: object = None, **query: str) -> dict[str, Any]:
         """Like `ask`, but return the JSON object, or {} if the server lacks the route."""
         response = await self.ask(path, body, **query)
-        if response.status_code == httpx.codes.SERVICE_UNAVAILABLE:
+        if response.status == HTTPStatus.SERVICE_UNAVAILABLE:
             raise Busy(response.text[:200])
         with suppress(ValueError):
-            if response.is_success and isinstance(answer := response.json(), dict):
+            if response.is_success and isinstance(answer := json.loads(response.text), dict):
                 return answer
         return {}
 
@@ -127,11 +112,11 @@ class EngineClient:
             "among": " ".join(job.among),
             "unless": " ".join(job.unless),
         }
-        form = {name: value for name, value in fields.items() if value}
-        form |= {"response_format": "verbose_json"} if job.is_timed else {}
-        files = {"file": ("clip.wav", job.wav, "audio/wav")}
-        async with self._post("/v1/audio/transcriptions", data=form, files=files) as response:
-            transcript = read_transcript(json.loads(await response.aread()))
+        fields |= {"response_format": "verbose_json"} if job.is_timed else {}
+        form = aiohttp.FormData({name: value for name, value in fields.items() if value})
+        form.add_field("file", job.wav, filename="clip.wav", content_type="audio/wav")
+        async with self._post("/v1/audio/transcriptions", data=form) as response:
+            transcript = read_transcript(json.loads(await response.read()))
         self.answers += 1
         yield transcript
 
@@ -144,13 +129,13 @@ class EngineClient:
     async def retrieve(self, job: RetrievalJob) -> AsyncGenerator[list[Any], None]:
         """Yield the scores of each text."""
         async with self._post("/v1/score", json={"text_1": job.query, "text_2": job.texts}) as response:
-            results = [each["score"] for each in json.loads(await response.aread())["data"]]
+            results = [each["score"] for each in json.loads(await response.read())["data"]]
         self.answers += 1
         yield results
 
     async def read(self, job: ReadJob) -> AsyncGenerator[Reading, None]:
-        async with self._post("/v1/ocr", content=job.jpeg) as response:
-            reading = Reading.from_json(json.loads(await response.aread()))
+        async with self._post("/v1/ocr", data=job.jpeg) as response:
+            reading = Reading.from_json(json.loads(await response.read()))
         self.answers += 1
         yield reading
 
@@ -196,7 +181,7 @@ class EngineClient:
         body = {"model": self.served_model, **omni_speech_body(job), **({"priority": priority} if priority else {})}
         async with self._post("/v1/audio/speech", json=body) as response:
             if not response.headers.get("content-type", "").startswith("text/event-stream"):
-                async for pcm in response.aiter_bytes(48_000):
+                async for pcm in response.content.iter_chunked(48_000):
                     self.answers += 1
                     yield pcm
                 return
@@ -214,7 +199,7 @@ class EngineClient:
         body = {"model": self.served_model, **openai_speech_body(job, self.openai_voices[str(job.voicing.label)])}
         file = bytearray()
         async with self._post("/v1/audio/speech", json=body) as response:
-            async for chunk in response.aiter_bytes():
+            async for chunk in response.content.iter_any():
                 self.answers += 1
                 file += chunk
                 if len(file) > _MAX_FILE_BYTES:
@@ -225,31 +210,31 @@ class EngineClient:
             raise self._failed("its answer is not a whole sound file") from error
 
     @asynccontextmanager
-    async def _post(self, path: str, **content: Any) -> AsyncIterator[httpx.Response]:
-        http = self._http
-
-        async def unless_hung_up(step: str, _: object) -> None:
-            """Aborts a request that `abort_requests` missed because it was still connecting. It would never end."""
-            if step.endswith("send_request_headers.started") and http is not self._http:
-                raise Unreachable("hung up while connecting")
-
+    async def _request(self, method: str, path: str, **content: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        self._session = self._session or new_session(self.url, self._headers)
         try:
-            async with http.stream("POST", path, extensions={"trace": unless_hung_up}, **content) as response:
-                if not response.is_success:
-                    await response.aread()
-                    raise self._failure(response.status_code, error_in(response))
+            async with self._session.request(method, self.url + path, allow_redirects=False, **content) as response:
                 yield response
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise Unreachable(repr(error)) from error
-        except httpx.HTTPError as error:
-            raise ConnectionLost(repr(error)) from error
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise Unreachable(str(error)) from error
+        except aiohttp.ClientError as error:  # whose repr can hold the headers, and so the key
+            raise ConnectionLost(f"{type(error).__name__}: {error}") from error
+
+    @asynccontextmanager
+    async def _post(self, path: str, **content: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            async with self._request("POST", path, **content) as response:
+                if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                    refusal = Response(response.status, await response.text("utf-8", "replace"))
+                    raise self._failure(refusal.status, refusal.error)
+                yield response
         except (ValueError, KeyError) as error:
             raise self._failed("its answer is not in OpenAI's form") from error
 
-    async def _events(self, response: httpx.Response) -> AsyncIterator[dict[str, Any]]:
+    async def _events(self, response: aiohttp.ClientResponse) -> AsyncIterator[dict[str, Any]]:
         pending = b""
-        # Not aiter_lines, which also splits at separators that are legal inside JSON strings.
-        async for chunk in response.aiter_bytes():
+        # Not by its own lines, whose length is limited.
+        async for chunk in response.content.iter_any():
             *lines, pending = (pending + chunk).split(b"\n")
             for line in lines:
                 if not line.startswith(b"data:") or line[5:].strip() == b"[DONE]":
@@ -275,17 +260,3 @@ class EngineClient:
     def _failed(self, reason: str) -> EngineFailed:
         """Make the error for a failed job. Only the owner sees `reason`, which can name paths, flags and keys."""
         return EngineFailed(f"{self.name} could not do this. Try again, or ask in another way.", advice=reason)
-
-
-def _is_failing(response: httpx.Response) -> bool:
-    return response.is_server_error and response.status_code != httpx.codes.NOT_IMPLEMENTED
-
-
-def error_in(response: httpx.Response) -> dict[str, Any]:
-    """Extract the error object from a response, in any of the forms that servers use."""
-    try:
-        body = response.json()
-    except ValueError:
-        return {}
-    error = body.get("error") or body.get("detail") or body if isinstance(body, dict) else body
-    return error if isinstance(error, dict) else {"message": str(error)}

@@ -1,16 +1,17 @@
 """Reads an engine's state and metrics. An engine that is not ready has no metrics."""
 
 import asyncio
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 
-import httpx
 from prometheus_client import Metric
 from prometheus_client.parser import text_string_to_metric_families
 
 from backend.config.profile import Role
 from backend.engines.client import ConnectionLost
 from backend.engines.engine import Engine, Replica, Status
+from backend.engines.http import Response
 from backend.gate.capabilities import Capabilities
 from backend.hub.cards import ModelCard
 
@@ -60,7 +61,7 @@ async def read_activity(engine: Engine) -> dict[str, object]:
     """Return the embedded worker's recent batches, or another server's running, waiting and KV cache gauges."""
     if engine.kind.is_our_worker:
         response = await _ask(engine.replicas[0], "/activity")
-        return {"batches": response.json()["batches"] if response else [], "server": None}
+        return {"batches": json.loads(response.text)["batches"] if response else [], "server": None}
     readings = await asyncio.gather(*map(read_metrics, engine.replicas))
     samples = [sample for families in readings for family in families for sample in family.samples]
     running, waiting, cache = ([each.value for each in samples if each.name in names] for names in _GAUGES)
@@ -68,7 +69,7 @@ async def read_activity(engine: Engine) -> dict[str, object]:
     return {"batches": [], "server": counts if running else None}
 
 
-async def _ask(replica: Replica, path: str) -> httpx.Response | None:
+async def _ask(replica: Replica, path: str) -> Response | None:
     if replica.status.state == "ready":
         with suppress(ConnectionLost, TimeoutError):
             response = await asyncio.wait_for(replica.client.ask(path), 2)

@@ -53,7 +53,7 @@ class Supervisor:
                     reason, advice = await until_unusable(replica, self._stall_seconds), ""
                     replica.restarts += 1
                 replica.report("down", reason, advice=advice)
-                await replica.client.abort_requests()
+                await replica.client.close()
             except SetupError as error:
                 replica.report("failed", advice=str(error))
                 await asyncio.sleep(10)

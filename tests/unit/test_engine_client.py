@@ -38,7 +38,7 @@ def test_hanging_up_ends_a_request_however_far_it_has_got(steps):
             asking = asyncio.create_task(drain(client.chat(ChatJob("frozen", (JobMessage("user", "Hi"),), Sampling()))))
             for _ in range(steps):
                 await asyncio.sleep(0)
-            await client.abort_requests()
+            await client.close()
             with pytest.raises(ConnectionLost):
                 await asyncio.wait_for(asking, 20)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from backend.engines.client import EngineClient, error_in
+from backend.engines.client import EngineClient
 from backend.engines.warm_up import CLIP, PICTURE
 from backend.engines.wire import chat_body
 from backend.gate.jobs import ChatJob, JobMessage
@@ -52,7 +52,7 @@ async def _vllm_media_limit(client: EngineClient, message: JobMessage) -> int | 
     # vLLM counts media before it checks max_tokens, so a prompt within the cap is refused too, and never run.
     body = chat_body(ChatJob(client.name, (message,), Sampling(max_tokens=10**9)))
     response = await client.ask("/v1/chat/completions", {**body, "model": client.served_model})
-    refusal = error_in(response) if response.is_client_error else {}
+    refusal = response.error if 400 <= response.status < 500 else {}
     if cap := re.search(r"At most (\d+) ", str(refusal.get("message"))):
         return int(cap.group(1))
     if "not a multimodal model" in str(refusal.get("message")):

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from backend.config.profile import EngineSpec
-from backend.engines.client import EngineClient, error_in
+from backend.engines.client import EngineClient
 from backend.errors import SetupError
 from backend.gate import identify
 from backend.gate.capabilities import Capabilities, Task
@@ -63,7 +63,7 @@ async def _probe_task(client: EngineClient) -> Task | None:
     """
     for task in (Task.CLONE, Task.PRESET):
         response = await client.ask("/v1/audio/speech", {"model": client.served_model, "input": "", "task_type": task})
-        refusal = str(error_in(response).get("message"))
+        refusal = str(response.error.get("message"))
         if named := re.search(r"(Base|CustomVoice|VoiceDesign) checkpoint does not support", refusal):
             return Task(named.group(1))
     return None
