@@ -58,12 +58,15 @@ class EngineClient:
         self._health_route = "/health"
         self.url = url.rstrip("/").removesuffix("/v1")
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._session: aiohttp.ClientSession | None = None
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}  # by whether it keeps its connections
+        self._responses: set[aiohttp.ClientResponse] = set()
 
     async def close(self) -> None:
         """Abort every request in flight, which a frozen server would never end. A later request connects anew."""
-        session, self._session = self._session, None
-        if session:
+        sessions, self._sessions = self._sessions, {}
+        for response in self._responses:  # closing its session would not wake its reader
+            response.close()
+        for session in sessions.values():
             await session.close()
 
     async def move_to_free_port(self) -> int:
@@ -151,8 +154,7 @@ class EngineClient:
         wants_logprobs = job.reading.weighs_first_token and self.gives_logprobs
         body |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS} if wants_logprobs else {}
         # llama-server closes the connection unannounced just after a stream, so reusing it would lose the next request.
-        close_header = {} if self.url.startswith("https") else {"Connection": "close"}
-        async with self._post("/v1/chat/completions", json=body, headers=close_header) as response:
+        async with self._post("/v1/chat/completions", json=body, keep_alive=self.url.startswith("https")) as response:
             async for event in self._events(response):
                 usage = event.get("usage") or usage
                 for choice in event.get("choices") or ():
@@ -210,11 +212,20 @@ class EngineClient:
             raise self._failed("its answer is not a whole sound file") from error
 
     @asynccontextmanager
-    async def _request(self, method: str, path: str, **content: Any) -> AsyncIterator[aiohttp.ClientResponse]:
-        self._session = self._session or new_session(self.url, self._headers)
+    async def _request(
+        self, method: str, path: str, keep_alive: bool = True, **content: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        if not (session := self._sessions.get(keep_alive)):
+            session = self._sessions[keep_alive] = new_session(self.url, self._headers, keep_alive)
         try:
-            async with self._session.request(method, self.url + path, allow_redirects=False, **content) as response:
-                yield response
+            async with session.request(method, self.url + path, allow_redirects=False, **content) as response:
+                if session.closed:
+                    raise ConnectionLost("hung up as it began to answer")
+                self._responses.add(response)
+                try:
+                    yield response
+                finally:
+                    self._responses.discard(response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unreachable(str(error)) from error
         except aiohttp.ClientError as error:  # whose repr can hold the headers, and so the key

@@ -38,7 +38,7 @@ class Response(NamedTuple):
         return error if isinstance(error, dict) else {"message": str(error)}
 
 
-def new_session(url: str, headers: dict[str, str]) -> aiohttp.ClientSession:
+def new_session(url: str, headers: dict[str, str], keep_alive: bool) -> aiohttp.ClientSession:
     address, proxies = urlsplit(url), getproxies()
     is_direct = address.hostname in _LOOPBACK or proxy_bypass(address.hostname or "")
     trusted: ssl.SSLContext | bool = True
@@ -46,7 +46,9 @@ def new_session(url: str, headers: dict[str, str]) -> aiohttp.ClientSession:
         (trusted := ssl.create_default_context()).load_verify_locations(certifi.where())
     return aiohttp.ClientSession(
         # vLLM closes idle connections after five seconds, and a request must not race that.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3, ssl=trusted),
+        connector=aiohttp.TCPConnector(
+            limit=0, keepalive_timeout=3 if keep_alive else None, force_close=not keep_alive, ssl=trusted
+        ),
         headers=headers,
         timeout=_TIMEOUT,
         proxy=None if is_direct else proxies.get(address.scheme) or proxies.get("all"),

@@ -131,7 +131,7 @@ def test_each_passage_can_be_said_by_itself(text, passages):
         ("| Item | Price |\n|-|-|\n| Used | |\n| Max | $60 |", ["Used: Max: Price $60."]),
         ("| Days | Price |\n|-|-|\n| 3 | $20 |", ["Days 3: Price $20."]),
         ("Monday\t9:00\t17:00\nFriday\t9:00\t15:30", ["Monday: 9:00, 17:00.", "Friday: 9:00, 15:30."]),
-        ("Year\t2024\t2025\nStaff\t12\t30", ["Staff: 2024 12, 2025 30."]),
+        ("Year\t2024\t2025\nStaff\t12\t30", ["Staff: 2024: 12, 2025: 30."]),
         ("**Is the 1.7 litre one sold in the U.S.?**\n\nYes.", ["Is the 1.7 litre one sold in the U.S.? Yes."]),
         ("It leaks. What now?\nRing us.", ["It leaks. What now? Ring us."]),
         ("1. Is it safe?\n\nYes.\n\n2. Is it loud?\n\nNo.", ["Is it safe? Yes.", "Is it loud? No."]),

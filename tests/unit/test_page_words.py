@@ -24,7 +24,7 @@ FOR_PROGRAMS = {"endpoints.py", "files.py", "file_routes.py", "listening.py"}
 
 
 def sentences_of(text):
-    return re.split(r"(?<=[.?!]) (?=[A-Z{])", text)
+    return re.split(r"(?:(?<=[.?!])|(?<=^\{\})) (?=[A-Z{])", text)
 
 
 def test_each_row_has_every_language_and_no_blank_that_the_english_lacks():

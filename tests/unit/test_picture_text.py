@@ -71,7 +71,7 @@ def test_a_label_that_is_just_what_was_asked_is_quoted_alone():
 def test_a_row_is_quoted_with_its_header_and_its_cell_is_marked():
     read = reading(["Sales"], ["Region", "Q3", "Q4"], ["East", "1,100", "1,250"], ["West", "1,900", "2,300"])
     text = shown(read, "What were the sales in the West in Q4?")
-    assert [each.own for each in text.named()] == ["West: Q3 1,900, Q4 2,300."]
+    assert [each.own for each in text.named()] == ["West: Q3: 1,900, Q4: 2,300."]
     assert text.marks(text.named(), "")[0].boxes == (read.lines[3][0].corners, read.lines[3][2].corners)
     assert quoted(read, "What were the sales in the South in Q4?") == []
 

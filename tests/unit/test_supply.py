@@ -30,8 +30,15 @@ def test_the_requirements_are_what_the_source_imports():
     others = imported - sys.stdlib_module_names - {"assets", "backend", "ui"}
     used = {providers[module][0].lower().replace("_", "-") for module in others}
     declared = set(re.findall(r"^([\w-]+)(?:\[\w+\])?==", (ROOT / "requirements.txt").read_text(), re.MULTILINE))
-    # FastAPI's forms, uvicorn's sockets, two models' files and the lists of blocked words.
-    assert declared == used | {"python-multipart", "websockets", "silero-vad", "resemble-perth", "glin-profanity"}
+    # FastAPI's forms, uvicorn's parsers, two models' files and the lists of blocked words.
+    assert declared == used | {
+        "python-multipart",
+        "httptools",
+        "websockets",
+        "silero-vad",
+        "resemble-perth",
+        "glin-profanity",
+    }
 
 
 def test_vllms_lock_pins_every_package_and_agrees_with_its_requirements():

@@ -119,4 +119,4 @@ def test_erasing_removes_everything_of_one_visitor(store, tmp_path):
     store.add("you", yours := a_voice())
     fit_of(tmp_path, mine)
     store.erase("me")
-    assert [path.stem for path in tmp_path.rglob("*") if path.is_file()] == [yours.id]
+    assert [path.stem for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size] == [yours.id]

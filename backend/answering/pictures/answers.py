@@ -23,6 +23,7 @@ from backend.documents.passages import Passage
 from backend.engines.engine import Engine
 from backend.gate.requests import ChatRequest, Message
 from backend.media.reading import text_of
+from backend.showcase.edits import question_key
 from backend.text.figures import figures_in, known_figures
 from backend.text.phrasebook import phrasebook
 from backend.text.terms import terms_of
@@ -139,9 +140,16 @@ class PictureAnswerer:
         """A model that does not read well only points: the booth quotes the lines that its reply repeats."""
         reply, shown = "".join([delta async for delta in draft.words]), self.shown
         evidence = await asyncio.to_thread(shown.evidence, _MAX_TOKENS_POINTED_AT)
+        if copied := [each for each in shown.passages if question_key(each.own) == question_key(reply)]:
+            yield self._quote(copied[:1])
+            return
         lines = await asyncio.to_thread(evidence.sources_of, reply, shown.question)
         text, new = " ".join(each.own for each in lines), terms_of(reply) - terms_of(shown.question)
-        repeats = figures_in(reply) <= known_figures(text, reply) if figures_in(reply) else bool(new & terms_of(text))
+        repeats = (
+            figures_in(reply) <= known_figures(text, reply)
+            if figures_in(reply)
+            else 2 * len(new & terms_of(text)) > len(new)
+        )
         yield self._quote(lines) if repeats else self._not_found()
 
     def _quote(self, lines: Sequence[Passage]) -> Answer:

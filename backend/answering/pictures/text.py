@@ -48,12 +48,15 @@ class ShownText:
     def named(self) -> tuple[Passage, ...]:
         """Returns the rows or lines that have all the words of the question. Those with no other words are enough."""
         asked = terms_of(self.question) - _OF_THE_PICTURE
-        lines = [each for each in self._lookup.with_all(asked) if not each.is_a_row] if asked else []
+        with_all = self._lookup.with_all(asked) if asked else []
+        lines, rows = ([each for each in with_all if each.is_a_row == kind] for kind in (False, True))
         around = " ".join(each.own for each in self.passages if not each.is_a_row)
         words = [word for word in self.question.split() if not terms_of(word) or terms_of(word) - _OF_THE_PICTURE]
         lines = [each for each in lines if terms_of(each.own) - asked]
         exact = [each for each in lines if terms_of(each.own.partition(":")[0]) == asked]
-        found = exact or self._lookup.tables.find(" ".join(words), (), terms_of(around)) or lines
+        found = (
+            exact or self._lookup.tables.find(" ".join(words), (), terms_of(around)) or lines or rows[: len(rows) == 1]
+        )
         return tuple(found) if len(found) <= _MAX_QUOTED else ()
 
     def evidence(self, tokens: int) -> Evidence:
