@@ -9,6 +9,7 @@ from backend.documents.passages import Passage
 from backend.text.terms import WORDS, terms_asked, terms_of
 
 _OF_ANY_TABLE = terms_of(f"{WORDS['product']} {WORDS['comparing']}")
+_KINDS = terms_of(WORDS["product"])
 _ROWS_SHOWN = 15
 
 
@@ -47,7 +48,7 @@ class Tables:
 
     def find(self, question: str, last_said: Sequence[Passage], around: Set[str] = frozenset()) -> tuple[Passage, ...]:
         """Returns rows if their tables, or the terms `around` them, have a place for every word of the question."""
-        asked = terms_asked(question) - _OF_ANY_TABLE
+        asked = terms_asked(question) - _OF_ANY_TABLE or terms_asked(question) & _KINDS  # "What models are there?"
         earlier = last_said if follows_up(question) else ()
         subject = terms_of(earlier[0].name) if len({each.name for each in earlier}) == 1 else set()
         found: defaultdict[tuple[int, ...], list[Passage]] = defaultdict(list)

@@ -72,7 +72,8 @@ class EditStore:
 
     def newer(self) -> bytes | None:
         """Returns the stored list, if another booth has replaced it."""
-        return None if (stored := self._stored()) == self.seen else stored
+        stored = self._stored() if self.list.is_file() else None
+        return None if stored == self.seen else stored
 
     def write(self, edits: Edits, before: Edits) -> None:
         data = json.dumps({"omnibooth_edits": FORMAT, **edits.model_dump()}, indent=1).encode()

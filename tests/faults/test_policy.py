@@ -9,6 +9,7 @@ import httpx
 import openai
 import pytest
 
+from backend.helper.encoder import embed_passages
 from backend.hub.files import derived_folder
 from backend.voices.catalogue import bundled_voices
 from harness.asking import answer, ask, ask_aloud, clip, image, say, user
@@ -84,7 +85,7 @@ def test_the_page_realtime_and_the_showcase_model_give_the_same_quote_and_source
         "Riding",
     )
     turn = page_turn(app.url, "How fast does it go?")
-    assert turn.text == quote and re.search("Source: facts.md.*Riding", turn.shown[-1])
+    assert turn.text == quote and re.search("Source: <span[^>]*>facts.md.*Riding", turn.shown[-1])
     with open_line(app) as line:
         line.add("How fast does it go?")
         line.send("response.create")
@@ -248,13 +249,15 @@ def test_a_picture_is_no_way_round_the_documents(app, question, words):
     assert words in asked(app, question, image("house.png")) and not app.chat.requests
 
 
-def test_an_edit_embeds_only_what_changed(app):
-    client = app.fleet.engines["documents"].replicas[0].client
+def test_an_edit_embeds_only_what_changed(app, monkeypatch):
+    embedded = []
+    monkeypatch.setattr(
+        "backend.documents.index.embed_passages", lambda texts: embedded.extend(texts) or embed_passages(texts)
+    )
     with app.showcase.with_name("facts.md").open("a") as facts:
         facts.write("\nThe bell is brass.\n")
-    before = client.answers
     reload_with(app)
-    assert client.answers == before + 1  # all of it would take three requests
+    assert len(embedded) == 1 and "The bell is brass." in embedded[0]
 
 
 def test_a_composed_answer_gives_way_to_the_quote_if_it_invents(app):
