@@ -24,6 +24,7 @@ from ui.files import Files
 TEXT_ONLY = "none"  # in place of a voice
 Handler = Callable[..., Awaitable[Any]]
 
+_ENDPOINTS = ("transcribe", "ask", "speak", "clone")
 _PREFILLING: WeakKeyDictionary[Conversation, asyncio.Task[None]] = WeakKeyDictionary()
 
 
@@ -135,5 +136,7 @@ def _listen(
 ) -> Dependency:
     listen = partial(gr.on, triggers) if isinstance(triggers, list) else triggers
     options |= {"show_progress": "hidden", "api_visibility": "private"}
+    if handler and handler.__name__ in _ENDPOINTS:  # Gradio would rename the endpoint, which is added later
+        options["api_name"] = f"page_{handler.__name__}"
     dependency: Dependency = listen(handler, list(inputs), list(outputs), **options)
     return dependency

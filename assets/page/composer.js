@@ -40,6 +40,8 @@ class Composer {
   #startedOver = 0;
   /** The last question that was put back. It may have arrived all the same. @type {Question | undefined} */
   #unsure;
+  /** The draft when Enter was pressed. Gradio's event comes a moment later, when more may have been typed. */
+  #entered = "";
 
   constructor(name) {
     this.name = name;
@@ -48,12 +50,18 @@ class Composer {
     updates.addEventListener(`conversation:${name}`, () => this.#takeOutIfArrived());
   }
 
+  enter() {
+    this.#entered = this.#text;
+  }
+
   send(choices) {
-    const [text, startedOver] = [this.#text, this.#startedOver];
+    const text = this.#entered && this.#text.startsWith(this.#entered) ? this.#entered : this.#text;
+    const startedOver = this.#startedOver;
+    this.#entered = "";
     const parts = [components.get(this.recorder), components.get(this.pictures)];
     const question = { id: randomId(), text, clip: null, pictures: [] };
     this.#track(question, true);
-    this.#text = "";
+    this.#text = this.#text.slice(text.length);
     // A recording is finished, an open camera takes its picture, and uploads arrive, before the question goes.
     const taken = Promise.all(parts.map((part) => part.settle())).then(() => this.#takeMedia(question, startedOver));
     this.#inOrder(async () => {
@@ -172,4 +180,9 @@ class Composer {
   }
 }
 
+const onKey = (event) => {
+  const box = event.key === "Enter" && !event.shiftKey && !event.isComposing && event.target.closest?.("[id$='-draft']");
+  if (box) composer(box.id.slice(0, -"-draft".length)).enter();
+};
+addEventListener("keydown", onKey, { capture: true });
 for (const [name, question] of Object.values(sending).reverse()) composer(name).putBack(question);

@@ -74,6 +74,7 @@ class Settings(BaseSettings):
     max_stored_voices: PositiveInt = 2000
     max_turns: PositiveInt = 64
     max_waiting: NonNegativeInt = 128
+    max_microphones: PositiveInt = 64
     restart_wait_seconds: PositiveFloat = 90
     stall_seconds: PositiveFloat = 60
     line_idle_seconds: PositiveFloat = 300
@@ -134,6 +135,11 @@ class Settings(BaseSettings):
     @property
     def consent_mode(self) -> Consent:
         return self.consent or ("spoken" if self.has_strangers else "attested")
+
+    @property
+    def open_microphones(self) -> int:
+        """The most Realtime sessions, and the most hands-free pages."""
+        return min(self.max_microphones, self.max_turns + self.max_waiting)
 
     @property
     def max_upload_bytes(self) -> int:

@@ -96,7 +96,7 @@ ENGLISH_LEFT = """() => {
   }
   return [...found].filter(Boolean);
 }"""
-NAMES = re.compile(r"(?i)fake-\S+|anna|ada|iris|milo|my voice|\d+ s|[\W\d]")
+NAMES = re.compile(r"(?i)fake-\S+|ears|anna|ada|iris|milo|my voice|\d+ s|[\W\d]")
 
 
 def test_every_word_of_the_page_changes_with_its_language(app, visit):

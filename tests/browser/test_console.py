@@ -144,7 +144,7 @@ def test_from_an_empty_data_folder_to_a_corrected_answer(tmp_path, visit, width)
         expect(console_tab(console, "Day").get_by_text("1 declined")).to_have_count(0)
 
         panel = console_tab(console, "Try")
-        for question, words in [("Is there any suspension?", "sprung fork"), ("How fast does it go?", "25 km/h")]:
+        for question, words in [("does it have suspension", "sprung fork"), ("How fast does it go?", "25 km/h")]:
             panel.get_by_label("Ask as a visitor").fill(question)
             press(panel, "Ask")
             expect(panel.get_by_label("Answer", exact=True)).to_have_value(re.compile(words))

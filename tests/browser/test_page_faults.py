@@ -50,7 +50,7 @@ def test_a_withheld_microphone_is_explained_and_uploads_work(app, visit, host, c
 
 def test_a_misheard_recording_is_sent_again_in_a_chosen_language(app, visit):
     tab = open_tab(visit(app.url), "Talk")
-    press(tab, "Why is the sky blue?")
+    upload_sound(tab, example("sky.flac"))
     finished_reply(tab, 0)
     assert "language" not in app.ears.requests[-1]
     choose(tab, "Language", "English")

@@ -140,7 +140,7 @@ def listening_routes(booth: Booth, files: Files, conversations: list[str]) -> AP
             raise BadInput(EVICTED)
         if key not in sessions and not post.offset:
             forget(visitor.token)  # a browser has one microphone
-            if len(sessions) >= settings.max_turns + settings.max_waiting:
+            if len(sessions) >= settings.open_microphones:
                 states = {
                     its_key: (each.taker.caller, each.microphone.silent_since) for its_key, each in sessions.items()
                 }

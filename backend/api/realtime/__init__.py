@@ -19,7 +19,7 @@ def realtime_routes(booth: Booth) -> APIRouter:
             booth.turns.models.check_responder(model)
             if conversation and not visitor:
                 raise Unauthorized("A named conversation needs an owner. Send an X-Visitor header or a bearer token.")
-            if len(sessions) >= booth.settings.max_turns + booth.settings.max_waiting:
+            if len(sessions) >= booth.settings.open_microphones:
                 states = {each: (each.taker.caller, each.microphone.silent_since) for each in sessions}
                 sessions.remove(silent := session_to_evict(states, "Every session is taken. Try again in a moment."))
                 silent.evict()
