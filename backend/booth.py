@@ -44,11 +44,11 @@ from backend.showcase.loaded import LoadedShowcase
 from backend.showcase.loader import Edit, ShowcaseLoader
 from backend.strays import Stray, finish_taking_over, merged, read_edits
 from backend.text.languages import identifier
+from backend.turns.ahead.prepared_speech import PreparedSpeech
 from backend.turns.chat_turn import Services
 from backend.turns.decoding import MediaDecoder
 from backend.turns.enrolment import Enrolment
 from backend.turns.picture_reader import PictureReader
-from backend.turns.prepared_speech import PreparedSpeech
 from backend.turns.runner import Turns
 from backend.turns.transcriber import Transcriber
 from backend.turns.voice_resolver import VoiceResolver

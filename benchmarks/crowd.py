@@ -93,7 +93,7 @@ def measure_fairness(app):
         "64 long speech requests": long_requests(app.url, 64),
         "64 streamed ones": long_requests(app.url, 64, input=LONG_TEXT, stream=True),
         "64 long chat requests": long_requests(app.url, 64, "chat/completions", **story),
-        "192 silent lines": silent_lines(app.url, 192),
+        "64 silent lines": silent_lines(app.url, 64),
     }.items():
         with greedy:
             time.sleep(3)

@@ -117,11 +117,12 @@ async def score_sheets(booth, client, answers, files):
 
 
 async def score_help(booth, client, answers):
-    """Each conversation's last question, after the one before it. It is right if a source is on a marked page."""
+    """Every third conversation's last two questions. The last is right if a source is on a marked page."""
     pages, talks = (
         [*map(json.loads, (SHARED / f"data/people/help-{name}.jsonl").read_text().splitlines())]
         for name in ("pages", "conversations")
     )
+    talks = talks[::3]
     plain = {page["id"]: re.sub(r"\W", "", re.sub(r"\]\([^)]*\)|<[^>]*>", "", page["text"])) for page in pages}
     booth.show(
         "help.md", "\n\n".join(f"# Page {at}\n\n{page['text']}" for at, page in enumerate(pages)).encode(), answers

@@ -70,7 +70,7 @@ class Soak:
     def beside_the_greedy(self, turns: int, heavy: int) -> Report:
         """The same turns, beside a client that fills the room and the lines, and sends `heavy` of each large body."""
         app, bodies = self.app, list(heavy_bodies().values()) * heavy
-        with watching_memory(app.process.pid) as memory, silent_lines(app.url, 192), ThreadPoolExecutor(4) as pool:
+        with watching_memory(app.process.pid) as memory, silent_lines(app.url, 64), ThreadPoolExecutor(4) as pool:
             uploads = pool.submit(all_at_once, app.url, bodies)
             with long_requests(app.url, 64, input=LONG_TEXT, stream=True):
                 wait_until(lambda: metric(app, "omnibooth_turns_running") >= 64, what="a full room")

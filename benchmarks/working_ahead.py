@@ -1,4 +1,4 @@
-"""What working ahead takes off hands-free's wait: python -m benchmarks.working_ahead [PROFILE].
+"""What working ahead takes off the wait: python -m benchmarks.working_ahead [PROFILE].
 
 Each part is switched off in turn, in a booth of its own so that no cache is shared. Without a profile, the engines are
 stand-ins as quick as a GPU.
@@ -16,11 +16,12 @@ import numpy as np
 
 from backend.config.profile import load_profile
 from backend.sessions.turn_taker import TurnTaker
-from backend.turns.prepared_speech import PreparedSpeech
+from backend.turns.ahead.prepared_speech import PreparedSpeech
 from benchmarks.hall import PLAIN, play, said_by_piper
 from benchmarks.web_process import stand_ins
+from harness.asking import ask, clip
 from harness.hall import levelled
-from harness.samples import RATE, silence, speech
+from harness.samples import RATE, silence, speech, wav_bytes
 from tests.fakes import app_with
 
 QUESTIONS = {
@@ -30,14 +31,19 @@ QUESTIONS = {
 PARTS = {
     "everything on": (nullcontext(), QUESTIONS),
     "no early turns": (patch.object(TurnTaker, "respond_early"), ["for the model"]),
-    "no reading ahead": (patch.object(TurnTaker, "read_ahead"), ["for the model"]),
     "no prepared speech": (patch.object(PreparedSpeech, "find", return_value=None), ["for the booth"]),
 }
 
 
-def wait(app, clip):
-    line = asyncio.run(play(app.url, "semantic_vad", np.concatenate([silence(0.3), clip, silence(4)])))
-    return line.first_sound(0.3 + len(clip) / RATE) or np.inf
+def wait(app, said):
+    line = asyncio.run(play(app.url, "semantic_vad", np.concatenate([silence(0.3), said, silence(4)])))
+    return line.first_sound(0.3 + len(said) / RATE) or np.inf
+
+
+def wait_by_button(app, text):
+    audio = {"modalities": ["text", "audio"], "audio": {"voice": "default", "format": "wav"}}
+    question = clip(wav_bytes(said_by_piper(app.url, text, "cori")))
+    return ask(app.client(), question, model="showcase", **audio).omnibooth["timings"]["first_sound"]
 
 
 def main(folder, profile):
@@ -58,8 +64,11 @@ def main(folder, profile):
             }
             app.run(asyncio.sleep(10 if profile else 0))  # for the prepared speech
             for kind in (each for each in kinds if each in clips):
-                waits = [wait(app, clip) for clip in clips[kind]]
+                waits = [wait(app, said) for said in clips[kind]]
                 print(f"{title}, questions {kind}: median {statistics.median(waits):.2f} s of", np.round(waits, 2))
+            if profile and "for the booth" in kinds:
+                waits = [wait_by_button(app, text) for text in QUESTIONS["for the booth"]]
+                print(f"{title}, the same by push-to-talk: median {statistics.median(waits):.2f} s")
 
 
 if __name__ == "__main__":

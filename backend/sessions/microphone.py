@@ -203,8 +203,6 @@ class Microphone:
         yield start
         if how.detection and how.detection.barges_in:
             await self.taker.barge_in(how.playback)
-        if how.answer and self._detector.speaking and not self._now.draft:
-            self.taker.read_ahead(how.answer)
 
     async def _draft(self, event: VadEvent, how: Listening) -> None:
         """Transcribes what has been said so far, and judges and answers it in case that is all."""

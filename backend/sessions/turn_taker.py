@@ -13,7 +13,7 @@ from backend.scheduling.tasks import cancel
 from backend.sessions.conversation import Conversation, Relay
 from backend.sessions.items import Question, Reply, new_id
 from backend.sessions.media import MediaStore
-from backend.turns.early import EarlyTurn
+from backend.turns.ahead.early_turn import EarlyTurn
 from backend.turns.runner import Turns
 
 _MAX_BEING_TRANSCRIBED = 4
@@ -35,7 +35,6 @@ class TurnTaker:
         self.as_showcase = True  # so it listens for the showcase's languages
         self._transcribing: set[asyncio.Future[Heard]] = set()
         self._early: EarlyTurn | None = None
-        self._early_basis, self._early_id = object(), ""  # what it answers, and its reply's id
 
     def start_transcript(self, question: Question, language: str | None) -> None:
         """Transcribes a question's recording now, and not as a step of the turn that answers it."""
@@ -62,32 +61,26 @@ class TurnTaker:
         reply.can_be_marked = options.as_showcase and self._turns.are_reviewed
         conversation.make_room(reply.size)
         early = self._early
-        if not (early and early.is_running and self._early_basis == self._basis(options)):
+        if not (early and early.answers(self._basis(options))):
             self.drop_early_turn()
             events = self._turns.chat(self._request(options, reply.id), conversation.visitor)
             return conversation.record(events, reply, relay)
-        reply.id, events, self._early = self._early_id, early.keep(), None
+        reply.id, events, self._early = early.reply_id, early.keep(), None
         if task := conversation.record(events, reply, relay).task:
             task.add_done_callback(lambda _: early.drop())  # a task that is cancelled before it starts closes nothing
         return reply
-
-    def read_ahead(self, options: ChatRequest) -> None:
-        self.drop_early_turn()
-        with suppress(BoothError):
-            self._early = self._turns.read_ahead(self._request(options, ""), self.conversation.visitor)
 
     def respond_early(self, options: ChatRequest, upcoming: Question) -> None:
         """Starts the answer to a question that may not be over. `respond` takes it up, if nothing has changed."""
         self.drop_early_turn()
         with suppress(BoothError):
-            request = self._request(options, reply_id := new_id(), upcoming)
-            self._early = self._turns.chat_early(request, self.conversation.visitor)
-            self._early_basis, self._early_id = self._basis(options, upcoming), reply_id
+            request = self._request(options, new_id(), upcoming)
+            self._early = self._turns.chat_early(request, self.conversation.visitor, self._basis(options, upcoming))
 
     def drop_early_turn(self) -> None:
         if self._early:
             self._early.drop()
-        self._early, self._early_basis = None, object()
+        self._early = None
 
     def sounding(self, playback: Playback | None) -> list[Reply]:
         """Returns the replies that are being made or played."""

@@ -8,8 +8,8 @@ from backend.engines.fleet import Fleet
 from backend.gate.requests import ChatRequest
 from backend.scheduling.scheduler import Scheduler
 from backend.showcase.loader import ShowcaseLoader
+from backend.turns.ahead.prepared_speech import PreparedSpeech
 from backend.turns.picture_reader import PictureReader
-from backend.turns.prepared_speech import PreparedSpeech
 from backend.turns.transcriber import Transcriber
 from backend.turns.turn import Turn
 from backend.turns.voice_resolver import VoiceResolver

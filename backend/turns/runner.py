@@ -12,7 +12,7 @@ from backend.console.monitor import Monitor, TurnRecord
 from backend.errors import BoothError, Paused
 from backend.events import Heard, Note, Progress
 from backend.gate.chat import as_a_turn, check_chat
-from backend.gate.requests import ChatRequest, ListenRequest, Message, Sampling, Tools, VoiceRequest
+from backend.gate.requests import ChatRequest, ListenRequest, Tools, VoiceRequest
 from backend.gate.speech import admit_text, wrong_language
 from backend.gate.text import check_length
 from backend.gate.tools import unmet_need
@@ -22,16 +22,14 @@ from backend.scheduling.rate_limit import RateLimit
 from backend.scheduling.scheduler import Ticket
 from backend.scheduling.shares import caller
 from backend.scheduling.tasks import cancel
+from backend.turns.ahead.early_turn import EarlyTurn
 from backend.turns.chat import chat
 from backend.turns.chat_turn import ChatTurn, Services
-from backend.turns.early import EarlyTurn
 from backend.turns.models import ModelNames
 from backend.turns.narrator import Narrator
 from backend.turns.turn import Events, Turn
 
 log = logging.getLogger(__name__)
-
-_ANY_QUESTION = "Why do leaves fall?"  # one that the policy leaves to the model
 
 
 class Turns:
@@ -57,23 +55,13 @@ class Turns:
     def chat(self, request: ChatRequest, visitor: str) -> Events:
         return self._chat(request, visitor, is_kept=True)[1]
 
-    def chat_early(self, request: ChatRequest, visitor: str, may_be_kept: bool = True) -> EarlyTurn | None:
-        """Starts an answer before it is known to be wanted, unless that would take a place that others wait for."""
+    def chat_early(self, request: ChatRequest, visitor: str, basis: object) -> EarlyTurn | None:
+        """Starts an answer during a pause, unless that would take a place that others wait for."""
         if self.pause_notice or self.is_draining or not self._services.scheduler.has_room_to_spare():
             return None
         with suppress(BoothError):  # the real turn is refused too, and says why
-            return EarlyTurn(*self._chat(request, visitor, is_kept=False), may_be_kept)
+            return EarlyTurn(*self._chat(request, visitor, is_kept=False), request.reply_id, basis)
         return None
-
-    def read_ahead(self, request: ChatRequest, visitor: str) -> EarlyTurn | None:
-        """Has a model on these cores read the prompt and the history into its cache, while the visitor speaks."""
-        responders = [each for each in self._services.fleet.engines.values() if each.spec.role == "respond"]
-        is_quoted = request.as_showcase and self._services.loader.loaded.showcase.documents
-        if is_quoted or any(self._services.scheduler.occupancy()) or not all(each.shares_cores for each in responders):
-            return None
-        messages = (*request.messages, Message("user", _ANY_QUESTION))
-        request = replace(request, messages=messages, sampling=Sampling(1), voice=None)
-        return self.chat_early(request, visitor, may_be_kept=False)
 
     def _chat(self, request: ChatRequest, visitor: str, is_kept: bool) -> tuple[Turn, Events]:
         request, notes = self._checked(request)

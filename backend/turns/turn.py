@@ -39,7 +39,6 @@ class Turn:
         self.ended_by: BoothError | None = None  # why somebody other than its reader cancelled it
         self.on_keep: Callable[[], None] = lambda: None
         self._unshown: list[Event] | None = []  # None once it is kept
-        self.waits_to_be_kept = False  # after its first sound, and at its end
         self._kept = asyncio.Event()
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._tasks: list[asyncio.Task[Any]] = []
@@ -77,19 +76,15 @@ class Turn:
             await steps
             for task in self._tasks:
                 await task
-            await self._until_kept()
+            await self._kept.wait()
         finally:
             await cancel(*self._tasks)
 
     async def caught_up(self) -> None:
         """Waits for a slow reader, so that unread sound does not pile up in memory."""
         if "first_sound" in self.ticket.milestones:
-            await self._until_kept()
-        await self._events.join()
-
-    async def _until_kept(self) -> None:
-        if self.waits_to_be_kept:
             await self._kept.wait()
+        await self._events.join()
 
     async def stream(self, work: Callable[[], Awaitable[None]]) -> Events:
         """Runs the work, and yields its events and then its error or its timings. Closing this cancels the work."""

@@ -4,7 +4,7 @@ from backend import booth
 from backend.console.question_log import QuestionLog
 from backend.scheduling import tasks
 from backend.sessions.presence import Presence
-from backend.turns.prepared_speech import PreparedSpeech
+from backend.turns.ahead.prepared_speech import PreparedSpeech
 from backend.voices.store import VoiceStore
 from harness.servers import wait_until
 from tests.fakes import app_with, fake_responder

@@ -10,17 +10,16 @@ _MAX_SECONDS = 12  # a client that falls silent must not hold a place for ever
 
 
 class EarlyTurn:
-    def __init__(self, turn: Turn, events: Events, may_be_kept: bool) -> None:
-        self._turn, self._events = turn, events
-        turn.waits_to_be_kept = may_be_kept
+    def __init__(self, turn: Turn, events: Events, reply_id: str, basis: object) -> None:
+        """`basis` is the conversation and the options that it answers."""
+        self._turn, self._events, self.reply_id, self._basis = turn, events, reply_id, basis
         self._first = asyncio.ensure_future(anext(events))  # reading is what starts it
         self._first.add_done_callback(lambda first: first.cancelled() or first.exception())
         self._expiry = asyncio.get_running_loop().call_later(_MAX_SECONDS, self._first.cancel)
 
-    @property
-    def is_running(self) -> bool:
-        """One that has failed is not kept. The turn that takes its place says why."""
-        return not self._first.done() and self._turn.ticket in self._turn.scheduler.running
+    def answers(self, basis: object) -> bool:
+        """Whether it can be kept. One that has failed cannot, and the turn that takes its place says why."""
+        return basis == self._basis and not self._first.done() and self._turn.ticket in self._turn.scheduler.running
 
     def keep(self) -> Events:
         """Counts it, which may raise, and returns its events from the first."""
