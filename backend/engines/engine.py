@@ -104,7 +104,7 @@ class Engine:
     @property
     def title(self) -> str:
         """What the page calls it."""
-        return self.spec.title or self.model.rpartition("/")[2]
+        return self.spec.title or self.model.rpartition("/")[2] or self.name  # a server may not have told yet
 
     @property
     def note(self) -> str:
