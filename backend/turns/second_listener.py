@@ -1,7 +1,7 @@
 """Shares a clip between a listener that is best in a few languages, such as Parakeet, and a Whisper behind it.
 
 Parakeet cannot be told a language, and writes a word or two in any that it knows. So Whisper finds the language first,
-and has the last word on what is short or doubtful. docs/accuracy.md measures the thresholds.
+and has the last word on what is short or doubtful. `benchmarks.listening --tuning` sets the thresholds.
 """
 
 from collections.abc import Awaitable, Callable
