@@ -82,7 +82,7 @@ class Booth:
 @contextmanager
 def running_booth(folder, answers):
     engines = load_profile("cpu-large").engines
-    names = ("parakeet", "whisper", "piper", "granite") if answers == "auto" else ("smollm",)
+    names = ("parakeet", "whisper", "piper", "granite") if answers != "quote" else ("smollm",)
     profile = write_profile(folder, **{name: engines[name].model_dump(exclude_unset=True) for name in names})
     (showcase := folder / f"{answers}.toml").write_text(f"answers = '{answers}'")
     with running_app(profile, folder / answers, "--showcase", showcase, "--operator-key", KEY) as app:
@@ -197,17 +197,22 @@ async def copying(booth, client):
 
 
 async def main(folder, parts):
-    for setting, answers in (("auto", "compose"), ("quote", "quote")):
-        if answers == "quote" and not {"sheets", "tuning", "help", "files"} & {*parts}:
-            return
+    for setting, its in (
+        ("auto", [each for each in parts if each != "help"]),
+        ("compose", [each for each in parts if each == "help"]),  # which "auto" quotes on two cores
+        ("quote", [each for each in parts if each not in ("wait", "copying")]),
+    ):
+        if not its:
+            continue
+        answers = "quote" if setting == "quote" else "compose"
         with running_booth(folder, setting) as booth:
             async with client_for(booth.app.url) as client:
-                for part in parts:
+                for part in its:
                     if part in ("sheets", "tuning"):
                         await score_sheets(booth, client, answers, SET_ASIDE if part == "sheets" else TUNED_ON)
                     elif part in ("help", "files"):
                         await (score_help if part == "help" else score_files)(booth, client, answers)
-                    elif answers == "compose":
+                    else:
                         await {"wait": wait, "copying": copying}[part](booth, client)
 
 

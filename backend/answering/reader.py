@@ -37,7 +37,8 @@ CHECKER = EngineSpec(
     revision="8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
 )
 _SECONDS_FOR_A_QUESTION, _SECONDS_FOR_THE_WHOLE = 3, 120  # of reading passages, and of reading all of them once
-_SHARE_OF_THE_CONTEXT, _LEAST_TOKENS, _MOST_TOKENS = 0.55, 200, 12_000
+_SHARE_OF_THE_CONTEXT, _MOST_TOKENS = 0.55, 12_000
+_LEAST_TOKENS = 1000  # of passages. With the few hundred that two cores read, quoting does better
 _SURELY_CONTRADICTS = 0.95
 _SECONDS_BETWEEN_TRIES = 5
 
