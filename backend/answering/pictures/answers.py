@@ -11,6 +11,7 @@ from backend.answering import chatting
 from backend.answering.answer import Answer, Checked, Draft, Plan, chained
 from backend.answering.checks.picture import within_the_picture
 from backend.answering.checks.support import Finding, SupportCheck
+from backend.answering.evidence import Evidence
 from backend.answering.history import Exchange
 from backend.answering.intents import SMALL_TALK, SURE
 from backend.answering.pictures.layout import for_the_ear
@@ -93,21 +94,16 @@ class PictureAnswerer:
 
     async def read_ahead(self) -> None:
         """Has the model read the text into its cache, before any question."""
-        if (engine := self.reader.reading_well(None)) and engine.shares_cores and self.shown.passages:
-            evidence = await asyncio.to_thread(self.shown.evidence, self._tokens_for(engine))
-            if len(evidence.passages) == len(self.shown.passages):
-                await self.reader.first_token(engine, (self.reader.prompt(evidence.sheet), Message("user", "Hello.")))
+        engine = self.reader.reading_well(None)
+        if engine and engine.shares_cores and self.shown.passages and (evidence := await self._whole(engine)):
+            await self.reader.first_token(engine, (self.reader.prompt(evidence.sheet), Message("user", "Hello.")))
 
     async def _from_the_text(
         self, request: ChatRequest, with_text: ChatRequest, exchanges: Sequence[Exchange]
     ) -> Plan | None:
         shown, reader = self.shown, self.reader
-        if (engine := reader.reading_well(request.model)) and reader.can_check:
-            evidence = await asyncio.to_thread(shown.evidence, self._tokens_for(engine))
-            if len(evidence.passages) < len(
-                shown.passages
-            ):  # which lines depends on the question, so none were read ahead
-                evidence = await asyncio.to_thread(shown.evidence, reader.tokens_for_a_question(engine))
+        engine = reader.reading_well(request.model)
+        if engine and reader.can_check and (evidence := await self._whole(engine)):
             check = SupportCheck(evidence, shown.question, self.language, reader.entail)
             to_read = request_to_read(request, reader, engine, evidence, shown.question, self.language, exchanges)
             return Plan(request=to_read, check=partial(self._checked, check))
@@ -118,10 +114,13 @@ class PictureAnswerer:
         sampling = replace(request.sampling, max_tokens=_TOKENS_OF_A_POINTER, temperature=0)
         return Plan(request=replace(with_text, sampling=sampling), check=self._pointed_at)
 
-    def _tokens_for(self, engine: Engine) -> int:
-        """Twice a question's, because reading starts when the picture is shown."""
+    async def _whole(self, engine: Engine) -> Evidence | None:
+        """Returns all the text, if the model can read that in time. From a part, it answers worse than a quote."""
         assert engine.capabilities
-        return min(2 * self.reader.tokens_for_a_question(engine), engine.capabilities.context_tokens // 2)
+        # Twice a question's, because reading starts when the picture is shown.
+        tokens = min(2 * self.reader.tokens_for_a_question(engine), engine.capabilities.context_tokens // 2)
+        evidence = await asyncio.to_thread(self.shown.evidence, tokens)
+        return evidence if len(evidence.passages) == len(self.shown.passages) else None
 
     async def _checked(self, check: SupportCheck, draft: Draft) -> Checked:
         said, sources, finding = "", list[Passage](), Finding()
