@@ -65,13 +65,15 @@ class _Process:
                 del message
 
     def _read(self, on_end: Callable[[], None]) -> None:
-        with suppress(EOFError, OSError):
-            while True:
-                self._deliver(self._connection.recv())
-        self.child.kill()
-        self.outbox.put(None)
-        log.warning("The helper process ended with status %s, and will be started again.", self.child.wait())
-        on_end()
+        try:
+            with suppress(EOFError, OSError):  # it has died, or is frozen
+                while True:
+                    self._deliver(self._connection.recv())
+        finally:
+            self.child.kill()
+            self.outbox.put(None)
+            log.warning("The helper process ended with status %s, and will be started again.", self.child.wait())
+            on_end()
 
     def _deliver(self, message: tuple[int, object, Exception | None] | None) -> None:
         if message:  # and not a heartbeat
