@@ -181,7 +181,8 @@ class Composer {
 }
 
 const onKey = (event) => {
-  const box = event.key === "Enter" && !event.shiftKey && !event.isComposing && event.target.closest?.("[id$='-draft']");
+  const box =
+    event.key === "Enter" && !event.shiftKey && !event.isComposing && event.target.closest?.("[id$='-draft']");
   if (box) composer(box.id.slice(0, -"-draft".length)).enter();
 };
 addEventListener("keydown", onKey, { capture: true });
