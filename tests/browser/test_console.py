@@ -191,6 +191,7 @@ def test_a_look_form_that_is_out_of_date_saves_only_what_was_changed_in_it(tmp_p
         (panel := console_tab(console, "Look")).get_by_label("Greeting").fill("Hi")
         panel.get_by_label("Example questions").fill("Range\nPrice")
         press(panel, "Save")
+        said(panel, "Saved")
         expect(panel.get_by_label("Days to keep")).to_have_value("90")
         now = app.booth.showcase
         assert (now.log_days, now.greeting) == (90, {"*": "Hi", "es": "Hola"})

@@ -105,7 +105,9 @@ def build(console: Console, tab: gr.Tab) -> None:
     async def refresh(before: dict[str, Any], *values: Any) -> Any:
         """Shows what another tab has changed, in the fields that have no unsaved change."""
         now, given = _values(booth.showcase), dict(zip(fields, values, strict=True))
-        stale = {key: now[key] for key in now.keys() & before.keys() if _is_same(given[key], before[key])}
+        # Only what differs is sent, as it would overwrite what the owner has typed since the tab was opened.
+        moved = (key for key in now.keys() & before.keys() if now[key] != before[key])
+        stale = {key: now[key] for key in moved if _is_same(given[key], before[key])}
         return before | stale, *(stale.get(key, gr.skip()) for key in fields)
 
     async def remove_logo() -> str:
