@@ -46,7 +46,7 @@ def hub_with(home, repository, files):
         lambda revision: {"id": repository, "sha": revision, "siblings": siblings}
     )
 
-    @hub.api_route(f"/{repository}/resolve/{{revision}}/{{name}}", methods=["GET", "HEAD"])
+    @hub.api_route(f"/{repository}/resolve/{{revision}}/{{name:path}}", methods=["GET", "HEAD"])
     def resolve(request: Request, revision: str, name: str):
         if request.method == "GET":
             downloads.append(f"{revision}/{name}")

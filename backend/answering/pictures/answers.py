@@ -1,7 +1,7 @@
 """Answers about a picture. Its text is read as documents are, or quoted. Its look is left to the model that sees."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -124,6 +124,7 @@ class PictureAnswerer:
 
     async def _checked(self, check: SupportCheck, draft: Draft) -> Checked:
         said, sources, finding = "", list[Passage](), Finding()
+        draft.words = _copying(draft.words, written := list[str]())
         async with aclosing(check.findings(draft)) as findings:
             async for finding in findings:
                 if finding.text:
@@ -131,25 +132,26 @@ class PictureAnswerer:
                     said, sources = f"{said} {finding.text}", [*sources, *finding.sources]
         if said:
             yield Answer(marks=self.shown.marks(sources, said))
-        else:
-            lines = await asyncio.to_thread(self.shown.named) or finding.sources
-            yield self._quote(lines) if lines else self._not_found()
+            return
+        lines = await asyncio.to_thread(self.shown.named) or finding.sources
+        if not lines and figures_in(reply := "".join(written)):  # OCR's broken lines seldom entail a whole sentence
+            lines = await asyncio.to_thread(self._repeated_in, reply)
+        yield self._quote(lines) if lines else self._not_found()
 
     async def _pointed_at(self, draft: Draft) -> Checked:
         """A model that does not read well only points: the booth quotes the lines that its reply repeats."""
-        reply, shown = "".join([delta async for delta in draft.words]), self.shown
-        evidence = await asyncio.to_thread(shown.evidence, _MAX_TOKENS_POINTED_AT)
+        lines = await asyncio.to_thread(self._repeated_in, "".join([delta async for delta in draft.words]))
+        yield self._quote(lines) if lines else self._not_found()
+
+    def _repeated_in(self, reply: str) -> tuple[Passage, ...]:
+        shown = self.shown
         if copied := [each for each in shown.passages if question_key(each.own) == question_key(reply)]:
-            yield self._quote(copied[:1])
-            return
-        lines = await asyncio.to_thread(evidence.sources_of, reply, shown.question)
+            return (copied[0],)
+        lines = shown.evidence(_MAX_TOKENS_POINTED_AT).sources_of(reply, shown.question)
         text, new = " ".join(each.own for each in lines), terms_of(reply) - terms_of(shown.question)
-        repeats = (
-            figures_in(reply) <= known_figures(text, reply)
-            if figures_in(reply)
-            else 2 * len(new & terms_of(text)) > len(new)
-        )
-        yield self._quote(lines) if repeats else self._not_found()
+        if figures_in(reply):
+            return lines if figures_in(reply) <= known_figures(text, reply) else ()
+        return lines if 2 * len(new & terms_of(text)) > len(new) else ()
 
     def _quote(self, lines: Sequence[Passage]) -> Answer:
         text = f"{self._say('it_says')} “{for_the_ear([each.own for each in lines])}”"
@@ -167,6 +169,13 @@ class PictureAnswerer:
 
     def _say(self, key: str) -> str:
         return phrasebook(self.language).sentences[key]
+
+
+async def _copying(words: AsyncGenerator[str, None], copy: list[str]) -> AsyncGenerator[str, None]:
+    async with aclosing(words):
+        async for delta in words:
+            copy.append(delta)
+            yield delta
 
 
 async def _only_printed_names(shown: ShownText, refusal: Answer, draft: Draft) -> Checked:
