@@ -57,7 +57,7 @@ def first_sounds(app):
 def measure_long_recordings(app):
     """A spoken question every three seconds, beside six people's recordings of 260 s."""
     audio = {"voice": "ljspeech", "format": "pcm16"}
-    talk = np.concatenate([each.samples for each in questions(tuning=False)])
+    talk = np.concatenate([each.samples for each in questions(False)])
     recording = wav_bytes(np.resize(talk, 260 * RATE))
 
     def question():
