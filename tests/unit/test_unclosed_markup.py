@@ -30,3 +30,15 @@ def test_whatever_else_hides_the_rest_is_reported(middle):
 def test_markup_that_is_closed_needs_no_warning(middle):
     said, warned = read(middle)
     assert "40 euros" in said and "secret" not in said and not warned
+
+
+def test_a_later_script_does_not_close_an_earlier_one():
+    text = "<script>\nvar secret;\n\nThe Solo costs 30 euros.\n\n<script>\nvar secret;\n</script>"
+    said, warned = read(text)
+    assert "30 euros" in said and "40 euros" in said and "secret" not in said and "never closed" in warned
+
+
+@pytest.mark.parametrize("fence", ["```", "~~~~"])
+def test_a_tag_in_a_block_of_code_is_only_text(fence):
+    said, warned = read(f"{fence}html\n<script src=widget.js>\n{fence}")
+    assert "widget.js" in said and "40 euros" in said and not warned

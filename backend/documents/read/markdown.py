@@ -21,6 +21,13 @@ _SYNTAX = re.compile(
     r"(?ms)<!--.{0,20000}?-->|</?[a-zA-Z][^<>]*>|!\[[^\[\]]*\]|(?<=\])(?:\([^()]*\)|\[[^\[\]]*\])|\[\^[^\[\]]*\]"
     r"|^ {0,3}\[[^\[\]]+\]: [^\n]*|^[ \t>*-]*\d+[.)] |^[ \t]*(?:```|~~~)[^\n]*"
 )
+_CODE = re.compile(
+    r"""(?imx) ^\ {0,3} (?:
+        (?P<fence>`{3,}+(?!.*`)|~{3,}) (?s:.*?) (?:^\ {0,3}(?P=fence)|\Z)
+        | <(?P<tag>script|style)\b (?s:(?!^\ {0,3}<(?P=tag)\b).)*? </(?P=tag)>  # closed before another opens
+        | <(?P<unclosed>script|style)\b .* (?:\n[ \t]*\S.*)*
+    )"""
+)
 _END = "end-of-the-file"
 _PARSER = (
     MarkdownIt("commonmark", {"maxNesting": 200}).enable(["table", "strikethrough"]).use(footnote_plugin, inline=False)
@@ -48,15 +55,14 @@ def markdown_blocks(text: str, account: Account | None = None) -> list[Block]:
 
 def _without_unclosed_code(text: str, account: Account) -> str:
     """A script that is never closed would take the rest of the file with it. It ends at the next empty line."""
-    last_closed = {found[1].lower(): found.start() for found in re.finditer(r"(?i)</(script|style)>", text)}
 
     def drop(found: re.Match[str]) -> str:
-        if found.start() < last_closed.get(found[1].lower(), 0):
+        if not found["unclosed"]:
             return found[0]
-        account.warn("Left out, because its tag is never closed", f"<{found[1].lower()}>", found[0])
+        account.warn("Left out, because its tag is never closed", f"<{found['unclosed'].lower()}>", found[0])
         return "\n" * found[0].count("\n")
 
-    return re.sub(r"(?im)^ {0,3}<(script|style)\b.*(?:\n(?!```|~~~)[ \t]*\S.*)*", drop, text)
+    return _CODE.sub(drop, text)
 
 
 def _title(front_matter: str) -> str | None:

@@ -57,7 +57,8 @@ def remove_unseen(root: Element, account: Account, lacks_styles: bool = False) -
         names = f"{element.get('class', '')} {element.get('role', '')}"
         opens = element.get("id") in opened or _SHOWN_AT_A_CLICK.search(names)
         is_hidden = "hidden" in element.attrib or _HIDDEN.search("".join(f"{k}:{v};" for k, v in sorted(style.items())))
-        if (element.tag in _NEVER_SHOWN and not element.get("aria-label")) or (is_hidden and not opens):
+        is_an_icon = element.tag == "svg" and element.get("aria-label")  # which is read by that label
+        if (element.tag in _NEVER_SHOWN and not is_an_icon) or (is_hidden and not opens):
             remove(element, account)
             continue
         if (
