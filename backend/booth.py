@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 
 from backend.answering.checks.claims import claim_classifier
 from backend.answering.history import Records
@@ -117,7 +118,7 @@ class Booth:
                 self._load_language_identifier,
                 self._load_watermarker,
                 self._log_warnings,
-                self._read_cards,
+                partial(read_cards, self.fleet),
                 self._follow_other_booths,
             )
             sweeps = (self._expire_memory, self._expire_the_log, self._expire_voices, self.editor.expire_the_bin)
@@ -251,9 +252,6 @@ class Booth:
             await helper.run(load_watermarker)
         except BoothError as error:
             log.warning("%s %s", error.message, error.advice)
-
-    async def _read_cards(self) -> None:
-        await read_cards(self.fleet)
 
     async def _log_warnings(self) -> None:
         await self.voices.fetch_listed()

@@ -178,8 +178,9 @@ def _header_in(lines: Sequence[_Line], body: Sequence[tuple[_Line, str]], table:
         has_groups = any(left and right in (left, "") for left, right in pairwise(upper)) or not upper[0]
         is_set_so = line.is_marked or line.cells[0] in ("", upper[0]) or has_groups
         is_a_row = line.alone or any(map(PRICE.search, line.cells))
-        is_units = not line.cells[0] and all(_UNIT.fullmatch(each) for each in line.cells if each)
-        if at >= len(lines) or not (is_units or (is_set_so and not is_a_row and _heads(line, lines[at:], ()))):
+        if at >= len(lines) or not (
+            _is_of_units(line) or (is_set_so and not is_a_row and _heads(line, lines[at:], ()))
+        ):
             break
         header.append(line)
     return header
@@ -281,15 +282,13 @@ def _labels(header: Sequence[_Line], width: int) -> tuple[list[str], list[str]]:
     parts: list[list[str]] = [[] for _ in range(width)]
     units = [""] * width
     for line in header:
-        found = [_UNIT.fullmatch(each) for each in line.cells]
         if (
             line is not header[0]
-            and not line.cells[0]
-            and all(unit for unit, cell in zip(found, line.cells, strict=True) if cell)
+            and _is_of_units(line)
             and all(each for each, cell in zip(header[0].cells, line.cells, strict=True) if cell)
             and len({*filter(None, header[0].cells)}) == len([*filter(None, header[0].cells)])
         ):
-            units = [each[1] if each else "" for each in found]
+            units = [each[1] if each else "" for each in map(_UNIT.fullmatch, line.cells)]
             continue
         group = ""
         for at, cell in enumerate(line.cells):

@@ -1,4 +1,4 @@
-"""Connections to an engine's server. They use aiohttp, which costs the web process far less than httpx."""
+"""Connections to an engine's server. They use aiohttp, whose parser is in C, because every word comes this way."""
 
 import json
 import ssl

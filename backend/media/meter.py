@@ -10,7 +10,7 @@ _BAND = slice(100 * FRAME // LISTEN_RATE, 4000 * FRAME // LISTEN_RATE)
 _MAX_GAIN = 10  # more would make the talk at the next stand a turn
 _PEAK_DECAY = 0.99
 
-Measured = tuple[list[float], list[float]]  # each frame's speech probability, and its level
+Measured = tuple[list[float], list[float]]  # each frame's speech probability, and its level in dBFS
 
 
 class Meter:
@@ -21,11 +21,10 @@ class Meter:
         return self._detector.chances(self._levelled(frames)).tolist(), self._levels(frames)
 
     def _levels(self, frames: Samples) -> list[float]:
-        """Returns levels in dBFS, of the speech band, each over the last three frames."""
-        spectra = np.fft.rfft(frames)[:, _BAND]
-        powers = np.concatenate([self._powers, 2 * (np.abs(spectra) ** 2).sum(axis=1) / FRAME**2])
+        """Each is taken over the last three frames."""
+        powers = np.concatenate([self._powers, _band_powers(frames)])
         self._powers = powers[-2:].tolist()
-        return list(map(float, 10 * np.log10(np.convolve(powers, np.ones(3) / 3, "valid") + 10 ** (SILENT / 10))))
+        return _decibels(np.convolve(powers, np.ones(3) / 3, "valid"))
 
     def _levelled(self, frames: Samples) -> Samples:
         """Raises quiet sound to the level that the VAD expects, by a peak that decays."""
@@ -34,3 +33,16 @@ class Meter:
             self._peak = max(peak, self._peak * _PEAK_DECAY)
             gains.append([0.5 / max(self._peak, 0.5 / _MAX_GAIN)])
         return frames * np.array(gains, np.float32)
+
+
+def measure_silence(frames: Samples) -> Measured:
+    """For sound that is too faint to be worth the voice detector."""
+    return [0.0] * len(frames), _decibels(_band_powers(frames))
+
+
+def _band_powers(frames: Samples) -> Samples:
+    return np.asarray(2 * (np.abs(np.fft.rfft(frames)[:, _BAND]) ** 2).sum(axis=1) / FRAME**2)
+
+
+def _decibels(powers: Samples) -> list[float]:
+    return list(map(float, 10 * np.log10(powers + 10 ** (SILENT / 10))))

@@ -1,7 +1,6 @@
 """Turn detection on a live audio stream: reports when the visitor's speech starts, pauses, resumes and stops."""
 
 import asyncio
-import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -13,9 +12,9 @@ from numpy.typing import NDArray
 
 from backend.errors import BadInput
 from backend.media.audio import LISTEN_RATE, SPEAK_RATE, Samples
-from backend.media.meter import Measured
+from backend.media.meter import Measured, measure_silence
 from backend.media.output import PCM_BYTES_PER_SECOND, from_pcm
-from backend.media.room import SILENT, Room, is_a_crowd, is_far_below, loudness
+from backend.media.room import Room, is_a_crowd, is_far_below, loudness
 from backend.media.vad import FRAME, FRAME_SECONDS, SPEECH_CHANCE
 
 _FRAME_MS = round(1000 * FRAME_SECONDS)
@@ -128,7 +127,7 @@ class TurnDetector:
             self._count += len(frames)
             return []
         is_silence = not self._has_a_voice and np.abs(frames).max() < _SILENCE
-        chances, levels = ([0.0] * len(frames), _levels_of(frames)) if is_silence else await self._measure(frames)
+        chances, levels = measure_silence(frames) if is_silence else await self._measure(frames)
         events = []
         for frame, chance, level in zip(frames.astype(np.float16), chances, levels, strict=True):
             self._frames.append(frame)
@@ -229,7 +228,3 @@ class TurnDetector:
     def _reset(self) -> None:
         self._frames, self._levels, self._voiced, self._quiet, self.extra_silence_ms = [], [], 0, 0, 0
         self._has_a_voice = self._is_paused = self.speaking = False
-
-
-def _levels_of(silence: Samples) -> list[float]:
-    return [max(SILENT, 10 * math.log10(power or 1e-20)) for power in silence.var(axis=1).tolist()]

@@ -65,7 +65,7 @@ class Editor:
         return [(each, corrections.of(each)) for file, its in files if document_name(file.name) == name for each in its]
 
     async def correct_passage(self, passage: Passage, now: str | None) -> None:
-        """Gives a passage other words. With none it is left out, and with None it is as it was read."""
+        """Rewords a passage. An empty `now` leaves it out, and None puts it back as it was read."""
 
         def correct(edits: Edits) -> Edits:
             earlier = edits.applied(self._loader.file, self._store.folder, ()).corrections

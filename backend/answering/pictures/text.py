@@ -50,13 +50,12 @@ class ShownText:
         asked = terms_of(self.question) - _OF_THE_PICTURE
         with_all = self._lookup.with_all(asked) if asked else []
         lines, rows = ([each for each in with_all if each.is_a_row == kind] for kind in (False, True))
+        only_row = rows if len(rows) == 1 else []
         around = " ".join(each.own for each in self.passages if not each.is_a_row)
         words = [word for word in self.question.split() if not terms_of(word) or terms_of(word) - _OF_THE_PICTURE]
         lines = [each for each in lines if terms_of(each.own) - asked]
         exact = [each for each in lines if terms_of(each.own.partition(":")[0]) == asked]
-        found = (
-            exact or self._lookup.tables.find(" ".join(words), (), terms_of(around)) or lines or rows[: len(rows) == 1]
-        )
+        found = exact or self._lookup.tables.find(" ".join(words), (), terms_of(around)) or lines or only_row
         return tuple(found) if len(found) <= _MAX_QUOTED else ()
 
     def evidence(self, tokens: int) -> Evidence:

@@ -186,7 +186,7 @@ class RealtimeSession:
         self._response = Response(self.taker, self._options(session), asked.metadata, self._send)
 
     def _listening(self) -> Listening:
-        """It is kept until its settings change, because sound comes thirty times a second."""
+        """Returns how sound is to be heard. It is cached, because sound comes thirty times a second."""
         config, loaded = self._config, self._booth.loader.loaded
         if not (self._how and self._how[0] is config and self._how[1] is loaded):
             vad = config.audio.input.turn_detection

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -36,7 +37,7 @@ class Result:
     def wer_of_the_heard(self) -> float:
         return _rate([each for each in self.hearings if not each.error])
 
-    @property
+    @cached_property
     def interval(self) -> tuple[float, float]:
         """A bootstrap's 95%. It draws whole clips, as the errors within one are not independent."""
         counts, chance = np.array([(each.score.errors, each.score.words) for each in self.hearings]), _chance()

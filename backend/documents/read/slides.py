@@ -9,6 +9,7 @@ from typing import NamedTuple
 from backend.documents.blocks import Block, Heading, Paragraph, Table, placed
 from backend.documents.lines import blocks_of
 from backend.documents.read.cells import Cell, table_of
+from backend.documents.read.colours import Colour
 from backend.documents.read.drawings import Drawings, colour_in
 from backend.documents.read.package import Element, Part, is_on, plain_text
 from backend.documents.read.scans import Scans
@@ -69,13 +70,15 @@ def _table(table: Element, shape: Shape, drawings: Drawings) -> list[Block]:
 
     def cell(element: Element, is_in_the_header: bool) -> Cell:
         fill = element.find("tcPr/solidFill")
-        # PowerPoint keeps its table styles to itself, so their colours are unknown.
-        styled = [None] if is_in_the_header else [*shape.papers, None] if element.xpath(".//rPr/solidFill") else [None]
-        papers = (
-            [colour_in(fill, drawings.theme)] if fill is not None else styled if has_a_style else list(shape.papers)
-        )
-        if has_a_style and not element.xpath(".//rPr/solidFill"):
+        papers: list[Colour | None]
+        if has_a_style and not element.xpath(".//rPr/solidFill"):  # the style then sets a colour that shows
             papers = [None]
+        elif fill is not None:
+            papers = [colour_in(fill, drawings.theme)]
+        elif has_a_style:  # PowerPoint keeps its table styles to itself, so their colours are unknown
+            papers = [None] if is_in_the_header else [*shape.papers, None]
+        else:
+            papers = list(shape.papers)
         lines = [
             each
             for body in element.iterchildren("txBody")
