@@ -179,8 +179,10 @@ class Scheduler:
         who, ticket, insists_at = caller.get(), _ticket.get(), time.monotonic() + _MAX_PREEMPTED_SECONDS
 
         def is_heavy() -> bool:
-            return self._is_anyone_waiting() if ticket in self._long else self._shares.should_be_preempted(who)
+            return ticket not in self._long and self._shares.should_be_preempted(who)
 
+        if ticket in self._long:  # it gives way between chunks. Frequent questions would undo each one before its end
+            await self._changed.until(lambda: not self._is_anyone_waiting(), _MAX_PREEMPTED_SECONDS)
         while True:
             await self._changed.until(lambda: not is_heavy(), insists_at - time.monotonic())
             async with aclosing(start()) as results:

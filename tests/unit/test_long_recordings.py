@@ -37,3 +37,29 @@ def test_long_recordings_go_one_after_another_and_give_way_to_a_question():
 
     asyncio.run(all_together())
     assert heard == ["a1", "question", "question", "a1", "a1", *["b"] * 3, *["a2"] * 3]
+
+
+def test_questions_that_come_faster_than_a_chunk_is_heard_do_not_undo_it():
+    engine, begun = SimpleNamespace(shares_cores=True), []
+
+    async def together():
+        scheduler, asked = Scheduler(8, 8, 2), asyncio.Event()
+
+        async def chunk():
+            begun.append("chunk")
+            await asked.wait()
+            yield "words"
+
+        async def recording():
+            async with scheduler.admit(Ticket("done"), lambda _: None), scheduler.long_recording(engine, lambda: None):
+                return await drain(scheduler.run(engine, chunk))
+
+        hearing = asyncio.create_task(recording())
+        for _ in range(3):
+            await asyncio.sleep(0.01)
+            async with scheduler.admit(Ticket("first_word"), lambda _: None):
+                await asyncio.sleep(0.01)
+        asked.set()
+        return await hearing
+
+    assert (asyncio.run(together()), begun) == (["words"], ["chunk"])
