@@ -13,6 +13,8 @@ export const attachments = new EventTarget();
 const held = new Map();
 /** @type {Map<string, Promise<string>>} */
 const previews = new Map();
+/** How many components have files that are uploaded but not yet attached. */
+let intakes = 0;
 
 /** @returns {Record<string, string[]>} */
 const allAttached = () => JSON.parse(drafts.get("attached") ?? "{}");
@@ -36,6 +38,16 @@ export function detach(...ids) {
   for (const [component, own] of Object.entries(allAttached())) {
     const kept = own.filter((id) => !ids.includes(id));
     if (kept.length < own.length) setAttached(component, kept);
+  }
+}
+
+/** Runs `work`, which uploads files and attaches them. No file is released meanwhile, as those are in no draft yet. */
+export async function takeIn(work) {
+  intakes++;
+  try {
+    return await work();
+  } finally {
+    intakes--;
   }
 }
 
@@ -82,7 +94,7 @@ export async function deliverMissing(ids) {
 /** The ids that the page still needs. It lets go of files that are in no draft and none of these conversations. */
 export function mediaInUse(conversations) {
   const wanted = conversations + drafts.get("attached") + drafts.get("sending");
-  for (const id of [...held.keys()].filter((each) => !wanted.includes(each))) {
+  for (const id of [...held.keys()].filter((each) => !intakes && !wanted.includes(each))) {
     held.delete(id);
     outbox.remove(id);
   }

@@ -12,6 +12,7 @@ import {
   limits,
   setAttached,
   showPictures,
+  takeIn,
   upload,
 } from "./media.js";
 
@@ -55,7 +56,7 @@ export class Pictures extends Component {
   receive(files, announces = true) {
     if (this.config.subjectOf && files.length > 1) throw new Error("This tab shows one picture. Choose one of them.");
     this.root.classList.add("opening");
-    const add = (file, discards) => this.attempt(() => this.#add(file, announces, discards));
+    const add = (file, discards) => this.attempt(() => takeIn(() => this.#add(file, announces, discards)));
     for (const file of files) this.#busy = this.#busy.then(add.bind(null, file, this.#discards));
     this.#busy.then(() => this.root.classList.remove("opening"));
   }

@@ -3,7 +3,17 @@
 import { Component } from "./component.js";
 import { closeDevice, live, openDevice } from "./devices.js";
 import { HandsFree } from "./hands_free.js";
-import { attached, attachments, deliver, detach, isWaitingToUpload, limits, setAttached, upload } from "./media.js";
+import {
+  attached,
+  attachments,
+  deliver,
+  detach,
+  isWaitingToUpload,
+  limits,
+  setAttached,
+  takeIn,
+  upload,
+} from "./media.js";
 import { LOST, notify, request } from "./network.js";
 import { drafts } from "./storage.js";
 
@@ -85,7 +95,7 @@ export class Recorder extends Component {
     if (files.length > most && most > 1) throw new Error(`Add at most ${most} clips at a time.`);
     if (files.length > most) throw new Error("A turn takes one recording. Add them one at a time.");
     const discards = this.#discards;
-    this.#busy = this.#busy.then(() => this.attempt(() => this.#keep(files, true, discards)));
+    this.#busy = this.#busy.then(() => this.#takeIn(files, true, discards));
   }
 
   leave() {
@@ -124,7 +134,7 @@ export class Recorder extends Component {
       this.#state = "idle"; // also when the microphone was unplugged
       hideMeter();
       closeDevice(stream);
-      return this.attempt(() => this.#keep([new Blob(chunks)], this.#sendsAtItsEnd, discards));
+      return this.#takeIn([new Blob(chunks)], this.#sendsAtItsEnd, discards);
     });
     [this.#recorder, this.#state, this.#sendsAtItsEnd] = [recorder, "recording", false];
     recorder.start();
@@ -135,6 +145,10 @@ export class Recorder extends Component {
     if (this.#state !== "recording") return;
     [this.#state, this.#sendsAtItsEnd] = ["finishing", sends];
     this.#recorder?.stop();
+  }
+
+  #takeIn(files, sends, discards) {
+    return this.attempt(() => takeIn(() => this.#keep(files, sends, discards)));
   }
 
   async #keep(files, sends, discards) {

@@ -39,6 +39,8 @@ class Cable(ThreadingTCPServer):
         if not self._is_cut:
             with socket.create_connection(("127.0.0.1", self._port)) as app:
                 self._ends += [browser, app]
+                if self._is_cut:  # while it was connecting
+                    return
                 threading.Thread(target=self._carry, args=(app, browser), daemon=True).start()
                 self._carry(browser, app)
 

@@ -131,10 +131,20 @@ def test_the_page_starts_in_the_browsers_language_and_an_example_keeps_its_own(a
     assert app.ears.requests[-1]["language"] == "en" and page.get_by_role("tab", name="Hablar").is_visible()
 
 
+# Storage that takes longer than the page's pause between two tries to reconnect, as on a slow phone.
+SLOW_STORAGE = """() => {
+  const { set } = Object.getOwnPropertyDescriptor(IDBTransaction.prototype, "oncomplete");
+  Object.defineProperty(IDBTransaction.prototype, "oncomplete", {
+    set(done) { set.call(this, () => setTimeout(done, 2500)); },
+  });
+}"""
+
+
 def test_an_outage_loses_no_recording_over_a_reload_and_starts_nothing_over(app, cable, visit):
     tab = open_tab(page := visit(cable.url, says=speech("sky.flac")), "Talk")
     upload_sound(tab, example("sky.flac"))
     finished_reply(tab, 0)
+    page.evaluate(SLOW_STORAGE)
     cable.cut()
     expect(page.locator("#offline")).to_be_visible()
     draft(tab).fill("And this")
