@@ -13,7 +13,6 @@ from backend.errors import SetupError
 from backend.wire.status_lines import failure_line, progress_line
 from backend.worker.cores import release_freed_memory
 from backend.worker.loading import load_model
-from backend.worker.runner import Runner
 from backend.worker.server import WorkerState, create_worker_app
 
 
@@ -26,7 +25,7 @@ def main(name: str, port: str, fits_dir: str, spec_json: str) -> None:
         try:
             model = load_model(spec, Path(fits_dir), lambda *progress: print(progress_line(*progress), flush=True))
             release_freed_memory()
-            state.runner = Runner(model)
+            state.serve(model)
         except SetupError as error:
             logging.exception("The model cannot be loaded")
             print(failure_line(str(error)), flush=True)

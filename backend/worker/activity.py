@@ -1,4 +1,4 @@
-"""The worker's batch statistics and heartbeat, for the health check, /metrics and the engine room."""
+"""The worker's batch statistics, for /metrics and the engine room."""
 
 import time
 from collections import deque
@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
-
-_STUCK_SECONDS = 180
 
 
 @dataclass
@@ -23,7 +21,6 @@ class Activity:
     def __init__(self) -> None:
         self.recent: deque[Batch] = deque(maxlen=400)
         self.registry = CollectorRegistry()
-        self._last_heartbeat = time.monotonic()
         self._sizes = Histogram(
             "omnibooth_batch_size", "Requests in a batch", buckets=(1, 2, 4, 8, 16, 32), registry=self.registry
         )
@@ -32,13 +29,6 @@ class Activity:
         self.reused_tokens = Counter(
             "omnibooth_reused_tokens", "Prompt tokens taken from the prefix cache", registry=self.registry
         )
-
-    def heartbeat(self) -> None:
-        self._last_heartbeat = time.monotonic()
-
-    @property
-    def stuck(self) -> bool:
-        return time.monotonic() - self._last_heartbeat > _STUCK_SECONDS
 
     @contextmanager
     def batch(self, lengths: Sequence[float], unit: str, padded_to: float | None = None) -> Iterator[None]:

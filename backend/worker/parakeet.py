@@ -47,6 +47,8 @@ def is_served(metadata: Any, folder: Path) -> bool:
 
 
 class Parakeet:
+    is_thread_safe = True
+
     def __init__(self, spec: EngineSpec, folder: Path, languages: tuple[str, ...], report: Report) -> None:
         report("Preparing the model", None)
 

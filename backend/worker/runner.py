@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 Request = TypeVar("Request")
 
 _IDLE_STEP_SECONDS = 30  # lets a model's caches expire while nobody is asking
+_STUCK_SECONDS = 180
 _END = object()
 
 
@@ -68,9 +69,14 @@ class Runner:
         self.model = model
         self._arrivals: queue.SimpleQueue[Work[Any]] = queue.SimpleQueue()
         self._active: list[Work[Any]] = []
+        self._stepped_at = time.monotonic()
         self.may_step = threading.Event()
         self.may_step.set()
         threading.Thread(target=self._run, name="model", daemon=True).start()
+
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() - self._stepped_at > _STUCK_SECONDS
 
     async def results(self, request: object) -> AsyncGenerator[Any, None]:
         """Submit a request and yield its results. Closing the generator cancels the request."""
@@ -92,7 +98,7 @@ class Runner:
         while True:
             self.may_step.wait()
             self._take_arrivals()
-            self.model.activity.heartbeat()
+            self._stepped_at = time.monotonic()
             try:
                 self.model.step(self._active)
             except Exception as error:

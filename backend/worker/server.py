@@ -19,26 +19,30 @@ from backend.media.data_urls import to_base64
 from backend.media.output import to_pcm
 from backend.wire.http import EventStream, collect, sse
 from backend.worker.requests import LONGEST_AUDIO_SECONDS, Alternatives, ChatBody, ListenBody, SpeechBody
-from backend.worker.runner import Runner
+from backend.worker.runner import Model, Runner
 
 _MAX_HOLD_SECONDS = 2
+_LONG_CLIP_SECONDS = 14  # the chunks of a long recording are from 15 to 30 s
 
 
 @dataclass
 class WorkerState:
     name: str
-    runner: Runner | None = None  # None until the model has loaded
+    runners: tuple[Runner, ...] = ()  # none until the model has loaded
+
+    def serve(self, model: Model) -> None:
+        """A listener that allows it gets a second thread for long clips, so that no question waits for one to end."""
+        self.runners = tuple(Runner(model) for _ in range(2 if getattr(model, "is_thread_safe", False) else 1))
 
     def ready(self) -> Runner:
-        if self.runner is None or self.runner.model.activity.stuck:
+        if not self.runners or any(runner.is_stuck for runner in self.runners):
             raise EngineDown("The model is not ready.")
-        return self.runner
+        return self.runners[0]
 
-    async def results(self, *request: object) -> AsyncGenerator[Any, None]:
+    async def results(self, *request: object, is_long: bool = False) -> AsyncGenerator[Any, None]:
         """Check and prepare a request now, so that a bad one is refused before any stream starts."""
-        runner = self.ready()
-        model: Any = runner.model
-        return runner.results(await asyncio.to_thread(model.prepare, *request))
+        model: Any = self.ready().model
+        return self.runners[-1 if is_long else 0].results(await asyncio.to_thread(model.prepare, *request))
 
 
 def create_worker_app(state: WorkerState, role: Role, api_key: str) -> FastAPI:
@@ -94,7 +98,7 @@ def _listen_routes(state: WorkerState) -> APIRouter:
         samples = await asyncio.to_thread(decode_audio, await file.read(), LONGEST_AUDIO_SECONDS)
         is_timed = response_format == "verbose_json"
         body = ListenBody(samples, language, prompt, is_timed, tuple(among.split()), tuple(unless.split()))
-        (transcript,) = await collect(request, await state.results(body))
+        (transcript,) = await collect(request, await state.results(body, is_long=body.seconds > _LONG_CLIP_SECONDS))
         words = [{"word": word.text, "start": word.start, "end": word.end} for word in transcript.words]
         return asdict(transcript) | {"words": words}
 

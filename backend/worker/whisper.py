@@ -70,6 +70,8 @@ class WhisperResult(Transcript):
 
 
 class Whisper:
+    is_thread_safe = True
+
     def __init__(self, spec: EngineSpec, folder: Path, report: Report) -> None:
         weights = sorted([*folder.glob("*.safetensors"), *folder.glob("*.bin")])
         report("Preparing the model", None)
@@ -80,7 +82,11 @@ class Whisper:
 
         def load(converted: Path) -> Path:
             self._model = ctranslate2.models.Whisper(
-                str(converted), device, compute_type="int8" if spec.int8 else "float32", intra_threads=usable_cores()
+                str(converted),
+                device,
+                compute_type="int8" if spec.int8 else "float32",
+                inter_threads=2,  # they share the weights
+                intra_threads=usable_cores(),
             )
             self._mel_filters = np.load(converted / "mel_filters.npy")
             return converted
