@@ -33,6 +33,11 @@ def allow_events_at_once(blocks: gr.Blocks, count: int) -> None:
     blocks.max_threads = count
 
 
+def poll_the_queue_slowly(blocks: gr.Blocks) -> None:
+    """Gradio's queue would wake the event loop a thousand times a second. The page's own events skip it."""
+    blocks._queue.sleep_when_free, blocks._queue.progress_update_sleep_when_free = 0.025, 0.1
+
+
 class StaleEvent(KeyError):
     """An event whose number this build of the page does not have."""
 

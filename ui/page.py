@@ -22,7 +22,7 @@ from ui.document import Document
 from ui.endpoints import add_endpoints
 from ui.file_routes import file_routes
 from ui.files import Files
-from ui.gradio_private import StaleEvent, allow_events_at_once, numbering_events_from
+from ui.gradio_private import StaleEvent, allow_events_at_once, numbering_events_from, poll_the_queue_slowly
 from ui.layout import Page, button
 from ui.live import live_routes
 from ui.rendering import as_literal, render
@@ -92,6 +92,7 @@ def _page(booth: Booth, files: Files, build: str) -> Page:
     # The booth's own queue must be the only one.
     allow_events_at_once(blocks, 2 * (settings.max_turns + settings.max_waiting))
     blocks.queue(default_concurrency_limit=None, api_open=False)
+    poll_the_queue_slowly(blocks)
     return page
 
 

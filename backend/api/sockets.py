@@ -7,6 +7,7 @@ from uvicorn._types import ASGIReceiveEvent
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 _SMALL_BYTES = 2**19
+_SOUND_BYTES = 2**14  # a piece of live sound is smaller
 _TRY_AGAIN_LATER, _SECONDS_TO_LEAVE = 1013, 5
 
 
@@ -40,7 +41,11 @@ class BoundedSocket(WebSocketsSansIOProtocol):
 
     def send_receive_event_to_app(self) -> None:
         self._queued, self._arriving = self._queued + self._arriving, 0
+        # uvicorn stops reading at each message until it is taken, which costs two system calls for each piece of sound.
+        reads_on = not self.read_paused and self.queue.empty() and self._queued <= _SOUND_BYTES
+        self.read_paused |= reads_on  # which makes it skip that
         super().send_receive_event_to_app()
+        self.read_paused &= not reads_on
 
     async def receive(self) -> ASGIReceiveEvent:
         """Returns the next message, and releases the memory of the one before."""

@@ -5,7 +5,6 @@ Levels are in dBFS, of the speech band, over the last three frames.
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from heapq import nlargest
 
 SILENT, _QUIET = -100.0, -55.0
 _FRAMES_REMEMBERED, _FRAMES_TO_KNOW = 125, 15
@@ -58,7 +57,7 @@ class Room:
 
 def loudness(levels: Sequence[float]) -> float:
     """Returns the level of a stretch's loud syllables, which one knock does not raise."""
-    return min(nlargest(max(1, min(8, len(levels) // 6)), levels))
+    return sorted(levels)[-max(1, min(8, len(levels) // 6))]
 
 
 def is_a_crowd(levels: Sequence[float], dips: float) -> bool:

@@ -4,6 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backend.config.profile import EngineSpec
+from backend.config.settings import Settings
+from backend.engines.kinds.base import Host
+from backend.engines.kinds.llama_cpp import LlamaCpp
+from backend.engines.process import Children
 from backend.errors import SetupError
 from backend.hub.gguf import choose_files, fetch_gguf
 
@@ -61,3 +66,11 @@ def test_a_file_among_other_models_gets_only_its_own_encoder(tmp_path):
     assert found(tmp_path, [], "qwen-Q4_0.gguf") == ("qwen-Q4_0.gguf", None)
     with pytest.raises(SetupError, match="no file"):
         found(tmp_path, [], "gone.gguf")
+
+
+def test_a_llama_server_that_ends_with_no_reason_is_started_once_more(tmp_path):
+    spec = EngineSpec(role="respond", kind="llama.cpp", model="cut.gguf")
+    kind = LlamaCpp("chat", spec, Host(Settings(data_dir=tmp_path), Children(tmp_path)))
+    assert kind.diagnose([]) is None
+    assert "cut off" in kind.diagnose(["E llama_model_load: data is not within the file bounds"])
+    assert "gave no reason" in kind.diagnose([])

@@ -1,5 +1,6 @@
 """Each undocumented Gradio name that ui/gradio_private.py uses still does what it is used for."""
 
+import asyncio
 import inspect
 import runpy
 from functools import cache
@@ -14,6 +15,7 @@ from gradio import networking
 
 from backend.config.settings import Settings
 from backend.errors import SetupError
+from harness.servers import wait_until
 from ui import gradio_private as private
 
 
@@ -71,6 +73,15 @@ def test_the_queue_takes_its_size_from_the_allowed_number_of_events():
     blocks = gr.Blocks(analytics_enabled=False)
     private.allow_events_at_once(blocks, 123)
     assert blocks.queue()._queue.max_thread_count == 123
+
+
+def test_an_idle_queue_sleeps_as_long_as_it_is_told_to(monkeypatch):
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(seconds))
+    private.poll_the_queue_slowly(blocks := gr.Blocks(analytics_enabled=False))
+    with TestClient(gr.mount_gradio_app(FastAPI(), blocks, "/", ssr_mode=False)):
+        wait_until(lambda: len(pauses) > 5)
+    assert min(pauses) == 0.025
 
 
 def test_a_forgotten_session_starts_afresh():

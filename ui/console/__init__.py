@@ -9,6 +9,7 @@ from backend.api.console_login import CONSOLE, SCRIPT
 from backend.booth import Booth
 from ui.console import answers, changes, day, documents, live, look, share, trying, votes
 from ui.console.parts import Console, button
+from ui.gradio_private import poll_the_queue_slowly
 from ui.theme import accent_css, theme
 
 _TABS = (live, documents, look, trying, answers, day, votes, changes, share)
@@ -48,4 +49,5 @@ def _blocks(booth: Booth) -> gr.Blocks:
                 with gr.Tab(module.LABEL, id=module.LABEL, render_children=True) as tab:
                     module.build(console, tab)
         console.connect_corrections()
+    poll_the_queue_slowly(blocks)
     return blocks

@@ -1,6 +1,7 @@
 """POST /page/updates: one stream that keeps a page in step with the server."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
@@ -76,12 +77,14 @@ class View:
         replies = (item for item in conversation.items if isinstance(item, Reply) and not item.is_active)
         self._pieces_sent = {reply.id: len(reply.sound) for reply in replies}
 
-    def sound(self) -> Iterator[Update]:
+    def sound(self) -> Iterator[str]:
+        """Yields JSON. Base64 needs no escapes, and an encoder would search all of it for them."""
         for reply in self.conversation.items:
             if isinstance(reply, Reply) and reply.page == self._page:
                 while (index := self._pieces_sent.get(reply.id, 0)) < len(reply.sound):
                     self._pieces_sent[reply.id] = index + 1
-                    yield {"type": "sound", "id": reply.id, "index": index, "pcm": to_base64(reply.sound[index])}
+                    head = json.dumps({"type": "sound", "id": reply.id, "index": index}).removesuffix("}")
+                    yield f'{head}, "pcm": "{to_base64(reply.sound[index])}"}}'
 
     def changes(self) -> Iterator[Update]:
         conversation, items, before = self.conversation, self.conversation.items, self._versions
@@ -124,7 +127,7 @@ async def _stream(
                 yield sse(hello)
             while not (booth.presence.is_erased(visitor) or retired.is_set()):
                 woken.clear()
-                updates = [update for view in views for update in view.sound()]
+                updates: list[Update | str] = [update for view in views for update in view.sound()]
                 draw_at = drawn_at + _REDRAW_SECONDS * max(1, len(booth.scheduler.running) / 8)
                 if is_drawn := time.monotonic() >= draw_at:
                     drawn_at = time.monotonic()

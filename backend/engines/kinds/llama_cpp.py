@@ -49,6 +49,7 @@ _DIAGNOSES = (
 class LlamaCpp(LocalKind):
     shares_cores = True
     _files: Sequence[Path] = ()  # the model, then its encoder if it has one
+    _has_ended_silently = False
 
     def bytes_to_download(self) -> int:
         _program()
@@ -80,12 +81,16 @@ class LlamaCpp(LocalKind):
     def progress(self, line: str) -> tuple[str, float | None] | None:
         return ("Loading the weights", None) if "loading model" in line else None
 
-    def diagnose(self, last_lines: Sequence[str]) -> str:
+    def diagnose(self, last_lines: Sequence[str]) -> str | None:
         output = "\n".join(last_lines)
         for pattern, message in _DIAGNOSES:
             if found := re.search(pattern, output):
                 return message.format(*found.groups(), model=self.spec.model)
-        reason = next((line for line in last_lines if re.search(r" E |error|ASSERT", line)), "it gave no reason")
+        reason = next((line for line in last_lines if re.search(r" E |error|ASSERT", line)), "")
+        if not (reason or self._has_ended_silently):
+            self._has_ended_silently = True
+            return None  # on a busy machine it can exit before its log is written, so it is started once more
+        reason = reason or "it gave no reason"
         log_file = self.host.children.log_file(self.name)
         return f"llama-server could not start {self.spec.model} ({reason[:200]}). See {log_file}."
 
