@@ -63,6 +63,9 @@ class Tables:
             found[fit] += named or table.rows
         return tuple(found[max(found)]) if found else ()
 
+    def has_a_column_for(self, question: str) -> bool:
+        return any(terms_asked(question) & table.labels for table in self._tables.values())
+
     def shown_with(self, rows: Sequence[Passage]) -> tuple[Passage, ...]:
         """Returns the first one's table. Of a long one, its top rows and these."""
         table = self._tables[rows[0].document, rows[0].run].rows

@@ -131,7 +131,8 @@ class Conversation:
     def media_ids(self) -> set[str]:
         questions = [item for item in self.items if isinstance(item, Question)]
         named = (media_id for each in questions for media_id in (each.clip_id, each.earlier_clip_id, *each.picture_ids))
-        heard = (item.listened.clip_id for item in self.items if isinstance(item, Reply) and item.listened)
+        listened = (item.listened for item in self.items if isinstance(item, Reply) and item.listened)
+        heard = (media_id for each in listened for media_id in (each.clip_id, each.original_id))
         return set(filter(None, (self.subject, *named, *heard)))
 
     def changed(self, item: Item | None = None) -> None:

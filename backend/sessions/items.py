@@ -68,6 +68,7 @@ class Listened:
     phrases: list[Segment] = field(default_factory=list)  # as they are shown, without blocked words
     words: str | None = None  # all that it wrote, once it has finished
     score: Score | None = None
+    original_id: str | None = None  # of the clip before any babble was mixed in, so that it can be heard again
 
 
 @dataclass(frozen=True)

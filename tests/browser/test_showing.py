@@ -95,6 +95,23 @@ def test_a_blind_vote_hides_the_names_until_it_is_cast_and_counts_once(booth, vi
     assert len(exported.splitlines()) == 2 and "sky" not in exported
 
 
+def test_listeners_are_compared_in_babble_and_send_repeats_the_clip_without_the_last_babble(booth, visit):
+    tab = open_tab(visit(booth.url), "Compare")
+    expect(tab.get_by_role("slider")).to_be_hidden()
+    tab.get_by_label("Listeners").check()
+    expect(tab.get_by_label("First model", exact=True)).to_have_value("Keen")
+    tab.get_by_role("spinbutton").fill("55")
+    upload_sound(tab, example("sky.flac"))
+    finished_reply(tab, 1)
+    tab.get_by_role("spinbutton").fill("0")
+    press(tab, "Send")
+    finished_reply(tab, 3)
+    expect(tab.locator(".question")).to_have_text([re.compile(r"\d s, babble −5 dB"), re.compile(r"\d s\s*$")])
+    clips = [reply.locator(".phrase").get_attribute("data-clip") for reply in tab.locator(".reply").all()]
+    assert clips[0] == clips[1] != clips[2] == clips[3]
+    assert clips[0].startswith("media") and not clips[2].startswith("media")  # the page names its own uploads
+
+
 def test_each_responder_has_its_own_history_and_one_that_cannot_see_says_so(booth, visit):
     tab = open_tab(visit(booth.url), "Compare")
     expect(tab.get_by_label("First model", exact=True)).to_have_value("Ours")

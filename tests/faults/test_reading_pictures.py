@@ -93,6 +93,20 @@ def test_a_table_is_looked_up_with_no_model(app):
     assert not app.small.requests
 
 
+def test_a_row_that_a_small_model_guessed_is_not_given_as_the_answer(app):
+    names = "Alder Birch Cedar Damson Elm Fir Hazel Larch Maple Oak".split()
+    trees = shown([("Tree", "Height", "Age"), *((name, f"{at + 11} m", f"{at + 40}") for at, name in enumerate(names))])
+    assert answer(app, trees, "Which has the greatest height?", "Alder, 11 m.") == "The answer is in this table."
+    assert "Elm" in answer(app, trees, "What is the height of the Elm?", "It is 15 m.")
+
+
+def test_a_figure_of_the_page_is_said_only_in_its_own_line(app):
+    lines = ("The lodge at Harwick is open all year.", "It was built with 120 oak beams.", "It has 36 windows in all.")
+    page = shown([(line,) for line in (*lines, "Ask at the desk for a tour.")])
+    assert "120 windows" not in answer(app, page, "How many windows does it have?", "It has 120 windows.")
+    assert answer(app, page, "Describe this picture.", "A notice on 120 oak beams.") == "A notice on 120 oak beams."
+
+
 def test_a_reply_that_loops_is_ended(app):
     said = answer(app, image("house.png"), "Describe it.", "It has a red door. " * 30)
     assert said.startswith("It has a red door.") and said.count("door") <= 3

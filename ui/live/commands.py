@@ -29,7 +29,7 @@ class Asking(BaseModel):
     clip: Id | None = None
     pictures: tuple[Id, ...] = Field((), max_length=64, fail_fast=True)
     example: int | None = None  # in place of those two. The text is then its label, in the page's language
-    choices: list[str | bool | None] = Field([], max_length=8)
+    choices: list[str | bool | float | None] = Field([], max_length=8)
 
 
 class Voting(BaseModel):

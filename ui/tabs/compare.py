@@ -17,9 +17,11 @@ from backend.gate.chat import check_picture_count
 from backend.gate.requests import ChatRequest, ListenRequest, Message, VoiceRequest
 from backend.gate.text import check_length
 from backend.sessions.comparisons import compare
+from backend.sessions.conversation import Conversation
 from backend.sessions.items import Comparison, Contender, Listened, Question, Reply
 from backend.sessions.transcripts import after, own_words
 from backend.turns.turn import Events
+from ui.babble import babble_slider, in_babble
 from ui.components import Transcript
 from ui.composer import Composer, is_empty, welcome
 from ui.layout import Choice, Page, picker
@@ -49,6 +51,7 @@ def build(page: Page) -> None:
     with gr.Row(elem_classes="options-row"):
         language = page.language_picker()
         is_blind = gr.Checkbox(label="Blind", container=False, min_width=0, elem_classes="switch")
+        babble = babble_slider()
         composer.closing_buttons()
 
     async def offer(request: gr.Request, chosen: str, *picked: str) -> Any:
@@ -65,7 +68,8 @@ def build(page: Page) -> None:
         return roles, *(gr.update(choices=choices, value=each) for each in values)
 
     fields = [role, *sides]
-    composer.connect(_ask, [language, is_blind, *fields], examples)
+    composer.connect(_ask, [language, is_blind, babble, *fields], examples)
+    page.keep_values(f"{_NAME}-babble", [babble])
     kept = "() => ['role', 'side0', 'side1'].map((key) => omnibooth.drafts.get(key) ?? '')"
     for key, side in zip(("side0", "side1"), sides, strict=True):
         in_browser(side.input, f"(name) => omnibooth.drafts.set('{key}', name)", [side])
@@ -91,7 +95,9 @@ async def _contenders(visitor: Visitor, role: Role) -> list[Contender]:
     return found
 
 
-async def _ask(visitor: Visitor, question: Question, language: str, is_blind: bool, role: Role, *picked: str) -> None:
+async def _ask(
+    visitor: Visitor, question: Question, language: str, is_blind: bool, babble: float, role: Role, *picked: str
+) -> None:
     offered = {each.name: each for each in await _contenders(visitor, role)} if role in _ROLES else {}
     if len(picked) != 2 or not all(name in offered for name in picked):
         raise BadInput("Choose two models first.")
@@ -101,19 +107,9 @@ async def _ask(visitor: Visitor, question: Question, language: str, is_blind: bo
     goes_on = (
         last and last.comparison and (last.comparison.role, last.comparison.contenders) == (role, comparison.contenders)
     )
-    if not (goes_on or question.text or question.clip_id or question.picture_ids) and (
-        before := conversation.last_question
-    ):
-        clip_id = last.listened.clip_id if last and last.listened else before.clip_id  # other models get the same again
-        pictures = next(
-            (
-                each.picture_ids
-                for each in reversed(conversation.items)
-                if isinstance(each, Question) and each.picture_ids
-            ),
-            (),
-        )
-        question = Question("" if last and last.listened else before.text, pictures, clip_id, id=question.id)
+    # Other models get the same input again. So do the same listeners, as the babble may have changed.
+    if not (question.text or question.clip_id or question.picture_ids) and (role == "listen" or not goes_on):
+        question = _last_input(conversation, last, question.id)
     if is_empty(visitor, _NAME, question):
         return
     check_length(question.text, booth.settings.max_text_characters, "messages")
@@ -128,11 +124,9 @@ async def _ask(visitor: Visitor, question: Question, language: str, is_blind: bo
     await (conversation.stop() if goes_on else conversation.clear(keep=(*question.picture_ids, question.clip_id or "")))
 
     def listen(clip_id: str, contender: Contender, reply: Reply, left: Reply | None) -> Events:
-        clip, request = (
-            booth.media.clip(visitor.token, clip_id),
-            ListenRequest(question.language or options.language, contender.name),
-        )
-        reply.listened = Listened(clip_id, clip.seconds)
+        clip = booth.media.clip(visitor.token, clip_id)
+        request = ListenRequest(question.language or options.language, contender.name)
+        reply.listened = Listened(clip_id, clip.seconds, original_id=question.clip_id)
         return after(left, own_words(booth.turns, visitor.token, clip, request, blocked, reply.listened))
 
     async def speak(contender: Contender) -> Events:
@@ -142,8 +136,9 @@ async def _ask(visitor: Visitor, question: Question, language: str, is_blind: bo
                 yield event
 
     if role == "listen" and question.clip_id:
-        conversation.add(Question(f"{booth.media.clip(visitor.token, question.clip_id).seconds:.0f} s", id=question.id))
-        compare(conversation, comparison, visitor.page, partial(listen, question.clip_id))
+        clip_id, about = await in_babble(visitor, question.clip_id, babble)
+        conversation.add(Question(about, id=question.id))
+        compare(conversation, comparison, visitor.page, partial(listen, clip_id))
     elif role == "speak":
         conversation.add(question)
         compare(conversation, comparison, visitor.page, lambda contender, _, left: after(left, speak(contender)))
@@ -154,6 +149,15 @@ async def _ask(visitor: Visitor, question: Question, language: str, is_blind: bo
         compare(
             conversation, comparison, visitor.page, lambda _, reply, __: _respond(visitor, question, options, reply)
         )
+
+
+def _last_input(conversation: Conversation, last: Reply | None, question_id: str) -> Question:
+    if last and last.listened:
+        return Question(clip_id=last.listened.original_id, id=question_id)
+    if not (before := conversation.last_question):
+        return Question(id=question_id)
+    shown = [each.picture_ids for each in conversation.items if isinstance(each, Question) and each.picture_ids]
+    return Question(before.text, shown[-1] if shown else (), before.clip_id, id=question_id)
 
 
 async def _respond(visitor: Visitor, question: Question, options: ChatRequest, reply: Reply) -> Events:

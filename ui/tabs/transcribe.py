@@ -1,7 +1,6 @@
 """The Transcribe tab: clips, as each chosen listener hears them, with babble and an error rate if those are wanted."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from typing import Annotated, Any
@@ -13,11 +12,11 @@ from backend.booth import Booth
 from backend.errors import BadInput
 from backend.gate.requests import ListenRequest
 from backend.gate.text import check_length
-from backend.media.babble import with_babble
 from backend.sessions.items import Listened, Question, Reply
 from backend.sessions.transcripts import after, mark_errors, own_words
 from backend.text.languages import language_code
 from backend.turns.turn import Events
+from ui.babble import babble_slider, in_babble
 from ui.components import Recorder, Transcript
 from ui.layout import Page, button
 from ui.live.requests import Id
@@ -47,9 +46,7 @@ def build(page: Page) -> None:
             chosen = gr.CheckboxGroup(
                 listeners, value=[name for _, name in listeners], label="Listeners", elem_classes="listeners"
             )
-            babble = gr.Slider(
-                0, 100, 0, step=5, label="Babble, in % of the speech's level", buttons=[], interactive=True
-            )
+            babble = babble_slider()
             truth = gr.Textbox(label="True text, with a line for each clip", lines=2, max_lines=8, interactive=True)
             with gr.Row(elem_classes="buttons"):
                 again, stop = button("Transcribe again", "restart"), button("Stop", "stop", "button stop")
@@ -70,7 +67,7 @@ def build(page: Page) -> None:
             raise BadInput("Record or add a clip first.")
         if not names:
             raise BadInput("Choose at least one listener.")
-        await _transcribe(page.visitor(request), named, names, min(level, 100), *rest)
+        await _transcribe(page.visitor(request), named, names, level, *rest)
 
     async def transcribe_if_any(request: gr.Request, clips: str | None, *rest: Any) -> None:
         if _CLIPS.validate_json(clips or "[]"):
@@ -102,17 +99,15 @@ async def _transcribe(
     visitor: Visitor, clips: Sequence[tuple[str, str]], names: list[str], level: float, true_text: str, code: str
 ) -> None:
     booth, conversation, language = visitor.booth, visitor.conversation(_NAME), language_code(code)
-    sounds = [booth.media.clip(visitor.token, clip_id) for clip_id, _ in clips]
+    for clip_id, _ in clips:
+        booth.media.clip(visitor.token, clip_id)  # raises if it is gone, before the last results are cleared
     titles = {each.name: each.title for each in booth.engines() if each.role == "listen" and each.name in names}
     blocked = await asyncio.to_thread(booth.loader.loaded.blocked, language)
     await conversation.clear(keep=tuple(clip_id for clip_id, _ in clips))
     conversation.true_text, earlier = true_text or "", None
-    for (clip_id, name), clip in zip(clips, sounds, strict=True):
-        about = f"{clip.seconds:.0f} s"
-        if level > 0:
-            decibels = 20 * math.log10(100 / level)
-            clip = await booth.decoder.clip_of(await asyncio.to_thread(with_babble, clip, decibels))
-            clip_id, about = booth.media.put(visitor.token, clip), f"{about}, babble −{decibels:.0f} dB"
+    for original_id, name in clips:
+        clip_id, about = await in_babble(visitor, original_id, level)
+        clip = booth.media.clip(visitor.token, clip_id)
         conversation.add(Question(f"{name[:200]} ({about})" if name else about))
         for listener, title in titles.items():
             reply = Reply(page=visitor.page, label=title, listened=(listened := Listened(clip_id, clip.seconds)))

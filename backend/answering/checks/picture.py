@@ -1,6 +1,7 @@
 """The check of a small model that sees: its reply ends at a figure that is not in the picture, or where it loops."""
 
 import re
+from collections.abc import Awaitable, Callable
 from decimal import Decimal
 
 from backend.answering.answer import Answer, Checked, Draft
@@ -13,13 +14,15 @@ _CHARACTERS_OF_A_DOCUMENT = 100
 _COUNTS = {(Decimal(count),) for count in range(21)}  # of things that are seen
 
 
-async def within_the_picture(shown: ShownText, instead: Answer, draft: Draft) -> Checked:
-    """Where figures are checked, a sentence is held until it is whole."""
+async def within_the_picture(shown: ShownText, instead: Callable[[str], Awaitable[Answer]], draft: Draft) -> Checked:
+    """Where figures are checked, a sentence is held until it is whole. `instead` is given the one that fails."""
     is_a_scene = shown.wanted == "scene"
     checks = len(shown.text) > _CHARACTERS_OF_A_DOCUMENT if is_a_scene else shown.wanted != "other"
+    # Asked about a thing that the text names, it gives any figure of the page. So those are only quoted.
+    sources = "" if is_a_scene and shown.mentions_the_question else shown.text
 
     def is_founded(text: str) -> bool:
-        return not checks or figures_in(text) - known_figures(shown.text, text) <= (_COUNTS if is_a_scene else set())
+        return not checks or figures_in(text) - known_figures(sources, text) <= (_COUNTS if is_a_scene else set())
 
     loops, held = LoopDetector(), ""
     async for delta in draft.words:
@@ -35,4 +38,4 @@ async def within_the_picture(shown: ShownText, instead: Answer, draft: Draft) ->
             held = held[len(whole) :]
     if draft.written.finish_reason == "length":  # the last figure may be half of one
         held = re.sub(r"\d[\d.,:/-]*$", "", held)
-    yield held if is_founded(held) else instead
+    yield held if is_founded(held) else await instead(held)

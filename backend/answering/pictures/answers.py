@@ -16,7 +16,7 @@ from backend.answering.history import Exchange
 from backend.answering.intents import SMALL_TALK, SURE
 from backend.answering.pictures.layout import for_the_ear
 from backend.answering.pictures.questions import wanted_of_a_picture
-from backend.answering.pictures.text import ShownText
+from backend.answering.pictures.text import MAX_QUOTED, ShownText
 from backend.answering.question import Question
 from backend.answering.reader import Reader
 from backend.answering.reading import request_to_read
@@ -89,7 +89,7 @@ class PictureAnswerer:
                 and (own := await self._from_the_text(request, with_text, exchanges))
             ):
                 return own
-        check = partial(within_the_picture, shown, self._not_found())
+        check = partial(within_the_picture, shown, self._instead_of)
         return Plan(request=with_text, check=partial(chained, check, seeing.check))
 
     async def read_ahead(self) -> None:
@@ -140,8 +140,11 @@ class PictureAnswerer:
 
     async def _pointed_at(self, draft: Draft) -> Checked:
         """A model that does not read well only points: the booth quotes the lines that its reply repeats."""
-        lines = await asyncio.to_thread(self._repeated_in, "".join([delta async for delta in draft.words]))
-        yield self._quote(lines) if lines else self._not_found()
+        yield await self._instead_of("".join([delta async for delta in draft.words]))
+
+    async def _instead_of(self, reply: str) -> Answer:
+        lines = await asyncio.to_thread(self._repeated_in, reply) if self.shown.passages else ()
+        return self._quote(lines) if lines else self._not_found()
 
     def _repeated_in(self, reply: str) -> tuple[Passage, ...]:
         shown = self.shown
@@ -154,8 +157,11 @@ class PictureAnswerer:
         return lines if 2 * len(new & terms_of(text)) > len(new) else ()
 
     def _quote(self, lines: Sequence[Passage]) -> Answer:
-        text = f"{self._say('it_says')} “{for_the_ear([each.own for each in lines])}”"
-        return Answer(text, "booth", marks=self.shown.marks(lines, ""))
+        """One row of a column that was asked about would be a guess, so the answer is then the whole column."""
+        if len(column := self.shown.with_their_columns(lines)) > max(len(lines), MAX_QUOTED):
+            return Answer(self._say("in_a_table"), "booth", marks=self.shown.marks(column, ""))
+        text = f"{self._say('it_says')} “{for_the_ear([each.own for each in column])}”"
+        return Answer(text, "booth", marks=self.shown.marks(column, ""))
 
     def _read_aloud(self) -> Answer:
         if not (lines := [text_of(line) for reading in self.shown.newest for line in reading.lines]):

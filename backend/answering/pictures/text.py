@@ -20,7 +20,8 @@ from backend.text.terms import terms_asked, terms_of
 
 _OF_THE_PICTURE = terms_of("amount receipt bill picture photo here table menu item")
 _TOKENS_FOR_A_SMALL_MODEL = 450
-_OPENING_LINES, _MAX_QUOTED = 3, 8
+_OPENING_LINES = 3
+MAX_QUOTED = 8  # lines
 
 
 class ShownText:
@@ -40,6 +41,8 @@ class ShownText:
         }
         self.passages = [each for each, (picture, _) in self._lines.items() if picture in newest]  # of the newest
         self._lookup = Lookup(self.passages)
+        if self.wanted == "scene" and self._lookup.tables.has_a_column_for(question):
+            self.wanted = "text"
 
     @property
     def mentions_the_question(self) -> bool:
@@ -56,7 +59,13 @@ class ShownText:
         lines = [each for each in lines if terms_of(each.own) - asked]
         exact = [each for each in lines if terms_of(each.own.partition(":")[0]) == asked]
         found = exact or self._lookup.tables.find(" ".join(words), (), terms_of(around)) or lines or only_row
-        return tuple(found) if len(found) <= _MAX_QUOTED else ()
+        return tuple(found) if len(found) <= MAX_QUOTED else ()
+
+    def with_their_columns(self, lines: Sequence[Passage]) -> tuple[Passage, ...]:
+        """Adds a table's other rows, where the question is about a column and points to no row."""
+        tables, newest = self._lookup.tables, set(self.passages)
+        groups = (tables.around(each, self.question) if each.is_a_row and each in newest else (each,) for each in lines)
+        return tuple(dict.fromkeys(each for group in groups for each in group))
 
     def evidence(self, tokens: int) -> Evidence:
         """Returns all the lines if they fit, so that a model's cache serves every question about them."""
