@@ -17,6 +17,7 @@ from backend.text.terms import FIGURE, terms_asked, terms_of, value_of
 
 NAME = re.compile(r"(?<=[\w,] )[A-Z][\w-]+")
 _MAX_SOURCES, _WORDS_OF_A_TITLE = 5, 6
+_SHARED_IN_ONE_LANGUAGE = 0.4  # of a claim's words, at the least, with its facts
 _COSINE, _ASKED = 4, 0.3  # the weights of a passage's meaning, and of the question's terms, beside the claim's
 
 
@@ -43,13 +44,17 @@ class Evidence:
         counts = Counter(clue for clues in self._clues for clue in clues)
         self._rarity = {clue: math.log(1 + len(passages) / count) for clue, count in counts.items()}
 
-    def sources_of(self, claim: str, question: str) -> tuple[Passage, ...]:
+    def sources_of(self, claim: str, question: str, language: str | None = None) -> tuple[Passage, ...]:
         """Returns the nearest passage, and then others for the figures, names and phrases that it lacks."""
         left, asked = _clues(claim) - terms_of(self.title), terms_asked(question)
         nearness = np.array([_ASKED * self._weight(clues & asked) for clues in self._clues])
         if len(self._vectors):
             nearness += _COSINE * np.einsum("pd,d->p", self._vectors, embed_sentence(claim))
         must_be_found = figures_in(claim) | terms_of(" ".join(re.findall(r"\b[A-Z]\w+", claim)))
+        words = left - must_be_found
+        if language not in (None, "en") and len(words & self._rarity.keys()) < _SHARED_IN_ONE_LANGUAGE * len(words):
+            left -= words  # those that two languages share, as "no", are shared by chance
+        own = left | _clues(claim) & terms_of(self.title)
         named = self._rows_named(claim)
         candidates = [at for at, each in enumerate(self.passages) if not self._is_about_others(each, named)]
         chosen: list[int] = []
@@ -60,8 +65,9 @@ class Evidence:
                 break
             chosen.append(best := max(useful, key=lambda at: self._weight(gains[at]) + nearness[at]))
             left -= self._clues[best]
-        if len(self._vectors) and chosen and not self._clues[chosen[0]] & _clues(claim):  # it is in another language
-            chosen = [int(at) for at in np.argsort(-nearness)[:2]]
+        if len(self._vectors) and chosen and not self._clues[chosen[0]] & own:  # it is in another language
+            nearest = [int(at) for at in np.argsort(-nearness)[:2]]
+            chosen = [at for at in nearest if self.passages[at].document or at == nearest[0]]
         return tuple(self.passages[at] for at in sorted(chosen))
 
     def premises(self, sources: Sequence[Passage], claim: str, question: str) -> list[str]:

@@ -16,6 +16,7 @@ from backend.documents.files import read_documents
 from backend.helper.encoder import embed_sentence
 from backend.worker import entailment
 from harness.documents import DOCUMENTS
+from harness.servers import ROOT
 
 pytestmark = pytest.mark.owner
 
@@ -124,3 +125,10 @@ def test_a_claim_keeps_its_condition_and_takes_nothing_from_another_product(mode
     assert said("Is delivery free?", "Delivery is free.") == "Delivery is free (mainland addresses only)."
     assert said("Does the Beam have a dimmer?", "Yes, the Beam has a dimmer.") == "Yes, the Beam has a dimmer."
     assert said("Does the Glow have a dimmer?", "Yes, the Glow has a dimmer.") == ""
+
+
+def test_a_word_that_two_languages_share_does_not_choose_the_source(model):
+    said = checker(model, ROOT / "examples" / "bike" / "facts.md")  # in which "The belt needs no oil"
+    reply = "Está sellada contra la lluvia, pero no se debe limpiar con una hidrolimpiadora."
+    assert said("¿Puedo usarla con lluvia?", reply, language="es") == reply
+    assert said("¿Se puede quitar la batería?", "La batería es integrada y no se puede quitar.", language="es") == ""

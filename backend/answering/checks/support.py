@@ -73,7 +73,7 @@ class SupportCheck:
         nearly = Finding()
         for words in [claim, *(f"{claim[:cut]}." for cut in cuts)]:
             alone = words[0].upper() + words[1:]
-            sources = await asyncio.to_thread(self.evidence.sources_of, alone, self.question)
+            sources = await asyncio.to_thread(self.evidence.sources_of, alone, self.question, self.language)
             entailment = await self._entailment(alone, sources)
             if entailment.follows > _FOLLOWS:
                 # A yes or no is a claim too, about words of the question that may be in no source.
