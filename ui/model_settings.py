@@ -10,7 +10,7 @@ _LONGEST_PROMPT, _HOTTEST, _MOST_TOKENS = 4000, 2, 512
 
 
 def model_settings(page: Page) -> None:
-    """They are kept with the Talk tab's conversation, and the browser gives them again at each connection."""
+    """Builds the panel. Its values are kept with the Talk tab's conversation, and sent again at each connection."""
     booth, usual = page.booth, page.booth.showcase.system_prompt
     with gr.Accordion("Model settings", open=False, elem_classes="settings"):
         prompt = gr.Textbox(usual, label="System prompt", lines=2, max_length=_LONGEST_PROMPT, interactive=True)

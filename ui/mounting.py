@@ -60,7 +60,7 @@ class _RunningPage:
         await self._app(scope, receive, send)
 
     async def run(self) -> None:
-        """The models and the conversations are the booth's, so they outlive each build."""
+        """Serves each build of the page in turn. The models and conversations are the booth's, so they stay."""
         try:
             while True:
                 async with self._app.router.lifespan_context(self._app):
@@ -96,7 +96,7 @@ class _RunningPage:
         return app
 
     def _current_version(self) -> str:
-        """It changes with anything that would make an open page's events mean something else."""
+        """Returns a digest of everything that would change the meaning of an open page's events."""
         files = sorted(file for folder in _FOLDERS for file in folder.rglob("*.*") if file.suffix != ".pyc")
         booth, settings = self._booth, self._booth.settings
         roles = [engine.role for engine in booth.engines() if engine.role not in HELPER_ROLES]

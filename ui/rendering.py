@@ -21,7 +21,7 @@ _A_NUMBER = re.compile(r"\d+[.)]\s*$|\d{3,}[.)]\s")
 
 
 def _number_as_text(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """Markdown would take an answer such as "1991." for the start of a list."""
+    """Escapes an answer such as "1991.", which Markdown would take for the start of a list."""
     text = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
     return bool(_A_NUMBER.match(text)) and paragraph(state, line, end, silent)
 

@@ -51,7 +51,7 @@ class Answer:
         )
 
     def without_own_words(self, text: str) -> str:
-        """`text` is its own, which a record of it does not keep."""
+        """Returns `text` without the booth's own sentences. It is passed in, because a record keeps no text."""
         return text[self.own_lengths[0] : len(text) - self.own_lengths[1]].strip()
 
     @property
@@ -84,7 +84,7 @@ async def unchecked(draft: Draft) -> Checked:
 
 
 async def chained(first: Callable[[Draft], Checked], second: Callable[[Draft], Checked], draft: Draft) -> Checked:
-    """Has a second check read what the first lets through. The earlier ending stands."""
+    """Runs a second check on the text that the first passes. If both end the reply, the first one's ending is used."""
     endings: list[Answer] = []
 
     async def passed() -> AsyncGenerator[str, None]:

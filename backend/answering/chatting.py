@@ -25,7 +25,10 @@ async def plan(question: Question) -> Plan:
 
 
 async def _reminder(question: Question) -> Answer:
-    """Quotes the visitor. Asked for their name, a model that does not read well gives its own, or their dog's."""
+    """Answers a question about the visitor by quoting what they said earlier.
+
+    Asked for the visitor's name, a model that does not read well would give its own, or their dog's.
+    """
     if not (said := await asyncio.to_thread(question.history.recall, question.message.words)):
         return question.own("not_told")
     return Answer.of_the_booth(f"{question.own('you_said').text} “{said}”", "you_said")

@@ -88,7 +88,10 @@ class Evidence:
         return terms_of(" ".join(NAME.findall(text))) & self._names_of_rows
 
     def _is_about_others(self, passage: Passage, named: set[str]) -> bool:
-        """The entailment model would take "The Duo has a timer" to support "The Solo has a timer"."""
+        """Whether a passage is about other products than the claim is.
+
+        The entailment model would take "The Duo has a timer" to support "The Solo has a timer".
+        """
         return bool(named and not passage.is_a_row and (its := self._rows_named(passage.own)) and not its & named)
 
     def _weight(self, clues: set[object]) -> float:
@@ -120,7 +123,7 @@ def narrowed(row: Passage, claim: str, question: str) -> Passage:
 
 
 def _in_words(row: Passage) -> str:
-    """The entailment model overlooks the "no" of "Milk frother: no"."""
+    """Words a row for the entailment model, which overlooks the "no" of "Milk frother: no"."""
     others = [(label, value) for label, value in row.cells if value != "no"]
     denials = [f"{row.name}: there is no {label.lower()}." for label, value in row.cells if value == "no"]
     return " ".join([row.with_cells(others).text, *denials] if others or not denials else denials)

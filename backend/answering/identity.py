@@ -50,7 +50,7 @@ class Identity:
         return Answer.of_the_booth(self.say(key, language), key)
 
     def facts(self) -> str:
-        """Returns the same truths for a model's prompt."""
+        """Returns the true facts about the assistant, as lines for a model's prompt."""
         showcase, able = self.showcase, self._abilities()
         in_memory = "kept until the visitor leaves" if showcase.booth_mode else "kept for an hour"
         kept = "saved in a log" if showcase.keep_log else in_memory
@@ -58,12 +58,12 @@ class Identity:
         return _FACTS.format(name=showcase.assistant, kept=kept, abilities=abilities)
 
     def passages(self) -> list[Passage]:
-        """Returns them for a model that reads."""
+        """Returns the true facts about the assistant, as passages for a model that reads."""
         said = " ".join(self.say(key, "en") for key in ("name", "abilities", "privacy"))
         return [Passage(each, "", "", ABOUT_YOU) for each in split_sentences(said)]
 
     def reminders(self, suspected: Collection[str]) -> list[str]:
-        """Returns more of them, for a question that may have one of these intents."""
+        """Returns further facts about the assistant, for a question that may have one of these intents."""
         reminders = {
             "privacy": f'Your privacy notice: "{self.say("privacy", "en")}"',
             "errand": "You have no access to the user's accounts or devices, and cannot book, send or set anything.",

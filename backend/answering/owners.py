@@ -49,7 +49,7 @@ async def answer(question: Question) -> tuple[Answer, tuple[Sentence, ...]] | No
 
 
 def wants_the_pitch(text: str, question: Question) -> bool:
-    """With a picture, "What is this?" is about the picture."""
+    """Whether a question asks what the product is. With a picture, "What is this?" is about the picture."""
     if question.message.pictures or (question.has_picture and not terms_of(text)):
         return False
     if (question.language or "en") == "en" or not question.has_classifier:
@@ -118,7 +118,10 @@ def _nearest(text: str, question: Question) -> list[tuple[str, Faq]]:
 
 
 async def _judged_the_same(text: str, question: Question) -> Faq | None:
-    """Embeddings hardly tell "cheapest" from "dearest", so they only propose, and a model that reads decides."""
+    """Asks a model whether one of the owner's questions means the same as this one.
+
+    Embeddings hardly tell "cheapest" from "dearest", so they only propose candidates.
+    """
     if not (engine := question.reader.reading_well(question.request.model)):
         return None
     for its, entry in await asyncio.to_thread(_nearest, text, question):

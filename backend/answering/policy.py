@@ -1,4 +1,4 @@
-"""The policy: who answers. The first answerer that can does, and the next ones get what it leaves of the message."""
+"""The policy: asks each answerer in turn. One may answer part of a message, and the next ones then get the rest."""
 
 from dataclasses import replace
 

@@ -113,7 +113,7 @@ class Reader:
         return _tokens_in(engine, _SECONDS_FOR_A_QUESTION)
 
     async def entail(self, premise: str, claim: str) -> Entailment:
-        """With no checker, nothing follows."""
+        """Asks the checker whether a claim follows from a premise. With no checker, every claim fails."""
         if not (self._checker and self.can_check):
             return CONTRADICTED
         job = RetrievalJob((premise,), claim)
@@ -177,7 +177,10 @@ class Reader:
         return _Prepared(loaded, engine, restarts, facts, whole)
 
     def _whole(self, loaded: LoadedShowcase, library: Library, facts: Facts, tokens: int) -> Evidence | None:
-        """What changes most often comes last, so that an edit leaves the start of the cached prompt valid."""
+        """Returns all the facts for one prompt.
+
+        What changes most often comes last, so an edit keeps the cached start.
+        """
         if len(library.passages) > tokens or estimate_tokens(loaded.text) > 2 * tokens:
             return None
         identity = Identity(loaded.showcase, self._loader.settings, list(self._fleet.engines.values()))

@@ -57,7 +57,7 @@ def request_to_read(
     language: str | None,
     exchanges: Sequence[Exchange],
 ) -> ChatRequest:
-    """The facts come first and are the same for every visitor. The language is named last, where it is obeyed."""
+    """Builds the prompt. The facts come first, to be cached. The language is named last, where it is obeyed."""
     name = LANGUAGES.get(language or "") if language != "en" else None
 
     def asked(text: str) -> Message:
@@ -83,7 +83,10 @@ def request_to_read(
 
 
 async def _excerpt(question: Question, library: Library, engine: Engine) -> Evidence | None:
-    """A model that failed the reading check cannot tell what is relevant, so it gets only what would be quoted."""
+    """Returns the passages that search chooses for a question.
+
+    A model that failed the reading check cannot tell what is relevant, so it gets only what would be quoted.
+    """
     words, facts, last_said = question.words, question.facts, question.history.last_sources
     if await asyncio.to_thread(wants_the_pitch, words, question):
         return None

@@ -1,1 +1,1 @@
-"""The subcommands: doctor, download, rehearse and space."""
+"""The subcommands, a module for each, and the choice of a profile."""

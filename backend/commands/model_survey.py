@@ -112,7 +112,7 @@ def _checked_family(spec: EngineSpec, metadata: Metadata, own: Path, base: Path)
 
 
 def _is_in_transformers(model_type: str) -> bool:
-    """Looks at its files, because importing it would cost the web process seconds and memory."""
+    """Whether transformers has this architecture. Its files are searched, as importing it would take seconds."""
     package = find_spec("transformers")
     return bool(
         package and Path(str(package.origin)).with_name("models").joinpath(model_type.replace("-", "_")).is_dir()

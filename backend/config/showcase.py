@@ -234,7 +234,7 @@ class Showcase(Strict):
 
     @cached_property
     def logo_version(self) -> str:
-        """It changes with the logo's bytes, so that one replaced under the same name reaches open pages."""
+        """A digest of the logo, so that one replaced under the same name reaches open pages."""
         try:
             return hashlib.sha256(self.logo.read_bytes()).hexdigest()[:12] if self.logo else ""
         except OSError:

@@ -31,7 +31,7 @@ class TurnRecord:
 
     @property
     def question_in_full(self) -> str:
-        """An owner's answer to a bare "How much is it?" would be given for every product."""
+        """The question, worded to stand alone. An owner's answer to a bare "How much is it?" would fit any product."""
         return (self.verdict and self.verdict.in_full) or self.question
 
     def watch(self, event: Event) -> None:

@@ -14,7 +14,7 @@ def correction_of(passage: Passage, now: str) -> Correction:
 
 
 class Corrections:
-    """Each holds for its document's passage of those words, wherever a new version of the file has it."""
+    """The owner's corrections. Each is matched by its passage's words, so it outlives a new version of the file."""
 
     def __init__(self, corrections: Sequence[Correction]) -> None:
         self._by_place = {(document_name(each.document), each.section, each.was): each for each in corrections}
@@ -25,7 +25,7 @@ class Corrections:
 
 
 def corrected(content: Content, corrections: Sequence[Correction]) -> Content:
-    """Warns of each correction whose passage the document no longer has."""
+    """Returns the corrected passages, and a warning for each correction whose passage is gone."""
     document = document_name(content.passages[0].document)
     if not (own := [each for each in corrections if document_name(each.document) == document]):
         return content

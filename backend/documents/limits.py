@@ -43,7 +43,7 @@ def check_contents(file: Path) -> None:
 
 
 def _content(file: Path) -> bytes:
-    """zipfile unpacks no more than a part's stated size, so those sizes can be trusted."""
+    """Returns the bytes to count in. An archive is checked by its stated sizes, which zipfile enforces."""
     try:
         with zipfile.ZipFile(file) as archive:
             parts = archive.infolist()

@@ -100,7 +100,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _table(lines: list[str]) -> Table | None:
-    """Rows of unequal length have gaps somewhere, so they cannot be put under a header."""
+    """Returns these rows as a table. Rows of unequal length have gaps somewhere, so they get no header."""
     rows = list(map(_cells, lines))
     if lines[0][0].isspace() and len(rows[0]) + 1 == len(rows[1]):  # the corner is empty
         rows[0].insert(0, "")

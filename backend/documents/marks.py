@@ -20,7 +20,7 @@ _ANY_MARK = re.compile(r"[⁰¹²³⁴-⁹*†‡]")
 
 
 def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
-    """A footnote goes into its claim, in brackets, so that the claim is never said without it."""
+    """Spells out a document's marks. A footnote goes into its claim, in brackets, so the two are said together."""
     wanted = {
         mark
         for block in blocks
@@ -68,7 +68,7 @@ def with_marks_in_words(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _with_boxes_in_words(line: str) -> str:
-    """A box stands before its label, unless the line ends with one."""
+    """Spells out tick boxes. A box belongs to the label after it, unless the line ends with a box."""
     answers = ["yes" if each["ticked"] else "no" for each in _BOX.finditer(line)]
     texts = [each.strip(" \t.,:") for each in _BOX.split(line)[::2]]
     if not answers:
@@ -79,7 +79,7 @@ def _with_boxes_in_words(line: str) -> str:
 
 
 def _with_the_starred_note(blocks: Sequence[Block]) -> list[Block]:
-    """A note that starts with "* " has been taken for a list of one item."""
+    """Restores a footnote that starts with "* ", which was read as a list of one item."""
     lone = [
         at for at, each in enumerate(blocks) if isinstance(each, Items) and len(each.items) == 1 and not each.numbered
     ]

@@ -70,7 +70,7 @@ class Passage:
         return replace(self, own=_ended(f"{self.name}: {facts}".strip(": ")), cells=tuple(cells))
 
     def without_dashes(self) -> "Passage":
-        """A model takes a dash in a row for "no", where it may mean "unknown"."""
+        """Returns a row without its dashed cells, which a model takes for "no" where they may mean "unknown"."""
         if not self.cells or self.is_in_doubt:
             return self
         return self.with_cells([each for each in self.cells if each[1] not in _DASHES])
@@ -85,14 +85,17 @@ class Passage:
 
     @property
     def key(self) -> str:
-        """What is searched. The title would make every passage seem to be about the question."""
+        """The text that is searched. It lacks the title, which would make every passage seem to match."""
         if self.section == self.title:
             return self.text.removeprefix(f"{self.title}: ")
         return _with_heading(self.section, self.text)
 
 
 def cut_passages(blocks: Sequence[Block], document: str) -> list[Passage]:
-    """Each passage has its place as its `warning`, for the caller to look that up."""
+    """Cuts blocks into passages.
+
+    Each has its place in `warning`, which the caller replaces with that place's warning.
+    """
     passages: list[Passage] = []
     parts = [part for each in with_questions_as_headings(blocks) for part in _parts(each)]
     placed, runs, lead = list(in_sections(parts)), count(), ""
@@ -201,7 +204,7 @@ def _rows(table: Rows, section: Section, blank: Passage) -> Iterator[Passage]:
 
 
 def _in_words(cell: str) -> str:
-    """A voice cannot say a tick or a cross. A dash stays, because it may mean "no" or "unknown"."""
+    """Spells out a cell's tick or cross. A dash stays, because it may mean "no" or "unknown"."""
     return "yes" if TICK.fullmatch(cell) else "no" if CROSS.fullmatch(cell) else cell.rstrip(".")
 
 

@@ -47,7 +47,9 @@ class Tables:
         self._tables = {key: Table(list(rows)) for key, rows in runs}
 
     def find(self, question: str, last_said: Sequence[Passage], around: Set[str] = frozenset()) -> tuple[Passage, ...]:
-        """Returns rows if their tables, or the terms `around` them, have a place for every word of the question."""
+        """Returns the rows that a question asks for, if each of its words is in their table or in the terms `around`
+        it.
+        """
         asked = terms_asked(question) - _OF_ANY_TABLE or terms_asked(question) & _KINDS  # "What models are there?"
         earlier = last_said if follows_up(question) else ()
         subject = terms_of(earlier[0].name) if len({each.name for each in earlier}) == 1 else set()
@@ -67,7 +69,7 @@ class Tables:
         return any(terms_asked(question) & table.labels for table in self._tables.values())
 
     def shown_with(self, rows: Sequence[Passage]) -> tuple[Passage, ...]:
-        """Returns the first one's table. Of a long one, its top rows and these."""
+        """Returns the table of the first row. Of a long table, it returns only the top rows and these."""
         table = self._tables[rows[0].document, rows[0].run].rows
         if len(table) <= _ROWS_SHOWN:
             return tuple(table)
@@ -77,7 +79,7 @@ class Tables:
         return len(self._tables[row.document, row.run].rows)
 
     def around(self, row: Passage, question: str) -> tuple[Passage, ...]:
-        """Of a row that the search found, returns those that are named, or all if nothing points to this one."""
+        """Widens a row that search found: to the rows that are named, or to all if the question is about a column."""
         table, asked = self._tables[row.document, row.run], terms_asked(question)
         is_about_a_column = asked & table.labels and not asked & terms_of(" ".join(value for _, value in row.cells))
         return tuple(table.named(asked) or (table.rows if is_about_a_column else [row]))

@@ -7,7 +7,7 @@ from backend.documents.passages import Passage, worded
 
 
 def as_a_sheet(passages: Sequence[Passage]) -> str:
-    """Each section is under its heading, with a line for each paragraph and for each row."""
+    """Joins passages under their headings, with a line for each paragraph and for each row."""
     lines, title = [], ""
     for (its_title, section), within in groupby(passages, lambda each: (each.title, each.section)):
         if its_title != title:

@@ -31,7 +31,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Rows:
-    """Those under one header."""
+    """The rows under one header."""
 
     rows: list[Row] = field(default_factory=list)
     kind: str = ""  # the label of their names
@@ -133,12 +133,12 @@ def _lines(table: Table) -> list[_Line]:
 
 
 def _repeats_its_left(at: int, row: tuple[str, ...]) -> bool:
-    """As a merged cell does."""
+    """Whether a cell repeats the one on its left, as a merged cell does."""
     return at >= len(row) or row[at] in ("", row[at - 1])
 
 
 def _unstacked(stacks: list[list[str]]) -> list[tuple[str, ...]]:
-    """Cells that have as many lines as each other, one of them all figures, are several rows."""
+    """Splits a row into several, if its cells have the same number of lines and one of them is all figures."""
     tall = [each for each in stacks if len(each) > 1]
     if len(tall) > 1 and len({*map(len, tall)}) == 1 and any(all(map(_is_a_figure, each)) for each in tall):
         return [tuple(each[at % len(each)] if each else "" for each in stacks) for at in range(len(tall[0]))]
@@ -187,7 +187,7 @@ def _header_in(lines: Sequence[_Line], body: Sequence[tuple[_Line, str]], table:
 
 
 def _heads(line: _Line, below: Sequence[_Line], body: Sequence[tuple[_Line, str]]) -> bool:
-    """A header is set apart, or has words where the rows below have figures."""
+    """Whether a line is a header: it is set apart, or has words where the rows below have figures."""
     if all(map(PRICE.search, line.cells)):  # of cards, where it is often in bold
         return False
     own = {at for at in line.figures if not _PERIOD.fullmatch(line.cells[at])}
@@ -270,7 +270,7 @@ def _rows(header: Sequence[_Line], body: Sequence[tuple[_Line, str]], table: Tab
 
 
 def _may_start_with_a_header(body: Sequence[tuple[_Line, str]]) -> bool:
-    """Its first row is surely none if that has a figure of the form of the one below it."""
+    """Whether the first row may be a header. It is none if it has a figure of the same form as the one below."""
     if len(body) < 2:
         return False
     first, second = body[0][0], body[1][0]
@@ -322,7 +322,7 @@ def _are_pairs(row: list[str]) -> bool:
 
 
 def _column_of_names(labels: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
-    """The first, unless another is headed as the names are, or the first has only amounts."""
+    """Returns the column that names the rows: the first, unless a header says otherwise or it has only amounts."""
     of_words = [at for at in range(len(labels)) if all(row[at] and not _is_a_figure(row[at]) for row in rows)]
     headed = [at for at in of_words if _NAMES_A_THING.fullmatch(labels[at])]
     if headed and not _NAMES_A_THING.fullmatch(labels[0]):

@@ -125,7 +125,7 @@ class EngineClient:
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        """Our own worker takes no step meanwhile."""
+        """Pauses our own worker while this context is open."""
         async with self._post("/hold"):
             yield
 
@@ -145,7 +145,7 @@ class EngineClient:
     async def chat(
         self, job: ChatJob, user: tuple[int, ...] = ()
     ) -> AsyncGenerator[Text | FirstTokens | CallDelta | Written, None]:
-        """Only our own worker is given a `user`, and with it the fields that no other server has."""
+        """Streams a reply. Only our own worker is given a `user`, and with it the fields that no other server has."""
         finish_reason, calls = None, CallReader()
         usage: dict[str, int] = {}
         body = {"model": self.served_model, **self.chat_fields, **chat_body(job)}

@@ -108,7 +108,7 @@ class Supervisor:
         return True
 
     async def _reading_speed(self, capabilities: Capabilities) -> float:
-        """A model that has passed is not held up by the check again. One that is too slow for it does not read."""
+        """Runs the reading check, unless this model has passed it. Returns 0 if it fails or takes too long."""
         known = self._engine.capabilities
         if known and known.reading_speed and known.model == capabilities.model:
             return known.reading_speed

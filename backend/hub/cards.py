@@ -23,7 +23,7 @@ class ModelCard:
 
 
 def card_of(spec: EngineSpec) -> ModelCard:
-    """What cannot be found out is left empty."""
+    """Returns a model's size, licence and link. What cannot be found out is left empty."""
     size, licence, url = "", spec.licence or "", spec.card or ""
     if (path := Path(spec.model).expanduser()).is_file():
         return ModelCard(f"{path.stat().st_size / 1e9:.2g} GB", licence, url)

@@ -114,7 +114,10 @@ def base_of(spec: EngineSpec, folder: Path) -> tuple[str, str | None] | None:
 
 
 def is_hub_id(model: str) -> bool:
-    """A name whose first part is a folder here is a path, so that a slip never loads a stranger's repository."""
+    """Whether a name is a Hub id.
+
+    One that starts with a local folder is a path, so a typo loads no stranger's model.
+    """
     return bool(re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(:\w+)?", model)) and not Path(model.partition("/")[0]).exists()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Differences:
-    """A bias needs no field, because the graph adds any that the checkpoint has."""
+    """How an architecture differs from Llama. Biases are not listed, as the graph adds any that it finds."""
 
     embedding_factor: float = 1
     attention_scale: float | None = None  # None for the inverse root of a head's width
@@ -54,7 +54,7 @@ def head_width(config: Any) -> int:
 
 
 def is_served(config: Any) -> bool:
-    """Its rotations must not depend on a text's length, and GroupQueryAttention asks for heads in multiples of 16."""
+    """Whether our decoder can run a model. It needs a fixed RoPE, and a head size that is a multiple of 16."""
     rope = getattr(config, "rope_parameters", None) or {}
     is_fixed = (
         rope.get("rope_type") in ("default", "linear", "llama3", "yarn") and rope.get("partial_rotary_factor", 1) == 1

@@ -11,7 +11,7 @@ from backend.media.vad import FRAME, SPEECH_CHANCE
 
 
 def with_babble(clip: Clip, decibels_down: float) -> Samples:
-    """The level is set against the speech, without its pauses. A clip always gets the same stretch of babble."""
+    """Returns a clip with babble so many decibels below its speech. A clip always gets the same stretch of babble."""
     is_speech = np.repeat(clip.chances > SPEECH_CHANCE, FRAME)[: len(clip.samples)]
     babble = np.resize(np.roll(_babble(), -7 * len(clip.samples)), len(clip.samples))
     gain = _level(clip.samples[: len(is_speech)][is_speech]) / _level(babble) * 10 ** (-decibels_down / 20)

@@ -21,7 +21,7 @@ class Meter:
         return self._detector.chances(self._levelled(frames)).tolist(), self._levels(frames)
 
     def _levels(self, frames: Samples) -> list[float]:
-        """Each is taken over the last three frames."""
+        """Returns each frame's level, averaged over the last three frames."""
         powers = np.concatenate([self._powers, _band_powers(frames)])
         self._powers = powers[-2:].tolist()
         return _decibels(np.convolve(powers, np.ones(3) / 3, "valid"))
@@ -36,7 +36,7 @@ class Meter:
 
 
 def measure_silence(frames: Samples) -> Measured:
-    """For sound that is too faint to be worth the voice detector."""
+    """Measures sound that is too faint to be speech, without running the voice detector."""
     return [0.0] * len(frames), _decibels(_band_powers(frames))
 
 

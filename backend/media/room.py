@@ -27,12 +27,12 @@ class Room:
             self._usual, self._loud = ordered[len(ordered) // 2], ordered[len(ordered) * 9 // 10]
 
     def relearn(self, levels: Iterable[float]) -> None:
-        """The room has become louder, and sounds like this now."""
+        """Forgets the background level, and learns it from these levels."""
         self._heard.clear()
         self.learn(levels)
 
     def without_a_bang(self, level: float) -> float:
-        """A sound that is no voice raises the room only slowly, or a slammed door would deafen it for seconds."""
+        """Caps the level of a sound that is no voice, or a slammed door would raise the threshold for seconds."""
         return min(level, max(self._usual + _TO_GO_ON, _QUIET))
 
     def threshold(self, to_start: bool) -> float:
@@ -61,7 +61,10 @@ def loudness(levels: Sequence[float]) -> float:
 
 
 def is_a_crowd(levels: Sequence[float], dips: float) -> bool:
-    """One voice falls silent between its syllables, and a crowd does not."""
+    """Whether levels dip by less than `dips` decibels.
+
+    One voice falls silent between syllables, and a crowd does not.
+    """
     ordered = sorted(levels)
     return ordered[len(ordered) * 9 // 10] - ordered[len(ordered) // 10] < dips
 

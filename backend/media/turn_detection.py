@@ -153,7 +153,7 @@ class TurnDetector:
         return self._start() if self._is_one_voice() else None
 
     def _is_one_voice(self) -> bool:
-        """A faint voice starts a turn only once it has shown that it is not a crowd's: it dips, or it ends."""
+        """Whether the sound is one person's voice: it is near, dips as a crowd does not, or has ended."""
         level, loud = self._levels[-1], loudness(self._levels)
         if self.is_answering and self.room.is_a_neighbour(loud):
             return False
@@ -221,7 +221,7 @@ class TurnDetector:
         return bool(before) and is_talk and is_far_below(max(last), loudness(before))
 
     def said(self) -> Samples:
-        """The turn's sound. A long pause at its end holds only the room, whose words are not to be transcribed."""
+        """Returns the turn's sound without a long pause at its end, whose background talk must not be transcribed."""
         extra = max(0, self._quiet - 2 * _FRAMES_TO_PAUSE_IN_NOISE)
         return np.concatenate(self._frames[: max(1, len(self._frames) - extra)], dtype=np.float32)
 

@@ -60,7 +60,7 @@ class Scheduler:
         return len(self.running), len(self.queue)
 
     def has_room_to_spare(self) -> bool:
-        """Whether work that may be thrown away is worth its place."""
+        """Whether few enough turns are running to start one that may be dropped."""
         return len(self.running) < min(self._crowd, self._max_running) // 2 + 1 and not self.queue
 
     async def while_idle(self, start: Callable[[], Coroutine[None, None, Result]]) -> Result:
@@ -148,7 +148,7 @@ class Scheduler:
 
     @asynccontextmanager
     async def long_recording(self, engine: Engine, on_waiting: Callable[[], object]) -> AsyncIterator[None]:
-        """On shared cores these go one after another, each caller's in turn, and give way to every other turn."""
+        """Waits for a long recording's turn. On shared cores they run one at a time, taking callers in rotation."""
         if not (engine.shares_cores and (ticket := _ticket.get())) or ticket in self._long:
             yield
             return

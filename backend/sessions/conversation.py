@@ -148,7 +148,7 @@ class Conversation:
         carried: tuple[str, ...] = (self.subject,) if self.subject else ()
 
         def is_its_own(reply: Reply) -> bool:
-            """Replies that run side by side are not each other's history."""
+            """Whether a reply belongs in this history. Replies that run side by side do not see each other."""
             return not reply.label or (
                 bool(reply.comparison) and reply.contender == contender and reply.outcome != "running"
             )

@@ -24,7 +24,7 @@ class LiveWords:
         self.text = ""
 
     def follow(self, language: str | None) -> None:
-        """Called with each new stretch of sound."""
+        """Updates the caption. It is called with each new stretch of sound."""
         microphone = self._microphone
         if microphone.has_the_floor and self._question_id != microphone.next_id:
             self.text, self._question_id = "", microphone.next_id

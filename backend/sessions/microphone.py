@@ -268,7 +268,7 @@ class Microphone:
             yield now.draft
 
     def _lets_the_reply_go_on(self, meaning: Meaning, how: Listening) -> bool:
-        """A "yes" over the last words of "Shall I go on?" is an answer."""
+        """Whether speech over a reply is only a backchannel. A "yes" over the end of "Shall I go on?" is an answer."""
         last = next((item for item in reversed(self._conversation.items) if isinstance(item, Reply)), None)
         has_just_asked = False
         if last and last.outcome != "running" and is_asked(last.text):
@@ -281,7 +281,7 @@ class Microphone:
         return tuple(dict.fromkeys([*now.picture_ids, *(each for each in how.picture_ids if each not in taken)]))
 
     def _last_language(self) -> str | None:
-        """A listener cannot tell the language of one word, so it is told that of the last question."""
+        """Returns the last question's language, because a listener cannot tell that of one word."""
         heard = self._last.draft and self._last.draft.transcribing
         is_known = heard and heard.done() and not heard.cancelled() and not heard.exception()
         return heard.result().language if heard and is_known else None

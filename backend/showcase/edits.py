@@ -149,7 +149,7 @@ _NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 
 
 def question_key(question: str) -> str:
-    """It is the same however the question is spaced, accented, shortened or punctuated: "Wi-Fi" is "wifi"."""
+    """Returns a key that ignores a question's spacing, accents, contractions and punctuation: "Wi-Fi" is "wifi"."""
     spelt = _SHORTENED.sub(lambda found: _IN_FULL[found[0].lower().replace("’", "'")], question)
     words = [word for word in words_in(unicodedata.normalize("NFKD", spelt).translate(_NO_ACCENTS)) if word != "the"]
     return "".join(f" {word} " if word[0].isdigit() else word for word in words) or question
@@ -169,7 +169,7 @@ def digest_of(document: Path) -> str:
 
 
 def _with_their_media(examples: Iterable[Example], originals: Sequence[Example]) -> Iterable[Example]:
-    """The console lists examples by their labels. One that the file has too keeps its picture and its recording."""
+    """Gives the console's examples the picture and recording of the file's example with the same label."""
     for example in examples:
         same = [each for each in originals if each.label == example.label and (each.picture or each.audio)]
         yield from same or [example]

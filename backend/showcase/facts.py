@@ -53,7 +53,7 @@ class Facts:
 
 
 def _about(question: str, answer: Passage, lookup: Lookup, product: set[str]) -> Iterator[Passage]:
-    """Yields the row, and the sentences, that answer the owner's question and have a place for each of its words."""
+    """Yields the row, and the sentences, that have every word of the owner's question."""
     if len(rows := lookup.tables.find(question, ())) == 1:
         yield from rows
     units = {each.unit for each in quantities_in(answer.own)} - {""}
@@ -104,7 +104,7 @@ def _with_new_figure(text: str, answer: str) -> str | None:
 
 
 def _amount(quantity: Quantity) -> tuple[object, ...]:
-    """Two days and two weeks have one unit, and differ."""
+    """Returns what two quantities are compared by. Two days and two weeks have one kind of unit, yet differ."""
     return quantity.value, quantity.unit == "time" and quantity.text.lower().rstrip("s")[-3:]
 
 

@@ -14,7 +14,10 @@ _MARKS = "showcase.json"
 
 
 class Marks(NamedTuple):
-    """A showcase file is known by any two of these. Editing or moving it changes one, and a copy shares only one."""
+    """What identifies a showcase file.
+
+    Any two suffice: editing or moving it changes one, and a copy shares only one.
+    """
 
     path: str
     place: str  # its name and its folder's inode, which a rename keeps

@@ -86,7 +86,7 @@ class LoadedShowcase:
 
     @cached_property
     def facts_version(self) -> int:
-        """It changes with any answer or passage."""
+        """A number that changes with any answer or passage."""
         return hash((self.text, repr(self.showcase.faq), repr(self.showcase.pitch))) or 1
 
     @property

@@ -1,1 +1,1 @@
-"""Prepares text for speech: clauses, stop strings, languages and normalisation."""
+"""Works on text: clauses, figures, terms, languages, error rates, and normalisation for speech."""

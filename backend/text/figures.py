@@ -32,7 +32,7 @@ class Quantity(NamedTuple):
 
 
 def figures_in(text: str) -> set[Figure]:
-    """A date is one figure, so that parts of other figures cannot be put together into a date from nowhere."""
+    """Returns a text's figures. A date counts as one, so that a false date cannot be made of other figures' parts."""
     text = _SPACED_THOUSANDS.sub(r"\1\2", _ITEM_NUMBER.sub("", text))
     joined = {tuple(sorted(_short_year(part) for part in re.findall(r"\d+", each))) for each in _JOINED.findall(text)}
     return joined | {(value_of(each),) for each in FIGURE.findall(_JOINED.sub(" ", text))}

@@ -13,7 +13,7 @@ _QUOTED_CELL = re.compile(r'"(?:[^"\t]|"")*+"(?![^\t\r\n])')
 
 
 def decode_text(data: bytes) -> str:
-    """A byte-order mark decides. Without one, valid UTF-8 is UTF-8, and anything else is what Windows saves."""
+    """Decodes a file by its byte-order mark. Without one it is UTF-8 if that is valid, and else what Windows saves."""
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise SetupError("it is not text. Save it as UTF-8")
@@ -41,13 +41,16 @@ def delimited_rows(text: str, marks: str = "\t;,") -> list[list[str]]:
 
 
 def _rows(text: str, mark: str) -> list[list[str]]:
-    """A spreadsheet quotes the cells of a TSV, and a script does not: there a quotation mark is only text."""
+    """Parses rows with one separator.
+
+    Quotation marks are taken as text where a script, not a spreadsheet, wrote them.
+    """
     opened = re.finditer(r'(?m)(?:^|(?<=\t))"', text) if mark == "\t" else ()
     is_quoted = all(_QUOTED_CELL.match(text, each.start()) for each in opened)
     return list(csv.reader(io.StringIO(text, newline=""), delimiter=mark, quotechar='"' if is_quoted else None))
 
 
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:
-    """The wrong mark leaves the quotes round a cell in place."""
+    """Scores how well a separator fits. A wrong one leaves the quotation marks round a cell in place."""
     counts = Counter(len(row) for row in rows if len(row) > 1)
     return max(counts.values(), default=0), -sum(len(re.findall(r'[,;]"|"[,;]', cell)) for row in rows for cell in row)

@@ -11,7 +11,7 @@ _EARLIER_QUESTIONS = 4
 
 
 async def detect_language(turn: ChatTurn, request: ChatRequest) -> tuple[str | None, ChatRequest]:
-    """A few words prove little, so they keep the language that was heard, or that the conversation was in."""
+    """Returns the turn's language. A few words keep the one that was heard, or that the conversation was in."""
     showcase = turn.services.loader.loaded.showcase
     listed = showcase.languages
     if request.language or not request.as_showcase:

@@ -79,7 +79,10 @@ async def _allowed(turn: ChatTurn, request: ChatRequest, language: str | None, p
 
 
 async def _guard(turn: ChatTurn, request: ChatRequest, language: str | None) -> OutputGuardrail | None:
-    """The policy checks all that a model writes for blocked words. Of a bare model, only the speech is checked."""
+    """Returns the guardrail for a reply.
+
+    A showcase's text is always checked, and a bare model's only if it is spoken.
+    """
     is_shown = request.as_showcase or request.is_compared
     blocked = turn.services.loader.loaded.blocked if is_shown else turn.guardrail and turn.guardrail.blocked
     return OutputGuardrail(await asyncio.to_thread(blocked, language)) if blocked else None

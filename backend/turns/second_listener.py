@@ -46,7 +46,7 @@ async def hear_with_both(
 
 
 def _unless_babble(heard: Transcription, seconds: float, floor: float) -> Transcription:
-    """A lone word scores low for its capital and its full stop."""
+    """Drops a transcript that scores as babble. A lone word is spared, as its capital and full stop lower its score."""
     is_a_word = len(heard.text.split()) <= _FEW_WORDS and seconds < _SECONDS_OF_A_FEW_WORDS
     return heard if is_a_word or _is_above(heard, floor) else Transcription("")
 

@@ -87,7 +87,7 @@ class VoiceResolver:
         return bool(is_named or request.task or request.ref_audio or request.instructions or request.x_vector_only)
 
     def as_chosen(self, voice: str | None) -> str | None:
-        """A picker shows the booth's own voice until the visitor picks another, so that one is no choice."""
+        """Treats the booth's own voice as not chosen, because the picker shows it until the visitor picks another."""
         loaded = self._loader.loaded
         first = next((choice.id for choice in voice_choices(self._speakers, [], loaded.voice)), None)
         return "default" if voice == (loaded.voice_id or first) else voice

@@ -1,4 +1,4 @@
-"""A model that says whether a claim follows from a text, in many languages and across them."""
+"""The entailment model: whether a claim follows from a text, in many languages and across them."""
 
 import numpy as np
 

@@ -44,7 +44,7 @@ def merge_adapter(adapter: Path, base: Path, target: Path, trusts_code: bool) ->
 
 
 def _untie_if_trained_apart(model: Any, adapter: dict[str, Any]) -> None:
-    """A LoRA on the head or on the embeddings alone would otherwise be merged into both."""
+    """Unties the head from the embeddings, or a LoRA on only one of them would be merged into both."""
     head = model.get_output_embeddings()
     layers = (model.get_input_embeddings(), head)
     if head is not None and not adapter.get("ensure_weight_tying") and any(hasattr(each, "lora_A") for each in layers):
@@ -67,7 +67,7 @@ def _embedding_rows(adapter: Path) -> int | None:
 
 
 def copy_other_files(own: Path, base: Path, target: Path) -> None:
-    """Files of two tokenizers are never mixed."""
+    """Copies what is not weights, taking all of the tokenizer's files from one of the two folders."""
     for folder in (base, own):
         for file in model_files(folder):
             is_weights = file.suffix in (".safetensors", ".bin") or file.name.endswith(".index.json")

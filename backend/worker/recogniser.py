@@ -111,7 +111,10 @@ class Recogniser:
         return [rows[:count] for rows, count in zip(logits, frames, strict=True)]
 
     def _convolve_clips_apart(self) -> None:
-        """The first layers of wav2vec2-base and its kin normalise over a whole clip, padding included."""
+        """Runs the first layers on each clip alone.
+
+        In wav2vec2-base and its kin they normalise over the padding too.
+        """
         if getattr(self._model.config, "feat_extract_norm", None) != "group":
             return
         for layers in (each for name, each in self._model.named_modules() if name.endswith(".feature_extractor")):

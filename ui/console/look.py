@@ -164,7 +164,7 @@ def _is_same(given: Any, loaded: Any) -> bool:
 
 
 def _as_hex(colour: str) -> str:
-    """The picker gives "rgba(10.2, 125, 90, 1)" once it has been dragged."""
+    """Returns a colour as hex. The picker gives "rgba(10.2, 125, 90, 1)" once it has been dragged."""
     if not colour.startswith("rgb"):
         return colour
     return "#" + "".join(f"{round(float(part)):02x}" for part in re.findall(r"\d+\.?\d*(?:e-\d+)?", colour)[:3])

@@ -106,7 +106,7 @@ def media_routes(booth: Booth, conversations: list[str], join_at: str | None) ->
 
     @router.get("/join")
     async def join(address: str) -> Response:
-        """A page that was opened under a real name knows the address better than the server does."""
+        """Returns the address to join at. The page's own is preferred, if it was opened under a real name."""
         is_local = urlsplit(address).hostname in ("localhost", "127.0.0.1", "::1")
         link = join_at if is_local else address[:500]
         code = segno.make(link, micro=False).svg_data_uri(scale=8, light="white") if link else None

@@ -161,7 +161,7 @@ def _last_input(conversation: Conversation, last: Reply | None, question_id: str
 
 
 async def _respond(visitor: Visitor, question: Question, options: ChatRequest, reply: Reply) -> Events:
-    """Each model has its own earlier replies as its history."""
+    """Streams one responder's reply. Its history has only its own earlier replies."""
     booth, conversation = visitor.booth, visitor.conversation(_NAME)
     assert reply.comparison
     names = [each.name for each in reply.comparison.contenders]
@@ -197,6 +197,6 @@ async def _respond(visitor: Visitor, question: Question, options: ChatRequest, r
 
 
 def _sees(booth: Booth, model: str) -> bool | None:
-    """None until the model has loaded."""
+    """Whether a responder takes pictures, or None until it has loaded."""
     capabilities = booth.fleet.loaded("respond").get(model)
     return bool(capabilities.max_pictures) if capabilities else None

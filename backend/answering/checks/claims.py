@@ -81,7 +81,7 @@ class ClaimCheck:
 
 
 def has_first_person(text: str) -> bool:
-    """Every language counts, because a model may answer in any."""
+    """Whether a text has a first-person word of any language, as a model may answer in any."""
     words = {*re.findall(r"\w+", text.lower())}
     return any(words & {*book.first_person.split()} for book in phrasebooks().values())
 

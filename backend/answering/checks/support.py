@@ -19,7 +19,7 @@ from backend.text.terms import terms_of
 
 
 class Entailment(NamedTuple):
-    """Three probabilities."""
+    """How likely it is that a claim follows from a premise, is unrelated to it, or contradicts it."""
 
     follows: float
     unrelated: float
@@ -116,7 +116,7 @@ class SupportCheck:
         return bool(denials) and not (_DENIAL.search(premise) or _LIMIT.search(premise))
 
     def _copied(self, claim: str, sources: Sequence[Passage], entailment: Entailment) -> tuple[Passage, ...]:
-        """Returns the source that a failed claim took its words from. A row may lack what was asked, as a height."""
+        """Returns the source that a failed claim took its words from, unless it is a row that the claim misread."""
         new = terms_of(claim) - terms_of(f"{self.question} {self.evidence.title}")
         copied = {each: new & terms_of(each.own) - terms_of(each.name) for each in sources}
         best = max(copied, key=lambda each: len(copied[each]), default=None)

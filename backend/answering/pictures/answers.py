@@ -33,7 +33,7 @@ _TOKENS_OF_A_POINTER, _MAX_TOKENS_POINTED_AT = 48, 20_000
 
 
 async def is_about_the_picture(question: Question) -> bool:
-    """Beside documents, a model may answer only about the picture. On anything else it would invent."""
+    """Whether a question is about the picture and not the documents, on which a vision model would invent."""
     asked, library = [each for each in question.sentences if each.intent not in SMALL_TALK], question.loaded.library
     if not question.has_picture or [each.intent for each in question.asking] == ["recall"]:
         return False
@@ -139,7 +139,7 @@ class PictureAnswerer:
         yield self._quote(lines) if lines else self._not_found()
 
     async def _pointed_at(self, draft: Draft) -> Checked:
-        """A model that does not read well only points: the booth quotes the lines that its reply repeats."""
+        """Quotes the lines that a model's reply repeats. Its own words are not used, as it does not read well."""
         yield await self._instead_of("".join([delta async for delta in draft.words]))
 
     async def _instead_of(self, reply: str) -> Answer:
@@ -157,7 +157,10 @@ class PictureAnswerer:
         return lines if 2 * len(new & terms_of(text)) > len(new) else ()
 
     def _quote(self, lines: Sequence[Passage]) -> Answer:
-        """One row of a column that was asked about would be a guess, so the answer is then the whole column."""
+        """Quotes lines of the picture.
+
+        If the question is about a column, one row would be a guess, so all are given.
+        """
         if len(column := self.shown.with_their_columns(lines)) > max(len(lines), MAX_QUOTED):
             return Answer(self._say("in_a_table"), "booth", marks=self.shown.marks(column, ""))
         text = f"{self._say('it_says')} “{for_the_ear([each.own for each in column])}”"

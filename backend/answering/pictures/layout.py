@@ -82,7 +82,7 @@ def _row(line: Line, run: int, header: Line, document: str) -> Passage | None:
 
 
 def _labelled(line: Line) -> str:
-    """A receipt's date often has no label, and "date" is the word that a visitor asks with."""
+    """Words a line as "label: value". A bare date is labelled "Date", the word that a visitor asks with."""
     is_a_label = len(line) > 1 and line[1].left >= line[0].right - line[0].height
     text = f"{line[0].text.rstrip(' :.')}: {text_of(line[1:])}" if is_a_label else text_of(line)
     label = "" if "date" in text.lower() or len(text.split()) > 12 else "Date: "

@@ -49,7 +49,7 @@ class ShownText:
         return bool(terms_of(self.question) & terms_of(self.text))
 
     def named(self) -> tuple[Passage, ...]:
-        """Returns the rows or lines that have all the words of the question. Those with no other words are enough."""
+        """Returns the rows or lines that have all the words of the question. A label with just those words wins."""
         asked = terms_of(self.question) - _OF_THE_PICTURE
         with_all = self._lookup.with_all(asked) if asked else []
         lines, rows = ([each for each in with_all if each.is_a_row == kind] for kind in (False, True))

@@ -57,7 +57,7 @@ async def evaluate(settings: Settings, table: Path, json: Path | None, page: Pat
 
 
 def _clip(entry: Entry, settings: Settings, babble: float | None) -> Clip | str:
-    """Returns a clip, or why there is none. One that only has no speech needs no reason."""
+    """Returns a clip, or why its file cannot be read. A file with no speech gives neither."""
     try:
         if entry.file.stat().st_size > settings.max_upload_bytes:
             return f"It is over {settings.max_upload_mb:g} MB. Raise OMNIBOOTH_MAX_UPLOAD_MB, or split it."

@@ -51,6 +51,6 @@ def read_clip_table(table: Path) -> list[Entry]:
 
 
 def _file(folder: Path, name: str) -> Path:
-    """Windows writes backslashes, and a Mac composes accents its own way."""
+    """Finds a clip's file, allowing for Windows' backslashes and a Mac's decomposed accents."""
     forms = (name, *(unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD")))
     return next((folder / each for each in forms if (folder / each).is_file()), folder / name)

@@ -32,7 +32,7 @@ def parse_colour(text: str | None) -> Colour | None:
 
 
 def relit(colour: Colour, factor: float, offset: float) -> Colour:
-    """Office's lighter and darker shades change the lightness so."""
+    """Returns a colour with its lightness changed, as Office makes its lighter and darker shades."""
     hue, lightness, saturation = colorsys.rgb_to_hls(*(each / 255 for each in colour))
     channels = colorsys.hls_to_rgb(hue, min(1, max(0, lightness * factor + offset)), saturation)
     return tuple(round(255 * each) for each in channels)

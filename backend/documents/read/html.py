@@ -49,7 +49,7 @@ def html_blocks(root: Element) -> list[Block]:
 
 
 def text_in(element: Element) -> str:
-    """Digits from two elements are not one figure. Two of them after a price are its pence."""
+    """Returns an element's text. Digits from two elements are kept apart, except two after a price: its pence."""
     parts: list[str] = []
     for event, node in etree.iterwalk(element, ("start", "end")):
         if node.tag in BLOCKS or (node.tag == "br" and event == "start"):
@@ -85,7 +85,7 @@ def _spell_out_marks(root: Element) -> None:
 
 
 def footnote_mark(count: int) -> str:
-    """It has three digits, so that it cannot be taken for pence or a power."""
+    """Returns a footnote's mark. It has three digits, so that it cannot be taken for pence or a power."""
     return str(101 + count).translate(RAISED)
 
 

@@ -32,7 +32,7 @@ class _Token(NamedTuple):
 
 
 def formatted(value: float | str, code: str, epoch: datetime = EPOCH) -> str:
-    """Padding is left out. A format such as ";;;" shows nothing."""
+    """Returns a value as a format code shows it, without padding. A format such as ";;;" shows nothing."""
     sections = _sections(_PLAIN_DATES.get(code, code))
     if isinstance(value, str):
         own = sections[3] if len(sections) > 3 else sections[-1]

@@ -51,7 +51,7 @@ class Part:
 
     @cached_property
     def related(self) -> dict[str, "Part"]:
-        """By the ids that its XML uses. What is only linked is not among them."""
+        """The parts that this one refers to, by their ids. External links are left out."""
         folder, leaf = posixpath.split(self.name)
         related, names = {}, self._archive.NameToInfo
         if (listed := posixpath.join(folder, "_rels", f"{leaf}.rels")) in names:

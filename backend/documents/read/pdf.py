@@ -153,7 +153,7 @@ def _has_rows_run_together(table: Table) -> bool:
 
 
 def _with_true_headers(blocks: list[Block], words: list[TextItem]) -> Iterator[Block]:
-    """In Markdown every table has a header. On the page, only bold type sets a row apart."""
+    """Keeps a table's first row as its header only if it is bold on the page. Markdown gives every table one."""
     bold = {word for each in words if each.is_bold for word in each.text.split()}
     for block in blocks:
         if isinstance(block, Table):

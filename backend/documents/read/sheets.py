@@ -65,7 +65,7 @@ def workbook_blocks(file: Path, scans: Scans) -> Iterator[Block]:
 
 
 def _for_openpyxl(file: Path) -> io.BytesIO:
-    """It knows no strict files, and fails on some drawings and pivot tables, which it need not read."""
+    """Rewrites a workbook for openpyxl, which reads no strict files and fails on some drawings and pivot tables."""
     with zipfile.ZipFile(file) as source, zipfile.ZipFile(copy := io.BytesIO(), "w") as target:
         for name in (each for each in source.namelist() if each.endswith((".xml", ".rels"))):
             data = source.read(name)
@@ -147,7 +147,7 @@ def _cells(
 
 
 def _with_gaps(places: list[int], hidden: Set[int]) -> list[int]:
-    """An empty row or column still parts two tables if hidden ones lie before it."""
+    """Returns the visible rows or columns, keeping each empty one that separates two tables."""
     after_hidden = {at + 1 for at in hidden if places and places[0] < at < places[-1]} - hidden
     return sorted({*places, *after_hidden})
 
@@ -187,7 +187,7 @@ def _tables(rows: Sequence[Sequence[str]], marked: Set[int]) -> Iterator[Table]:
 
 
 def _side_by_side(band: list[Sequence[str]]) -> list[range]:
-    """An empty column parts two tables if the one on its right has names of its own, or is in other rows."""
+    """Splits tables at an empty column, if the part on its right has row names of its own or is in other rows."""
 
     def rows_of(columns: Sequence[int]) -> set[int]:
         return {at for at, row in enumerate(band) if any(row[columns[0] : columns[-1] + 1])}

@@ -71,7 +71,7 @@ class Slide:
             yield replace(shape, papers=papers, is_seen=shape.is_seen and is_on_it and not is_covered)
 
     def _in(self, group: Element, frame: Box = (0, 0, 1, 1), is_seen: bool = True) -> Iterator[Shape]:
-        """`frame` moves and scales a group's own coordinates to the slide's."""
+        """Yields a group's shapes. `frame` converts the group's coordinates to the slide's."""
         for element in group.iterchildren("sp", "pic", "graphicFrame", "grpSp"):
             holder = element.find("*/nvPr/ph")
             kind = "" if holder is None else holder.get("type", "body")

@@ -19,7 +19,7 @@ _SAME_IN_SYMBOL = "0123456789 !#%&()+,./:;<=>?[]_{|}°±*"
 
 
 def as_drawn(text: str, font: str | None, account: Account) -> str:
-    """A sign that has no meaning in words, such as a picture of a telephone, is left out."""
+    """Returns the signs that a font draws for a text. One with no meaning in words, as a telephone, is left out."""
     if (signs := _SIGNS.get((font or "").lower())) is None:
         return text
     account.excuse(text)

@@ -61,6 +61,6 @@ def _family(facts: ServerFacts, names: list[str]) -> Family | None:
 
 
 def _capabilities_of_unknown_model(sees: bool, hears: bool) -> Capabilities:
-    """It has the control tokens of every family, so that all are escaped."""
+    """Returns an unknown model's capabilities. They list every family's control tokens, so that all are escaped."""
     placeholders = tuple({token for family in FAMILIES.values() for token in family.capabilities.placeholders})
     return replace(unknown_responder(sees, hears).capabilities, placeholders=placeholders)
