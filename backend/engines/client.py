@@ -114,6 +114,7 @@ class EngineClient:
             "prompt": job.prompt,
             "among": " ".join(job.among),
             "unless": " ".join(job.unless),
+            "can_wait": "true" if job.can_wait else "",
         }
         fields |= {"response_format": "verbose_json"} if job.is_timed else {}
         form = aiohttp.FormData({name: value for name, value in fields.items() if value})

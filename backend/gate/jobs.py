@@ -16,6 +16,7 @@ class ListenJob:
     is_timed: bool = False
     among: tuple[str, ...] = ()  # the languages to choose from, which only our own worker takes
     unless: tuple[str, ...] = ()  # the languages in which it is to find only the language, likewise
+    can_wait: bool = False  # it is part of a long recording. Only our own worker is told
 
 
 @dataclass(frozen=True)

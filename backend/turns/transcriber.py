@@ -53,9 +53,10 @@ class Transcriber:
         how = ListenJob(asked.name, b"", language, prompt, request.is_timed, request.among * asked.kind.is_our_worker)
         jobs = await asyncio.to_thread(admit_listening, clip, how, fleet.loaded("listen"))
         at_a_time = asyncio.Semaphore(self._scheduler.chunks_at_once(engine))
-        finished, told = dict[Chunk, Transcription](), 0
+        finished, told, is_long = dict[Chunk, Transcription](), 0, clip.seconds > _LONG_SECONDS
 
         async def listen(job: ListenJob) -> Transcription:
+            job = replace(job, can_wait=is_long and fleet.engines[job.engine].kind.is_our_worker)
             async with at_a_time:
                 try:
                     return await self._listen(job, tell)
@@ -88,7 +89,6 @@ class Transcriber:
             return finished[chunk]
 
         waiting = Progress("Waiting for another long recording")
-        is_long = clip.seconds > _LONG_SECONDS
         async with self._scheduler.long_recording(engine, lambda: tell(waiting)) if is_long else nullcontext():
             parts = await all_of([hear(*each) for each in jobs])
         if unheard := [f"{_clock(each.start)} to {_clock(each.end + 1)}" for part in parts for each in part.unheard]:

@@ -22,7 +22,7 @@ from backend.worker.requests import LONGEST_AUDIO_SECONDS, Alternatives, ChatBod
 from backend.worker.runner import Model, Runner
 
 _MAX_HOLD_SECONDS = 2
-_LONG_CLIP_SECONDS = 14  # the chunks of a long recording are from 15 to 30 s
+_LONG_CLIP_SECONDS = 14
 
 
 @dataclass
@@ -92,13 +92,15 @@ def _listen_routes(state: WorkerState) -> APIRouter:
         language: Annotated[str | None, Form()] = None,
         among: Annotated[str, Form()] = "",
         unless: Annotated[str, Form()] = "",
+        can_wait: Annotated[bool, Form()] = False,
         prompt: Annotated[str, Form()] = "",
         response_format: Annotated[str, Form()] = "json",
     ) -> dict[str, object]:
         samples = await asyncio.to_thread(decode_audio, await file.read(), LONGEST_AUDIO_SECONDS)
         is_timed = response_format == "verbose_json"
         body = ListenBody(samples, language, prompt, is_timed, tuple(among.split()), tuple(unless.split()))
-        (transcript,) = await collect(request, await state.results(body, is_long=body.seconds > _LONG_CLIP_SECONDS))
+        is_long = can_wait or body.seconds > _LONG_CLIP_SECONDS
+        (transcript,) = await collect(request, await state.results(body, is_long=is_long))
         words = [{"word": word.text, "start": word.start, "end": word.end} for word in transcript.words]
         return asdict(transcript) | {"words": words}
 
