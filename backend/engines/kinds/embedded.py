@@ -1,5 +1,6 @@
 """kind = "embedded": the app's own worker, which downloads for itself and describes itself."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,7 +20,12 @@ class Embedded(LocalKind):
     def command(self, port: int) -> Command:
         spec, fits_dir = self.spec.model_dump_json(exclude_unset=True), str(self.host.settings.fits_dir)
         command = our_module("backend.worker", self.name, str(port), fits_dir, spec)
-        return replace(command, environment={**command.environment, "VLLM_API_KEY": self.host.api_key})
+        environment = {**command.environment, "VLLM_API_KEY": self.host.api_key}
+        if self.spec.role == "listen" and sys.platform == "linux":
+            # With a listener's two teams of threads, libgomp hardly spins unless told to, and is a quarter slower.
+            # GOMP_SPINCOUNT still bounds that. Other systems' OpenMP would spin for ever.
+            environment["OMP_WAIT_POLICY"] = "ACTIVE"
+        return replace(command, environment=environment)
 
     def progress(self, line: str) -> tuple[str, float | None] | None:
         return read_progress(line)
