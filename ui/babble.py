@@ -14,12 +14,12 @@ def babble_slider() -> gr.Slider:
     return gr.Slider(0, 100, 0, step=5, label=label, buttons=[], interactive=True, elem_classes="babble")
 
 
-async def in_babble(visitor: Visitor, clip_id: str, percent: float) -> tuple[str, str]:
+async def in_babble(visitor: Visitor, clip_id: str, percent: float | None) -> tuple[str, str]:
     """Returns the id of the clip with babble mixed in, and a few words that describe it."""
     booth = visitor.booth
     clip = booth.media.clip(visitor.token, clip_id)
     length = f"{clip.seconds:.0f} s"
-    if not percent > 0:
+    if not (percent and percent > 0):
         return clip_id, length
     decibels = 20 * math.log10(100 / min(percent, 100))
     mixed = await booth.decoder.clip_of(await asyncio.to_thread(with_babble, clip, decibels))

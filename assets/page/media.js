@@ -94,11 +94,12 @@ export async function deliverMissing(ids) {
 /** The ids that the page still needs. It lets go of files that are in no draft and none of these conversations. */
 export function mediaInUse(conversations) {
   const wanted = conversations + drafts.get("attached") + drafts.get("sending");
-  for (const id of [...held.keys()].filter((each) => !intakes && !wanted.includes(each))) {
+  const isWanted = (id) => wanted.includes(id);
+  for (const id of [...held.keys()].filter((each) => !intakes && !isWanted(each))) {
     held.delete(id);
     outbox.remove(id);
   }
-  return [...new Set([...held.keys(), ...Object.values(allAttached()).flat()])];
+  return [...new Set([...[...held.keys()].filter(isWanted), ...Object.values(allAttached()).flat()])];
 }
 
 /** Gives each picture under `root` its source. An <img> cannot say whose it is, so they are fetched. */

@@ -52,7 +52,8 @@ class Evidence:
             nearness += _COSINE * np.einsum("pd,d->p", self._vectors, embed_sentence(claim))
         must_be_found = figures_in(claim) | terms_of(" ".join(re.findall(r"\b[A-Z]\w+", claim)))
         words = left - must_be_found
-        if language not in (None, "en") and len(words & self._rarity.keys()) < _SHARED_IN_ONE_LANGUAGE * len(words):
+        shares_few_words = len(words & self._rarity.keys()) < _SHARED_IN_ONE_LANGUAGE * len(words)
+        if len(self._vectors) and language not in (None, "en") and shares_few_words:
             left -= words  # those that two languages share, as "no", are shared by chance
         own = left | _clues(claim) & terms_of(self.title)
         named = self._rows_named(claim)

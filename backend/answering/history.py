@@ -38,7 +38,7 @@ class Records:
         self._answers[_digest(answer.text)] = replace(answer, text="", marks=())
 
     def of(self, reply: Message) -> Answer:
-        """Builds the history of a request. A reply with no record counts as a model's."""
+        """Returns a reply's record. One with no record counts as a model's."""
         key = _digest(reply.whole_text or reply.text)
         if answer := self._answers.get(key):
             self._answers[key] = answer  # for as long as its conversation goes on

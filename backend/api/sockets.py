@@ -53,7 +53,8 @@ class BoundedSocket(WebSocketsSansIOProtocol):
         if self._arriving + self._queued <= _SMALL_BYTES:
             self._sockets.discard(self)
         message = await super().receive()
-        self._being_handled, self._queued = self._queued, 0
+        if self.queue.empty():  # until then, a large one may be among those that are left
+            self._being_handled, self._queued = self._queued, 0
         return message
 
     def on_task_complete(self, task: asyncio.Task[None]) -> None:

@@ -66,7 +66,9 @@ class Tables:
         return tuple(found[max(found)]) if found else ()
 
     def has_a_column_for(self, question: str) -> bool:
-        return any(terms_asked(question) & table.labels for table in self._tables.values())
+        """Whether a question has a word of a header, other than that of the rows' names."""
+        asked = terms_asked(question)
+        return any(asked & table.labels - terms_of(table.rows[0].kind) for table in self._tables.values())
 
     def shown_with(self, rows: Sequence[Passage]) -> tuple[Passage, ...]:
         """Returns the table of the first row. Of a long table, it returns only the top rows and these."""

@@ -31,7 +31,7 @@ class WorkerState:
     runners: tuple[Runner, ...] = ()  # none until the model has loaded
 
     def serve(self, model: Model) -> None:
-        """A listener that allows it gets a second thread for long clips, so that no question waits for one to end."""
+        """A listener that allows it gets a second thread for long clips, so that no shorter one waits for them."""
         self.runners = tuple(Runner(model) for _ in range(2 if getattr(model, "is_thread_safe", False) else 1))
 
     def ready(self) -> Runner:

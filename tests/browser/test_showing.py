@@ -112,6 +112,13 @@ def test_listeners_are_compared_in_babble_and_send_repeats_the_clip_without_the_
     assert clips[0].startswith("media") and not clips[2].startswith("media")  # the page names its own uploads
 
 
+def test_the_babble_is_offered_where_only_listeners_can_be_compared(tmp_path, visit):
+    with app_with(tmp_path, {"keen": fake_listener("Why?"), "dull": fake_listener("My?")}, page=True) as app:
+        tab = open_tab(visit(app.url), "Compare")
+        expect(tab.get_by_role("slider")).to_be_visible()
+        expect(tab.get_by_label("Listeners")).to_be_hidden()
+
+
 def test_each_responder_has_its_own_history_and_one_that_cannot_see_says_so(booth, visit):
     tab = open_tab(visit(booth.url), "Compare")
     expect(tab.get_by_label("First model", exact=True)).to_have_value("Ours")

@@ -98,6 +98,19 @@ def test_a_row_that_a_small_model_guessed_is_not_given_as_the_answer(app):
     trees = shown([("Tree", "Height", "Age"), *((name, f"{at + 11} m", f"{at + 40}") for at, name in enumerate(names))])
     assert answer(app, trees, "Which has the greatest height?", "Alder, 11 m.") == "The answer is in this table."
     assert "Elm" in answer(app, trees, "What is the height of the Elm?", "It is 15 m.")
+    assert answer(app, trees, "What colour is the tree?", "It is green.") == "It is green."
+
+
+def test_a_row_whose_cell_is_asked_about_is_the_answer(app):
+    rows = [("Pizza", "Topping", "Price"), ("Hawaiian", "ham", "$9"), ("Pizza bread", "garlic", "$4")]
+    said = answer(app, shown([*rows, ("Marinara", "basil", "$7")]), "Which pizza is topped with ham?", "Hawaiian, $9.")
+    assert "Hawaiian" in said and "bread" not in said
+
+
+def test_a_description_keeps_its_true_figures_though_the_picture_names_its_own_kind(app):
+    lines = ("MENU", "Served every day from noon until late.", "Soup with fresh bread for 8.25", "Ask about our cakes.")
+    menu, described = shown([(line,) for line in (*lines, "Tap water is free.")]), "A menu with a soup for 8.25."
+    assert answer(app, menu, "Describe this menu.", described) == described
 
 
 def test_a_figure_of_the_page_is_said_only_in_its_own_line(app):

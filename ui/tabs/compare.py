@@ -64,7 +64,8 @@ def build(page: Page) -> None:
         seeing = [name for name in names if shown == "respond" and _sees(page.booth, name)]
         defaults = (seeing if len(seeing) > 1 else [*dict.fromkeys([*names[:1], *seeing, *names]), None, None])[:2]
         values = (name if name in names else default for name, default in zip(picked, defaults, strict=True))
-        roles = gr.update(choices=[(_ROLES[each], each) for each in offered], value=shown, visible=len(offered) > 1)
+        visible = len(offered) > 1 or "hidden"  # it stays in the page, whose style shows the babble by it
+        roles = gr.update(choices=[(_ROLES[each], each) for each in offered], value=shown, visible=visible)
         return roles, *(gr.update(choices=choices, value=each) for each in values)
 
     fields = [role, *sides]
@@ -108,7 +109,8 @@ async def _ask(
         last and last.comparison and (last.comparison.role, last.comparison.contenders) == (role, comparison.contenders)
     )
     # Other models get the same input again. So do the same listeners, as the babble may have changed.
-    if not (question.text or question.clip_id or question.picture_ids) and (role == "listen" or not goes_on):
+    repeats = not goes_on or (role == "listen" and not conversation.active_replies)
+    if repeats and not (question.text or question.clip_id or question.picture_ids):
         question = _last_input(conversation, last, question.id)
     if is_empty(visitor, _NAME, question):
         return
@@ -121,6 +123,7 @@ async def _ask(
         raise BadInput("Voices take only text. Type something for them to say.")
     if role == "speak" and blocked.found_in(question.text):
         raise BadInput("This text has a word that this booth does not say. Reword it.")
+    heard = await in_babble(visitor, question.clip_id, babble) if role == "listen" and question.clip_id else None
     await (conversation.stop() if goes_on else conversation.clear(keep=(*question.picture_ids, question.clip_id or "")))
 
     def listen(clip_id: str, contender: Contender, reply: Reply, left: Reply | None) -> Events:
@@ -135,9 +138,9 @@ async def _ask(
             async for event in events:
                 yield event
 
-    if role == "listen" and question.clip_id:
-        clip_id, about = await in_babble(visitor, question.clip_id, babble)
-        conversation.add(Question(about, id=question.id))
+    if heard:
+        clip_id, about = heard
+        conversation.add(Question(about, id=question.id, language=question.language))
         compare(conversation, comparison, visitor.page, partial(listen, clip_id))
     elif role == "speak":
         conversation.add(question)
@@ -152,10 +155,10 @@ async def _ask(
 
 
 def _last_input(conversation: Conversation, last: Reply | None, question_id: str) -> Question:
-    if last and last.listened:
-        return Question(clip_id=last.listened.original_id, id=question_id)
     if not (before := conversation.last_question):
         return Question(id=question_id)
+    if last and last.listened:
+        return Question(clip_id=last.listened.original_id, id=question_id, language=before.language)
     shown = [each.picture_ids for each in conversation.items if isinstance(each, Question) and each.picture_ids]
     return Question(before.text, shown[-1] if shown else (), before.clip_id, id=question_id)
 

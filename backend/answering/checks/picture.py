@@ -19,7 +19,7 @@ async def within_the_picture(shown: ShownText, instead: Callable[[str], Awaitabl
     is_a_scene = shown.wanted == "scene"
     checks = len(shown.text) > _CHARACTERS_OF_A_DOCUMENT if is_a_scene else shown.wanted != "other"
     # Asked about a thing that the text names, it gives any figure of the page. So those are only quoted.
-    sources = "" if is_a_scene and shown.mentions_the_question else shown.text
+    sources = "" if is_a_scene and shown.names_what_is_asked else shown.text
 
     def is_founded(text: str) -> bool:
         return not checks or figures_in(text) - known_figures(sources, text) <= (_COUNTS if is_a_scene else set())

@@ -48,6 +48,11 @@ class ShownText:
     def mentions_the_question(self) -> bool:
         return bool(terms_of(self.question) & terms_of(self.text))
 
+    @property
+    def names_what_is_asked(self) -> bool:
+        """Like `mentions_the_question`, without words for the picture itself, such as "receipt"."""
+        return bool((terms_of(self.question) - _OF_THE_PICTURE) & terms_of(self.text))
+
     def named(self) -> tuple[Passage, ...]:
         """Returns the rows or lines that have all the words of the question. A label with just those words wins."""
         asked = terms_of(self.question) - _OF_THE_PICTURE
@@ -62,10 +67,12 @@ class ShownText:
         return tuple(found) if len(found) <= MAX_QUOTED else ()
 
     def with_their_columns(self, lines: Sequence[Passage]) -> tuple[Passage, ...]:
-        """Adds a table's other rows, where the question is about a column and points to no row."""
-        tables, newest = self._lookup.tables, set(self.passages)
-        groups = (tables.around(each, self.question) if each.is_a_row and each in newest else (each,) for each in lines)
-        return tuple(dict.fromkeys(each for group in groups for each in group))
+        """Replaces a row that the question does not point to: by the rows that it names, or by its whole column."""
+        asked, newest, found = terms_asked(self.question), set(self.passages), list[Passage]()
+        for line in lines:
+            is_a_guess = line.is_a_row and not asked & terms_of(" ".join(value for _, value in line.cells))
+            found += self._lookup.tables.around(line, self.question) if is_a_guess and line in newest else [line]
+        return tuple(dict.fromkeys(found))
 
     def evidence(self, tokens: int) -> Evidence:
         """Returns all the lines if they fit, so that a model's cache serves every question about them."""
