@@ -179,7 +179,8 @@ def test_the_snippet_puts_the_booth_and_its_microphone_in_another_sites_frame(tm
             expect(frame.get_by_role("button", name="Finish recording")).to_be_visible()
 
 
-def test_a_look_form_that_is_out_of_date_saves_only_what_was_changed_in_it(tmp_path, visit):
+@pytest.mark.parametrize("is_refreshed_late", [False, True])
+def test_a_look_form_that_is_out_of_date_saves_only_what_was_changed_in_it(tmp_path, visit, is_refreshed_late):
     keys = 'greeting = {"*" = "Hello", es = "Hola"}\nexamples = [{label = "Range", text = "How far?"}]\n'
     (showcase := tmp_path / "show.toml").write_text(f"{keys}log_days = 5")
     with app_with(tmp_path, stand_ins(), page=True, operator_key="backstage", showcase=showcase) as app:
@@ -188,10 +189,22 @@ def test_a_look_form_that_is_out_of_date_saves_only_what_was_changed_in_it(tmp_p
         showcase.write_text(f"{keys}log_days = 90")
         press(console_tab(console, "Live"), "Reload showcase")
         wait_until(lambda: app.booth.showcase.log_days == 90)
+        late = []
+
+        def answer_late(route):
+            if late or "Hello" not in (route.request.post_data or ""):
+                return route.continue_()
+            late.append((route, route.fetch()))
+
+        if is_refreshed_late:
+            console.route("**/gradio_api/run/**", answer_late)
         (panel := console_tab(console, "Look")).get_by_label("Greeting").fill("Hi")
         panel.get_by_label("Example questions").fill("Range\nPrice")
+        wait_until(lambda: console.wait_for_timeout(20) or late or not is_refreshed_late)
         press(panel, "Save")
         said(panel, "Saved")
+        for route, response in late:
+            route.fulfill(response=response)
         expect(panel.get_by_label("Days to keep")).to_have_value("90")
         now = app.booth.showcase
         assert (now.log_days, now.greeting) == (90, {"*": "Hi", "es": "Hola"})

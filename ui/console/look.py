@@ -74,7 +74,9 @@ def build(console: Console, tab: gr.Tab) -> None:
             result = outcome()
         preview = gr.HTML(apply_default_css=False, elem_classes="preview")
     inputs = list(fields.values())
-    loaded = gr.State({})  # what the form was given, so that only what the owner changes in it is saved
+    # What the form was given, so that only what the owner changes in it is saved. It is kept in the browser, with the
+    # fields: a gr.State would be ahead of them while an answer is on its way, and an old value would pass for a change.
+    loaded = gr.JSON({}, visible=False)
 
     async def load() -> Any:
         voices = [("Default", ""), *((each.name, each.id) for each in await booth.voices.choices("console"))]
@@ -108,7 +110,7 @@ def build(console: Console, tab: gr.Tab) -> None:
         # Only what differs is sent, as it would overwrite what the owner has typed since the tab was opened.
         moved = (key for key in now.keys() & before.keys() if now[key] != before[key])
         stale = {key: now[key] for key in moved if _is_same(given[key], before[key])}
-        return before | stale, *(stale.get(key, gr.skip()) for key in fields)
+        return before | stale if stale else gr.skip(), *(stale.get(key, gr.skip()) for key in fields)
 
     async def remove_logo() -> str:
         await booth.editor.set_keys({"logo": None})
