@@ -10,7 +10,7 @@ PYTEST = $(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadgroup --no
 # Every engine is a fresh Python process, which starts several times slower without cached bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint lint-workflows suites test-page test-owner test-smoke test-slow test-install test-vllm test-llama test-clients test-all bench workstation lock
+.PHONY: run test lint lint-workflows suites test-page test-owner test-smoke test-slow test-install test-vllm test-large test-llama test-clients test-all bench workstation lock
 
 run: $(APP)
 	$(BIN)/python app.py $(ARGS)
@@ -33,10 +33,11 @@ lint-workflows: .venv-actionlint/.built
 	.venv-actionlint/bin/actionlint
 
 # Suites that are named together run in one session, and so share its servers and its workers.
-SUITES := test-page test-owner test-smoke test-slow test-install test-vllm test-llama test-clients
+SUITES := test-page test-owner test-smoke test-slow test-install test-vllm test-large test-llama test-clients
 NEEDS_test-smoke := .venv-vllm/.built .venv-llama/models/smolvlm.done
 NEEDS_test-slow := .venv-gecko/.built
 NEEDS_test-vllm := .venv-vllm/.built
+NEEDS_test-large := .venv-vllm/.built
 NEEDS_test-llama := $(patsubst %,.venv-llama/models/%.done,smolvlm smollm2 gemma4 ultravox) .venv-ollama/.built .venv-clients/.built
 NEEDS_test-clients := .venv-clients/.built
 NAMED := $(filter $(SUITES),$(MAKECMDGOALS))
@@ -47,11 +48,13 @@ $(SUITES): suites
 suites: .venv/.dev node_modules/.installed $(foreach suite,$(NAMED),$(NEEDS_$(suite)))
 	$(PYTEST) -m "($(subst $() ,$() or ,$(NAMED:test-%=%)))$(if $(filter test-slow,$(NAMED)),, and not slow)" $(ARGS)
 
-# The page's suite runs by itself, because its tests have clocks to keep. Each of the others fills a core.
+# The page's suite runs by itself, because its tests have clocks to keep, and the large model because of its memory.
+# Each of the others fills a core.
 test-all: lint lint-workflows test
 	$(MAKE) test-page WORKERS=2
 	$(MAKE) run ARGS="download --profile cpu --data-dir .venv/data"
-	CPU_PROFILE_IS_DOWNLOADED=1 $(MAKE) $(filter-out test-page,$(SUITES)) WORKERS=2
+	CPU_PROFILE_IS_DOWNLOADED=1 $(MAKE) $(filter-out test-page test-large,$(SUITES)) WORKERS=2
+	$(MAKE) test-large WORKERS=1
 
 bench: .venv/.dev .venv-peer/.built
 	$(BIN)/pip install --quiet --editable ".[bench]"

@@ -19,7 +19,7 @@ ssl.create_default_context = cache(ssl.create_default_context)
 
 # Each of these runs on one worker, because it shares costly fixtures. The longest are handed out first.
 SHARED = ("cpu_app", "vllm", "install", "llama")
-SLOWER = ("page", "owner", "smoke", "slow", "vllm", "llama", "clients", "install")
+SLOWER = ("page", "owner", "smoke", "slow", "vllm", "large", "llama", "clients", "install")
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -30,7 +30,7 @@ def template_with_calls(folder):
     return str(file)
 
 
-@pytest.mark.vllm
+@pytest.mark.large
 def test_smollm3_calls_a_tool_when_it_needs_one_and_uses_the_result(tmp_path):
     flags = [
         "--enable-auto-tool-choice",

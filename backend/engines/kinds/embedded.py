@@ -20,12 +20,11 @@ class Embedded(LocalKind):
     def command(self, port: int) -> Command:
         spec, fits_dir = self.spec.model_dump_json(exclude_unset=True), str(self.host.settings.fits_dir)
         command = our_module("backend.worker", self.name, str(port), fits_dir, spec)
+        # With a listener's two teams of threads, libgomp hardly spins unless told to, and is a quarter slower.
+        # GOMP_SPINCOUNT still bounds that. Other systems' OpenMP would spin for ever.
+        defaults = {"OMP_WAIT_POLICY": "ACTIVE"} if self.spec.role == "listen" and sys.platform == "linux" else {}
         environment = {**command.environment, "VLLM_API_KEY": self.host.api_key}
-        if self.spec.role == "listen" and sys.platform == "linux":
-            # With a listener's two teams of threads, libgomp hardly spins unless told to, and is a quarter slower.
-            # GOMP_SPINCOUNT still bounds that. Other systems' OpenMP would spin for ever.
-            environment["OMP_WAIT_POLICY"] = "ACTIVE"
-        return replace(command, environment=environment)
+        return replace(command, environment=environment, defaults=defaults)
 
     def progress(self, line: str) -> tuple[str, float | None] | None:
         return read_progress(line)
