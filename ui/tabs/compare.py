@@ -64,8 +64,12 @@ def build(page: Page) -> None:
         seeing = [name for name in names if shown == "respond" and _sees(page.booth, name)]
         defaults = (seeing if len(seeing) > 1 else [*dict.fromkeys([*names[:1], *seeing, *names]), None, None])[:2]
         values = (name if name in names else default for name, default in zip(picked, defaults, strict=True))
-        visible = len(offered) > 1 or "hidden"  # it stays in the page, whose style shows the babble by it
-        roles = gr.update(choices=[(_ROLES[each], each) for each in offered], value=shown, visible=visible)
+        # Hidden, it stays in the page, whose style shows the babble by it.
+        roles = gr.update(
+            choices=[(_ROLES[each], each) for each in offered],
+            value=shown,
+            visible=True if len(offered) > 1 else "hidden",
+        )
         return roles, *(gr.update(choices=choices, value=each) for each in values)
 
     fields = [role, *sides]
