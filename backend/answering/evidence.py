@@ -17,7 +17,7 @@ from backend.text.terms import FIGURE, terms_asked, terms_of, value_of
 
 NAME = re.compile(r"(?<=[\w,] )[A-Z][\w-]+")
 _MAX_SOURCES, _WORDS_OF_A_TITLE = 5, 6
-_SHARED_IN_ONE_LANGUAGE = 0.4  # of a claim's words, at the least, with its facts
+_SHARED_IN_ONE_LANGUAGE = 0.4  # a claim with a smaller share of its words in the facts is a translation
 _COSINE, _ASKED = 4, 0.3  # the weights of a passage's meaning, and of the question's terms, beside the claim's
 
 

@@ -43,7 +43,7 @@ class BoundedSocket(WebSocketsSansIOProtocol):
         self._queued, self._arriving = self._queued + self._arriving, 0
         # uvicorn stops reading at each message until it is taken, which costs two system calls for each piece of sound.
         reads_on = not self.read_paused and self.queue.empty() and self._queued <= _SOUND_BYTES
-        self.read_paused |= reads_on  # which makes it skip that
+        self.read_paused |= reads_on  # uvicorn does not pause a socket that it takes for paused
         super().send_receive_event_to_app()
         self.read_paused &= not reads_on
 

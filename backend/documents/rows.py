@@ -47,9 +47,7 @@ class Tables:
         self._tables = {key: Table(list(rows)) for key, rows in runs}
 
     def find(self, question: str, last_said: Sequence[Passage], around: Set[str] = frozenset()) -> tuple[Passage, ...]:
-        """Returns the rows that a question asks for, if each of its words is in their table or in the terms `around`
-        it.
-        """
+        """Returns the rows that a question asks for, if each of its words is in their table or in `around`."""
         asked = terms_asked(question) - _OF_ANY_TABLE or terms_asked(question) & _KINDS  # "What models are there?"
         earlier = last_said if follows_up(question) else ()
         subject = terms_of(earlier[0].name) if len({each.name for each in earlier}) == 1 else set()

@@ -53,7 +53,8 @@ class Transcriber:
         how = ListenJob(asked.name, b"", language, prompt, request.is_timed, request.among * asked.kind.is_our_worker)
         jobs = await asyncio.to_thread(admit_listening, clip, how, fleet.loaded("listen"))
         at_a_time = asyncio.Semaphore(self._scheduler.chunks_at_once(engine))
-        finished, told, is_long = dict[Chunk, Transcription](), 0, clip.seconds > _LONG_SECONDS
+        finished, told = dict[Chunk, Transcription](), 0
+        is_long = clip.seconds > _LONG_SECONDS
 
         async def listen(job: ListenJob) -> Transcription:
             job = replace(job, can_wait=is_long and fleet.engines[job.engine].kind.is_our_worker)

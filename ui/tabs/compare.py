@@ -64,7 +64,7 @@ def build(page: Page) -> None:
         seeing = [name for name in names if shown == "respond" and _sees(page.booth, name)]
         defaults = (seeing if len(seeing) > 1 else [*dict.fromkeys([*names[:1], *seeing, *names]), None, None])[:2]
         values = (name if name in names else default for name, default in zip(picked, defaults, strict=True))
-        # Hidden, it stays in the page, whose style shows the babble by it.
+        # "hidden" keeps the buttons in the page, because the CSS shows the babble slider when Listeners is checked.
         roles = gr.update(
             choices=[(_ROLES[each], each) for each in offered],
             value=shown,
@@ -127,7 +127,7 @@ async def _ask(
         raise BadInput("Voices take only text. Type something for them to say.")
     if role == "speak" and blocked.found_in(question.text):
         raise BadInput("This text has a word that this booth does not say. Reword it.")
-    heard = await in_babble(visitor, question.clip_id, babble) if role == "listen" and question.clip_id else None
+    mixed = await in_babble(visitor, question.clip_id, babble) if role == "listen" and question.clip_id else None
     await (conversation.stop() if goes_on else conversation.clear(keep=(*question.picture_ids, question.clip_id or "")))
 
     def listen(clip_id: str, contender: Contender, reply: Reply, left: Reply | None) -> Events:
@@ -142,8 +142,8 @@ async def _ask(
             async for event in events:
                 yield event
 
-    if heard:
-        clip_id, about = heard
+    if mixed:
+        clip_id, about = mixed
         conversation.add(Question(about, id=question.id, language=question.language))
         compare(conversation, comparison, visitor.page, partial(listen, clip_id))
     elif role == "speak":

@@ -18,7 +18,7 @@ async def within_the_picture(shown: ShownText, instead: Callable[[str], Awaitabl
     """Where figures are checked, a sentence is held until it is whole. `instead` is given the one that fails."""
     is_a_scene = shown.wanted == "scene"
     checks = len(shown.text) > _CHARACTERS_OF_A_DOCUMENT if is_a_scene else shown.wanted != "other"
-    # Asked about a thing that the text names, it gives any figure of the page. So those are only quoted.
+    # Asked about a thing that the text names, the model may pick any figure on the page, so its lines are quoted.
     sources = "" if is_a_scene and shown.names_what_is_asked else shown.text
 
     def is_founded(text: str) -> bool:
